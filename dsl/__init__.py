@@ -1,0 +1,1 @@
+"""Compile .tpuspec files into standalone Keras scripts."""

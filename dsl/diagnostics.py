@@ -1,0 +1,45 @@
+"""Places in a spec, and what the compiler has to say about them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Lines and columns count characters from 1; the end column is exclusive."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """An edit that is certainly what the user meant."""
+
+    title: str
+    span: Span
+    replacement: str
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    code: str
+    severity: Severity
+    message: str
+    span: Span  # where the user would make the edit
+    label: str = ""
+    hint: str = ""
+    related: tuple[Label, ...] = ()
+    calls: tuple[Label, ...] = ()  # block calls with their arguments, innermost first
+    fix: Fix | None = None

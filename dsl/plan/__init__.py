@@ -1,0 +1,1 @@
+"""The frozen, typed result of analysis."""

@@ -1,0 +1,45 @@
+"""Everything that analysis learned of one spec."""
+
+from dataclasses import dataclass
+
+from .expressions import Expr, Value
+from .model import Comments, Graph, Program
+from .settings import Augmentation, Dataset, Infer, Log, Phase, Save, Strategy
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A `let` or `param` of plain data. One that holds an object is inlined instead."""
+
+    name: str
+    value: object
+    expr: Expr
+    is_param: bool = False  # a param is a bool, an int, a float or a str
+    comments: Comments = ()
+
+
+@dataclass(frozen=True)
+class UserModule:
+    """A file named by `python(...)`; it is copied beside the scripts as `name`.py."""
+
+    name: str
+    text: str
+    imports: tuple[str, ...]  # the top-level modules that it imports
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str  # the spec's file name, without its ending
+    constants: tuple[Constant, ...]  # names are unique; each follows those that it uses
+    seed: Value[int]
+    dataset: Dataset
+    augment: tuple[Augmentation, ...]
+    program: Program
+    graph: Graph
+    strategy: Strategy
+    phases: tuple[Phase, ...]
+    save: Save
+    log: Log
+    infer: Infer
+    user_modules: tuple[UserModule, ...]
+    min_keras: tuple[int, int]  # the oldest Keras that has all that the spec uses

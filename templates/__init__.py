@@ -1,0 +1,1 @@
+"""The fragments that generated scripts are made of."""
