@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Generic, TypeAlias, TypeVar
 
 T_co = TypeVar("T_co", covariant=True)
@@ -170,6 +170,7 @@ class Value(Generic[T_co]):
 
     value: T_co
     expr: Expr
+    comments: tuple[str, ...] = field(default=(), compare=False)
 
 
 def walk(root: object) -> Iterator[object]:
