@@ -1,0 +1,90 @@
+"""The records that the catalog takes and gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Final, Literal, TypeAlias
+
+from ..plan.model import Shape
+
+Kind: TypeAlias = Literal[
+    "layer",
+    "application",
+    "optimizer",
+    "loss",
+    "metric",
+    "initializer",
+    "regularizer",
+    "constraint",
+    "callback",
+]
+
+# "raw" is 0 to 255, "symmetric" -1 to 1; the others subtract ImageNet's mean colour.
+Scaling: TypeAlias = Literal["raw", "symmetric", "caffe", "torch"]
+
+
+class Marker(Enum):
+    REQUIRED = "required"
+    UNKNOWN = "unknown"
+
+
+REQUIRED: Final = Marker.REQUIRED  # the default of a parameter that has none
+UNKNOWN: Final = Marker.UNKNOWN  # a value that is not known; it is never a problem
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: object  # a plain value (sequences are tuples), or REQUIRED
+    positional: bool = True  # false: it can only be given by name
+    since: str | None = None  # such as "3.14"; None if the oldest Keras has it
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A Keras class, or the function that makes an application."""
+
+    name: str  # canonical: "MaxPooling2D" for "MaxPool2D"
+    kind: Kind
+    path: str  # below `keras`, as in "layers.MaxPooling2D"
+    parameters: tuple[Parameter, ...]
+    call_parameters: tuple[Parameter, ...] = ()  # the first takes the tensor or tensors
+    since: str | None = None
+    summary: str = ""  # the first line of Keras's own description
+    refusal: str | None = None  # why a spec can't use it, as a sentence
+
+    def parameter(self, name: str) -> Parameter | None:
+        return next((each for each in self.parameters if each.name == name), None)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`argument` names a constructor or call argument; None blames the whole layer."""
+
+    argument: str | None
+    message: str
+    hint: str = ""
+    choices: tuple[str, ...] = ()  # the words that are allowed, for "did you mean"
+    category: Literal["type", "range", "choice", "conflict", "shape"] = "shape"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """The shape has no batch axis. `None` stands for unknown."""
+
+    shape: Shape | None
+    dtype: str | None = "float32"
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What a layer gives. With problems, or with no rule, it is one unknown tensor."""
+
+    outputs: tuple[Tensor, ...] = (Tensor(None, None),)
+    trainable: int | None = None
+    non_trainable: int | None = None
+    flops: int | None = None
+    traits: frozenset[str] = frozenset()
+    problems: tuple[Problem, ...] = ()
+    has_rule: bool = True
