@@ -58,33 +58,35 @@ class Entry:
         return next((each for each in self.parameters if each.name == name), None)
 
 
-@dataclass(frozen=True)
-class Problem:
-    """`argument` names a constructor or call argument; None blames the whole layer."""
+class Refused(Exception):
+    """How a rule says that Keras would not accept a layer. With no argument, all of it is blamed."""
 
-    argument: str | None
-    message: str
-    hint: str = ""
-    choices: tuple[str, ...] = ()  # the words that are allowed, for "did you mean"
-    category: Literal["type", "range", "choice", "conflict", "shape"] = "shape"
+    def __init__(
+        self, message: str, argument: str | None = None, hint: str = ""
+    ) -> None:
+        self.message, self.argument, self.hint = message, argument, hint
+
+
+@dataclass(frozen=True)
+class Quantity:
+    amount: object
+    unit: str  # in the plural: "epochs"
+
+
+class Map(tuple[tuple[object, object], ...]):
+    """A map's pairs, in order."""
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """The shape has no batch axis. `None` stands for unknown."""
-
-    shape: Shape | None
-    dtype: str | None = "float32"
+    shape: Shape | None  # None: unknown
 
 
 @dataclass(frozen=True)
 class Applied:
-    """What a layer gives. With problems, or with no rule, it is one unknown tensor."""
+    """What a layer gives. `None` stands for unknown."""
 
-    outputs: tuple[Tensor, ...] = (Tensor(None, None),)
+    shapes: tuple[Shape | None, ...] = (None,)
     trainable: int | None = None
     non_trainable: int | None = None
     flops: int | None = None
-    traits: frozenset[str] = frozenset()
-    problems: tuple[Problem, ...] = ()
-    has_rule: bool = True

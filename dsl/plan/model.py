@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ..diagnostics import Label, Span
-from .expressions import Expr, Made
+from .expressions import Application, Apply, Arguments, Expr, Local, Made, walk
 
-Shape: TypeAlias = tuple[int | None, ...]  # without the batch axis
+Shape: TypeAlias = tuple[int, ...]  # without the batch axis
 Comments: TypeAlias = tuple[str, ...]  # one line each, without the "#"
 
 
@@ -65,6 +65,28 @@ class Program:
     blocks: tuple[Block, ...]  # those that the body can reach
     body: tuple[Statement, ...]
 
+    @property
+    def is_chain(self) -> bool:
+        """Whether it is a plain list of layers, each of which takes the one before."""
+        x = Local("x")
+        return all(
+            isinstance(each, Assign)
+            and each.target == "x"
+            and isinstance(each.value, Apply)
+            and each.value.arguments == Arguments((x,))
+            and not any(
+                isinstance(part, Application | Local) for part in walk(each.value.layer)
+            )
+            for each in self.body
+        )
+
+    @property
+    def layout(self) -> str:
+        """How a weights file is arranged. Files move only between models of one layout."""
+        if self.style != "subclass":
+            return "layers"
+        return "attributes" if self.is_chain else "inner network"
+
 
 @dataclass(frozen=True)
 class Node:
@@ -90,6 +112,13 @@ class Graph:
 
     input_shape: Shape
     nodes: tuple[Node, ...]
+    output_shape: Shape | None
+
+    def total(
+        self, count: Literal["trainable", "non_trainable", "flops"]
+    ) -> int | None:
+        counts = [getattr(node, count) for node in self.nodes]
+        return None if None in counts else sum(counts)
 
     def has(self, trait: str) -> bool:
         return any(trait in node.traits for node in self.nodes)

@@ -36,6 +36,7 @@ class Plan:
     augment: tuple[Augmentation, ...]
     program: Program
     graph: Graph
+    logits: bool  # whether a classifier's outputs still need a softmax or a sigmoid
     strategy: Strategy
     phases: tuple[Phase, ...]
     save: Save

@@ -3,8 +3,8 @@
 A `Value` may depend on a `param`; a plain field decides structure, so it may not.
 """
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from .expressions import Made, Value
 
@@ -21,52 +21,80 @@ class Batch:
     per_replica: bool
 
 
+Task: TypeAlias = Literal[
+    "classification", "binary", "multilabel", "regression", "autoencoder"
+]
+
+
 @dataclass(frozen=True)
-class Builtin:
-    name: str
-    split: Literal["train", "test"]
+class Source:
+    """`kind` is a word of the language; "python" has the one argument "call"."""
+
+    kind: str
+    arguments: tuple[tuple[str, Value[Any]], ...]  # all, in the word's order
+    labelled: bool
+
+    def __getitem__(self, name: str) -> Value[Any]:
+        return dict(self.arguments)[name]
 
 
 @dataclass(frozen=True)
 class Split:
-    """A stratified share of the training source."""
-
     fraction: Value[float]
-
-
-Source: TypeAlias = Builtin
+    by: str | None  # None: at random, "order": the tail, else a column of groups
 
 
 @dataclass(frozen=True)
 class Dataset:
+    task: Task
     source: Source
     validation: Source | Split | None
     test: Source | None
     shape: tuple[int, ...]
-    classes: int
+    classes: int | None
     class_names: tuple[str, ...] | None
     examples: int | None  # how many train, where that is known without reading data
+    brightest: int | None  # the top of the raw pixel range, where that is known
     labels: Literal["sparse", "one_hot"]
     rescale: Value[float] | None
+    standardize: bool
     shuffle: bool
+    cache: bool | str  # a string is a folder on disk
     batch: Batch
     validation_batch: Batch | None  # None: the same as `batch`
     last_batch: Literal["drop", "keep"]
 
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(
+            each
+            for each in (self.source, self.validation, self.test)
+            if isinstance(each, Source)
+        )
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 2 or (len(self.shape) == 3 and self.shape[2] <= 4)
+
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`name` and the arguments' names are those of a function in `templates/helpers`."""
+    """A function of `templates/helpers`; "python" has the one argument "call"."""
 
     name: str
-    arguments: tuple[tuple[str, Value[object]], ...]  # all, in the function's order
+    arguments: tuple[tuple[str, Value[Any]], ...]  # all, in the function's order
+    # "moves" only rearranges pixels; "warps" resamples; "colours" and "corrupts" change
+    # values, and the second spares an autoencoder's target; "mixes" blends labels too.
+    effect: str
     random: bool
+    comments: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
 class Strategy:
     device: Literal["auto", "tpu", "gpu", "cpu", "multi_worker"]
     replicas: Value[int] | None
+    backend: Literal["tensorflow", "jax"]
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"]
     jit: bool | None  # None: "auto"
     steps_per_execution: Value[int] | None  # None: "auto"
@@ -157,3 +185,6 @@ class Infer:
     on: Literal["test", "validation"] | None
     report_loss: bool
     report: tuple[Metric, ...]
+    confusion: bool
+    output: Value[str] | None
+    columns: tuple[tuple[str, str], ...]  # (heading, content)

@@ -1,0 +1,276 @@
+"""The top level of a spec: its constants, params and blocks, and Keras's names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..catalog import signatures, spellings
+from ..catalog.records import UNKNOWN, Quantity
+from ..catalog.rules import parts
+from ..catalog.sections import RESERVED_FLAGS
+from ..catalog.words import WORDS
+from ..diagnostics import Fix, Span
+from ..plan import expressions as e
+from ..plan.plan import Constant
+from ..syntax import tree
+from . import calls, codes
+from .expressions import evaluate
+from .loader import Spec, names_in
+from .report import Report, suggest
+from .user_code import UserCode
+from .values import Val, show, unknown
+
+
+def is_layer(value: object) -> bool:
+    """True of a user's class too, which can't be told from a layer without running it."""
+    if not isinstance(value, e.Made):
+        return False
+    return (
+        value.path.startswith(
+            ("layers.", "applications.", "PositionEmbedding", "CaffeScaling")
+        )
+        or ":" in value.path
+    )
+
+
+def refuse_layer(
+    report: Report, val: Val, hint: str, *, spare_python: bool = False
+) -> Val:
+    """A stored layer could be applied twice, and would then share its weights."""
+    for part in parts(val.value):
+        if (
+            isinstance(part, e.Made)
+            and is_layer(part)
+            and not (spare_python and ":" in part.path)
+        ):
+            report.add(
+                codes.TENSOR,
+                f"{show(part)} is a layer that is not applied to a tensor",
+                val.span,
+                hint,
+            )
+            return unknown(val.span)
+    return val
+
+
+class TopLevel:
+    def __init__(self, spec: Spec, report: Report, user_code: UserCode) -> None:
+        self.spec, self.report, self.user_code = spec, report, user_code
+        self.classes: object = UNKNOWN  # None where the task has none
+        self.used: set[str] = set()
+        self.uses: dict[Span, Span] = {}  # from each use of a name to its definition
+        self.constants: list[Constant] = []
+        self._values: dict[str, Val] = {}
+        self._waiting_for_classes = False
+
+    def name(self, node: tree.Name, local_names: Iterable[str] = ()) -> Val:
+        definition = self.definition(node)
+        if isinstance(definition, tree.Let):
+            val = self.constant(node.name)
+            return replace(val, span=node.span, origin=val.origin or val.span)
+        if definition is None and node.name == "classes":
+            return self._classes(node.span)
+        if definition or node.name in WORDS or signatures.lookup(node.name):
+            fix = Fix("add the brackets", node.span, f"{node.name}()")
+            self.report.add(
+                codes.WRONG_VALUE,
+                f"`{node.name}` must be called",
+                node.span,
+                f"write `{node.name}(...)`",
+                fix=fix,
+            )
+        elif node.name in signatures.strings("activation") or node.name in (
+            "same",
+            "valid",
+            "custom",
+            "fit",
+            "tpu",
+            "gpu",
+            "cpu",
+        ):
+            self._unknown(
+                node,
+                "a choice among words is a string",
+                Fix("add quotes", node.span, f'"{node.name}"'),
+            )
+        else:
+            self._unknown(
+                node,
+                *suggest(
+                    node.name,
+                    [*local_names, *self.spec.definitions, "classes"],
+                    node.span,
+                ),
+            )
+        return unknown(node.span)
+
+    def definition(self, node: tree.Name) -> tree.Let | tree.Block | None:
+        found = self.spec.definitions.get(node.name)
+        if found:
+            self.used.add(node.name)
+            self.uses[node.span] = found.name.span
+        return found
+
+    def _classes(self, span: Span) -> Val:
+        if self.classes is None:
+            self.report.add(
+                codes.UNKNOWN_NAME,
+                "this task has no `classes`",
+                span,
+                "write the number of outputs",
+            )
+        elif self._waiting_for_classes:
+            self.report.add(
+                codes.CYCLE, "`classes` is needed to find the number of classes", span
+            )
+        return Val(self.classes or UNKNOWN, e.ClassCount(), span)
+
+    def wait_for_classes(self) -> None:
+        self._waiting_for_classes = True
+
+    def set_classes(self, count: object) -> None:
+        self.classes, self._waiting_for_classes = count, False
+
+    def _unknown(self, node: tree.Name, hint: str, fix: Fix | None) -> None:
+        if self.spec.is_whole and node.name not in self.spec.in_doubt:
+            self.report.add(
+                codes.UNKNOWN_NAME,
+                f"unknown name `{node.name}`",
+                node.span,
+                hint,
+                fix=fix,
+            )
+
+    def call(self, node: tree.Call, kind: Any, scope: Any = None) -> Val:
+        scope, callee = scope or self, node.callee
+        if not isinstance(callee, tree.Name):
+            if evaluate(scope, callee).value is not UNKNOWN:
+                self.report.add(
+                    codes.WRONG_VALUE, "this can't be called here", callee.span
+                )
+        elif definition := self.definition(callee):
+            what = (
+                "a block, which only a model can use"
+                if isinstance(definition, tree.Block)
+                else "a constant, so it can't be called"
+            )
+            self.report.add(
+                codes.WRONG_VALUE, f"`{callee.name}` is {what}", callee.span
+            )
+        elif callee.name == "python":
+            return self.user_code.call(scope, node)
+        elif callee.name in WORDS:
+            return calls.word_call(scope, node, callee.name)
+        elif entry := signatures.lookup(callee.name, kind):
+            return calls.keras_call(scope, node, entry)
+        elif meant := spellings.keras_class(callee.name):
+            self._unknown(callee, f"that is PyTorch's name; Keras has `{meant}`", None)
+        else:
+            known = [*signatures.names(), *WORDS, "python", *self.spec.definitions]
+            self._unknown(callee, *suggest(callee.name, known, callee.span))
+        return calls.discard(scope, node)
+
+    def constant(self, name: str) -> Val:
+        """Evaluate a constant after those that it uses, with no recursion."""
+        path = {name: self._needs(name)} if name not in self._values else {}
+        while path:
+            current, needs = next(reversed(path.items()))
+            needed = needs.pop() if needs else None
+            if needed is None:
+                path.popitem()
+                self._values[current] = self._define(current)
+            elif needed.name in path:
+                chain = [*list(path)[list(path).index(needed.name) :], needed.name]
+                message = (
+                    f"`{needed.name}` is defined by itself: {' -> '.join(chain[-8:])}"
+                )
+                self.report.add(codes.CYCLE, message, needed.span)
+                self._values[needed.name] = unknown(needed.span)
+            elif needed.name not in self._values:
+                path[needed.name] = self._needs(needed.name)
+        return self._values[name]
+
+    def _needs(self, name: str) -> list[tree.Name]:
+        definitions = self.spec.definitions
+        return [each for each in names_in(definitions[name].value) if isinstance(definitions.get(each.name), tree.Let)]  # type: ignore[union-attr]
+
+    def _define(self, name: str) -> Val:
+        let = self.spec.definitions[name]
+        assert isinstance(let, tree.Let)
+        outer, self.report.calls = self.report.calls, []
+        val = refuse_layer(
+            self.report,
+            evaluate(self, let.value),
+            "write a `block`, which makes new weights at each use",
+            spare_python=True,
+        )
+        self.report.calls = outer
+        if isinstance(val.value, Quantity):
+            amount = self._named(let, val.items[0])
+            return replace(val, expr=amount.expr, params=amount.params, items=(amount,))
+        return self._named(let, val)
+
+    def _named(self, let: tree.Let, val: Val) -> Val:
+        name = let.name.name
+        if let.is_param and not self._is_valid_param(let, val):
+            return unknown(val.span)
+        if any(isinstance(part, e.Made | Quantity) for part in parts(val.value)):
+            return val  # each use makes its own
+        self.constants.append(
+            Constant(name, val.value, val.expr, let.is_param, let.comments.all)
+        )
+        return replace(
+            val,
+            expr=e.Global(name),
+            params=frozenset({name}) if let.is_param else val.params,
+        )
+
+    def _is_valid_param(self, let: tree.Let, val: Val) -> bool:
+        name = let.name.name
+        if name in RESERVED_FLAGS:
+            message, hint = (
+                f"the scripts already have a flag --{name.replace('_', '-')}",
+                "pick another name",
+            )
+        elif name.startswith("_"):
+            message, hint = "a param's name can't start with `_`", "pick another name"
+        elif val.params:
+            message, hint = (
+                f"a param's default can't depend on the param `{min(val.params)}`",
+                "make it a `let`",
+            )
+        elif val.is_known and not isinstance(val.value, int | float | str):
+            message, hint = (
+                f"a param is a number, a string, true or false, not {show(val.value)}",
+                "make it a `let`",
+            )
+        else:
+            return True
+        self.report.add(codes.PARAM, message, let.name.span, hint)
+        return False
+
+    def finish(self) -> None:
+        for name, definition in self.spec.definitions.items():
+            if isinstance(definition, tree.Let):
+                self.constant(name)
+
+    def warn_of_unused(self, file: str) -> None:
+        for name, definition in self.spec.definitions.items():
+            if (
+                definition.span.file == file
+                and name not in self.used
+                and name not in self.spec.in_doubt
+            ):
+                what = (
+                    "block"
+                    if isinstance(definition, tree.Block)
+                    else "param" if definition.is_param else "constant"
+                )
+                self.report.add(
+                    codes.UNUSED,
+                    f"the {what} `{name}` is never used",
+                    definition.name.span,
+                    "remove it, or use it",
+                )

@@ -1,0 +1,349 @@
+"""The `dataset` section."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..catalog.records import UNKNOWN, Quantity
+from ..catalog.words import BUILTINS, WORDS, Builtin
+from ..plan import expressions as e
+from ..plan.settings import Batch, Dataset, Source, Split, Task
+from . import codes
+from .calls import word_argument
+from .settings import Settings
+from .values import Flow, Val, blame, show
+
+_IMAGE_FILES = ("image_folder", "image_csv", "tfrecord")
+_LABEL_ARGUMENTS = ("y", "label", "target")
+_CLASSIFIES = ("classification", "binary", "multilabel")
+
+
+def _source(val: Val, task: Task, like: Val | None = None) -> Source:
+    """A second table takes what it leaves out from `like`, the training table."""
+    kind = val.value.path
+    if kind not in WORDS:
+        return Source("python", (("call", val.setting()),), task != "autoencoder")
+    if like and kind == "csv" == like.value.path:
+        val = replace(val, arguments={**like.arguments, **val.arguments})
+    found = {name: word_argument(val, name).setting() for name in WORDS[kind].slots}
+    if task == "autoencoder":
+        found |= {
+            name: e.Value(None, e.Literal(None))
+            for name in _LABEL_ARGUMENTS
+            if name in found
+        }
+    labelled = all(
+        found[name].value is not None for name in _LABEL_ARGUMENTS if name in found
+    )
+    return Source(kind, tuple(found.items()), labelled and task != "autoencoder")
+
+
+def _builtin(source: Source) -> Builtin | None:
+    return BUILTINS[source["name"].value] if source.kind == "builtin" else None
+
+
+def _own_shape(source: Source) -> tuple[int, ...] | None:
+    if source.kind == "csv":
+        return (
+            len(source["numbers"].value)
+            + sum(len(values) for _, values in source["categories"].value),
+        )
+    known = _builtin(source)
+    return known.shape if known else None
+
+
+def _classes(
+    settings: Settings, task: Task, source: Source | None
+) -> tuple[Any, tuple[str, ...] | None]:
+    stated, known = settings.value("classes"), source and _builtin(source)
+    if task not in _CLASSIFIES:
+        settings.no_effect("classes", f'the task is "{task}"')
+        return None, None
+    if settings.in_doubt("classes"):
+        return UNKNOWN, None
+    names = tuple(map(str, stated)) if isinstance(stated, tuple) else None
+    count = stated if names is None else len(names)
+    wanted = 2 if task == "binary" else known.classes if known else None
+    if names is not None and (
+        len(names) < 2 or len({each.strip().casefold() for each in names}) < len(names)
+    ):
+        settings.complain(
+            codes.WRONG_VALUE,
+            "classes",
+            "`classes` needs two or more names that differ by more than letter case",
+        )
+    elif count is not None and wanted not in (None, count):
+        whose = "a binary task" if task == "binary" else "this source"
+        settings.complain(
+            codes.CONFLICT, "classes", f"{whose} has {wanted} classes, not {count}"
+        )
+    elif count or wanted:
+        return count or wanted, names
+    elif source:
+        settings.missing("classes", 'give a count, or names such as ["cat", "dog"]')
+    return UNKNOWN, None
+
+
+def _shape(settings: Settings, source: Source) -> tuple[int, ...] | None:
+    stated, own = settings.value("shape"), _own_shape(source)
+    if settings.in_doubt("shape") or own == (0,):
+        return None
+    if stated is None:
+        if own is None:
+            settings.missing("shape", "give one example's shape, such as (224, 224, 3)")
+        return own
+    if own not in (None, tuple(stated)):
+        hint = (
+            "remove `shape`; to change it, start the model with `Reshape` or `Resizing`"
+        )
+        settings.complain(
+            codes.CONFLICT,
+            "shape",
+            f"this source gives {own}, not {tuple(stated)}",
+            hint,
+        )
+    elif not stated or (
+        source.kind in _IMAGE_FILES
+        and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))
+    ):
+        settings.complain(
+            codes.WRONG_VALUE,
+            "shape",
+            "an image's shape is (height, width), or that with 1, 3 or 4 channels",
+        )
+    else:
+        return tuple(stated)
+    return None
+
+
+def _check_table(settings: Settings, name: str, source: Source) -> None:
+    target = source["target"].value
+    targets = target if isinstance(target, tuple) else [target] * (target is not None)
+    columns = [
+        each.strip().casefold()
+        for each in (
+            *source["numbers"].value,
+            *dict(source["categories"].value),
+            *targets,
+        )
+    ]
+    if _own_shape(source) == (0,):
+        settings.complain(
+            codes.MISSING,
+            name,
+            "this table has no inputs",
+            "list columns in `numbers` or `categories`",
+        )
+    elif repeated := [
+        each for index, each in enumerate(columns) if each in columns[:index]
+    ]:
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            f"the column {show(repeated[0])} is used twice",
+            "a column is one input, or the target",
+        )
+    for column, values in source["categories"].value:
+        if len({str(each).strip().casefold() for each in values}) < max(len(values), 1):
+            settings.complain(
+                codes.WRONG_VALUE,
+                name,
+                f"the categories of {show(column)} must be listed, and all differ",
+            )
+
+
+def _check_source(settings: Settings, name: str, source: Source, data: Dataset) -> None:
+    task, known, val = data.task, _builtin(source), settings[name]
+    label = next(
+        (each.value for key, each in source.arguments if key in ("label", "target")),
+        None,
+    )
+    if source.kind == "csv":
+        _check_table(settings, name, source)
+    if isinstance(val.expr, e.UserCall) and val.expr.is_class:
+        settings.complain(
+            codes.PYTHON,
+            name,
+            "a source is a function that returns (x, y), not a class",
+        )
+    elif not source.labelled and name != "test" and task != "autoencoder":
+        settings.complain(
+            codes.MISSING,
+            name,
+            f"`{name}` needs labels",
+            "name the `target` or `label`",
+        )
+    elif known and known.test is None and source["split"].value == "test":
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            "this dataset has no test split",
+            "use `validation = split(0.2)`",
+        )
+    elif (known and task not in ("classification", "autoencoder")) or (
+        source.kind == "image_folder"
+        and source.labelled
+        and task in ("multilabel", "regression")
+    ):
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            f'this source gives one class an example, which does not suit "{task}"',
+        )
+    elif isinstance(label, tuple) and (
+        task not in ("multilabel", "regression")
+        or len(label) != (data.classes or len(label) or 1)
+    ):
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            "several label columns need a regression, or a multilabel task with a column a class",
+        )
+    elif _own_shape(source) not in (None, data.shape) or (
+        source.kind in _IMAGE_FILES and not data.is_image
+    ):
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            f"this source does not give the training data's shape, {data.shape}",
+        )
+    elif (
+        name != "source"
+        and "csv" in (source.kind, data.source.kind)
+        and (
+            source.kind != data.source.kind
+            or any(
+                source[each].value != data.source[each].value
+                for each in ("numbers", "categories", "missing")
+            )
+        )
+    ):
+        settings.complain(
+            codes.CONFLICT,
+            name,
+            "every table must have the same inputs",
+            "give only the path: the rest comes from `source`",
+        )
+    elif name != "source" and source == data.source:
+        settings.complain(
+            codes.DOUBTFUL,
+            name,
+            f"`{name}` is the training data itself",
+            "name another split or file, or use `split(0.2)`",
+        )
+
+
+def _batch(val: Val) -> Batch:
+    return Batch(val.setting(), isinstance(val.value, Quantity))
+
+
+def _held_out(settings: Settings, name: str, task: Task) -> Any:
+    val = settings[name]
+    if val.value is None:
+        return None
+    if val.value.path != "split":
+        return _source(val, task, settings["source"])
+    by = word_argument(val, "by")
+    if by.value not in (None, "order") and settings.value("source").path not in (
+        "csv",
+        "image_csv",
+    ):
+        blame(
+            settings.report,
+            codes.CONFLICT,
+            "only a table has columns to split by",
+            by,
+            'use by="order", or leave it out',
+        )
+    return Split(word_argument(val, "fraction").setting(), by.value)
+
+
+def read_dataset(
+    settings: Settings, task: Task | None, mixes_labels: bool
+) -> Dataset | None:
+    """Also tells the top level what `classes` is. `task` is None where it is in doubt."""
+    settings.top.wait_for_classes()
+    source = (
+        None
+        if settings.in_doubt("source") or task is None
+        else _source(settings["source"], task)
+    )
+    classes, names = _classes(settings, task, source) if task else (UNKNOWN, None)
+    settings.top.set_classes(classes)
+    settings.read_all()
+    shape = source and _shape(settings, source)
+    if task is None or source is None or shape is None or classes is UNKNOWN:
+        if source and source.kind == "csv":
+            _check_table(settings, "source", source)
+        return None
+    validation, known = _held_out(settings, "validation", task), _builtin(source)
+    examples = known and (
+        known.train if source["split"].value == "train" else known.test
+    )
+    if examples and isinstance(validation, Split):
+        examples -= round(examples * validation.fraction.value)
+    data = Dataset(
+        task,
+        source,
+        validation,
+        _held_out(settings, "test", task),
+        shape,
+        classes,
+        names,
+        examples,
+        known.brightest if known else 255 if source.kind in _IMAGE_FILES else None,
+        (
+            "one_hot"
+            if mixes_labels
+            and task == "classification"
+            and not settings.is_stated("labels")
+            else settings.value("labels")
+        ),
+        settings.optional("rescale"),
+        bool(settings.value("standardize")),
+        bool(settings.value("shuffle")),
+        settings.value("cache") or False,
+        _batch(settings["batch"]),
+        (
+            None
+            if settings.value("validation_batch") is None
+            else _batch(settings["validation_batch"])
+        ),
+        settings.value("last_batch"),
+    )
+    for name in ("source", "validation", "test"):
+        if isinstance(each := getattr(data, name), Source):
+            _check_source(settings, name, each, data)
+    _warn_of_no_effect(settings, data)
+    return data
+
+
+def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
+    if data.task != "classification":
+        settings.no_effect("labels", f'the task is "{data.task}"')
+    if not any(each.kind in _IMAGE_FILES for each in data.sources):
+        settings.no_effect("cache", "this data is in memory already")
+    if data.standardize:
+        settings.no_effect("rescale", "`standardize` undoes it")
+    if not isinstance(settings.value("shuffle"), bool):
+        settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
+    if (
+        data.validation is None
+        and data.test is None
+        and not settings.in_doubt("validation", "test")
+    ):
+        settings.no_effect("validation_batch", "there is no validation or test data")
+
+
+def model_input(data: Dataset) -> Flow:
+    """Arrays of images count as 0 to 255 only where `rescale` shows that they are raw."""
+    brightest = data.brightest or (255 if data.is_image and data.rescale else None)
+    if data.standardize:
+        return Flow(data.shape, pixels="standardized")
+    return Flow(
+        data.shape,
+        pixels=(
+            (0.0, brightest * (data.rescale.value if data.rescale else 1.0))
+            if brightest
+            else None
+        ),
+    )

@@ -1,0 +1,293 @@
+"""Evaluates expressions, giving each its value and the form in which the script has it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from ..catalog.kinds import is_number
+from ..catalog.records import UNKNOWN, Map, Quantity
+from ..catalog.rules import parts
+from ..catalog.words import UNITS
+from ..diagnostics import Span
+from ..plan import expressions as e
+from ..syntax import tree
+from . import codes, limits, operators
+from .report import Report, suggest
+from .values import ListValue, Val, constant, show, unknown
+
+
+class Scope(Protocol):
+    report: Report
+
+    def name(self, node: tree.Name) -> Val: ...
+
+    def call(self, node: tree.Call, kind: Any) -> Val: ...
+
+
+def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
+    """`kind` settles a name that Keras has twice, such as a loss and a metric."""
+    scope.report.spend(node.span)
+    match node:
+        case tree.Number() | tree.String() | tree.Constant():
+            return Val(node.value, e.Literal(node.value), node.span)
+        case tree.Name():
+            return scope.name(node)
+        case tree.Call():
+            return scope.call(node, kind)
+        case tree.ListOf() | tree.TupleOf():
+            items = tuple(evaluate(scope, each, kind) for each in node.items)
+            is_list = isinstance(node, tree.ListOf)
+            value = (ListValue if is_list else tuple)(each.value for each in items)
+            expr = (e.ListOf if is_list else e.TupleOf)(
+                tuple(each.expr for each in items)
+            )
+            return holding(
+                scope.report, Val(value, expr, node.span, items=items), items
+            )
+        case tree.MapOf():
+            return _map(scope, node)
+        case tree.Quantity():
+            return _quantity(scope, node)
+        case tree.Index():
+            return _index(scope, node)
+        case tree.Unary():
+            operand = evaluate(scope, node.operand)
+            unary = e.Unary(node.operator, operand.expr)
+            return _compute(
+                scope,
+                node.span,
+                unary,
+                [operand],
+                lambda: operators.unary(node.operator, operand.value),
+            )
+        case tree.Binary() if node.operator in ("and", "or"):
+            return _either(scope, node)
+        case tree.Binary():
+            left, right = evaluate(scope, node.left), evaluate(scope, node.right)
+            binary = e.Binary(node.operator, left.expr, right.expr)
+            return _compute(
+                scope,
+                node.span,
+                binary,
+                [left, right],
+                lambda: operators.binary(node.operator, left.value, right.value),
+            )
+        case tree.Compare():
+            return _compare(scope, node)
+
+
+def _params(vals: Iterable[Val]) -> frozenset[str]:
+    return frozenset().union(*(each.params for each in vals))
+
+
+def holding(report: Report, val: Val, inner: Sequence[Val]) -> Val:
+    """Account for what a list or an object holds, so that none can grow without bound."""
+    val.params = _params(inner)
+    val.size = 1 + sum(each.size for each in inner)
+    val.depth = 1 + max((each.depth for each in inner), default=0)
+    if val.size > limits.VALUE_SIZE + 1 or val.depth > limits.NESTING:
+        message = f"this holds more than the limit of {limits.VALUE_SIZE:,} items, {limits.NESTING} deep"
+        raise report.past_limit(message, val.span)
+    report.spend(val.span, val.size // 4)
+    return val
+
+
+def _compute(
+    scope: Scope,
+    span: Span,
+    expr: e.Expr,
+    operands: list[Val],
+    compute: Callable[[], Any],
+) -> Val:
+    result = replace(unknown(span, expr), params=_params(operands))
+    scope.report.spend(span, sum(each.size for each in operands) // 2)
+    if not all(each.is_known for each in operands):
+        return result
+    try:
+        result.value = compute()
+    except operators.Impossible as problem:
+        scope.report.add(
+            codes.LIMIT if problem.too_large else codes.ARITHMETIC,
+            problem.message,
+            span,
+            problem.hint,
+        )
+        return result
+    if isinstance(result.value, tuple):
+        result.size, result.depth = sum(1 for _ in parts(result.value)), max(
+            each.depth for each in operands
+        )
+        scope.report.spend(span, result.size // 2)
+    if (
+        max(result.size - 1, len(result.value) if isinstance(result.value, str) else 0)
+        > limits.VALUE_SIZE
+    ):
+        raise scope.report.past_limit(
+            f"this is longer than the limit of {limits.VALUE_SIZE:,}", span
+        )
+    return result
+
+
+def items_of(val: Val) -> tuple[Val, ...]:
+    """A list's items or a map's values, also where arithmetic made the list."""
+    if val.items or not isinstance(val.value, tuple):
+        return val.items
+    pairs = val.value if isinstance(val.value, Map) else enumerate(val.value)
+    return tuple(
+        Val(
+            each,
+            e.Index(val.expr, constant(key, val.span).expr),
+            val.span,
+            val.origin,
+            val.params,
+        )
+        for key, each in pairs
+    )
+
+
+class _Unreached:
+    """The right side of an `and` or `or` that Python will skip: names count, values don't."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.report, self.call, self._scope = scope.report, scope.call, scope
+
+    def name(self, node: tree.Name) -> Val:
+        return replace(self._scope.name(node), value=UNKNOWN, items=())
+
+
+def _either(scope: Scope, node: tree.Binary) -> Val:
+    left = evaluate(scope, node.left)
+    truth = _compute(
+        scope,
+        node.left.span,
+        left.expr,
+        [left],
+        lambda: bool(operators.plain(left.value)),
+    )
+    is_settled = truth.value is (node.operator == "or")
+    right = evaluate(_Unreached(scope) if is_settled else scope, node.right)
+    expr, params = (
+        e.Binary(node.operator, left.expr, right.expr),
+        left.params | right.params,
+    )
+    chosen = left if is_settled else right
+    if truth.value is UNKNOWN:
+        return Val(UNKNOWN, expr, node.span, params=params)
+    result = _compute(
+        scope,
+        node.span,
+        expr,
+        [chosen],
+        lambda: (operators.plain(chosen.value), chosen.value)[1],
+    )
+    return replace(result, params=params)
+
+
+def _compare(scope: Scope, node: tree.Compare) -> Val:
+    operands = [
+        evaluate(scope, each) for each in (node.first, *(each for _, each in node.rest))
+    ]
+    links = list(
+        zip((symbol for symbol, _ in node.rest), operands, operands[1:], strict=False)
+    )
+    expr = e.Compare(
+        operands[0].expr, tuple((symbol, right.expr) for symbol, _, right in links)
+    )
+    return _compute(
+        scope,
+        node.span,
+        expr,
+        operands,
+        lambda: all(
+            operators.binary(symbol, a.value, b.value) for symbol, a, b in links
+        ),
+    )
+
+
+def _index(scope: Scope, node: tree.Index) -> Val:
+    container, index = evaluate(scope, node.container), evaluate(scope, node.index)
+    expr = e.Index(container.expr, index.expr)
+    at = _compute(
+        scope,
+        node.span,
+        expr,
+        [container, index],
+        lambda: operators.position(container.value, index.value),
+    )
+    if at.value is UNKNOWN:
+        return at
+    if isinstance(container.value, str):
+        return replace(at, value=container.value[at.value])
+    item = items_of(container)[at.value]
+    if any(
+        isinstance(part, e.Made | Quantity) for part in parts(item.value)
+    ) and not isinstance(container.expr, e.Local):
+        if index.params:
+            scope.report.add(
+                codes.PARAM,
+                "a param can only pick among plain values",
+                node.index.span,
+                "make it a `let`",
+            )
+        if not any(isinstance(part, e.Local) for part in e.walk(index.expr)):
+            return replace(item, span=node.span)
+    return replace(
+        item,
+        expr=expr,
+        span=node.span,
+        origin=item.origin or item.span,
+        params=at.params,
+        items=(),
+    )
+
+
+def _map(scope: Scope, node: tree.MapOf) -> Val:
+    keys = [evaluate(scope, key) for key, _ in node.items]
+    values = tuple(evaluate(scope, value) for _, value in node.items)
+    expr = e.MapOf(
+        tuple((key.expr, value.expr) for key, value in zip(keys, values, strict=True))
+    )
+    seen = set()
+    for key in keys:
+        if key.value is UNKNOWN:
+            return unknown(node.span, expr)
+        if not isinstance(key.value, str | int | float) or key.value in seen:
+            problem = (
+                "appears twice" if key.value in seen else "must be a string or a number"
+            )
+            scope.report.add(
+                codes.WRONG_VALUE, f"the key {show(key.value)} {problem}", key.span
+            )
+            return unknown(node.span, expr)
+        seen.add(key.value)
+    value = Map((key.value, each.value) for key, each in zip(keys, values, strict=True))
+    return holding(
+        scope.report, Val(value, expr, node.span, items=values), [*keys, *values]
+    )
+
+
+def _quantity(scope: Scope, node: tree.Quantity) -> Val:
+    amount, unit = evaluate(scope, node.amount), node.unit
+    if unit.name not in UNITS:
+        hint, fix = suggest(unit.name, UNITS, unit.span)
+        hint = hint or "the units are epochs, steps, minutes, degrees and per replica"
+        scope.report.add(
+            codes.UNIT, f"`{unit.name}` is not a unit", unit.span, hint, fix=fix
+        )
+    elif amount.value is not UNKNOWN and not is_number(amount.value):
+        scope.report.add(
+            codes.UNIT,
+            f"a unit goes after a number, not after {show(amount.value)}",
+            node.span,
+        )
+    else:
+        return Val(
+            Quantity(amount.value, UNITS[unit.name]),
+            amount.expr,
+            node.span,
+            params=amount.params,
+            items=(amount,),
+        )
+    return unknown(node.span)

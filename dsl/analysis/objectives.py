@@ -1,0 +1,450 @@
+"""The head, the loss and the metrics, which must agree with the task and each other."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ..catalog import signatures
+from ..catalog.records import Quantity
+from ..catalog.signatures import argument
+from ..diagnostics import Fix, Label
+from ..plan import expressions as e
+from ..plan.settings import Dataset, Metric
+from . import codes
+from .calls import derived_call
+from .model import Model
+from .report import Report, suggest
+from .settings import Settings
+from .values import Val, blame, show
+
+_SHORT_LOSSES = {
+    "mse": "MeanSquaredError",
+    "mae": "MeanAbsoluteError",
+    "mape": "MeanAbsolutePercentageError",
+    "msle": "MeanSquaredLogarithmicError",
+    "bce": "BinaryCrossentropy",
+    "kld": "KLDivergence",
+}
+_THRESHOLDED = re.compile(
+    r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)"
+)
+_SWEEPING = re.compile(r"AUC|\w+At\w+")
+_LOGGED_NAMES = {
+    "AUC": "auc",
+    "R2Score": "r2_score",
+    "FBetaScore": "fbeta_score",
+    "F1Score": "f1_score",
+    "LogCoshError": "logcosh",
+}
+
+
+def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
+    """Keras's string for a loss or an optimizer, as its class."""
+    names = {each.lower(): each for each in signatures.names(kind)}  # type: ignore[arg-type]
+    name = (
+        _SHORT_LOSSES.get(val.value.lower()) if kind == "loss" else None
+    ) or names.get(val.value.lower().replace("_", ""))
+    if name is None or val.params:
+        hint, _ = suggest(val.value, names.values(), val.span)
+        blame(
+            report,
+            codes.WRONG_VALUE,
+            (
+                f"{show(val.value)} is not a Keras {kind}"
+                if name is None
+                else f"a param can't pick the {kind}"
+            ),
+            val,
+            hint,
+        )
+        return None
+    return replace(derived_call(f"{module}.{name}", val.span), comments=val.comments)
+
+
+class Objectives:
+    def __init__(self, report: Report, data: Dataset, model: Model) -> None:
+        self._report, self._data, self._model = report, data, model
+        self._classifies = data.classes is not None
+        self._is_exclusive = data.task == "classification"
+        self._is_sparse = self._is_exclusive and data.labels == "sparse"
+        self.logits: bool | None = False  # None while the last activation is unknown
+        self._check_width()
+        self._check_activation()
+
+    def _check_width(self) -> None:
+        data, shape = self._data, self._model.output.shape
+        label = next(
+            (
+                each.value
+                for name, each in data.source.arguments
+                if name in ("target", "label")
+            ),
+            None,
+        )
+        wanted, hint = (data.classes,), "end with `Dense(classes)`"
+        if data.task == "binary":
+            wanted, hint = (1,), 'end with `Dense(1, activation="sigmoid")`'
+        elif data.task == "autoencoder":
+            wanted, hint = data.shape, "an autoencoder gives back the shape of its input"  # type: ignore[assignment]
+        elif data.task == "regression":
+            is_table = data.source.kind in ("csv", "image_csv")
+            width = (
+                len(label)
+                if isinstance(label, tuple)
+                else 1 if is_table or not shape else shape[-1]
+            )
+            wanted, hint = (width,), f"end with `Dense({width})`"
+        if shape is None or shape == wanted:
+            return
+        head, message = (
+            self._model.head,
+            f"the model gives {shape}, but the labels need {wanted}",
+        )
+        if len(shape) > len(wanted):
+            hint = "add `Flatten()` or a global pooling before the last `Dense`"
+        elif "units" in head.arguments and len(shape) == 1:
+            blame(self._report, codes.HEAD, message, head.arguments["units"], hint)
+            return
+        self._report.add(codes.HEAD, message, head.span, hint)
+
+    def _check_activation(self) -> None:
+        task, activation = self._data.task, self._model.output.activation
+        right = "softmax" if self._is_exclusive else "sigmoid"
+        last = self._model.graph.nodes[-1]
+        stated = self._model.head.arguments.get("activation")
+        span = stated.span if stated and stated.value == activation else last.span
+        if self._classifies:
+            self.logits = (
+                None if activation is None else activation not in ("softmax", "sigmoid")
+            )
+        if (
+            self._classifies
+            and activation in ("softmax", "sigmoid")
+            and activation != right
+        ):
+            fix = (
+                Fix(f"use {right}", span, f'"{right}"')
+                if stated and span == stated.span and task != "classification"
+                else None
+            )
+            self._report.add(
+                codes.HEAD,
+                f'a {activation} head does not suit the task "{task}"',
+                span,
+                f'use "{right}", or no activation',
+                fix=fix,
+            )
+        elif self._classifies and activation not in (
+            None,
+            "linear",
+            "log_softmax",
+            right,
+        ):
+            self._report.add(
+                codes.DOUBTFUL,
+                f"the logits pass through {activation}",
+                span,
+                f'use "{right}", or no activation',
+            )
+        elif task == "regression" and activation == "softmax":
+            self._report.add(
+                codes.HEAD,
+                "a softmax head can't give free values",
+                span,
+                "remove the activation",
+            )
+
+    def loss(self, settings: Settings) -> Val | None:
+        val: Val | None = settings["loss"]
+        assert val is not None
+        if settings.in_doubt("loss"):
+            return None
+        if val.value is None:
+            return self._default_loss(settings)
+        if isinstance(val.value, str):
+            val = class_named(self._report, val, "loss", "losses")
+        if val is None:
+            return None
+        if isinstance(val.expr, e.UserCall):
+            return val
+        if argument(val.value, "reduction") not in ("sum_over_batch_size", "mean"):
+            blame(
+                self._report,
+                codes.LOSS,
+                "the loss is always the mean over a batch's examples",
+                val.arguments["reduction"],
+                "remove `reduction`",
+            )
+        elif val.value.path in ("losses.CTC", "losses.Circle") or (
+            val.value.path in ("losses.Dice", "losses.Tversky")
+            and not val.value.get("axis")
+        ):
+            self._report.add(
+                codes.LOSS,
+                f"{show(val.value)} does not give one loss for each example",
+                val.span,
+                "state `axis` where it has one, or use `python(...)`",
+            )
+        elif self._fits_labels(val, codes.LOSS):
+            self._check_logits(val, codes.LOSS)
+        return val
+
+    def _default_loss(self, settings: Settings) -> Val | None:
+        task, span = self._data.task, settings.section.span
+        if task == "autoencoder":
+            settings.missing(
+                "loss", "an autoencoder states it, such as `MeanSquaredError()`"
+            )
+        elif task == "regression":
+            return derived_call("losses.MeanSquaredError", span)
+        elif self.logits is None:
+            settings.missing(
+                "loss",
+                "the last activation is not known, so state the loss with its `from_logits`",
+            )
+        else:
+            family = (
+                "SparseCategorical"
+                if self._is_sparse
+                else "Categorical" if self._is_exclusive else "Binary"
+            )
+            return derived_call(
+                f"losses.{family}Crossentropy", span, from_logits=self.logits
+            )
+        return None
+
+    def _fits_labels(self, val: Val, code: str) -> bool:
+        task, name = self._data.task, val.value.path.partition(".")[2]
+        takes_indices = (
+            name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
+        )
+        is_categorical = (
+            takes_indices or "Categorical" in name or name.startswith("OneHot")
+        )
+        is_binary = (
+            name.startswith("Binary")
+            or _THRESHOLDED.fullmatch(name)
+            or _SWEEPING.fullmatch(name)
+        )
+        picks_a_class = any(
+            val.value.get(each) is not None
+            for each in ("class_id", "top_k", "multi_label")
+        )
+        if name == "Accuracy":
+            problem, hint = (
+                "compares labels with raw outputs, so it is always near 0",
+                'use "accuracy"',
+            )
+        elif (
+            name in ("IoU", "MeanIoU")
+            and self._is_sparse
+            and argument(val.value, "sparse_y_pred")
+        ):
+            problem, hint = (
+                "takes the outputs for class indices",
+                "set `sparse_y_pred=false`",
+            )
+        elif name in ("IoU", "MeanIoU") and self._is_sparse:
+            return True
+        elif is_categorical and not self._is_exclusive:
+            problem, hint = (
+                f'is for one class among several, but the task is "{task}"',
+                "",
+            )
+        elif is_binary and (
+            task == "regression"
+            or (self._is_exclusive and (self._is_sparse or not picks_a_class))
+        ):
+            problem, hint = f'is for yes-or-no labels, but the task is "{task}"', (
+                'for many classes use "accuracy" or "macro_f1"'
+                if code == codes.METRIC
+                else ""
+            )
+        elif self._is_exclusive and takes_indices != self._is_sparse:
+            forms = ("one-hot labels", "class indices")
+            problem = f"takes {forms[takes_indices]}, but the labels are {forms[self._is_sparse]}"
+            hint = f'set `labels = "{"sparse" if takes_indices else "one_hot"}"` in `dataset`, or use the other form'
+        else:
+            return True
+        self._report.add(code, f"`{name}` {problem}", val.span, hint)
+        return False
+
+    def _check_logits(self, val: Val, code: str) -> None:
+        stated, name = (
+            argument(val.value, "from_logits"),
+            val.value.path.partition(".")[2],
+        )
+        activation = self._model.output.activation
+        gives_logits = (
+            self.logits
+            if self._classifies
+            else None if activation is None else activation != "sigmoid"
+        )
+        if (
+            stated is not None
+            and gives_logits is None
+            and code == codes.LOSS
+            and self._classifies
+        ):
+            self.logits = stated
+        related = (
+            Label(
+                self._model.graph.nodes[-1].span,
+                f"this gives {'logits' if gives_logits else 'probabilities'}",
+            ),
+        )
+        if stated is not None and gives_logits not in (None, stated):
+            takes, gets = (
+                ("logits", "probabilities") if stated else ("probabilities", "logits")
+            )
+            hint = f"write `{name}(from_logits={show(gives_logits)})`, or leave the loss out to get the right one"
+            span = (
+                val.arguments["from_logits"].span
+                if "from_logits" in val.arguments
+                else val.span
+            )
+            self._report.add(
+                code,
+                f"`{name}` takes {takes}, but the model gives {gets}",
+                span,
+                hint,
+                related=related,
+            )
+        elif stated is None and self.logits:
+            is_halfway = (
+                _THRESHOLDED.fullmatch(name)
+                and not {"threshold", "thresholds", "top_k"}
+                & dict(val.value.arguments).keys()
+            )
+            if (
+                is_halfway
+                or _SWEEPING.fullmatch(name)
+                or name in ("KLDivergence", "CategoricalGeneralizedCrossEntropy")
+            ):
+                hint = "give the head its activation" + (
+                    ", or set the threshold to 0" if is_halfway else ""
+                )
+                self._report.add(
+                    code,
+                    f"`{name}` takes probabilities, but the model gives logits",
+                    val.span,
+                    hint,
+                    related=related,
+                )
+
+    def metrics(self, vals: tuple[Val, ...]) -> tuple[Metric, ...]:
+        found: dict[str, Metric] = {}
+        for val in vals:
+            metric = self._word(val) if isinstance(val.value, str) else self._class(val)
+            if metric is None:
+                continue
+            if (
+                metric.name in found
+                or metric.name
+                in ("loss", "step", "learning_rate", "confusion", "per_class")
+                or metric.name.startswith("val_")
+            ):
+                self._report.add(
+                    codes.METRIC,
+                    f"the name {show(metric.name)} is taken",
+                    val.span,
+                    "remove this metric, or give it a `name=`",
+                )
+            found[metric.name] = metric
+        return tuple(found.values())
+
+    def _class(self, val: Val) -> Metric | None:
+        made, expr = val.value, val.expr
+        assert isinstance(expr, e.KerasCall | e.UserCall) and not isinstance(
+            made, Quantity
+        )
+        own = re.split("[.:]", made.path)[-1]
+        snake = re.sub(
+            r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])",
+            "_",
+            own.replace("IoU", "Iou"),
+        ).lower()
+        name = argument(made, "name") or _LOGGED_NAMES.get(own, snake)
+        if isinstance(expr, e.KerasCall) and self._fits_labels(val, codes.METRIC):
+            self._check_logits(val, codes.METRIC)
+            if (
+                own in ("F1Score", "FBetaScore")
+                and made.get("average") is None
+                and self._data.task != "binary"
+            ):
+                self._report.add(
+                    codes.METRIC,
+                    f"`{own}` gives a figure for each class",
+                    val.span,
+                    'add average="macro"',
+                )
+        if not isinstance(name, str):
+            blame(
+                self._report,
+                codes.WRONG_VALUE,
+                "a metric's name must be a string",
+                val.arguments["name"],
+            )
+            return None
+        if "name" not in val.arguments:
+            expr = replace(
+                expr,
+                arguments=replace(
+                    expr.arguments,
+                    named=(*expr.arguments.named, ("name", e.Literal(name))),
+                ),
+            )
+        named = e.Made(
+            made.path, tuple(sorted({**dict(made.arguments), "name": name}.items()))
+        )
+        return Metric(name, e.Value(named, expr))
+
+    def _word(self, val: Val) -> Metric | None:
+        word, task = val.value, self._data.task
+        is_yes_or_no = task in ("binary", "multilabel")
+        cut = 0.0 if self.logits else 0.5
+        given: dict[str, object] = {}
+        if val.params:
+            self._report.add(
+                codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`"
+            )
+        if word == "accuracy" and self._is_exclusive:
+            path = f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy"
+        elif word == "accuracy" and is_yes_or_no:
+            path, given = "metrics.BinaryAccuracy", {"threshold": cut}
+        elif word == "auc" and is_yes_or_no:
+            path, given = "RocAuc", {
+                "from_logits": bool(self.logits),
+                "labels": 1 if task == "binary" else self._data.classes,
+            }
+        elif word in ("precision", "recall") and is_yes_or_no:
+            path, given = f"metrics.{word.title()}", {
+                "thresholds": cut if self.logits else None
+            }
+        elif word.startswith("macro_") and self._classifies:
+            path, given = "MacroScore", {
+                "classes": self._data.classes,
+                **({"threshold": cut} if is_yes_or_no else {}),
+            }
+        elif word in ("mae", "rmse") and not self._classifies:
+            path = (
+                "metrics.MeanAbsoluteError"
+                if word == "mae"
+                else "metrics.RootMeanSquaredError"
+            )
+        else:
+            hint = (
+                f'use "macro_{word}"'
+                if word in ("precision", "recall") and self._is_exclusive
+                else "remove it"
+            )
+            blame(
+                self._report,
+                codes.METRIC,
+                f'"{word}" does not suit the task "{task}"',
+                val,
+                hint,
+            )
+            return None
+        return Metric(word, derived_call(path, val.span, name=word, **given).setting())

@@ -1,0 +1,361 @@
+"""The `train` sections."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from ..catalog.applications import is_pretrained
+from ..catalog.signatures import argument
+from ..plan import expressions as e
+from ..plan.durations import in_steps, steps_per_epoch
+from ..plan.model import Graph
+from ..plan.settings import (
+    Dataset,
+    Duration,
+    Metric,
+    Monitor,
+    Patience,
+    Phase,
+    Schedule,
+)
+from . import codes
+from .calls import word_argument
+from .expressions import items_of
+from .objectives import Objectives, class_named
+from .report import Report, suggest
+from .settings import Settings, duration, optional
+from .values import Val, blame, constant, show
+
+_RISING = re.compile(
+    r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_"
+)
+_FALLING = re.compile(
+    r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_"
+)
+
+
+def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
+    """`val` is `lowest(...)`, `highest(...)`, or a name whose direction is plain."""
+    is_word = isinstance(val.value, e.Made)
+    name = word_argument(val, "name") if is_word else val
+    rises, falls = _RISING.search(name.value), _FALLING.search(name.value)
+    natural = (
+        "highest" if rises and not falls else "lowest" if falls and not rises else None
+    )
+    goal: Any = val.value.path if is_word else natural
+    if name.value not in logged:
+        hint, _ = suggest(name.value, logged, name.span, '"')
+        if name.value.startswith("val_") and "val_loss" not in logged:
+            hint = "there is no validation data; add `validation` to `dataset`"
+        blame(
+            report,
+            codes.MONITOR,
+            f"{show(name.value)} is never logged",
+            name,
+            hint or f"the logged names are {', '.join(logged)}",
+        )
+    elif goal is None:
+        blame(
+            report,
+            codes.MONITOR,
+            f"should {show(name.value)} rise or fall?",
+            name,
+            "wrap it in `highest(...)` or `lowest(...)`",
+        )
+    elif natural not in (None, goal):
+        report.add(
+            codes.DOUBTFUL,
+            f"this seeks the worst {show(name.value)}",
+            val.span,
+            f"use `{natural}`",
+        )
+    return Monitor(name.value, goal or "lowest")
+
+
+def logged_names(metrics: tuple[Metric, ...], data: Dataset) -> list[str]:
+    names = ["loss", *(each.name for each in metrics)]
+    return names + [f"val_{each}" for each in names if data.validation]
+
+
+class PhaseReader:
+    def __init__(
+        self, settings: Settings, data: Dataset, graph: Graph, best: Val
+    ) -> None:
+        self._settings, self._report = settings, settings.report
+        self._data, self._graph, self._best = data, graph, best
+        self._logged: list[str] | None = None  # None where a mistake hides some
+
+    def read(self, objectives: Objectives, is_first: bool) -> Phase | None:
+        settings = self._settings
+        optimizer, loss = self._optimizer(), objectives.loss(settings)
+        failures = self._report.failures
+        metrics = objectives.metrics(items_of(settings["metrics"]))
+        if failures == self._report.failures and not settings.in_doubt("metrics"):
+            self._logged = logged_names(metrics, self._data)
+        stopping = settings["early_stopping"]
+        schedule, patience = self._schedule(), stopping.value and self._patience(
+            stopping, "wait"
+        )
+        weights, frozen, callbacks = (
+            self._class_weights(),
+            self._freeze(),
+            self._callbacks(),
+        )
+        if is_first and settings.value("start") == "best":
+            settings.no_effect("start", "this is the first phase")
+        if (
+            optimizer is None
+            or loss is None
+            or self._logged is None
+            or settings.in_doubt("length")
+        ):
+            return None
+        rate = optimizer.arguments.get("learning_rate") or constant(
+            argument(optimizer.value, "learning_rate"), optimizer.span
+        )
+        phase = Phase(
+            settings.section.label.name if settings.section.label else None,
+            settings.value("loop"),
+            duration(settings["length"]),
+            optimizer.setting(),
+            rate.setting(),
+            schedule,
+            loss.setting(),
+            metrics,
+            weights,
+            patience,
+            frozen,
+            settings.value("batch_norm"),
+            "last" if is_first else settings.value("start"),
+            callbacks,
+        )
+        self._check_times(phase)
+        return phase
+
+    def _optimizer(self) -> Val | None:
+        val = self._settings["optimizer"]
+        if isinstance(val.value, str):
+            return class_named(self._report, val, "optimizer", "optimizers")
+        if isinstance(val.expr, e.UserCall):
+            self._report.add(
+                codes.PYTHON,
+                "`python(...)` can't be an optimizer",
+                val.span,
+                "use one of Keras's",
+            )
+            return None
+        clips = [
+            each
+            for each in ("clipnorm", "clipvalue", "global_clipnorm")
+            if val.value.get(each) is not None
+        ]
+        if len(clips) > 1:
+            blame(
+                self._report,
+                codes.CONFLICT,
+                f"`{clips[0]}` and `{clips[1]}` can't both be set",
+                val.arguments[clips[1]],
+            )
+        if (
+            val.value.path == "optimizers.AdamW"
+            and argument(val.value, "weight_decay") is None
+        ):
+            blame(
+                self._report,
+                codes.WRONG_VALUE,
+                "`AdamW` needs a `weight_decay`",
+                val.arguments["weight_decay"],
+                "use `Adam`",
+            )
+        needs = {
+            "nesterov": "momentum",
+            "ema_momentum": "use_ema",
+            "ema_overwrite_frequency": "use_ema",
+        }
+        for name, needed in needs.items():
+            if val.value.get(name) and not argument(val.value, needed):
+                blame(
+                    self._report,
+                    codes.NO_EFFECT,
+                    f"`{name}` has no effect without `{needed}`",
+                    val.arguments[name],
+                )
+        if argument(val.value, "learning_rate") == 0:
+            blame(
+                self._report,
+                codes.DOUBTFUL,
+                "with a rate of 0 nothing is learned",
+                val.arguments["learning_rate"],
+            )
+        return val
+
+    def _patience(self, word: Val, wait: str) -> Patience:
+        val = word_argument(word, "monitor")
+        if (
+            val.value is None
+            and self._best.value is not None
+            and self._best.value.get("name") in (self._logged or ())
+        ):
+            monitor = Monitor(self._best.value.get("name"), self._best.value.path)
+        elif val.value is None or self._logged is None:
+            monitor = Monitor("val_loss" if self._data.validation else "loss", "lowest")
+        else:
+            monitor = read_monitor(self._report, val, self._logged)
+        return Patience(
+            duration(word_argument(word, wait)),
+            monitor,
+            optional(word_argument(word, "min_delta")),
+        )
+
+    def _schedule(self) -> Schedule | None:
+        word = self._settings["schedule"]
+        if word.value is None:
+            return None
+        kind, warmup, hold = (
+            word.value.path,
+            word_argument(word, "warmup"),
+            word_argument(word, "hold"),
+        )
+        schedule = Schedule(
+            kind,
+            warmup.value and duration(warmup),
+            hold.value and duration(hold),
+            optional(word_argument(word, "floor")),
+            word_argument(word, "stepped").value,
+        )
+        if kind in ("cosine", "linear"):
+            return schedule
+        schedule = replace(schedule, factor=word_argument(word, "factor").setting())
+        if kind == "drops":
+            return replace(
+                schedule,
+                after=tuple(map(duration, items_of(word_argument(word, "after")))),
+            )
+        if kind == "exponential":
+            return replace(schedule, every=duration(word_argument(word, "every")))
+        return replace(schedule, patience=self._patience(word, "patience"))
+
+    def _class_weights(self) -> Any:
+        settings, data = self._settings, self._data
+        weights = settings.value("class_weights")
+        if weights is not None and data.task not in ("classification", "binary"):
+            settings.complain(
+                codes.CONFLICT,
+                "class_weights",
+                f'class weights do not suit the task "{data.task}"',
+                "remove them",
+            )
+        elif isinstance(weights, tuple) and len(weights) != data.classes:
+            settings.complain(
+                codes.CONFLICT,
+                "class_weights",
+                f"there are {len(weights)} weights for {data.classes} classes",
+            )
+        return (
+            settings.optional("class_weights")
+            if isinstance(weights, tuple)
+            else weights
+        )
+
+    def _callbacks(self) -> tuple[e.Value[e.Made], ...]:
+        vals = items_of(self._settings["callbacks"])
+        for val in vals:
+            if isinstance(val.expr, e.UserCall) and not val.expr.is_class:
+                self._report.add(
+                    codes.PYTHON,
+                    "a callback is a class, not a function",
+                    val.span,
+                    "subclass `keras.callbacks.Callback`",
+                )
+        return tuple(each.setting() for each in vals)
+
+    def _freeze(self) -> tuple[str, ...]:
+        settings, nodes = self._settings, self._graph.nodes
+        named = [str(name) for node in nodes if (name := node.layer.get("name"))]
+        frozen = tuple(settings.value("freeze") or ())
+        for val in items_of(settings["freeze"]):
+            if val.value not in named:
+                hint, _ = suggest(val.value, named, val.span, '"')
+                blame(
+                    self._report,
+                    codes.FREEZE,
+                    f"no layer is named {show(val.value)}",
+                    val,
+                    hint or 'give a layer a name, as in name="backbone"',
+                )
+                return frozen
+        if settings.in_doubt("freeze", "batch_norm"):
+            return frozen
+        training = [
+            node
+            for node in nodes
+            if node.layer.get("name") not in frozen
+            and node.layer.get("trainable") is not False
+        ]
+        normalizing = [node for node in training if "batch_norm" in node.traits]
+        if all(node.trainable == 0 for node in training):
+            settings.complain(
+                codes.FREEZE,
+                "freeze",
+                "nothing is left to train",
+                "the model needs a layer with weights that is not frozen",
+            )
+        elif settings.value("batch_norm") is None and any(
+            is_pretrained(node.layer) for node in normalizing
+        ):
+            hint = 'add `batch_norm = "frozen"` to keep its statistics, as fine-tuning usually does, or "train"'
+            self._report.add(
+                codes.FREEZE,
+                "this phase trains a pretrained backbone, so it must state `batch_norm`",
+                settings.section.span,
+                hint,
+            )
+        elif not normalizing and (
+            settings.value("batch_norm") == "train" or not self._graph.has("batch_norm")
+        ):
+            settings.no_effect(
+                "batch_norm", "no BatchNormalization trains in this phase"
+            )
+        return frozen
+
+    def _check_times(self, phase: Phase) -> None:
+        epoch = (
+            None
+            if self._settings.in_doubt("schedule")
+            else steps_per_epoch(self._data, None)
+        )
+
+        def fills_phase(*times: Duration | None) -> bool:
+            given = [each for each in times if each]
+            scale = (
+                1 if all(each.unit == phase.length.unit for each in given) else epoch
+            )
+            return bool(
+                scale
+                and given
+                and sum(in_steps(each, scale) for each in given)
+                >= in_steps(phase.length, scale)
+            )
+
+        complain, schedule = self._settings.complain, phase.schedule
+        if schedule and fills_phase(schedule.warmup, schedule.hold):
+            complain(
+                codes.NO_EFFECT,
+                "schedule",
+                "the rate never falls: warm-up and hold take the whole `length`",
+            )
+        elif schedule and any(map(fills_phase, schedule.after)):
+            complain(
+                codes.NO_EFFECT,
+                "schedule",
+                "a drop comes after training has ended",
+                "shorten it, or raise `length`",
+            )
+        if phase.early_stopping and fills_phase(phase.early_stopping.wait):
+            complain(
+                codes.NO_EFFECT,
+                "early_stopping",
+                "the patience is as long as the whole `length`",
+            )

@@ -1,0 +1,98 @@
+"""Shapes, parameter counts and work of Keras's layers, by family."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ...plan.expressions import Made
+from ..applications import application_traits, apply_application
+from ..records import UNKNOWN, Applied, Refused, Tensor
+from ..signatures import argument
+from . import (
+    attention,
+    convolution,
+    dense,
+    merging,
+    normalization,
+    preprocessing,
+    recurrent,
+    reshaping,
+)
+from .call import RULES, Call, apply_known
+
+FAMILIES = (
+    attention,
+    convolution,
+    dense,
+    merging,
+    normalization,
+    preprocessing,
+    recurrent,
+    reshaping,
+)
+
+# TensorFlow has neither an XLA nor a TPU kernel for these.
+_NOT_COMPILED = re.compile(
+    r"Random(Rotation|Zoom|Translation|Shear|Perspective|ElasticTransform|Crop)|RandAugment|AugMix"
+    r"|Hashing|HashedCrossing|IntegerLookup"
+)
+
+
+def parts(value: object) -> Iterator[object]:
+    """A value and all that is nested in it."""
+    yield value
+    if isinstance(value, Made):
+        value = tuple(each for _, each in value.arguments)
+    if isinstance(value, tuple):
+        for each in value:
+            yield from parts(each)
+
+
+def has_rule(layer: Made) -> bool:
+    return (
+        layer.path.startswith("applications.") or layer.path.rpartition(".")[2] in RULES
+    )
+
+
+def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied:
+    """Raises `Refused` where Keras would. Whatever is unknown makes the result unknown."""
+    for part in parts((layer, inputs, *options.values())):
+        if part is UNKNOWN or (isinstance(part, Tensor) and part.shape is None):
+            return Applied()
+    call = Call(layer, inputs, options)
+    if layer.path.startswith("applications."):
+        return apply_application(layer, call.shape)
+    if call.name.endswith("Cell") or call.name == "StackedRNNCells":
+        raise Refused(
+            f"`{call.name}` is one step of a sequence",
+            hint=f"write `RNN({call.name}(...))`",
+        )
+    return apply_known(call)
+
+
+def traits(layer: Made) -> frozenset[str]:
+    """See `Node.traits`. A wrapper has those of what it wraps."""
+    if layer.path.startswith("applications."):
+        return application_traits(layer)
+    found = set()
+    for part in parts(layer):
+        if not isinstance(part, Made) or not (
+            part.path.startswith("layers.") or ":" in part.path
+        ):
+            continue
+        name = part.path.rpartition(".")[2]
+        drops = any(argument(part, each) for each in ("dropout", "recurrent_dropout"))
+        resamples = argument(part, "interpolation") not in (None, "nearest", "bilinear")
+        facts = {
+            "random": drops
+            or re.search(
+                r"Dropout|Noise|^Rand|AugMix|Solarization|:",
+                part.path.removeprefix("layers."),
+            ),
+            "batch_norm": name == "BatchNormalization",
+            "convolution": "Conv" in name,
+            "recurrent": re.search(r"LSTM|GRU|RNN", name),
+            "no_xla": ":" in part.path or resamples or _NOT_COMPILED.fullmatch(name),
+            "no_tpu": resamples or _NOT_COMPILED.fullmatch(name),
+        }
+        found |= {trait for trait, holds in facts.items() if holds}
+    return frozenset(found)

@@ -1,0 +1,63 @@
+"""Preprocessing and augmentation layers."""
+
+from ..records import Applied, Refused
+from .call import Call, gives, rule
+
+
+@rule("Rescaling")
+def rescaling(call: Call) -> Applied:
+    for name in ("scale", "offset"):
+        if isinstance(call[name], tuple) and (len(call[name]),) not in (
+            (1,),
+            call.shape[-1:],
+        ):
+            raise Refused(
+                f"`{name}` has {len(call[name])} values for an input of {call.shape}",
+                name,
+            )
+    return gives(call.shape)
+
+
+@rule("Resizing CenterCrop RandomCrop")
+def resizing(call: Call) -> Applied:
+    return gives(call.join((call["height"], call["width"]), call.image(2)[1]))
+
+
+@rule(
+    "AutoContrast Equalization RandomBrightness RandomContrast RandomElasticTransform RandomErasing "
+    "RandomFlip RandomGaussianBlur RandomInvert RandomPerspective RandomPosterization RandomRotation "
+    "RandomSharpness RandomShear RandomTranslation RandomZoom Solarization"
+)
+def same_image(call: Call) -> Applied:
+    call.image(2)
+    return gives(call.shape)
+
+
+@rule(
+    "AugMix RandAugment RandomColorDegeneration RandomColorJitter RandomGrayscale RandomHue RandomSaturation CaffeScaling"
+)
+def same_colour_image(call: Call) -> Applied:
+    if call.image(2)[1] != 3:
+        raise Refused(
+            f"`{call.name}` needs three colour channels, but gets {call.shape}"
+        )
+    return gives(call.shape)
+
+
+@rule("CategoryEncoding")
+def category_encoding(call: Call) -> Applied:
+    if call["num_tokens"] is None:
+        raise Refused("`CategoryEncoding` needs `num_tokens`")
+    if len(call.shape) != 1:
+        return Applied()
+    kept = call.shape if call["output_mode"] == "one_hot" and call.shape != (1,) else ()
+    return gives((*kept, call["num_tokens"]))
+
+
+@rule("Discretization Hashing")
+def binning(call: Call) -> Applied:
+    if call.name == "Discretization" and call["bin_boundaries"] is None:
+        raise Refused(
+            "`Discretization` needs `bin_boundaries`, as it never sees the data beforehand"
+        )
+    return gives(call.shape) if call["output_mode"] == "int" else Applied()

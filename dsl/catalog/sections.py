@@ -1,0 +1,142 @@
+"""The settings of each section, with their defaults."""
+
+from . import kinds as k
+from .records import Quantity
+from .words import DURATION, Slot, words_of
+
+METRIC_WORDS = (
+    "accuracy",
+    "auc",
+    "precision",
+    "recall",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "mae",
+    "rmse",
+)
+COLUMN_WORDS = (
+    "id",
+    "class_index",
+    "class_name",
+    "probability",
+    "positive_probability",
+    "probabilities",
+    "value",
+    "error",
+)
+RESERVED_NAMES = frozenset({"language", "input", "output", "return", "shared"})
+# The flags of the first release. A flag added later gives way to a `param` of its name.
+RESERVED_FLAGS = frozenset(
+    {
+        "out",
+        "run",
+        "weights",
+        "init_from",
+        "device",
+        "replicas",
+        "tpu",
+        "smoke",
+        "fresh",
+    }
+    | {"resume_from", "input", "output", "profile", "help"}
+)
+
+_SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
+_BATCH = k.COUNT | k.quantity(k.COUNT, "per replica")
+_METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
+_OFF = Slot(k.FLAG | k.NONE, False)
+_EVERY = Slot(k.word("every") | k.NONE, None, True)
+_FILE_NAME = k.Expects(
+    'a file name with no folder that ends in ".keras" or ".h5", but not ".weights.h5"',
+    lambda name: isinstance(name, str)
+    and name.isprintable()
+    and name.endswith((".keras", ".h5"))
+    and not name.endswith(".weights.h5")
+    and not set(name) & set("/\\"),
+)
+
+SECTIONS: dict[str, dict[str, Slot]] = {
+    "": {
+        "seed": Slot(k.whole(0), 0, True),
+        "task": Slot(
+            k.one_of(
+                "classification", "binary", "multilabel", "regression", "autoencoder"
+            ),
+            "classification",
+        ),
+    },
+    "dataset": {
+        "source": Slot(_SOURCE, tunable=True),
+        "validation": Slot(_SOURCE | k.word("split") | k.NONE, None, True),
+        "test": Slot(_SOURCE | k.NONE, None, True),
+        "shape": Slot(k.list_of(k.COUNT) | k.NONE, None),
+        "classes": Slot(k.whole(2) | k.list_of(k.NAME | k.INTEGER) | k.NONE, None),
+        "labels": Slot(k.one_of("sparse", "one_hot"), "sparse"),
+        "rescale": Slot(k.POSITIVE | k.NONE, None, True),
+        "standardize": _OFF,
+        "shuffle": Slot(k.FLAG | k.COUNT | k.NONE, True),
+        "batch": Slot(_BATCH, tunable=True),
+        "validation_batch": Slot(_BATCH | k.NONE, None, True),
+        "last_batch": Slot(k.one_of("drop", "keep"), "drop"),
+        "cache": Slot(k.FLAG | k.NAME | k.NONE, False),
+    },
+    "augment": {},
+    "model": {},
+    "strategy": {
+        "device": Slot(k.one_of("auto", "tpu", "gpu", "cpu", "multi_worker"), "auto"),
+        "replicas": Slot(k.COUNT | k.NONE, None, True),
+        "backend": Slot(k.one_of("tensorflow", "jax"), "tensorflow"),
+        "precision": Slot(
+            k.one_of("float32", "mixed_bfloat16", "mixed_float16"), "float32"
+        ),
+        "jit": Slot(k.one_of("auto") | k.FLAG, "auto"),
+        "steps_per_execution": Slot(k.one_of("auto") | k.COUNT, "auto", True),
+    },
+    "train": {
+        "loop": Slot(k.one_of("fit", "custom"), "fit"),
+        "length": Slot(DURATION, tunable=True),
+        "optimizer": Slot(
+            k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME,
+            "adam",
+            True,
+        ),
+        "schedule": Slot(k.word(*words_of("schedule")) | k.NONE, None, True),
+        "loss": Slot(
+            k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True
+        ),
+        "metrics": Slot(k.list_of(_METRIC) | k.NONE, (), True),
+        "class_weights": Slot(
+            k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True
+        ),
+        "early_stopping": Slot(k.word("patience") | k.NONE, None, True),
+        "freeze": Slot(k.list_of(k.NAME) | k.NONE, ()),
+        "batch_norm": Slot(k.one_of("frozen", "train") | k.NONE, None),
+        "start": Slot(k.one_of("last", "best"), "last"),
+        "callbacks": Slot(
+            k.list_of(k.made_by("callbacks.", "a Keras callback")) | k.NONE, (), True
+        ),
+    },
+    "save": {
+        "model": Slot(_FILE_NAME | k.NONE, "model.keras"),
+        "best": Slot(k.word("lowest", "highest") | k.NONE, None),
+        "checkpoints": _EVERY,
+        "export": Slot(k.list_of(k.one_of("saved_model", "tflite")) | k.NONE, ()),
+    },
+    "log": {
+        "every": Slot(DURATION, Quantity(1, "epochs"), True),
+        "summary": _OFF,
+        "preview": _OFF,
+        "curves": _OFF,
+        "tensorboard": _EVERY,
+    },
+    "infer": {
+        "weights": Slot(k.one_of("best", "final") | k.NONE, None),
+        "on": Slot(k.one_of("test", "validation") | k.NONE, None),
+        "report": Slot(
+            k.list_of(_METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True
+        ),
+        "output": Slot(k.NAME | k.NONE, None, True),
+        "columns": Slot(k.map_of(k.one_of(*COLUMN_WORDS)) | k.NONE, None),
+    },
+}

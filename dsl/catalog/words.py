@@ -1,0 +1,277 @@
+"""The language's own lower-case words: sources, augmentations, schedules and the rest."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import kinds as k
+from .kinds import Expects
+from .records import REQUIRED, Map, Quantity
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An argument of a word, or a setting of a section."""
+
+    expects: Expects
+    default: object = REQUIRED
+    tunable: bool = False  # whether a `param` may set it
+
+
+@dataclass(frozen=True)
+class Word:
+    kind: str
+    summary: str
+    slots: dict[str, Slot]
+    effect: str = ""  # see `Augmentation.effect`
+
+
+class Builtin(NamedTuple):
+    shape: tuple[int, ...]
+    classes: int
+    train: int
+    test: int | None
+    brightest: int | None = 255
+
+
+BUILTINS = {
+    "mnist": Builtin((28, 28), 10, 60_000, 10_000),
+    "fashion_mnist": Builtin((28, 28), 10, 60_000, 10_000),
+    "cifar10": Builtin((32, 32, 3), 10, 50_000, 10_000),
+    "cifar100": Builtin((32, 32, 3), 100, 50_000, 10_000),
+    "digits": Builtin((8, 8), 10, 1_797, None, 16),
+}
+UNITS = {
+    **{name: f"{name}s" for name in ("epoch", "step", "minute", "degree")},
+    **{name: name for name in ("epochs", "steps", "minutes", "degrees", "per replica")},
+}
+
+DURATION = k.quantity(k.COUNT, "epochs", "steps")
+_DELAY = Slot(k.quantity(k.SIZE, "epochs", "steps") | k.NONE, None, True)
+_PATH = Slot(k.NAME, tunable=True)
+_NAME_OR_NONE = k.NAME | k.NONE
+_COLUMNS = k.list_of(k.NAME)
+_CATEGORIES = k.map_of(k.list_of(k.TEXT | k.INTEGER))
+_AMOUNT = Slot(k.FRACTION, tunable=True)
+_ALPHA = Slot(k.POSITIVE, 0.2, True)
+_SIDES = {"height": Slot(k.COUNT), "width": Slot(k.COUNT)}
+_SHAPING = {
+    "warmup": _DELAY,
+    "hold": _DELAY,
+    "floor": Slot(k.FRACTION | k.NONE, None, True),
+    "stepped": Slot(k.one_of("step", "epoch"), "step"),
+}
+_WATCHING = {
+    "monitor": Slot(k.NAME | k.word("lowest", "highest") | k.NONE, None),
+    "min_delta": Slot(k.NOT_NEGATIVE | k.NONE, None, True),
+}
+_FACTOR = Slot(
+    k.number("a number above 0, and at most 1", lambda value: 0 < value <= 1), 0.1, True
+)
+
+
+def _augmentation(effect: str, summary: str, **slots: Slot) -> Word:
+    return Word("augmentation", summary, slots, effect)
+
+
+WORDS = {
+    "builtin": Word(
+        "source",
+        "A well-known dataset",
+        {
+            "name": Slot(k.one_of(*BUILTINS)),
+            "split": Slot(k.one_of("train", "test"), "train"),
+        },
+    ),
+    "npz": Word(
+        "source",
+        "Arrays in a NumPy .npz file",
+        {
+            "path": _PATH,
+            "x": Slot(k.NAME, "x_train"),
+            "y": Slot(_NAME_OR_NONE, "y_train"),
+        },
+    ),
+    "image_folder": Word(
+        "source",
+        "Image files, in a folder for each class",
+        {"path": _PATH, "label": Slot(k.one_of("folder") | k.NONE, "folder")},
+    ),
+    "image_csv": Word(
+        "source",
+        "Image files that a table lists",
+        {
+            "path": _PATH,
+            "folder": Slot(_NAME_OR_NONE, None, True),
+            "file": Slot(k.NAME, "file"),
+            "label": Slot(_NAME_OR_NONE | _COLUMNS, "label"),
+        },
+    ),
+    "csv": Word(
+        "source",
+        "A table of numbers and categories",
+        {
+            "path": _PATH,
+            "target": Slot(_NAME_OR_NONE | _COLUMNS, None),
+            "numbers": Slot(_COLUMNS, ()),
+            "categories": Slot(_CATEGORIES, Map()),
+            "id": Slot(_NAME_OR_NONE, None),
+            "missing": Slot(k.one_of("error", "mean", "median") | k.NUMBER, "error"),
+        },
+    ),
+    "tfrecord": Word(
+        "source",
+        "Encoded images in TFRecord files, plain or GZIP",
+        {
+            "glob": _PATH,
+            "image": Slot(k.NAME, "image"),
+            "label": Slot(_NAME_OR_NONE, "class"),
+            "id": Slot(_NAME_OR_NONE, None),
+        },
+    ),
+    "split": Word(
+        "split",
+        "Hold out a share of the source",
+        {"fraction": Slot(k.SHARE, tunable=True), "by": Slot(_NAME_OR_NONE, None)},
+    ),
+    "random_flip": _augmentation(
+        "moves",
+        "Mirror half of the images",
+        mode=Slot(
+            k.one_of("horizontal", "vertical", "horizontal_and_vertical"),
+            "horizontal_and_vertical",
+        ),
+    ),
+    "pad": _augmentation(
+        "moves",
+        "Add a border on every side",
+        pixels=Slot(k.COUNT),
+        mode=Slot(k.one_of("constant", "reflect", "symmetric"), "constant"),
+    ),
+    "random_crop": _augmentation("moves", "Cut out a window", **_SIDES),
+    "random_resized_crop": _augmentation(
+        "warps",
+        "Cut out a window of random area and shape, and resize it",
+        **_SIDES,
+        scale=Slot(k.list_of(_FACTOR.expects, 2), (0.08, 1.0), True),
+        ratio=Slot(k.list_of(k.POSITIVE, 2), (0.75, 4 / 3), True),
+    ),
+    "random_rotate": _augmentation(
+        "warps",
+        "Turn by up to this angle, either way",
+        angle=Slot(
+            k.quantity(
+                k.number("a number from 0 to 180", lambda value: 0 <= value <= 180),
+                "degrees",
+            ),
+            tunable=True,
+        ),
+    ),
+    "random_zoom": _augmentation(
+        "warps",
+        "Zoom in or out by up to this fraction",
+        amount=Slot(k.RATE, tunable=True),
+    ),
+    "random_shift": _augmentation(
+        "warps", "Move by up to this fraction of each side", amount=_AMOUNT
+    ),
+    "random_brightness": _augmentation(
+        "colours", "Add up to this fraction of the pixel range", amount=_AMOUNT
+    ),
+    "random_contrast": _augmentation(
+        "colours", "Scale contrast by 1 - amount to 1 + amount", amount=_AMOUNT
+    ),
+    "random_saturation": _augmentation(
+        "colours", "Scale saturation by 1 - amount to 1 + amount", amount=_AMOUNT
+    ),
+    "random_hue": _augmentation(
+        "colours",
+        "Turn hue by up to this fraction of the colour circle",
+        amount=_AMOUNT,
+    ),
+    "rand_augment": _augmentation(
+        "colours",
+        "Apply `count` operations, picked for each image",
+        count=Slot(k.whole(1, 10), 2),
+        magnitude=Slot(k.FRACTION, 0.3, True),
+    ),
+    "gaussian_noise": _augmentation(
+        "corrupts", "Add noise, as a fraction of the pixel range", stddev=_AMOUNT
+    ),
+    "cutout": _augmentation(
+        "corrupts",
+        "Blank a square of this many pixels a side",
+        size=Slot(k.COUNT, tunable=True),
+    ),
+    "mixup": _augmentation(
+        "mixes", "Blend pairs of examples, and their labels", alpha=_ALPHA
+    ),
+    "cutmix": _augmentation(
+        "mixes",
+        "Paste in a patch of another image, and mix the labels",
+        alpha=Slot(k.POSITIVE, 1.0, True),
+    ),
+    "cosine": Word("schedule", "Fall along half a cosine", _SHAPING),
+    "linear": Word("schedule", "Fall along a line", _SHAPING),
+    "drops": Word(
+        "schedule",
+        "Multiply the rate by `factor` at each of these times",
+        {
+            "after": Slot(k.list_of(DURATION), tunable=True),
+            "factor": _FACTOR,
+            **_SHAPING,
+        },
+    ),
+    "exponential": Word(
+        "schedule",
+        "Fall smoothly, by `factor` over each `every`",
+        {
+            "factor": Slot(_FACTOR.expects, tunable=True),
+            "every": Slot(DURATION, Quantity(1, "epochs"), True),
+            **_SHAPING,
+        },
+    ),
+    "plateau": Word(
+        "schedule",
+        "Multiply the rate by `factor` when a figure stops improving",
+        {
+            "factor": _FACTOR,
+            "patience": Slot(DURATION, Quantity(10, "epochs"), True),
+            **_WATCHING,
+            **_SHAPING,
+        },
+    ),
+    "patience": Word(
+        "policy",
+        "Stop after this long with no improvement",
+        {"wait": Slot(DURATION, tunable=True), **_WATCHING},
+    ),
+    "lowest": Word(
+        "policy", "A logged figure that should fall", {"name": Slot(k.NAME)}
+    ),
+    "highest": Word(
+        "policy", "A logged figure that should rise", {"name": Slot(k.NAME)}
+    ),
+    "every": Word(
+        "policy",
+        "How often to write checkpoints or TensorBoard's logs",
+        {
+            "interval": Slot(
+                DURATION | k.quantity(k.POSITIVE, "minutes"), tunable=True
+            ),
+            "keep": Slot(k.COUNT, 3, True),
+            "images": Slot(k.SIZE, 0),
+        },
+    ),
+    "preprocess_input": Word(
+        "layer",
+        "Scale raw pixels for a Keras application",
+        {"application": Slot(k.NAME)},
+    ),
+    "position_embedding": Word(
+        "layer", "Add a learned vector to each position of a sequence", {}
+    ),
+}
+
+
+def words_of(kind: str) -> list[str]:
+    return [name for name, word in WORDS.items() if word.kind == kind]

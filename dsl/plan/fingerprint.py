@@ -1,0 +1,147 @@
+"""What a checkpoint depends on. The scripts and `tpugen diff` share this.
+
+Hashes are of evaluated values, so names, comments and layout play no part. They are stored
+in run folders: a change to how they are made would stop every stored run from resuming.
+"""
+
+import json
+import zlib
+from dataclasses import MISSING, fields, is_dataclass
+from typing import Any
+
+from .expressions import Global, Made, Value, walk
+from .model import Node
+from .plan import Plan
+from .settings import Phase, Source
+
+_PATHS = ("path", "glob", "folder")
+
+
+def canonical(value: Any) -> Any:
+    """As JSON. A field at its default is left out, so that adding one changes nothing."""
+    if isinstance(value, Value):
+        return canonical(value.value)
+    if isinstance(value, Made):
+        return [value.path, {name: canonical(each) for name, each in value.arguments}]
+    if isinstance(value, tuple | list):
+        return [canonical(each) for each in value]
+    if is_dataclass(value):
+        kept = [each for each in fields(value) if each.compare]
+        return {
+            each.name: canonical(getattr(value, each.name))
+            for each in kept
+            if each.default is MISSING or getattr(value, each.name) != each.default
+        }
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def without(made: Made, *names: str) -> Made:
+    return Made(
+        made.path, tuple(each for each in made.arguments if each[0] not in names)
+    )
+
+
+def _layer(node: Node) -> object:
+    return without(node.layer, "name"), node.inputs, node.call_arguments
+
+
+def _length_matters(plan: Plan, phase: Phase) -> bool:
+    return phase is not plan.phases[-1] or (
+        phase.schedule is not None and phase.schedule.kind in ("cosine", "linear")
+    )
+
+
+def _parts(plan: Plan) -> dict[str, Any]:
+    data, phases, nodes = plan.dataset, plan.phases, plan.graph.nodes
+    table = (
+        [data.source[each] for each in ("numbers", "categories", "missing")]
+        if data.source.kind == "csv"
+        else None
+    )
+    frozen = [
+        [
+            index
+            for index, node in enumerate(nodes)
+            if node.layer.get("name") in each.freeze
+        ]
+        for each in phases
+    ]
+    return {
+        "model": [
+            list(map(_layer, nodes)),
+            plan.program.layout,
+            plan.strategy.precision,
+        ],
+        "preprocessing": [
+            data.task,
+            data.shape,
+            data.classes,
+            data.class_names,
+            data.rescale,
+            data.standardize,
+            table,
+        ],
+        "data": [data.source, data.validation, data.shuffle, plan.seed],
+        "augmentation": [(each.name, each.arguments) for each in plan.augment],
+        "batch": [data.batch, data.last_batch],
+        "optimizer": [
+            Value(
+                without(each.optimizer.value, "learning_rate", "name"),
+                each.optimizer.expr,
+            )
+            for each in phases
+        ],
+        "learning rate": [
+            (
+                each.learning_rate,
+                each.schedule,
+                _length_matters(plan, each) and each.length,
+            )
+            for each in phases
+        ],
+        "loss": [data.labels, [(each.loss, each.class_weights) for each in phases]],
+        "phases": [
+            (each, phase.batch_norm == "frozen", phase.start)
+            for each, phase in zip(frozen, phases, strict=True)
+        ],
+    }
+
+
+def fingerprint(plan: Plan) -> dict[str, str]:
+    """A hash for each part; the part's name is what a refusal to resume says has changed."""
+    hashes = {}
+    for name, part in _parts(plan).items():
+        text = json.dumps(canonical(part), sort_keys=True)
+        code = [
+            module.text for module in plan.user_modules if f'"{module.name}:' in text
+        ]
+        hashes[name] = f"{zlib.crc32(json.dumps([text, code]).encode()):08x}"
+    return hashes
+
+
+def params_behind(plan: Plan, root: object) -> set[str]:
+    """The params that any expression in `root` uses, through other constants too."""
+    names = {part.name for part in walk(root) if isinstance(part, Global)}
+    for constant in reversed(plan.constants):
+        if constant.name in names:
+            names.update(
+                part.name for part in walk(constant.expr) if isinstance(part, Global)
+            )
+    return {
+        each.name for each in plan.constants if each.is_param and each.name in names
+    }
+
+
+def params_in_fingerprint(plan: Plan) -> list[str]:
+    """Paths are left out: data may move, and the script has a checksum of what it reads."""
+    parts = _parts(plan)
+    parts["model"] = plan.program
+    parts["data"] = [
+        (
+            [value for name, value in each.arguments if name not in _PATHS]
+            if isinstance(each, Source)
+            else each
+        )
+        for each in parts["data"]
+    ]
+    return sorted(params_behind(plan, list(parts.values())))

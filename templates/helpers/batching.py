@@ -1,0 +1,71 @@
+"""Which rows make each batch, and fetching them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .examples import Examples
+
+
+def batch_rows(count: int, batch_size: int) -> tuple[Any, Any]:
+    """Rows for each batch, and a mask: the last batch is filled with repeats of its own."""
+    index = np.arange(-(-count // batch_size) * batch_size).reshape(-1, batch_size)
+    last = index[-1, 0]
+    rows = np.where(index < count, index, last + (index - last) % (count - last))
+    return rows.astype("int32"), (index < count).astype("float32")
+
+
+def row_batches(
+    count: int, batch_size: int, epoch: int, start_step: int, seed: int | None
+) -> tf.data.Dataset:
+    """Endless (step, (rows, mask)). The seed and the step alone decide, so runs resume."""
+    rows, mask = (each[:epoch] for each in batch_rows(count, batch_size))
+
+    def one_epoch(number: tf.Tensor) -> tf.data.Dataset:
+        order = tf.range(count)
+        if seed is not None:
+            order = tf.random.experimental.stateless_shuffle(order, [seed, -1 - number])
+        return tf.data.Dataset.from_tensor_slices((tf.gather(order, rows), mask))
+
+    epochs = tf.data.Dataset.counter(start_step // epoch).flat_map(one_epoch)
+    return epochs.skip(start_step % epoch).enumerate(start_step)
+
+
+def from_tensor(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Gathering a batch from one tensor is far quicker than batching single examples."""
+    tensor = tf.constant(array)
+    return lambda rows: tf.gather(tensor, rows)
+
+
+def from_anywhere(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Python fetches what is streamed, or too large for TensorFlow's 2 GB graphs."""
+    if type(array) is np.ndarray and array.nbytes < 2**29:
+        return from_tensor(array)
+    first = np.asarray(array[:1])
+
+    def fetch(rows: tf.Tensor) -> tf.Tensor:
+        batch = tf.numpy_function(
+            lambda rows: np.asarray(array[rows]), [rows], first.dtype
+        )
+        return tf.ensure_shape(batch, (rows.shape[0], *first.shape[1:]))
+
+    return fetch
+
+
+def whole_batches(examples: Examples, batch_size: int) -> int:
+    if len(examples) < batch_size:
+        problem = (
+            f"{len(examples)} training examples do not fill a batch of {batch_size}"
+        )
+        raise SystemExit(f'{problem}: use a smaller one, or last_batch = "keep".')
+    return len(examples) // batch_size
+
+
+def global_batch(size: int, replicas: int) -> int:
+    if size < 1 or size % replicas:
+        raise SystemExit(
+            f"A batch of {size} does not divide among {replicas} replicas."
+        )
+    return size

@@ -1,0 +1,47 @@
+"""Keeping the best weights."""
+
+import math
+import os
+
+import h5py
+import keras
+from tensorflow.io import gfile
+
+from .files import reading, writing
+
+
+class Best:
+    """The score is stored in the weights' file, so after a restart no worse epoch wins."""
+
+    def __init__(self, folder: str, monitor: str, goal: str) -> None:
+        self.folder, self.monitor, self.sign = (
+            folder,
+            monitor,
+            1 if goal == "lowest" else -1,
+        )
+        self.score = self.sign * math.inf
+        if gfile.exists(path := os.path.join(folder, "best.weights.h5")):
+            with reading(path) as local, h5py.File(local) as file:
+                self.score = file.attrs.get(monitor, self.score)
+
+    def offer(self, model: keras.Model, row: dict[str, float]) -> None:
+        if self.sign * row[self.monitor] < self.sign * self.score:
+            self.score = row[self.monitor]
+            with writing(self.folder, "best.weights.h5") as path:
+                model.save_weights(path)
+                with h5py.File(path, "a") as file:
+                    file.attrs[self.monitor] = self.score
+
+
+def keep_starting_point(
+    best: Best, model: keras.Model, rows: list[dict[str, float]], phases: list[int]
+) -> None:
+    """Later phases get files of their own: best.weights.h5 may be ahead of a resumed run."""
+    *earlier, newest = (
+        best.sign * row.get(best.monitor, best.sign * math.inf) for row in rows
+    )
+    for index in (
+        phases if newest < min(earlier, default=math.inf) or not earlier else ()
+    ):
+        with writing(best.folder, f"phase-{index + 1}-start.weights.h5") as path:
+            model.save_weights(path)

@@ -1,0 +1,81 @@
+"""SavedModel and TFLite files that take raw input, each checked against the model."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow.io import gfile
+
+from .files import writing
+
+
+def require_agreement(name: str, got: Any, wanted: Any, tolerance: float) -> None:
+    if not np.allclose(
+        got, wanted, rtol=tolerance, atol=tolerance * np.abs(wanted).max()
+    ):
+        raise SystemExit(
+            f"The {name} export differs from the model by {np.abs(got - wanted).max():.3g}."
+        )
+    print(f"Exported {name}; it agrees with the model.")
+
+
+def run_tflite(content: bytes, raw: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it is moving to another package
+        interpreter = tf.lite.Interpreter(model_content=content)
+    run = interpreter.get_signature_runner()
+    return np.concatenate([next(iter(run(raw=each[None]).values())) for each in raw])
+
+
+def export(
+    folder: str,
+    formats: Sequence[str],
+    model: keras.Model,
+    serve: Callable[[Any], Any],
+    raw: Any,
+    tolerance: float = 1e-4,
+) -> None:
+    def write(path: str, batch_size: int | None) -> None:
+        archive = keras.export.ExportArchive()
+        archive.track(model)
+        archive.add_endpoint(
+            "serve",
+            serve,
+            [tf.TensorSpec((batch_size, *raw.shape[1:]), raw.dtype, "raw")],
+        )
+        archive.write_out(path, verbose=False)
+
+    wanted = np.asarray(serve(tf.constant(raw)))
+    if "saved_model" in formats:
+        path = os.path.join(folder, "saved_model")
+        write(f"{path}.partial", None)
+        require_agreement(
+            "saved_model",
+            tf.saved_model.load(f"{path}.partial").serve(raw).numpy(),
+            wanted,
+            tolerance,
+        )
+        if gfile.exists(path):
+            gfile.rmtree(path)
+        gfile.rename(f"{path}.partial", path)
+    if "tflite" in formats:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            writing(folder, "model.tflite") as path,
+        ):
+            write(scratch, 1)  # TFLite's loops need a fixed batch
+            try:
+                content = tf.lite.TFLiteConverter.from_saved_model(
+                    scratch, ["serve"]
+                ).convert()
+            except Exception as error:
+                raise SystemExit(
+                    f"TFLite can't convert this model: {str(error)[-600:]}"
+                ) from None
+            require_agreement("tflite", run_tflite(content, raw), wanted, tolerance)
+            with open(path, "wb") as file:
+                file.write(content)

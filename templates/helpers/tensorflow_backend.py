@@ -1,0 +1,178 @@
+"""Devices and replicas with TensorFlow."""
+
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from .hardware import find_tpu
+
+Strategy = tf.distribute.Strategy
+
+
+def connect_tpu(name: str, replicas: int | None) -> Strategy:
+    plugin = "TF_PLUGGABLE_DEVICE_LIBRARY_PATH"
+    if (
+        name == "local"
+        and plugin not in os.environ
+        and importlib.util.find_spec("libtpu")
+    ):
+        # TensorFlow reads these only while it is imported.
+        library = importlib.import_module("libtpu").get_library_path()
+        needed = {
+            plugin: library,
+            "PJRT_DEVICE": "TPU",
+            "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+        }
+        if __name__ != "__main__" or "ipykernel" in sys.modules:
+            raise SystemExit(f"Set {needed} in os.environ before importing TensorFlow.")
+        os.execve(sys.executable, sys.orig_argv, os.environ | needed)
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name)
+        if name != "local":
+            tf.config.experimental_connect_to_cluster(resolver)
+        topology = tf.tpu.experimental.initialize_tpu_system(resolver)
+        cores = replicas and tf.tpu.experimental.DeviceAssignment.build(
+            topology, num_replicas=replicas
+        )
+        return tf.distribute.TPUStrategy(resolver, experimental_device_assignment=cores)
+    except Exception as error:  # never carry on without it
+        reason = " ".join(str(error).split())[:300]
+        raise SystemExit(f"The TPU {name!r} did not start: {reason}") from None
+
+
+def local_devices(kind: str, count: int | None) -> list[str]:
+    if kind == "CPU" and count and count > 1:
+        cores = [tf.config.LogicalDeviceConfiguration()] * count
+        try:
+            tf.config.set_logical_device_configuration(
+                tf.config.list_physical_devices(kind)[0], cores
+            )
+        except RuntimeError:
+            print(
+                "TensorFlow has started already; restart Python to get more CPU replicas."
+            )
+    found = [each.name for each in tf.config.list_logical_devices(kind)]
+    if len(found) < (count or 1):
+        raise SystemExit(f"Found {len(found)} {kind}s, but {count or 1} are needed.")
+    return found[: count or (1 if kind == "CPU" else None)]
+
+
+def make_strategy(
+    device: str, replicas: int | None, tpu: str | None
+) -> tuple[Strategy, str]:
+    """Also says which kind of device "auto" came to."""
+    address = find_tpu(tpu)
+    if device == "auto":
+        device = (
+            "tpu"
+            if address
+            else "gpu" if tf.config.list_physical_devices("GPU") else "cpu"
+        )
+    if device != "tpu":
+        names = local_devices(device.upper(), replicas)
+        strategy = (
+            tf.distribute.MirroredStrategy(names)
+            if names[1:]
+            else tf.distribute.OneDeviceStrategy(*names)
+        )
+    elif address:
+        strategy = connect_tpu(address, replicas)
+    else:
+        raise SystemExit("No TPU found: name one with --tpu, or pass --device auto.")
+    print(
+        f"Device: {device}, replicas: {strategy.num_replicas_in_sync} ({type(strategy).__name__})"
+    )
+    return strategy, device
+
+
+def join_workers() -> tuple[Strategy, str]:
+    if "TF_CONFIG" not in os.environ:
+        raise SystemExit(
+            "multi_worker needs TF_CONFIG, which lists the workers and names this one."
+        )
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    print(
+        f"Device: multi_worker, replicas: {strategy.num_replicas_in_sync} ({type(strategy).__name__})"
+    )
+    return strategy, "multi_worker"
+
+
+def is_chief(strategy: Strategy) -> bool:
+    return not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy) or bool(
+        strategy.extended.should_checkpoint
+    )
+
+
+def on_any_worker(strategy: Strategy, *flags: bool) -> list[bool]:
+    """Workers must save and stop at one step, though their clocks and signals differ."""
+    values = strategy.experimental_distribute_values_from_function(
+        lambda _: tf.constant(flags, tf.float32)
+    )
+    return [bool(each) for each in strategy.reduce("sum", values, None).numpy()]
+
+
+def distribute(strategy: Strategy, batches: tf.data.Dataset) -> Any:
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = (
+        tf.data.experimental.AutoShardPolicy.DATA
+    )
+    return strategy.experimental_distribute_dataset(batches.with_options(options))
+
+
+def repeat_step(
+    strategy: Strategy, step: Callable[[Any], Any], jit: bool = False
+) -> Callable[[Any, int], None]:
+    """Run many steps in one call, so that Python's overhead is paid once."""
+    compiled = tf.function(step, jit_compile=True) if jit else step
+
+    @tf.function
+    def run_steps(iterator: Any, count: tf.Tensor) -> None:
+        for _ in tf.range(count):
+            strategy.run(compiled, args=(next(iterator),))
+
+    return lambda iterator, count: run_steps(iterator, tf.constant(count))
+
+
+def predict_batches(
+    strategy: Strategy,
+    forward: Callable[[Any], Any],
+    batches: tf.data.Dataset,
+    _: keras.Model,
+) -> Iterator[Any]:
+    @tf.function
+    def predict(x: Any) -> tf.Tensor:
+        return strategy.gather(strategy.run(forward, args=(x,)), 0)
+
+    for x in distribute(strategy, batches):
+        yield np.asarray(predict(x))
+
+
+def vary_by_replica(model: keras.Model) -> None:
+    """Left alone, Keras draws the same dropout mask on every replica."""
+
+    def next_seed(draw: Callable[..., Any], ordered: bool = True) -> Any:
+        context = tf.distribute.get_replica_context()
+        seed = draw(ordered)
+        replica = tf.cast(
+            context.replica_id_in_sync_group if context else 0, seed.dtype
+        )
+        return seed + replica * tf.constant([1_000_003, 0], seed.dtype)
+
+    for layer in model._flatten_layers():
+        for generator in layer._seed_generators:
+            generator.next = functools.partial(next_seed, generator.next)
+
+
+def share_clipping(optimizer: keras.Optimizer, replicas: int) -> None:
+    """Keras clips on each replica and then sums; each gets the mean, and its share of the bound."""
+    optimizer = getattr(optimizer, "inner_optimizer", optimizer)
+    for name in ("clipnorm", "clipvalue", "global_clipnorm"):
+        if getattr(optimizer, name):
+            setattr(optimizer, name, getattr(optimizer, name) / replicas)

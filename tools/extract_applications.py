@@ -1,0 +1,173 @@
+"""Write dsl/catalog/applications.json by tracing each application, without weights.
+
+Any chain of convolutions, poolings and paddings takes a side `n` to
+`(n + offset) // stride`, so one trace gives the sizes and the work for every input.
+"""
+
+import json
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import keras
+import numpy as np
+from keras import layers
+from keras.src.applications import imagenet_utils
+
+TARGET = Path(__file__).parents[1] / "dsl/catalog/applications.json"
+SIDE = 256
+V3_VARIANTS = [{"alpha": 0.75}, {"minimalistic": True}]
+# The widths for which Keras has pretrained weights.
+VARIANTS: dict[str, list[Any]] = {
+    "MobileNet": [{"alpha": each} for each in (0.25, 0.5, 0.75)],
+    "MobileNetV2": [{"alpha": each} for each in (0.35, 0.5, 0.75, 1.3, 1.4)],
+    "MobileNetV3Large": V3_VARIANTS,
+    "MobileNetV3Small": V3_VARIANTS,
+}
+Geometry = tuple[int, int]  # (stride, offset)
+
+
+def application_names() -> list[str]:
+    return [name for name in sorted(dir(keras.applications)) if name[0].isupper()]
+
+
+def scaling_of(name: str) -> str:
+    module = sys.modules[getattr(keras.applications, name).__module__]
+    pixels = np.array([[[[0, 100, 255]]]], "float32")
+    scaled = module.preprocess_input(pixels.copy())
+    for scaling, mode in {
+        "symmetric": "tf",
+        "caffe": "caffe",
+        "torch": "torch",
+    }.items():
+        if np.allclose(
+            scaled, imagenet_utils.preprocess_input(pixels.copy(), mode=mode)
+        ):
+            return scaling
+    assert np.array_equal(scaled, pixels), name
+    return "raw"
+
+
+def after(layer: keras.Layer, geometry: Geometry) -> Geometry:
+    stride, offset = geometry
+    if isinstance(layer, layers.ZeroPadding2D):
+        return stride, offset + stride * sum(layer.padding[0])
+    if isinstance(layer, layers.Cropping2D):
+        return stride, offset - stride * sum(layer.cropping[0])
+    if not hasattr(layer, "strides"):
+        return geometry
+    step = layer.strides[0]
+    window = (getattr(layer, "kernel_size", None) or layer.pool_size)[0]
+    lost = window if layer.padding == "valid" else 1
+    return stride * step, offset + stride * (step - lost)
+
+
+def trace(model: keras.Model) -> Iterator[tuple[Any, Geometry]]:
+    """Each operation, with the geometry of its output."""
+    known: dict[int, Geometry] = {}
+    for operation in model.operations:
+        node = operation._inbound_nodes[-1]
+        inputs = [known[id(each)] for each in node.input_tensors]
+        geometry = inputs[0] if inputs else (1, 0)
+        if isinstance(operation, layers.GlobalAveragePooling2D):
+            geometry = (0, 0)  # one pixel, whatever the input
+        for part in getattr(operation, "layers", [operation]):
+            geometry = after(part, geometry)
+            yield part, geometry
+        known[id(node.outputs[0])] = geometry
+
+
+def size_of(weights: list[Any]) -> int:
+    return sum(math.prod(each.shape) for each in weights)
+
+
+def describe_top(name: str, options: dict[str, Any], body: int) -> dict[str, int]:
+    """The classifier that `include_top` adds, at the usual input size."""
+    with keras.StatelessScope(initialize_variables=False):
+        model = getattr(keras.applications, name)(weights=None, **options)
+    last = next(each for each in reversed(model.layers) if each.weights)
+    return {
+        "top_inputs": last.kernel.shape[-2],
+        "top_hidden": size_of(model.weights) - size_of(last.weights) - body,
+    }
+
+
+def describe(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    def even_padding(_: Any, size: Any) -> int:
+        return (
+            int(np.max(size)) // 2
+        )  # the same output size as Keras's, for odd and even inputs
+
+    with (
+        keras.StatelessScope(initialize_variables=False),
+        mock.patch.object(imagenet_utils, "correct_pad", even_padding),
+        mock.patch.object(
+            imagenet_utils,
+            "obtain_input_shape",
+            wraps=imagenet_utils.obtain_input_shape,
+        ) as shape_check,
+    ):
+        model = getattr(keras.applications, name)(
+            include_top=False, weights=None, input_shape=(SIDE, SIDE, 3), **options
+        )
+    # MobileNetV3 checks the size itself.
+    limits = shape_check.call_args.kwargs if shape_check.called else {}
+    steps = list(trace(model))
+    work: Counter[Geometry] = Counter()
+    stem = None
+    for layer, geometry in steps:
+        kernels = [
+            each for each in getattr(layer, "weights", []) if "kernel" in each.name
+        ]
+        if kernels:
+            work[geometry] += size_of(kernels)
+            stem = stem or [*geometry, size_of(kernels) // 3]
+    stride, offset = steps[-1][1]
+    assert model.output_shape[1] == (SIDE + offset) // stride, name
+    found = [layer for layer, _ in steps]
+    return {
+        "scaling": scaling_of(name),
+        "smallest": limits.get("min_size", 32),
+        "usual": limits.get("default_size", 224),
+        "stride": stride,
+        "offset": offset,
+        "features": model.output_shape[-1],
+        "trainable": size_of(model.trainable_weights),
+        "non_trainable": size_of(model.non_trainable_weights),
+        "statistics_per_channel": 2
+        * sum(
+            isinstance(each, layers.Normalization) and bool(each.weights)
+            for each in found
+        ),
+        "batch_norm": any(
+            isinstance(each, layers.BatchNormalization) for each in found
+        ),
+        "random": any(
+            isinstance(each, layers.Dropout) and each.rate > 0 for each in found
+        ),
+        # [stride, offset, multiply-adds a pixel]; the stem's are for one input channel.
+        "stem": stem,
+        "work": [[*geometry, count] for geometry, count in sorted(work.items())],
+        **describe_top(name, options, size_of(model.weights)),
+    }
+
+
+def render() -> str:
+    lines = []
+    for name in application_names():
+        for options in [{}, *VARIANTS.get(name, [])]:
+            key = " ".join(
+                [name, *(f"{each}={options[each]}" for each in sorted(options))]
+            )
+            lines.append(
+                f'"{key}":{json.dumps(describe(name, options), separators=(",", ":"))}'
+            )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+if __name__ == "__main__":
+    TARGET.write_text(render())
