@@ -35,8 +35,8 @@ class Analysis:
     plan: Plan | None  # None for a library, and where there is an error
     diagnostics: tuple[Diagnostic, ...]
     texts: Mapping[str, str]  # of every file that was read, by path
-    nodes: tuple[Node, ...] = ()  # the layers up to the first mistake, for editors
-    uses: Mapping[Span, Span] | None = None  # from a name to its definition
+    nodes: tuple[Node, ...]  # the layers up to the first mistake, for editors
+    uses: Mapping[Span, Span]  # from a name to its definition
 
     @property
     def has_errors(self) -> bool:
@@ -76,7 +76,7 @@ def analyze(path: str, read: Read) -> Analysis:
         tuple(found),
         loader.texts,
         nodes,
-        passes.top.uses if passes else None,
+        passes.top.uses if passes else {},
     )
 
 

@@ -74,6 +74,11 @@ def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
     return Monitor(name.value, goal or "lowest")
 
 
+def _counts(val: Val) -> bool:
+    """A zero is the same as leaving it out, unless a flag may change it."""
+    return bool(val.params or val.setting().value)
+
+
 def logged_names(metrics: tuple[Metric, ...], data: Dataset) -> list[str]:
     names = ["loss", *(each.name for each in metrics)]
     return names + [f"val_{each}" for each in names if data.validation]
@@ -220,9 +225,9 @@ class PhaseReader:
         )
         schedule = Schedule(
             kind,
-            warmup.value and duration(warmup),
-            hold.value and duration(hold),
-            optional(word_argument(word, "floor")),
+            duration(warmup) if _counts(warmup) else None,
+            duration(hold) if _counts(hold) else None,
+            floor.setting() if _counts(floor := word_argument(word, "floor")) else None,
             word_argument(word, "stepped").value,
         )
         if kind in ("cosine", "linear"):

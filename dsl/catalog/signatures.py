@@ -132,6 +132,16 @@ def _is_default(value: object, default: object) -> bool:
 def make(entry: Entry, arguments: Mapping[str, object]) -> Made:
     """Sort the arguments and drop those at their default."""
     defaults = {each.name: each.default for each in entry.parameters}
+    if "pool_size" in defaults and _is_default(
+        _one_spelling("strides", arguments.get("strides")),
+        arguments.get("pool_size", defaults["pool_size"]),
+    ):
+        arguments = {**arguments, "strides": None}
+    if (
+        defaults.get("activation", REQUIRED) is None
+        and arguments.get("activation") == "linear"
+    ):
+        arguments = {**arguments, "activation": None}
     kept = [
         (name, _one_spelling(name, arguments[name]))
         for name in sorted(arguments)

@@ -9,11 +9,8 @@ from keras import ops
 
 def example_losses(loss: keras.Loss, y: Any, outputs: Any) -> Any:
     values = loss.call(y, outputs)
-    return (
-        ops.mean(values, axis=tuple(range(1, len(values.shape))))
-        if len(values.shape) > 1
-        else values
-    )
+    inner_axes = tuple(range(1, len(values.shape)))
+    return ops.mean(values, inner_axes) if inner_axes else values
 
 
 def weigh(losses: Any, y: Any, class_weights: Any) -> Any:
@@ -43,8 +40,8 @@ def update_metrics(
             metric.update_state(y, outputs, weights)
 
 
-def results(metrics: list[keras.Metric], prefix: str = "") -> dict[str, float]:
-    return {prefix + metric.name: float(metric.result()) for metric in metrics}
+def results(metrics: list[keras.Metric]) -> dict[str, float]:
+    return {metric.name: float(metric.result()) for metric in metrics}
 
 
 def reset(metrics: list[keras.Metric]) -> None:

@@ -119,6 +119,11 @@ def on_any_worker(strategy: Strategy, *flags: bool) -> list[bool]:
 
 
 def distribute(strategy: Strategy, batches: tf.data.Dataset) -> Any:
+    if (
+        isinstance(strategy, tf.distribute.OneDeviceStrategy)
+        and "CPU" in strategy.extended.worker_devices[0]
+    ):
+        return batches  # they are on the CPU already, and distributing costs a third of a small step
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = (
         tf.data.experimental.AutoShardPolicy.DATA

@@ -1,0 +1,134 @@
+"""The public functions. Each takes a spec's path, or its text with the path that it stands for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from .analysis import Analysis as Analysis
+from .analysis import Read, analyze
+from .analysis.limits import TOTAL_BYTES
+from .diagnostics import Diagnostic
+from .plan.plan import Plan
+
+SpecPath: TypeAlias = str | os.PathLike[str]
+_UNNAMED = "spec.tpuspec"
+
+
+class SpecError(ValueError):
+    """A spec has errors, or is a library where a whole spec is needed."""
+
+    def __init__(
+        self,
+        message: str,
+        diagnostics: Sequence[Diagnostic] = (),
+        texts: Mapping[str, str] | None = None,
+    ) -> None:
+        places = (
+            f"{each.span.file}:{each.span.line}:{each.span.column}: {each.code} {each.message}"
+            for each in diagnostics
+        )
+        super().__init__("\n".join([message, *places]))
+        self.diagnostics, self.texts = tuple(diagnostics), texts or {}
+
+
+def read_file(path: str) -> bytes:
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise OSError(
+            f"{path} is not a regular file"
+        )  # a pipe or a device could block for ever
+    with open(path, "rb") as file:
+        return file.read(TOTAL_BYTES + 1)
+
+
+def check(
+    path: SpecPath = _UNNAMED, *, text: str | None = None, read: Read = read_file
+) -> Analysis:
+    """Every diagnostic, and the Plan if there is no error. Raises OSError if `path` can't be read."""
+    name = os.fspath(path)
+    if text is None:
+        return analyze(name, read)
+    data = text.encode(errors="surrogatepass")
+    return analyze(name, lambda each: data if each == name else read(each))
+
+
+def plan_of(analysis: Analysis) -> Plan:
+    if analysis.plan is None:
+        path = next(iter(analysis.texts))
+        problem = (
+            "has errors" if analysis.has_errors else "is a library: it has no sections"
+        )
+        raise SpecError(f"{path} {problem}", analysis.diagnostics, analysis.texts)
+    return analysis.plan
+
+
+def render(
+    plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False
+) -> dict[str, str]:
+    """The files of a plan; `origin` is the spec's path as their headers give it."""
+    from .emit import (
+        files,  # black and Jinja are slow to import, and `check` needs neither
+    )
+
+    return files.render(plan, origin, line_length, with_notebook=notebook)
+
+
+def origin(text: str) -> tuple[str, bool] | None:
+    """The spec that a generated file came from, and whether the file is untouched."""
+    from .emit import header
+
+    return header.origin(text)
+
+
+def build(
+    path: SpecPath = _UNNAMED,
+    *,
+    text: str | None = None,
+    line_length: int = 88,
+    notebook: bool = False,
+) -> dict[str, str]:
+    """Each generated file's text, by name. Nothing is written."""
+    origin = (
+        os.path.basename(path)
+        if os.path.isabs(path)
+        else os.fspath(path).replace(os.sep, "/")
+    )
+    return render(
+        plan_of(check(path, text=text)),
+        origin,
+        line_length=line_length,
+        notebook=notebook,
+    )
+
+
+def explain(path: SpecPath = _UNNAMED, *, text: str | None = None) -> dict[str, Any]:
+    """What `tpugen explain --output-format json` prints."""
+    from .review.explain import explanation
+
+    return explanation(plan_of(check(path, text=text)))
+
+
+def diff(old: SpecPath | Plan, new: SpecPath | Plan) -> dict[str, Any]:
+    """What `tpugen diff --output-format json` prints."""
+    from .review.compare import compare
+
+    return compare(
+        *(
+            each if isinstance(each, Plan) else plan_of(check(each))
+            for each in (old, new)
+        )
+    )
+
+
+def format_spec(text: str | bytes, path: SpecPath = _UNNAMED) -> str:
+    """The canonical layout. Only a syntax error raises `SpecError`."""
+    from .syntax import decode
+    from .syntax.formatter import formatted
+
+    name = os.fspath(path)
+    source, problems = decode(text, name) if isinstance(text, bytes) else (text, ())
+    result = problems or formatted(source, name)
+    if isinstance(result, tuple):
+        raise SpecError(f"{name} has errors", result, {name: source})
+    return result

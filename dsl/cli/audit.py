@@ -1,0 +1,26 @@
+import click
+
+from .. import api
+from .messages import require_extra
+
+
+@click.command("audit")
+@click.argument("spec", type=click.Path(dir_okay=False))
+def command(spec: str) -> None:
+    """Read all of a spec's data once, and say what is wrong with it.
+
+    \b
+    Example:
+      tpugen audit flowers.tpuspec
+    """
+    plan = api.plan_of(api.check(spec))
+    require_extra("train", "tensorflow", "PIL", "pandas", "sklearn", "matplotlib")
+    from ..probes.audit import Audit
+
+    audit = Audit(plan)
+    audit.run()
+    for line in [*audit.facts, *(f"problem: {each}" for each in audit.problems)]:
+        click.echo(line)
+    if audit.problems:
+        raise SystemExit(1)
+    click.echo("Found no problem.")

@@ -1,0 +1,84 @@
+import os
+from pathlib import Path
+
+import click
+
+from .. import api
+from .messages import Unusable, require_extra
+from .project import ENDING
+
+_EXAMPLE = """\
+# A first spec. Train it with `tpugen run`; see what it amounts to with `tpugen explain`.
+
+# A param is also a flag of the scripts: --rate 0.01
+param rate = 0.003
+
+dataset {
+  # scikit-learn's 8x8 digits need no download. For your own data: `tpugen init --from`.
+  source = builtin("digits")
+  validation = split(0.2)
+  rescale = 1 / 16
+  batch = 32
+}
+
+# Layers have Keras's names, arguments and defaults.
+model {
+  Flatten()
+  Dense(128, activation="relu")
+  Dense(classes, activation="softmax")
+}
+
+# The loss follows from the task and the last layer.
+train {
+  length = 20 epochs
+  optimizer = Adam(learning_rate=rate)
+  metrics = ["accuracy"]
+}
+
+save {
+  best = lowest("val_loss")
+}
+"""
+
+
+@click.command("init")
+@click.argument("name", required=False)
+@click.option(
+    "--from",
+    "data",
+    metavar="DATA",
+    help="A folder of images, a CSV, an npz, or TFRecords.",
+)
+@click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
+def command(name: str | None, data: str | None, target: str | None) -> None:
+    """Write NAME.tpuspec: an example, or a spec that fits your data.
+
+    \b
+    Examples:
+      tpugen init first
+      tpugen init flowers --from data/flowers
+      tpugen init prices --from houses.csv --target price
+    """
+    if target and not data:
+        raise click.UsageError("--target needs --from")
+    name = (
+        name or (data and Path(os.path.abspath(data)).stem.strip("*?.-_ ")) or "model"
+    )
+    path = Path(name.removesuffix(ENDING) + ENDING)
+    if os.path.lexists(path):
+        raise Unusable(f"{path} exists already; give another name")
+    text = _EXAMPLE
+    if data:
+        require_extra("train", "tensorflow", "PIL", "pandas", "sklearn")
+        from ..probes.guess import guess_spec
+
+        try:
+            text, guesses = guess_spec(data, target)
+        except SystemExit as refusal:  # the scripts' readers speak this way
+            raise Unusable(str(refusal)) from None
+        click.echo("\n".join(guesses))
+    content = api.format_spec(text).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "xb") as file:
+        file.write(content)
+    click.echo(f"Wrote {path}. Next: tpugen run {path}")

@@ -1,0 +1,111 @@
+"""Where the specs and the output are: `[tool.tpugen]`, and the paths on the command line."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .messages import Unusable
+
+ENDING = ".tpuspec"
+
+
+class Config(NamedTuple):
+    specs: str = "specs"
+    out: str = "generated"
+    line_length: int = 88
+
+
+def _nearest(start: Path, *markers: str) -> Path | None:
+    return next(
+        (
+            each
+            for each in (start, *start.parents)
+            if any((each / name).exists() for name in markers)
+        ),
+        None,
+    )
+
+
+def load_config() -> Config:
+    """From the nearest pyproject.toml. Its folders are relative to that file."""
+    folder = _nearest(Path.cwd(), "pyproject.toml")
+    if folder is None:
+        return Config()
+    import tomllib
+
+    path = folder / "pyproject.toml"
+    try:
+        table: Any = (
+            tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            .get("tool", {})
+            .get("tpugen")
+        )
+        stated = {key.replace("-", "_"): value for key, value in (table or {}).items()}
+    except (ValueError, AttributeError) as error:
+        raise Unusable(f"{path}: {error}") from None
+    for key, value in stated.items():
+        if key not in Config._fields:
+            raise Unusable(
+                f"{path}: [tool.tpugen] has no setting {key!r}; it has specs, out and line-length"
+            )
+        if type(value) is not type(Config._field_defaults[key]) or (
+            key == "line_length" and not 40 <= value <= 320
+        ):
+            raise Unusable(
+                f"{path}: {key.replace('_', '-')} must be {'a number from 40 to 320' if key == 'line_length' else 'a string'}"
+            )
+    config = Config(**stated)
+    if table is None:
+        return config
+    return config._replace(
+        specs=os.path.relpath(folder / config.specs),
+        out=os.path.relpath(folder / config.out),
+    )
+
+
+def find_specs(paths: Sequence[str]) -> list[str]:
+    found: dict[str, str] = {}
+    for path in paths or [load_config().specs]:
+        if not os.path.exists(path):
+            hint = "" if paths else "; name a spec, or start one with `tpugen init`"
+            raise Unusable(f"{path} does not exist{hint}")
+        files = [path]
+        if os.path.isdir(path):
+            below = sorted(Path(path).rglob(f"*{ENDING}"))
+            files = [
+                str(each)
+                for each in below
+                if not any(
+                    part.startswith(".") for part in each.relative_to(path).parts
+                )
+            ]
+        for file in files:
+            found.setdefault(os.path.abspath(file), os.path.normpath(file))
+    return list(found.values())
+
+
+def origin_of(spec: str) -> str:
+    """The spec's path as headers give it: the same on every machine, wherever the output goes."""
+    path = Path(os.path.abspath(spec))
+    root = _nearest(path.parent, "pyproject.toml", ".git") or Path.cwd()
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+
+
+def replace_files(texts: dict[Path, str]) -> None:
+    """Write all of them beside their places first, so that a full disk harms none."""
+    staged = {
+        path.with_name(f".{path.name}.{os.getpid()}.tmp"): path
+        for path in map(Path.resolve, texts)
+    }
+    try:
+        for (temporary, path), text in zip(staged.items(), texts.values(), strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            temporary.write_bytes(text.encode())
+            if path.exists():
+                temporary.chmod(path.stat().st_mode)
+        for temporary, path in staged.items():
+            temporary.replace(path)
+    finally:
+        for temporary in filter(Path.exists, staged):
+            temporary.unlink()

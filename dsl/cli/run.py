@@ -1,0 +1,76 @@
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from .. import api
+from .build import build_specs
+from .messages import require_extra
+from .project import load_config
+
+_FOR_TRAINING = ("--init-from", "--resume-from", "--fresh", "--smoke", "--profile")
+_FOR_INFERENCE = ("--weights", "--input", "--output")
+
+
+def route(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Share the flags between train.py and infer.py; a value follows its flag."""
+    training: list[str] = []
+    inference: list[str] = []
+    name = ""
+    for word in flags:
+        is_flag = word.startswith("--")
+        name, sign, value = word.partition("=") if is_flag else (name, "", "")
+        is_folder = is_flag and name in ("--out", "--run")
+        if name not in _FOR_INFERENCE:
+            training.append(f"--out{sign}{value}" if is_folder else word)
+        if name not in _FOR_TRAINING:
+            inference.append(f"--run{sign}{value}" if is_folder else word)
+    return training, inference
+
+
+def _run_script(script: Path, flags: list[str]) -> None:
+    with subprocess.Popen([sys.executable, str(script), *flags]) as process:
+        # Ctrl-C reaches the script by itself. Either way it may need time to save.
+        before = signal.signal(signal.SIGINT, lambda *_: None), signal.signal(
+            signal.SIGTERM, lambda *_: process.terminate()
+        )
+        status = process.wait()
+    signal.signal(signal.SIGINT, before[0])
+    signal.signal(signal.SIGTERM, before[1])
+    if status:
+        raise SystemExit(status if status > 0 else 128 - status)
+
+
+@click.command("run")
+@click.argument("spec", type=click.Path(dir_okay=False))
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def command(spec: str, flags: tuple[str, ...]) -> None:
+    """Build a spec, train it, then evaluate it. FLAGS, after --, go to the scripts.
+
+    \b
+    Examples:
+      tpugen run specs/digits.tpuspec
+      tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
+    """
+    plan = api.plan_of(api.check(spec))
+    require_extra(
+        "train", "tensorflow", "keras", "sklearn", "PIL", "pandas", "matplotlib"
+    )
+    if plan.strategy.backend == "jax":
+        require_extra("jax", "jax")
+    if not build_specs([spec], None):
+        raise SystemExit(1)
+    folder, (training, inference) = Path(load_config().out, plan.name), route(flags)
+    _run_script(folder / "train.py", training)
+    names = {each.partition("=")[0] for each in flags}
+    if names & {"--smoke", "--help", "-h"}:
+        return
+    if plan.infer.on is None and "--input" not in names:
+        click.echo(
+            f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} --input PATH"
+        )
+    elif plan.save.model or plan.save.best or "--weights" in names:
+        _run_script(folder / "infer.py", inference)

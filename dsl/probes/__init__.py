@@ -1,0 +1,1 @@
+"""What needs data or heavy libraries. Only `init --from`, `audit` and `verify` load these."""

@@ -1,0 +1,169 @@
+"""What a spec amounts to: layers, shapes, parameters, work, steps and settings."""
+
+from typing import Any
+
+from ..plan.durations import in_steps, steps_per_epoch
+from ..plan.plan import Plan
+from ..plan.settings import Phase
+from .words import settings_of, spell, spell_layer
+
+
+def _sum(*counts: int | None) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _schedule(phase: Phase) -> str:
+    schedule, rate = phase.schedule, phase.learning_rate.value
+    if schedule is None:
+        return f"{rate:g} throughout"
+    floor, factor = rate * (schedule.floor.value if schedule.floor else 0), (
+        schedule.factor.value if schedule.factor else 1
+    )
+    words = [
+        (
+            f"rises from 0 to {rate:g} over {spell(schedule.warmup)}"
+            if schedule.warmup
+            else f"starts at {rate:g}"
+        )
+    ]
+    if schedule.hold:
+        words.append(f"holds for {spell(schedule.hold)}")
+    if schedule.patience:
+        words.append(
+            f"is multiplied by {factor:g} whenever {schedule.patience.monitor.name} stalls for {spell(schedule.patience.wait)}"
+        )
+    elif schedule.every:
+        words.append(
+            f"falls by a factor of {factor:g} over each {spell(schedule.every)}"
+        )
+    elif schedule.kind == "drops":
+        words += [
+            f"is {max(rate * factor**count, floor):g} after {spell(each)}"
+            for count, each in enumerate(schedule.after, 1)
+        ]
+    else:
+        words.append(
+            f"falls along a {'line' if schedule.kind == 'linear' else 'cosine'} to {floor:g}, {schedule.stepped} by {schedule.stepped}"
+        )
+    return ", ".join(words)
+
+
+def explanation(plan: Plan) -> dict[str, Any]:
+    """An unknown figure is None. Steps assume one replica unless the spec says more."""
+    graph, replicas = plan.graph, (
+        plan.strategy.replicas.value if plan.strategy.replicas else 1
+    )
+    epoch = steps_per_epoch(plan.dataset, replicas)
+    phases = [
+        {
+            "name": each.name,
+            "length": spell(each.length),
+            "steps": in_steps(each.length, epoch or 0) or None,
+            "schedule": _schedule(each),
+            "trainable": _sum(
+                *(
+                    node.trainable
+                    for node in graph.nodes
+                    if node.layer.get("name") not in each.freeze
+                )
+            ),
+        }
+        for each in plan.phases
+    ]
+    layers = [
+        {
+            "layer": spell_layer(node),
+            "inputs": list(node.inputs),
+            "output_shape": None if node.shapes[0] is None else list(node.shapes[0]),
+            "parameters": _sum(node.trainable, node.non_trainable),
+            "flops": node.flops,
+            "line": node.span.line,
+        }
+        for node in graph.nodes
+    ]
+    trainable, fixed = graph.total("trainable"), graph.total("non_trainable")
+    return {
+        "name": plan.name,
+        "input_shape": list(graph.input_shape),
+        "layers": layers,
+        "parameters": {
+            "total": _sum(trainable, fixed),
+            "trainable": trainable,
+            "non_trainable": fixed,
+        },
+        "flops": graph.total("flops"),
+        "replicas": replicas,
+        "steps_per_epoch": epoch,
+        "steps": _sum(*(each["steps"] for each in phases)),  # type: ignore[arg-type]
+        "phases": phases,
+        "settings": settings_of(plan),
+    }
+
+
+def figure(count: int | None) -> str:
+    return "unknown" if count is None else f"{count:,}"
+
+
+def _shape(shape: list[int] | None) -> str:
+    return "unknown" if shape is None else str(tuple(shape))
+
+
+def as_text(found: dict[str, Any]) -> str:
+    rows = [
+        ("", "layer", "output", "parameters", "FLOPs"),
+        ("", "input", _shape(found["input_shape"]), "", ""),
+    ]
+    for index, each in enumerate(found["layers"]):
+        sources = ", ".join(str(source + 1 or "input") for source in each["inputs"])
+        layer = each["layer"] + (
+            "" if each["inputs"] == [index - 1] else f" <- {sources}"
+        )
+        rows.append(
+            (
+                str(index + 1),
+                layer,
+                _shape(each["output_shape"]),
+                figure(each["parameters"]),
+                figure(each["flops"]),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            f"{cell:{side}{width}}"
+            for cell, side, width in zip(row, "><<>>", widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+    counts = found["parameters"]
+    lines += [
+        "",
+        f"parameters: {figure(counts['total'])}, of which {figure(counts['trainable'])} are trainable",
+        f"FLOPs: {figure(found['flops'])} for one example, forward",
+        f"steps: {figure(found['steps'])}, at {figure(found['steps_per_epoch'])} an epoch on {found['replicas']} replica(s)",
+        *(
+            f"{each['name'] or 'train'}: {each['length']}; the rate {each['schedule'] if ',' in each['schedule'] else 'is ' + each['schedule']}"
+            for each in found["phases"]
+        ),
+        "",
+        *(f"{name} = {value}" for name, value in found["settings"].items()),
+    ]
+    return "\n".join(lines)
+
+
+def as_mermaid(found: dict[str, Any]) -> str:
+    def escaped(text: str) -> str:
+        return "".join(
+            each if each.isalnum() or each in " ,.=()_-" else f"#{ord(each)};"
+            for each in text
+        )
+
+    lines = ["flowchart TD", f'  n0["input<br>{_shape(found["input_shape"])}"]']
+    for index, each in enumerate(found["layers"], 1):
+        lines.append(
+            f'  n{index}["{escaped(each["layer"])}<br>{_shape(each["output_shape"])}"]'
+        )
+        lines += [
+            f"  n{source + 1} --> n{index}" for source in dict.fromkeys(each["inputs"])
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,140 @@
+"""A plan's settings in the words of a spec, with every constant and default resolved."""
+
+import json
+import re
+import zlib
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from ..plan.expressions import Made, Value
+from ..plan.model import Node
+from ..plan.plan import Plan
+from ..plan.settings import (
+    Augmentation,
+    Batch,
+    Duration,
+    Metric,
+    Monitor,
+    Phase,
+    Schedule,
+    Source,
+)
+
+
+def _call(name: str, arguments: Any) -> str:
+    return f"{name}({', '.join(f'{key}={spell(value)}' for key, value in arguments)})"
+
+
+def spell(value: Any) -> str:
+    match value:
+        case Value():
+            return spell(value.value)
+        case Made():
+            return _call(value.path.partition(".")[2] or value.path, value.arguments)
+        case Duration():
+            return f"{spell(value.amount)} {value.unit.removesuffix('s') if value.amount.value == 1 else value.unit}"
+        case Batch():
+            return spell(value.size) + " per replica" * value.per_replica
+        case Source(kind=name) | Augmentation(name=name):
+            return (
+                spell(value.arguments[0][1])
+                if name == "python"
+                else _call(name, value.arguments)
+            )
+        case Metric():
+            return spell(value.make)
+        case Monitor():
+            return f"{value.goal}({spell(value.name)})"
+        case tuple() | list():
+            return f"[{', '.join(map(spell, value))}]"
+        case str():
+            return json.dumps(value, ensure_ascii=False)
+        case float():
+            return f"{value:.15g}"
+    if not is_dataclass(value):
+        return str(value).lower()
+    stated = [
+        (each.name, getattr(value, each.name))
+        for each in fields(value)
+        if each.name != "kind"
+    ]
+    name = (
+        value.kind
+        if isinstance(value, Schedule)
+        else re.sub("checkpoints|tensorboard", "every", type(value).__name__.lower())
+    )
+    return _call(name, [(key, each) for key, each in stated if each not in (None, ())])
+
+
+def spell_layer(node: Node) -> str:
+    options = [each for each in node.call_arguments if each[1] != "tensor"]
+    return spell(node.layer) + (_call("", options) if options else "")
+
+
+def _phase(phase: Phase) -> dict[str, Any]:
+    found = {
+        each.name: getattr(phase, each.name)
+        for each in fields(phase)
+        if each.name != "name"
+    }
+    made = phase.optimizer.value
+    return found | {
+        "optimizer": Made(
+            made.path,
+            tuple(each for each in made.arguments if each[0] != "learning_rate"),
+        )
+    }
+
+
+def settings_of(plan: Plan) -> dict[str, str]:
+    """By dotted name, such as "dataset.batch". The layers are not among them."""
+    data, strategy, infer = plan.dataset, plan.strategy, plan.infer
+    derived = ("task", "class_names", "examples", "brightest")
+    sections: dict[str, dict[str, Any]] = {
+        "": {"seed": plan.seed, "task": data.task, "augment": plan.augment},
+        "dataset": {
+            each.name: getattr(data, each.name)
+            for each in fields(data)
+            if each.name not in derived
+        }
+        | {
+            "classes": data.class_names or data.classes,
+            "validation_batch": data.validation_batch,
+        },
+        "model": {"style": plan.program.style, "weights_layout": plan.program.layout},
+        "strategy": vars(strategy)
+        | {
+            "jit": "auto" if strategy.jit is None else strategy.jit,
+            "steps_per_execution": strategy.steps_per_execution or "auto",
+        },
+        **{
+            " ".join(filter(None, ["train", each.name])): _phase(each)
+            for each in plan.phases
+        },
+        "save": vars(plan.save),
+        "log": vars(plan.log),
+        "infer": {
+            "weights": infer.weights,
+            "on": infer.on,
+            "report": ["loss"] * infer.report_loss
+            + [*infer.report]
+            + ["confusion"] * infer.confusion,
+            "output": infer.output,
+            "columns": infer.columns,
+        },
+        "python": {
+            f"{each.name}.py": f"checksum {zlib.crc32(each.text.encode()):08x}"
+            for each in plan.user_modules
+        },
+    }
+    if spell(data.validation_batch) == spell(data.batch):
+        sections["dataset"]["validation_batch"] = None
+    if flags := sorted(each.name for each in plan.constants if each.is_param):
+        sections[""]["params"] = flags
+    if len(plan.phases) > 1:
+        sections[""]["phases"] = [each.name for each in plan.phases]
+    return {
+        f"{section}.{name}".lstrip("."): spell(value)
+        for section, values in sections.items()
+        for name, value in values.items()
+    }
