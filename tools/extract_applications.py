@@ -159,7 +159,8 @@ def describe(name: str, options: dict[str, Any]) -> dict[str, Any]:
 def render() -> str:
     lines = []
     for name in application_names():
-        for options in [{}, *VARIANTS.get(name, [])]:
+        variants: list[dict[str, Any]] = [{}, *VARIANTS.get(name, [])]
+        for options in variants:
             key = " ".join(
                 [name, *(f"{each}={options[each]}" for each in sorted(options))]
             )

@@ -72,7 +72,7 @@ def describe_entry(kind: str, thing: Any, aliases: list[str]) -> dict[str, Any]:
     for base in thing.__mro__ if is_class else ():
         keywords |= MORE_KEYWORDS.get(base.__name__, {})
     paragraph = (thing.__doc__ or "").strip().split("\n\n")[0]
-    entry = {
+    entry: dict[str, Any] = {
         "kind": kind,
         "aliases": aliases,
         "summary": " ".join(paragraph.split()).split(". ")[0].rstrip("."),

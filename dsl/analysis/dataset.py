@@ -267,10 +267,11 @@ def read_dataset(
         if settings.in_doubt("source") or task is None
         else _source(settings["source"], task)
     )
+    classes: Any
     classes, names = _classes(settings, task, source) if task else (UNKNOWN, None)
     settings.top.set_classes(classes)
     settings.read_all()
-    shape = source and _shape(settings, source)
+    shape = _shape(settings, source) if source else None
     if task is None or source is None or shape is None or classes is UNKNOWN:
         if source and source.kind == "csv":
             _check_table(settings, "source", source)

@@ -220,7 +220,7 @@ def _index(scope: Scope, node: tree.Index) -> Val:
         return at
     if isinstance(container.value, str):
         return replace(at, value=container.value[at.value])
-    item = items_of(container)[at.value]
+    item: Val = items_of(container)[at.value]
     if any(
         isinstance(part, e.Made | Quantity) for part in parts(item.value)
     ) and not isinstance(container.expr, e.Local):

@@ -112,8 +112,10 @@ def read_log(settings: Settings, data: Dataset) -> Log:
             f"examples of {data.shape} are not images",
             "remove `preview`",
         )
-    flags = (bool(settings.value(each)) for each in ("summary", "preview", "curves"))
-    return Log(duration(settings["every"]), *flags, tensorboard=tensorboard)  # type: ignore[misc]
+    summary, preview, curves = (
+        bool(settings.value(each)) for each in ("summary", "preview", "curves")
+    )
+    return Log(duration(settings["every"]), summary, preview, curves, tensorboard)
 
 
 def _weights(settings: Settings, save: Save) -> Any:

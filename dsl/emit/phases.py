@@ -55,7 +55,7 @@ def metrics_code(
 
 
 def _patience(script: Script, patience: Patience) -> Code:
-    delta = patience.min_delta and script.print(patience.min_delta.expr)
+    delta = script.print(patience.min_delta.expr) if patience.min_delta else None
     return call(
         "Patience",
         script.steps(patience.wait),
@@ -83,9 +83,9 @@ def _schedule(script: Script, schedule: Schedule, rate: Code, steps: Code) -> Co
         "Schedule",
         rate,
         decay,
-        warmup=schedule.warmup and script.steps(schedule.warmup),
-        hold=schedule.hold and script.steps(schedule.hold),
-        floor=schedule.floor and script.print(schedule.floor.expr),
+        warmup=script.steps(schedule.warmup) if schedule.warmup else None,
+        hold=script.steps(schedule.hold) if schedule.hold else None,
+        floor=script.print(schedule.floor.expr) if schedule.floor else None,
         stepped=Code("epoch") if schedule.stepped == "epoch" else None,
     )
 

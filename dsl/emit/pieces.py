@@ -7,10 +7,9 @@ import os
 import symtable
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 
-from .. import templates
-
-TEMPLATES = os.path.dirname(templates.__file__)
+TEMPLATES = str(import_module("..templates", __package__).__path__[0])
 # In the order in which a reader meets them.
 _HELPERS = (
     "examples arrays labels images records tables batching geometry colours mixing networks schedules scores "
@@ -93,6 +92,8 @@ class Helpers:
                 }
             elif isinstance(node, ast.FunctionDef | ast.ClassDef):
                 self.texts[node.name] = text
+            elif isinstance(node, ast.AnnAssign):
+                self.texts[ast.unparse(node.target)] = text
             elif isinstance(node, ast.Assign):
                 self.texts[ast.unparse(node.targets[0])] = text
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import black
 import jinja2
+from black.mode import TargetVersion
 
 from ..plan import expressions as e
 from ..plan.plan import Plan
@@ -52,9 +53,7 @@ def _environment() -> jinja2.Environment:
 
 @cache
 def _formatted(text: str, line_length: int) -> str:
-    mode = black.Mode(
-        target_versions={black.TargetVersion.PY311}, line_length=line_length
-    )
+    mode = black.Mode(target_versions={TargetVersion.PY311}, line_length=line_length)
     return black.format_str(text, mode=mode).strip("\n")
 
 

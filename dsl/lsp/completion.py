@@ -41,7 +41,8 @@ class _Frame:
 
 
 def _frames(tokens: list[str]) -> list[_Frame]:
-    frames, line = [_Frame("body", "")], []
+    frames = [_Frame("body", "")]
+    line: list[str] = []
     for token in tokens:
         top = frames[-1]
         if token in "([{":

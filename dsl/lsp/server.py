@@ -38,7 +38,7 @@ def _read(path: str) -> bytes:
     """What the editor holds wins over what is on disk."""
     for document in server.workspace.text_documents.values():
         if os.path.normpath(document.path) == os.path.normpath(path):
-            return document.source.encode(errors="replace")
+            return str(document.source).encode(errors="replace")
     return api.read_file(path)
 
 

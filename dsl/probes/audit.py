@@ -158,7 +158,7 @@ class Audit:
             and counts.max() > _LOPSIDED * counts.min()
             and not any(each.class_weights for each in self._plan.phases)
         ):
-            ratio = f"{counts.max():,} of {self._names[counts.argmax()]} to {counts.min():,} of {self._names[counts.argmin()]}"
+            ratio = f"{counts.max():,} of {self._names[int(counts.argmax())]} to {counts.min():,} of {self._names[int(counts.argmin())]}"
             self.problems.append(
                 f'the classes are imbalanced, {ratio}; consider class_weights = "balanced"'
             )

@@ -35,13 +35,11 @@ def _header(path: str) -> list[str]:
         if rows:
             width, count = Counter(map(len, rows)).most_common(1)[0]
             full = [row for row in rows if len(row) == width]
-            header = next(
+            first: list[str] = next(
                 (row for row in full if sum(map(bool, row)) > max(width / 2, 1)), []
             )
-            candidates.append(
-                (bool(header), count / len(rows) > 0.8, len(header), header)
-            )
-    header = max(candidates, default=(False, False, 0, []))[3]
+            candidates.append((bool(first), count / len(rows) > 0.8, len(first), first))
+    header = max(candidates)[3] if candidates else []
     if not header or all(re.fullmatch(r"[-+\d.,e]*", each) for each in header):
         raise SystemExit(
             f"{path} does not look like a table with a header row and two or more columns."
@@ -60,7 +58,7 @@ def _numbers(table: Any, columns: list[str]) -> dict[str, Any]:
             and cells.str.fullmatch("|".join(tables.NOTATIONS.values())).mean() > 0.9
         ):
             numeric.append(column)
-    return tables.parse_numbers(table, numeric, numeric)
+    return dict(tables.parse_numbers(table, numeric, numeric))
 
 
 def _set_target(draft: Draft, table: Any, target: str, numbers: dict[str, Any]) -> None:

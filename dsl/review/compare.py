@@ -1,7 +1,7 @@
 """What changed in meaning between two plans, and what follows from it."""
 
-import os
 from difflib import SequenceMatcher
+from itertools import pairwise
 from typing import Any
 
 from ..plan.expressions import Made
@@ -31,10 +31,15 @@ def _change(kind: str, what: str, old: str | None, new: str | None) -> dict[str,
     return {"kind": kind, "what": what, "old": old, "new": new}
 
 
+def _shared_start(old: list[str], new: list[str]) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
+
+
 def _matches(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """Equal ends come first, so that one layer inserted among repeats is one change."""
-    head = len(os.path.commonprefix([old, new]))
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
     middle = SequenceMatcher(
         None,
         old[head : len(old) - tail],
@@ -56,9 +61,7 @@ def _align(old: tuple[Node, ...], new: tuple[Node, ...]) -> dict[int, int]:
         return {index: index for index in range(len(old))}
     pairs = dict(_matches(list(map(spell_layer, old)), list(map(spell_layer, new))))
     anchors = [(-1, -1), *pairs.items(), (len(old), len(new))]
-    for (a, b), (a_end, b_end) in zip(
-        anchors, anchors[1:], strict=False
-    ):  # noqa: RUF007
+    for (a, b), (a_end, b_end) in pairwise(anchors):
         gaps = classes[0][a + 1 : a_end], classes[1][b + 1 : b_end]
         within = (
             [(at, at) for at in range(len(gaps[0]))]

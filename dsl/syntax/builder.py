@@ -144,7 +144,7 @@ class Builder(threading.local):
 
     def broken(self, parts: Parts) -> Piece:
         start, end = (
-            bisect_left(self._tokens, place, key=lambda token: token.start_pos)
+            bisect_left(self._tokens, place, key=lambda token: token.start_pos or 0)
             for place in (parts[0].start_pos, _last(parts[-1]).end_pos)
         )
         inside = self._tokens[start:end]
@@ -164,7 +164,8 @@ class Builder(threading.local):
         return self._make(tree.Unary, parts, str(parts[0]), parts[1].node)
 
     def compare(self, parts: Parts) -> Piece:
-        rest, words = [], []
+        rest = []
+        words: list[str] = []
         for part in parts[1:]:
             if isinstance(part, Piece):
                 rest.append((" ".join(words), part.node))

@@ -146,9 +146,10 @@ def read_image_folder(path: str, shape: tuple[int, ...]) -> Examples:
 
 def read_through(examples: Examples, cache: bool | str = False) -> None:
     """Name a damaged image now, not an hour into training. A cache keeps what is read."""
-    stream, kept = examples.x, None
+    stream = examples.x
     if not isinstance(stream, Stream):
         return
+    kept: Any = None
     shape = (len(stream), *stream.read(stream.keys[0]).shape)
     if isinstance(cache, str):
         os.makedirs(cache, exist_ok=True)

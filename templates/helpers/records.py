@@ -76,7 +76,8 @@ def read_tfrecord(
         [pattern] if tf.io.gfile.exists(pattern) else sorted(tf.io.gfile.glob(pattern))
     )
     spool = tempfile.NamedTemporaryFile()  # noqa: SIM115 (it lives as long as `read`)
-    keys, labels, ids = [], [], []
+    keys: list[tuple[int, ...]] = []
+    labels, ids = [], []
     for file, path in enumerate(paths):
         for number, (record, offset) in enumerate(scan_records(path, spool)):
             where = f"{path}, record {number}"

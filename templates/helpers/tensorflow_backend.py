@@ -1,11 +1,12 @@
 """Devices and replicas with TensorFlow."""
 
+import contextlib
 import functools
 import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -13,7 +14,7 @@ import tensorflow as tf
 
 from .hardware import find_tpu
 
-Strategy = tf.distribute.Strategy
+Strategy: TypeAlias = tf.distribute.Strategy
 
 
 def connect_tpu(name: str, replicas: int | None) -> Strategy:
@@ -50,17 +51,14 @@ def connect_tpu(name: str, replicas: int | None) -> Strategy:
 def local_devices(kind: str, count: int | None) -> list[str]:
     if kind == "CPU" and count and count > 1:
         cores = [tf.config.LogicalDeviceConfiguration()] * count
-        try:
+        with contextlib.suppress(RuntimeError):  # too late once TensorFlow has started
             tf.config.set_logical_device_configuration(
                 tf.config.list_physical_devices(kind)[0], cores
             )
-        except RuntimeError:
-            print(
-                "TensorFlow has started already; restart Python to get more CPU replicas."
-            )
     found = [each.name for each in tf.config.list_logical_devices(kind)]
     if len(found) < (count or 1):
-        raise SystemExit(f"Found {len(found)} {kind}s, but {count or 1} are needed.")
+        hint = "restart Python" if kind == "CPU" else "check --device and --replicas"
+        raise SystemExit(f"Found {len(found)} {kind}s, not {count or 1}: {hint}.")
     return found[: count or (1 if kind == "CPU" else None)]
 
 

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from click.testing import CliRunner
+
+from tpugen.cli import main
+
+# With either of these set, a script would look for a TPU over the network.
+os.environ.pop("TPU_NAME", None)
+os.environ.pop("COLAB_TPU_ADDR", None)
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `tpugen` in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, input=None):
+        result = CliRunner().invoke(
+            main, list(map(str, arguments)), input=input, catch_exceptions=False
+        )
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run

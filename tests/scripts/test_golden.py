@@ -1,0 +1,187 @@
+"""The six example specs compute what the source examples computed."""
+
+import contextlib
+import json
+import math
+
+import keras
+import numpy as np
+import pytest
+
+from tests.scripts.project import BACKEND
+from tests.specs import ROOT
+
+# spec: (golden file, dataset, steps in a full epoch, what the variant changes)
+EXAMPLES = {
+    "mnist_mlp": ("mlp_cpu", "mnist", 469, ""),
+    "mnist_mlp_tpu": ("mlp_cpu", "mnist", 469, ""),
+    "mnist_convnet": ("mnist_cnn", "mnist", 469, ""),
+    "mnist_checkpoints": (
+        "checkpoint_cnn",
+        "mnist",
+        1200,
+        'validation = builtin("mnist", split="test")',
+    ),
+    "cifar": ("cifar_cnn10", "cifar10", 390, "batch = 16"),
+    "cifar_efficientnet": ("efficientnet", "cifar10", 1563, ""),
+}
+
+
+def golden(name):
+    return json.loads((ROOT / f"tests/golden/{EXAMPLES[name][0]}.json").read_text())
+
+
+def variant(name, extra=""):
+    untrained = "let pretrained = none" if name == "cifar_efficientnet" else ""
+    return f"""extends "{ROOT}/specs/{name}.tpuspec"
+        {untrained}
+        dataset {{
+          shuffle = false
+          {EXAMPLES[name][3]}
+        }}
+        augment {{ }}
+        save {{ best = none }}
+        log {{ every = 1 step }}
+        {extra}"""
+
+
+def synthesize(path, trajectory):
+    shape, cut = trajectory["image_shape"], trajectory["n_train"]
+    count, random = cut + trajectory["n_test"], np.random.RandomState(2019)
+    patterns = random.randint(0, 256, (10, *shape))
+    y = random.randint(0, 10, count).astype("uint8")
+    x = ((patterns[y] + random.randint(0, 256, (count, *shape))) // 2).astype("uint8")
+    assert x[:cut].sum() == trajectory["x_train_sum"]
+    assert y[:8].tolist() == trajectory["y_train_first"]
+    y = y.reshape(-1, 1) if len(shape) == 3 else y
+    np.savez(path, x_train=x[:cut], y_train=y[:cut], x_test=x[cut:], y_test=y[cut:])
+
+
+def fix_weights(model, trajectory):
+    kernels = [each for each in model.trainable_weights if each.ndim > 1]
+    assert [list(each.shape) for each in kernels] == trajectory["kernel_shapes"]
+    for seed, kernel in enumerate(kernels):
+        draws = np.random.RandomState(seed).standard_normal(kernel.shape)
+        kernel.assign(np.float32(draws / math.sqrt(math.prod(kernel.shape[:-1]))))
+    assert kernels[0].numpy().ravel()[:3] == pytest.approx(
+        trajectory["first_kernel_head"]
+    )
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.Dropout):
+            layer.rate = 0
+    return model
+
+
+@pytest.fixture
+def follow(project, tmp_path, monkeypatch):
+    """Run train.py for the golden steps; give each loss's error as a share of its tolerance."""
+
+    def run(name, replicas=1, extra=""):
+        trajectory = golden(name)["trajectory"]
+        synthesize(f"{EXAMPLES[name][1]}.npz", trajectory)
+        monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))
+        job = project(variant(name, extra))
+        script, wanted = job.script, trajectory["step_loss"]
+        build, begin = script.build_model, script.Run.begin_period
+
+        def begin_or_stop(run, period):
+            if period == len(wanted):
+                raise InterruptedError
+            begin(run, period)
+
+        script.build_model = lambda: fix_weights(build(), trajectory)
+        script.Run.begin_period = begin_or_stop
+        with contextlib.suppress(InterruptedError):
+            job.train("--device", "cpu", "--replicas", replicas)
+        history = job.json("history")
+        if (
+            "test_batch_loss" in trajectory
+        ):  # that example averages batches, not examples
+            last = np.average(trajectory["test_batch_loss"][-1], weights=[128, 16])
+        else:
+            last = (
+                trajectory.get("final_test_loss")
+                or trajectory["per_epoch"]["test_loss"][-1]
+            )
+        errors = np.abs(
+            np.divide([*history["loss"], history["val_loss"][-1]], [*wanted, last]) - 1
+        )
+        return errors / [
+            *trajectory["rtol"]["step_loss"],
+            trajectory["rtol"]["test_loss"],
+        ]
+
+    return run
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize(
+    ("name", "replicas"), [*((each, 1) for each in EXAMPLES), ("mnist_mlp_tpu", 2)]
+)
+def test_the_loss_follows_the_example(follow, name, replicas):
+    if BACKEND == "jax" and name.startswith("cifar"):
+        pytest.skip("JAX takes minutes to compile these on a CPU")
+    shares = follow(name, replicas)
+    print(f"{name}: the worst error is {shares.max():.2f} of its tolerance")
+    assert (shares <= 1).all()
+
+
+def test_a_rate_a_tenth_too_high_is_caught(follow):
+    assert (
+        follow("mnist_mlp", extra="train { optimizer = Adam(learning_rate=0.0011) }")
+        > 1
+    ).any()
+
+
+def setting(layer, key):
+    value = layer.get_config()[key]
+    if key.endswith("initializer"):
+        return {"GlorotUniform": "glorot_uniform"}.get(
+            value["class_name"], value["class_name"].lower()
+        )
+    return list(value) if isinstance(value, tuple) else value
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_layers_optimizer_and_rates_are_the_examples(project, name):
+    """This also covers dropout rates, initializers and BatchNorm's momentum."""
+    wanted, epoch, script = (
+        golden(name),
+        EXAMPLES[name][2],
+        project(variant(name)).script,
+    )
+    model = script.build_model()
+    x, layers = keras.Input(script.SHAPE), []
+    for layer in model.layers:
+        if not isinstance(layer, keras.layers.InputLayer):
+            x = layer(x)
+            layers += (
+                []
+                if isinstance(layer, keras.layers.Reshape)
+                else [(layer, list(x.shape[1:]))]
+            )
+    for (layer, shape), each in zip(layers, wanted["layers"], strict=True):
+        assert (shape, layer.count_params()) == (each["output_shape"], each["params"])
+        if isinstance(layer, keras.Model):
+            assert (layer.name, layer.trainable) == (each["class"].lower(), True)
+        else:
+            assert type(layer).__name__ == each["class"]
+            assert {key: setting(layer, key) for key in each["settings"]} == each[
+                "settings"
+            ]
+    counts = script.count_parameters(model)
+    assert counts["trainable"] == wanted["trainable_params"]
+    assert counts["total"] - counts["trainable"] == wanted["non_trainable_params"]
+
+    [phase] = script.make_phases(epoch)
+    assert type(phase.optimizer).__name__ == wanted["optimizer"].pop("class")
+    for key, value in wanted["optimizer"].items():
+        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(value)
+    rates = wanted.get("learning_rate_per_epoch")
+    assert phase.steps == (len(rates) * epoch if rates else 1000)
+    for index, rate in enumerate(rates or [wanted["learning_rate_constant"]]):
+        for step in (index * epoch, (index + 1) * epoch - 1):
+            phase.optimizer._iterations.assign(step)
+            assert float(np.asarray(phase.optimizer.learning_rate)) == pytest.approx(
+                rate, rel=1e-5
+            )
