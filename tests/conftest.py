@@ -10,6 +10,9 @@ os.environ.pop("TPU_NAME", None)
 os.environ.pop("COLAB_TPU_ADDR", None)
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# Tests run side by side, and threads that spin for a busy core slow all of them.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["JAX_PLATFORMS"] = "cpu"
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..catalog.rules import parts
 from ..catalog.signatures import OLDEST_KERAS, needed_keras
@@ -14,7 +14,7 @@ from . import codes, devices, outputs
 from .augment import mixes_labels, read_augment
 from .constants import TopLevel
 from .dataset import model_input, read_dataset
-from .graph import GraphBuilder
+from .graph import INVALID, GraphBuilder
 from .loader import Loader, Read, Section
 from .model import build_model, check_blocks
 from .objectives import Objectives
@@ -70,12 +70,12 @@ def analyze(path: str, read: Read) -> Analysis:
             each.span.column,
         ),
     )
-    nodes = tuple(passes.builder.nodes) if passes and passes.builder else ()
+    nodes = passes.builder.nodes if passes and passes.builder else []
     return Analysis(
         None if report.failures else plan,
         tuple(found),
         loader.texts,
-        nodes,
+        tuple(each for each in nodes if each.layer.path != INVALID),
         passes.top.uses if passes else {},
     )
 
@@ -118,6 +118,9 @@ class _Passes:
         if not self._spec.sections:
             top.finish()
             check_blocks(top)
+            if not self._report.failures:
+                top.used.update(self._spec.definitions)  # others will use them
+                top.warn_of_unused(self._path)
             return None
         plan = self._plan()
         if not self._report.failures:
@@ -142,6 +145,8 @@ class _Passes:
         augment, chosen = read_augment(top, operations, data), devices.read_strategy(
             strategy
         )
+        if data and not dataset.in_doubt("batch"):
+            devices.check_batches(data, chosen, dataset)
         scaled_by = next(
             (each for each in ("standardize", "rescale") if dataset.value(each)), None
         )
@@ -151,7 +156,7 @@ class _Passes:
         section = self._section("model")
         start = model_input(data) if data and section.span is not self._start else None
         if start and dataset.in_doubt("rescale", "standardize"):
-            start = type(start)(start.shape)
+            start = replace(start, pixels=None)
         model = build_model(top, section, check_blocks(top), start, self.builder)
         if (
             data is None
@@ -160,16 +165,15 @@ class _Passes:
         ):
             return None
         objectives = Objectives(report, data, model)
-        read = [
-            PhaseReader(each, data, model.graph, save["best"]).read(
-                objectives, each is training[0]
+        readers = [
+            PhaseReader(
+                each, data, model.graph if model.is_whole else None, save["best"]
             )
             for each in training
         ]
+        read = [each.read(objectives, each is readers[0]) for each in readers]
         phases = [each for each in read if each]
-        saving = outputs.read_save(
-            save, data, phases if len(phases) == len(read) else None
-        )
+        saving = outputs.read_save(save, data, [each.logged for each in readers])
         logging = outputs.read_log(log, data)
         if (
             len(phases) < len(read)
@@ -229,7 +233,6 @@ class _Passes:
                 ]
             ),
         )
-        devices.check_batches(plan, dataset)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)
         return plan

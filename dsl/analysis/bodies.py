@@ -193,12 +193,11 @@ class Body:
             self.report.add(
                 codes.TENSOR, f"{show(layer.value)} is not a layer", layer.span, hint
             )
-        elif (
-            self.graph
-            and self._is_tensors(inputs)
-            and all(each.is_known for each in (layer, *options.values()))
-        ):
-            result.value = self.graph.add(layer, inputs, options, span)
+        elif self.graph:
+            if not self._is_tensors(inputs):
+                inputs = replace(inputs, value=self.graph.stand_in(span))
+            if all(each.is_known for each in (layer, *options.values())):
+                result.value = self.graph.add(layer, inputs, options, span)
         return result
 
     def _call_block(self, block: tree.Block, node: tree.Call, tensor: Val) -> Val:

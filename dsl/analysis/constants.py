@@ -61,6 +61,7 @@ class TopLevel:
         self.classes: object = UNKNOWN  # None where the task has none
         self.used: set[str] = set()
         self.uses: dict[Span, Span] = {}  # from each use of a name to its definition
+        self.unused_locals: list[tuple[str, Span]] = []
         self.constants: list[Constant] = []
         self._values: dict[str, Val] = {}
         self._waiting_for_classes = False
@@ -257,6 +258,20 @@ class TopLevel:
                 self.constant(name)
 
     def warn_of_unused(self, file: str) -> None:
+        """Only where there is no error, which might hide a use."""
+        told = {
+            (each.span.file, each.span.line)
+            for each in self.report.diagnostics
+            if each.code == codes.UNUSED
+        }
+        for name, span in self.unused_locals:
+            if (span.file, span.line) not in told:
+                self.report.add(
+                    codes.UNUSED,
+                    f"`{name}` is never used",
+                    span,
+                    "remove it, or use it",
+                )
         for name, definition in self.spec.definitions.items():
             if (
                 definition.span.file == file

@@ -3,7 +3,7 @@
 from ..catalog.signatures import argument
 from ..plan.durations import global_batch, steps_per_epoch
 from ..plan.plan import Plan
-from ..plan.settings import Strategy
+from ..plan.settings import Dataset, Strategy
 from . import codes
 from .settings import Settings
 from .values import show
@@ -29,10 +29,10 @@ def read_strategy(settings: Settings) -> Strategy:
     )
 
 
-def check_batches(plan: Plan, dataset: Settings) -> None:
-    replicas = plan.strategy.replicas.value if plan.strategy.replicas else None
+def check_batches(data: Dataset, strategy: Strategy, dataset: Settings) -> None:
+    replicas = strategy.replicas.value if strategy.replicas else None
     for name in ("batch", "validation_batch"):
-        batch = getattr(plan.dataset, name)
+        batch = getattr(data, name)
         if batch and replicas and global_batch(batch, replicas) % replicas:
             size = batch.size.value
             hint = f"use {size - size % replicas + replicas}, or give it `per replica`"
@@ -42,10 +42,8 @@ def check_batches(plan: Plan, dataset: Settings) -> None:
                 f"a batch of {size} does not divide among {replicas} replicas",
                 hint,
             )
-    if steps_per_epoch(plan.dataset, replicas or 1) == 0:
-        message = (
-            f"the batch is larger than the {plan.dataset.examples:,} training examples"
-        )
+    if steps_per_epoch(data, replicas or 1) == 0:
+        message = f"the batch is larger than the {data.examples:,} training examples"
         dataset.complain(
             codes.BATCH,
             "batch",

@@ -13,12 +13,13 @@ from ..catalog.kinds import is_number
 from ..catalog.records import UNKNOWN, Applied, Refused
 from ..catalog.signatures import argument
 from ..diagnostics import Label, Span
-from ..plan.expressions import Made
+from ..plan.expressions import Literal, Made
 from ..plan.model import Graph, Node
 from . import codes, limits
 from .report import Report
 from .values import Flow, ListValue, Val, blame, show
 
+INVALID = "invalid"
 _KEEPS_PIXELS = re.compile(
     r"layers\.(Identity|Reshape|Permute|Resizing|CenterCrop|Concatenate|GaussianNoise|RandAugment|AugMix"
     r"|AutoContrast|Equalization|Solarization|Random\w+|(UpSampling|ZeroPadding|Cropping|\w+Pooling)2D)"
@@ -75,6 +76,16 @@ class GraphBuilder:
         self._named: dict[str, Span] = {}
         self.nodes: list[Node] = []
         self.layers: list[Val] = []
+        self.is_whole = True
+
+    def stand_in(self, span: Span) -> Flow:
+        """A tensor in place of one that a mistake has hidden, so that later layers are checked."""
+        self.is_whole = False
+        self.nodes.append(
+            Node(Made(INVALID), (-1,), (None,), None, None, None, frozenset(), (), span)
+        )
+        self.layers.append(Val(Made(INVALID), Literal(None), span))
+        return Flow(None, len(self.nodes) - 1, activation=None)
 
     def add(
         self, layer: Val, inputs: Val, options: Mapping[str, Val], span: Span
@@ -294,7 +305,7 @@ class GraphBuilder:
                 needed.update(self.nodes[index].inputs)
         consumed = {each for node in self.nodes for each in node.inputs}
         for index, node in enumerate(self.nodes):
-            if index not in needed and index not in consumed:
+            if self.is_whole and index not in needed and index not in consumed:
                 message = f"the result of {show(node.layer)} never reaches the output"
                 self._report.add(
                     codes.UNUSED, message, node.span, "join it to `x`, or remove it"

@@ -1,6 +1,6 @@
 """From the `model` section and the blocks to a Program and a Graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..catalog.records import UNKNOWN
@@ -26,6 +26,7 @@ class Model:
     graph: m.Graph
     output: Flow
     head: Val  # the last layer that sets the width
+    is_whole: bool  # false if a mistake hid some layers
 
 
 def _walk_once(
@@ -35,9 +36,7 @@ def _walk_once(
     statements = scope.run()
     for name, span in scope.defined_at.items():
         if name not in scope.read and not scope.in_doubt and not name.startswith("_"):
-            top.report.add(
-                codes.UNUSED, f"`{name}` is never used", span, "remove it, or use it"
-            )
+            top.unused_locals.append((name, span))
     return statements
 
 
@@ -173,8 +172,10 @@ def build_model(
     )
     scope.run()
     end = scope.locals["x"]
-    if not end.is_known or start is None:
+    if start is None:
         return None
+    if not end.is_known:
+        end = replace(end, value=builder.stand_in(where))
     if not isinstance(end.value, Flow):
         report.add(
             codes.TENSOR,
@@ -198,5 +199,9 @@ def build_model(
     ):
         head = builder.nodes[head].inputs[0]
     return Model(
-        program, builder.finish(start, end.value), end.value, builder.layers[head]
+        program,
+        builder.finish(start, end.value),
+        end.value,
+        builder.layers[head],
+        builder.is_whole,
     )

@@ -95,6 +95,11 @@ class Objectives:
                 else 1 if is_table or not shape else shape[-1]
             )
             wanted, hint = (width,), f"end with `Dense({width})`"
+        if shape is None and self._model.graph.nodes[-1].layer.path == "layers.Dense":
+            shape = (
+                *wanted[:-1],
+                self._model.head.value.get("units"),
+            )  # its width is known all the same
         if shape is None or shape == wanted:
             return
         head, message = (
@@ -198,7 +203,7 @@ class Objectives:
             )
         elif task == "regression":
             return derived_call("losses.MeanSquaredError", span)
-        elif self.logits is None:
+        elif self.logits is None and self._model.is_whole:
             settings.missing(
                 "loss",
                 "the last activation is not known, so state the loss with its `from_logits`",
@@ -210,7 +215,7 @@ class Objectives:
                 else "Categorical" if self._is_exclusive else "Binary"
             )
             return derived_call(
-                f"losses.{family}Crossentropy", span, from_logits=self.logits
+                f"losses.{family}Crossentropy", span, from_logits=bool(self.logits)
             )
         return None
 
@@ -298,7 +303,10 @@ class Objectives:
             takes, gets = (
                 ("logits", "probabilities") if stated else ("probabilities", "logits")
             )
-            hint = f"write `{name}(from_logits={show(gives_logits)})`, or leave the loss out to get the right one"
+            hint = (
+                f"write `{name}(from_logits={show(gives_logits)})`"
+                + ", or leave the loss out" * (code == codes.LOSS)
+            )
             span = (
                 val.arguments["from_logits"].span
                 if "from_logits" in val.arguments

@@ -16,7 +16,7 @@ from . import codes
 from .calls import word_argument
 from .expressions import items_of
 from .objectives import Objectives
-from .phases import logged_names, read_monitor
+from .phases import read_monitor
 from .settings import Settings, duration
 from .values import Val, blame, constant, show
 
@@ -60,11 +60,16 @@ def _every(settings: Settings, name: str, foreign: str) -> Val | None:
     return word
 
 
-def read_save(settings: Settings, data: Dataset, phases: list[Phase] | None) -> Save:
+def read_save(
+    settings: Settings, data: Dataset, logged: list[list[str] | None]
+) -> Save:
     best = None
-    if settings.value("best") is not None and phases:
-        logged = [logged_names(each.metrics, data) for each in phases]
-        in_all = [name for name in logged[0] if all(name in each for each in logged)]
+    if settings.value("best") is not None and all(logged):
+        in_all = [
+            name
+            for name in logged[0] or ()
+            if all(name in (each or ()) for each in logged)
+        ]
         best = read_monitor(settings.report, settings["best"], in_all)
     word = _every(settings, "checkpoints", "images")
     checkpoints = (

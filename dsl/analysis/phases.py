@@ -86,11 +86,11 @@ def logged_names(metrics: tuple[Metric, ...], data: Dataset) -> list[str]:
 
 class PhaseReader:
     def __init__(
-        self, settings: Settings, data: Dataset, graph: Graph, best: Val
+        self, settings: Settings, data: Dataset, graph: Graph | None, best: Val
     ) -> None:
         self._settings, self._report = settings, settings.report
         self._data, self._graph, self._best = data, graph, best
-        self._logged: list[str] | None = None  # None where a mistake hides some
+        self.logged: list[str] | None = None  # None where a mistake hides some
 
     def read(self, objectives: Objectives, is_first: bool) -> Phase | None:
         settings = self._settings
@@ -98,7 +98,7 @@ class PhaseReader:
         failures = self._report.failures
         metrics = objectives.metrics(items_of(settings["metrics"]))
         if failures == self._report.failures and not settings.in_doubt("metrics"):
-            self._logged = logged_names(metrics, self._data)
+            self.logged = logged_names(metrics, self._data)
         stopping = settings["early_stopping"]
         schedule, patience = self._schedule(), stopping.value and self._patience(
             stopping, "wait"
@@ -113,7 +113,7 @@ class PhaseReader:
         if (
             optimizer is None
             or loss is None
-            or self._logged is None
+            or self.logged is None
             or settings.in_doubt("length")
         ):
             return None
@@ -201,13 +201,13 @@ class PhaseReader:
         if (
             val.value is None
             and self._best.value is not None
-            and self._best.value.get("name") in (self._logged or ())
+            and self._best.value.get("name") in (self.logged or ())
         ):
             monitor = Monitor(self._best.value.get("name"), self._best.value.path)
-        elif val.value is None or self._logged is None:
+        elif val.value is None or self.logged is None:
             monitor = Monitor("val_loss" if self._data.validation else "loss", "lowest")
         else:
-            monitor = read_monitor(self._report, val, self._logged)
+            monitor = read_monitor(self._report, val, self.logged)
         return Patience(
             duration(word_argument(word, wait)),
             monitor,
@@ -277,6 +277,8 @@ class PhaseReader:
         return tuple(each.setting() for each in vals)
 
     def _freeze(self) -> tuple[str, ...]:
+        if self._graph is None:  # a mistake hid some layers
+            return ()
         settings, nodes = self._settings, self._graph.nodes
         named = [str(name) for node in nodes if (name := node.layer.get("name"))]
         frozen = tuple(settings.value("freeze") or ())

@@ -157,7 +157,7 @@ def _by_table(kind: str) -> Expects:
     )
     if kind == "activation":
         return Expects(known.words, (known | _LAYER | k.NONE).accepts, known.choices)
-    return known | k.made_by(f"{kind}s.", f"{'an' if kind[0] == 'i' else 'a'} {kind}")
+    return known | k.made_by(f"{kind}s.", "one made by a call")
 
 
 def _by_rank(entry: Entry, name: str) -> Expects | None:

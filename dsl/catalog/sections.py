@@ -43,7 +43,10 @@ RESERVED_FLAGS = frozenset(
 )
 
 _SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
-_BATCH = k.COUNT | k.quantity(k.COUNT, "per replica")
+_BATCH = k.Expects(
+    "a whole number above 0, alone or `per replica`",
+    (k.COUNT | k.quantity(k.COUNT, "per replica")).accepts,
+)
 _METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
 _OFF = Slot(k.FLAG | k.NONE, False)
 _EVERY = Slot(k.word("every") | k.NONE, None, True)

@@ -9,7 +9,18 @@ import click
 from ..api import SpecError
 from .messages import Unusable, print_diagnostics
 
-_COMMANDS = ("init", "check", "build", "run", "explain", "audit", "fmt", "diff", "lsp")
+_COMMANDS = (
+    "init",
+    "check",
+    "build",
+    "run",
+    "explain",
+    "audit",
+    "verify",
+    "fmt",
+    "diff",
+    "lsp",
+)
 
 
 class _Commands(click.Group):

@@ -60,7 +60,7 @@ def has_own_step(plan: Plan) -> bool:
         plan.strategy.backend == "jax"
         or plan.dataset.last_batch == "keep"
         or plan.log.tensorboard is not None
-        or _optimizers_have(plan, *_CLIPPING)
+        or _optimizers_have(plan, *_CLIPPING, "gradient_accumulation_steps")
         or any(each.loop == "custom" or each.class_weights for each in plan.phases)
     )
 
@@ -167,6 +167,9 @@ def add_training(script: Script) -> None:
     shared = {
         "jax": plan.strategy.backend == "jax",
         "clips": _optimizers_have(plan, *_CLIPPING),
+        "accumulates": _optimizers_have(plan, "gradient_accumulation_steps"),
+        "batch_norm": plan.graph.has("batch_norm")
+        or any(":" in node.layer.path for node in plan.graph.nodes),
         "stops_early": any(each.early_stopping for each in phases),
     }
     if has_own_step(plan):

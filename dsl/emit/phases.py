@@ -94,7 +94,10 @@ def _optimizer(script: Script, phase: Phase, prefix: str, rate: Code) -> Code:
     """Its numbers become settings, so that editing one changes one line."""
     expr = phase.optimizer.expr
     assert isinstance(expr, e.KerasCall)
-    named = {"learning_rate": rate}
+    is_whole = (
+        isinstance(phase.learning_rate.value, int) and not phase.schedule
+    )  # which Keras refuses
+    named = {"learning_rate": call("float", rate) if is_whole else rate}
     for name, value in expr.arguments.named:
         is_number = (
             isinstance(value, e.Literal)

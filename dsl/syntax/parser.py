@@ -79,6 +79,10 @@ def _feed(tokens: list[Token], report: Report) -> tuple[Statement, ...]:
     return statements
 
 
+def _is_token(value: object, kind: str) -> bool:
+    return isinstance(value, Token) and value.type == kind
+
+
 def _recover(
     parser: Any, tokens: list[Token], start: int, at: int, is_told: bool, report: Report
 ) -> int:
@@ -87,6 +91,10 @@ def _recover(
     if not is_told and all(each.type != "BROKEN" for each in [*before, tokens[at]]):
         mistakes.explain(before, tokens[at], expected, report)
     state = parser.parser_state
+    if _is_token(state.value_stack[-1] if state.value_stack else None, "CLOSE"):
+        while not _is_token(state.value_stack.pop(), "OPEN"):  # that body is over
+            state.state_stack.pop()
+        state.state_stack.pop()
     while "BROKEN" not in parser.choices():
         state.state_stack.pop()
         state.value_stack.pop()

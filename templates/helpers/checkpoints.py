@@ -42,7 +42,7 @@ def saved_steps(folder: str) -> list[int]:
 
 
 def read_checkpoint(prefix: str) -> Checkpoint:
-    reader = tf.train.load_checkpoint(prefix)
+    reader = tf.compat.v1.train.NewCheckpointReader(prefix)
     state = json.loads(reader.get_tensor("state/.ATTRIBUTES/VARIABLE_VALUE"))
     keys = (
         f"values/{index}/.ATTRIBUTES/VARIABLE_VALUE" for index in range(state["count"])

@@ -53,9 +53,10 @@ def export(
     if "saved_model" in formats:
         path = os.path.join(folder, "saved_model")
         write(f"{path}.partial", None)
+        loaded = tf.saved_model.load(f"{path}.partial")
         require_agreement(
             "saved_model",
-            tf.saved_model.load(f"{path}.partial").serve(raw).numpy(),
+            loaded.serve(raw).numpy(),
             wanted,
             tolerance,
         )

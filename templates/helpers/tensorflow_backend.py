@@ -62,6 +62,14 @@ def local_devices(kind: str, count: int | None) -> list[str]:
     return found[: count or (1 if kind == "CPU" else None)]
 
 
+@functools.cache  # in one process, a second strategy's collectives would clash with the first's
+def share_among(*devices: str) -> Strategy:
+    if len(devices) == 1:
+        return tf.distribute.OneDeviceStrategy(*devices)
+    reduction = tf.distribute.ReductionToOneDevice() if "CPU" in devices[0] else None
+    return tf.distribute.MirroredStrategy(devices, reduction)
+
+
 def make_strategy(
     device: str, replicas: int | None, tpu: str | None
 ) -> tuple[Strategy, str]:
@@ -74,12 +82,7 @@ def make_strategy(
             else "gpu" if tf.config.list_physical_devices("GPU") else "cpu"
         )
     if device != "tpu":
-        names = local_devices(device.upper(), replicas)
-        strategy = (
-            tf.distribute.MirroredStrategy(names)
-            if names[1:]
-            else tf.distribute.OneDeviceStrategy(*names)
-        )
+        strategy = share_among(*local_devices(device.upper(), replicas))
     elif address:
         strategy = connect_tpu(address, replicas)
     else:
@@ -171,6 +174,52 @@ def vary_by_replica(model: keras.Model) -> None:
     for layer in model._flatten_layers():
         for generator in layer._seed_generators:
             generator.next = functools.partial(next_seed, generator.next)
+
+
+def with_shared_statistics(
+    strategy: Strategy, model: keras.Model, train_steps: Callable[[Any, int], None]
+) -> Callable[[Any, int], None]:
+    """Keras lets BatchNorm's statistics drift apart on the replicas, and saves only the first's."""
+    norms = [
+        each
+        for each in model._flatten_layers()
+        if isinstance(each, keras.layers.BatchNormalization) and each.trainable
+    ]
+    statistics = [
+        each.value
+        for norm in norms
+        for each in (norm.moving_mean, norm.moving_variance)
+    ]
+
+    def read() -> list[tf.Tensor]:
+        return [tf.identity(each) for each in statistics]
+
+    @tf.function
+    def average() -> None:
+        for variable, values in zip(statistics, strategy.run(read), strict=True):
+            variable.assign(strategy.reduce("mean", values, None))
+
+    def run_steps(iterator: Any, count: int) -> None:
+        train_steps(iterator, count)
+        average()
+
+    return (
+        run_steps if statistics and strategy.num_replicas_in_sync > 1 else train_steps
+    )
+
+
+def update_on_each_replica(optimizer: keras.Optimizer) -> None:
+    """Keras can't accumulate across replicas. Given summed gradients, each can alone."""
+    optimizer = getattr(optimizer, "inner_optimizer", optimizer)
+    [plain] = [
+        each for each in type(optimizer).__mro__ if each.__name__ == "BaseOptimizer"
+    ]
+    for name in (
+        "_backend_update_step",
+        "_backend_increment_gradient_accumulators",
+        "_apply_weight_decay",
+    ):
+        setattr(optimizer, name, functools.partial(getattr(plain, name), optimizer))
 
 
 def share_clipping(optimizer: keras.Optimizer, replicas: int) -> None:

@@ -176,7 +176,9 @@ def test_layers_optimizer_and_rates_are_the_examples(project, name):
     [phase] = script.make_phases(epoch)
     assert type(phase.optimizer).__name__ == wanted["optimizer"].pop("class")
     for key, value in wanted["optimizer"].items():
-        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(value)
+        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(
+            float(value)
+        )
     rates = wanted.get("learning_rate_per_epoch")
     assert phase.steps == (len(rates) * epoch if rates else 1000)
     for index, rate in enumerate(rates or [wanted["learning_rate_constant"]]):

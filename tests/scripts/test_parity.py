@@ -31,8 +31,14 @@ CASES = {
         lambda: keras.optimizers.SGD(0.05, clipvalue=0.01),
     ),
     "accumulation": (
-        "optimizer = SGD(learning_rate=0.05, gradient_accumulation_steps=3, clipnorm=0.3)",
-        lambda: keras.optimizers.SGD(0.05, gradient_accumulation_steps=3, clipnorm=0.3),
+        "optimizer = SGD(learning_rate=0.05, gradient_accumulation_steps=3, clipnorm=0.3, momentum=0.5, weight_decay=0.1)",
+        lambda: keras.optimizers.SGD(
+            0.05,
+            gradient_accumulation_steps=3,
+            clipnorm=0.3,
+            momentum=0.5,
+            weight_decay=0.1,
+        ),
     ),
     "averaging": (
         "optimizer = SGD(learning_rate=0.05, use_ema=true, ema_momentum=0.5, weight_decay=0.1)",
@@ -120,6 +126,21 @@ def test_batch_norm_sees_a_short_batch_at_its_true_size_on_one_device(project):
         plain.get_weights(),
         1e-5,
     )
+
+
+def test_replicas_share_batch_norm_s_statistics(project):
+    data = save_arrays()
+    job = project(
+        spec(
+            dataset=f"{ARRAYS}; shuffle = false",
+            model="Flatten(); BatchNormalization(momentum=0); Dense(classes)",
+        )
+    )
+    history = job.train("--replicas", 2).json("history")
+    np.testing.assert_allclose(
+        job.weights()[2], data["x_train"][80:96].mean(0).ravel() / 255, atol=1e-6
+    )
+    assert job.infer().json("report")["loss"] == pytest.approx(history["val_loss"][-1])
 
 
 def test_replicas_draw_different_dropout_masks(project):

@@ -127,7 +127,7 @@ def test_a_damaged_checkpoint_falls_back_and_says_so(project, capsys, damage):
     )
     data = path.read_bytes()
     path.write_bytes(
-        data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+        data[:2000] + bytes([data[2000] ^ 1]) + data[2001:]
         if damage == "flipped bit"
         else data[:20]
     )

@@ -1,0 +1,99 @@
+from typing import Any
+
+import click
+
+from .. import api
+from ..diagnostics import Diagnostic, Span
+from ..plan.durations import global_batch
+from ..plan.plan import Plan
+from ..probes.verify import GIB, CompilerCrashed, Tpu, compiler, largest_batch
+from .messages import Unusable, print_diagnostics, require_extra
+
+_NOT_COVERED = (
+    "Memory is from a quick compilation, which overstates it.\n"
+    "Not covered: the input pipeline, validation, the exchange of gradients between chips, numerics, and speed."
+)
+
+
+def _refusal(spec: str, plan: Plan, answer: dict[str, Any]) -> Diagnostic:
+    spans = [
+        node.span
+        for node in plan.graph.nodes
+        if node.layer.path.replace(":", ".").rpartition(".")[2] in answer["layers"]
+    ]
+    message = f"the step does not compile for a TPU: {answer['error']}"
+    hint = (
+        "do this in `augment`, which runs on the CPU, or use another layer"
+        if spans
+        else ""
+    )
+    return Diagnostic(
+        "E205",
+        "error",
+        message,
+        spans[0] if spans else Span(spec, 1, 1, 1, 1),
+        hint=hint,
+    )
+
+
+@click.command("verify")
+@click.argument("spec", type=click.Path(dir_okay=False))
+@click.option(
+    "--tpu",
+    "name",
+    required=True,
+    metavar="TYPE",
+    help="Such as v4-8, v5e-8, v5p-8 or v6e-8.",
+)
+@click.option(
+    "--max-batch", is_flag=True, help="Also find the largest batch that fits."
+)
+def command(spec: str, name: str, max_batch: bool) -> None:
+    """Compile the training step with the real TPU compiler. It needs no TPU and no data.
+
+    \b
+    Example:
+      tpugen verify specs/cifar.tpuspec --tpu v5e-8
+    """
+    try:
+        tpu = Tpu.named(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--tpu") from None
+    analysis = api.check(spec)
+    plan = api.plan_of(analysis)
+    require_extra("tpu", "tensorflow", "jax", "libtpu")
+    chips = plan.strategy.replicas.value if plan.strategy.replicas else tpu.chips
+    size, rest = divmod(batch := global_batch(plan.dataset.batch, chips), chips)
+    if rest or chips > tpu.chips:
+        raise click.ClickException(
+            f"a batch of {batch} on {chips} replicas does not suit the {tpu.chips} chips of a {name}"
+        )
+    try:
+        with compiler(plan, tpu) as measure:
+            answer = measure(size)
+            if "error" in answer:
+                print_diagnostics([_refusal(spec, plan, answer)], analysis.texts)
+                raise SystemExit(1)
+            click.echo(
+                f"{plan.name} on {name}: a batch of {batch:,} is {size:,} for each of {chips} chips."
+            )
+            if tpu.holds(answer):
+                click.echo(
+                    f"It fits: {answer['bytes'] / GIB:.3f} GiB of {tpu.memory // GIB} GiB a chip, at {answer['flops'] * chips / 1e9:,.2f} GFLOPs a step."
+                )
+            else:
+                click.echo(
+                    f'It does not fit in the {tpu.memory // GIB} GiB of a chip. Lower the batch, or set precision = "mixed_bfloat16".'
+                )
+            if max_batch:
+                most = largest_batch(measure, tpu, size, answer)
+                click.echo(
+                    f"The largest batch that fits is {most * chips:,}, or {most:,} per replica, to within 5%."
+                )
+    except CompilerCrashed as crash:
+        raise Unusable(
+            f"the TPU compiler stopped; it needs the versions that the `tpu` extra pins. It said:\n{crash}"
+        ) from None
+    click.echo(_NOT_COVERED)
+    if not tpu.holds(answer):
+        raise SystemExit(1)

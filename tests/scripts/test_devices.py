@@ -1,0 +1,139 @@
+"""Choosing a device. No test here has a TPU, and none may ask the network for one."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import tensorflow as tf
+
+from tests.specs import DIGITS, spec
+
+RESOLVER = tf.distribute.cluster_resolver.TPUClusterResolver
+
+
+class PretendTpu(RESOLVER):
+    """Enough for the real TPUStrategy to be built and traced, though not run."""
+
+    def get_tpu_system_metadata(self):
+        devices = [mock.Mock() for _ in range(8)]
+        for core, device in enumerate(devices):
+            device.name = f"/job:localhost/replica:0/task:0/device:TPU:{core}"
+        return tf.tpu.experimental.TPUSystemMetadata(8, 1, 8, None, devices)
+
+
+@pytest.mark.parametrize("loop", ["fit", "custom"])
+def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
+    dataset = DIGITS + '; last_batch = "keep"' * (loop == "custom")
+    model = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Dropout(0.1); Flatten(); Dense(classes)"
+    script = project(
+        spec(
+            dataset=dataset,
+            model=model,
+            train=f'loop = "{loop}"; length = 1 epoch; metrics = ["accuracy"]',
+        )
+    ).script
+    graphs, function = [], tf.function
+
+    def trace_only(python_function, **options):
+        def trace(*arguments):
+            graphs.append(
+                function(python_function, **options)
+                .get_concrete_function(*arguments)
+                .graph.as_graph_def()
+            )
+
+        return (
+            trace
+            if python_function.__name__ == "run_steps"
+            else function(python_function, **options)
+        )
+
+    script.tf = type(
+        "Tracing",
+        (),
+        {
+            "__getattr__": lambda _, name: (
+                trace_only if name == "function" else getattr(tf, name)
+            )
+        },
+    )()
+    script.make_strategy = lambda *_: (
+        tf.distribute.TPUStrategy(PretendTpu("local")),
+        "tpu",
+    )
+    was_soft = tf.config.get_soft_device_placement()
+    tf.config.set_soft_device_placement(True)
+    try:
+        script.main([])
+    finally:
+        tf.config.set_soft_device_placement(was_soft)
+    assert len(graphs) == 2  # training and validation
+    for graph in graphs:
+        nodes = [node for each in graph.library.function for node in each.node_def]
+        assert [
+            node.attr["num_replicas"].i
+            for node in nodes
+            if node.op == "TPUReplicateMetadata"
+        ] == [8]
+
+
+@pytest.mark.both_backends
+def test_with_no_tpu_the_script_stops_in_one_line(project):
+    with pytest.raises(SystemExit, match=r"^No TPU found: [^\n]*$"):
+        project(spec(strategy='device = "tpu"')).train()
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "name"),
+    [
+        (["--tpu", "my-pod"], {}, "my-pod"),
+        (["--tpu", "grpc://127.0.0.1:8470"], {}, "grpc://127.0.0.1:8470"),
+        ([], {"COLAB_TPU_ADDR": "127.0.0.1:8470"}, "grpc://127.0.0.1:8470"),
+        ([], {"TPU_NAME": "local"}, "local"),
+    ],
+)
+def test_a_tpu_that_fails_to_start_is_never_replaced_by_the_cpu(
+    project, monkeypatch, flags, variables, name
+):
+    job, resolver = project(spec()), mock.Mock(side_effect=ValueError("no\nanswer"))
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", resolver)
+    monkeypatch.setenv("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", "set")
+    job.script.has_tpu_chips = lambda: name == "local"
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    with pytest.raises(SystemExit, match="did not start: no answer"):
+        job.train(*flags)
+    resolver.assert_called_once_with(name)
+
+
+@pytest.mark.parametrize(("device", "is_tpu"), [("0x0063", True), ("0x0042", False)])
+def test_chips_are_told_from_googles_other_devices(project, device, is_tpu):
+    script = project(spec()).script
+    Path("bus/00").mkdir(parents=True)
+    Path("bus/00/vendor").write_text("0x1ae0\n")
+    Path("bus/00/device").write_text(f"{device}\n")
+    script.Path = lambda _: Path("bus")
+    assert script.has_tpu_chips() == is_tpu
+
+
+def test_looking_for_a_tpu_opens_no_connection(project):
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
+    command = [
+        "strace",
+        "-f",
+        "-e",
+        "trace=connect",
+        "-o",
+        "calls",
+        sys.executable,
+        project(spec()).folder / "train.py",
+        "--smoke",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Device: cpu" in done.stdout
+    assert "AF_INET" not in Path("calls").read_text()

@@ -1,0 +1,108 @@
+"""`tpugen verify`, with the real TPU compiler."""
+
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from tests.specs import ROOT, spec
+from tpugen.probes.verify import Tpu, largest_batch
+
+needs_libtpu = pytest.mark.skipif(
+    not find_spec("libtpu"), reason="install the `tpu` extra, on Linux x86-64"
+)
+full = pytest.mark.full
+
+
+@needs_libtpu
+@pytest.mark.parametrize(
+    ("name", "tpu"),
+    [
+        *(
+            pytest.param(
+                each.stem, "v5e-8", marks=[] if each.stem == "digits" else [full]
+            )
+            for each in sorted(ROOT.glob("specs/*.tpuspec"))
+        ),
+        *(
+            pytest.param("mnist_mlp_tpu", each, marks=full)
+            for each in ("v4-8", "v5p-8", "v6e-8")
+        ),
+    ],
+)
+def test_the_examples_fit_and_no_connection_is_made(tmp_path, name, tpu):
+    watch = (
+        [
+            "strace",
+            "-f",
+            "--seccomp-bpf",
+            "-e",
+            "trace=connect",
+            "-o",
+            tmp_path / "calls",
+        ]
+        if shutil.which("strace")
+        else []
+    )
+    command = [
+        *watch,
+        sys.executable,
+        "-m",
+        "tpugen",
+        "verify",
+        ROOT / f"specs/{name}.tpuspec",
+        "--tpu",
+        tpu,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    print("RESULT", *done.stdout.splitlines()[:2])
+    assert (
+        done.returncode == 0
+        and "It fits" in done.stdout
+        and "Not covered" in done.stdout
+    ), (done.stdout + done.stderr)
+    assert not watch or "AF_INET" not in (tmp_path / "calls").read_text()
+
+
+@needs_libtpu
+@pytest.mark.parametrize("backend", ["jax", pytest.param("tensorflow", marks=full)])
+def test_an_oversized_batch_fails(cli, backend):
+    dataset = 'source = npz("absent.npz"); shape = (4096,); classes = 2; batch = 2 ** 21 per replica'
+    Path("a.tpuspec").write_text(
+        spec(dataset=dataset, strategy=f'backend = "{backend}"')
+    )
+    assert "does not fit in the 16 GiB" in cli(
+        "verify", "a.tpuspec", "--tpu", "v5e-8", status=1
+    )
+
+
+@needs_libtpu
+def test_an_operation_with_no_kernel_fails_at_its_line(cli):
+    Path("a.tpuspec").write_text(
+        spec(model="Reshape((8, 8, 1)); RandomRotation(0.1); Flatten(); Dense(classes)")
+    )
+    said = cli("verify", "a.tpuspec", "--tpu", "v5e-8", status=1)
+    assert (
+        "`ImageProjectiveTransformV3` has no TPU kernel" in said
+        and "a.tpuspec:9:1" in said
+    )
+
+
+@pytest.mark.parametrize("start", [1, 500, 10**6])
+def test_the_search_finds_the_largest_batch(start):
+    tpu = Tpu.named("v5e-8")
+
+    def measure(size):
+        return {"bytes": 2**30 + size * 2**20}
+
+    assert 0.95 * 15_360 <= largest_batch(measure, tpu, start, measure(start)) <= 15_360
+
+
+def test_tpu_types(cli):
+    assert [
+        Tpu.named(each).chips for each in ("v4-8", "v5litepod-8", "v5p-16", "v6e-1")
+    ] == [4, 8, 8, 1]
+    assert "not a TPU type" in cli("verify", "a.tpuspec", "--tpu", "v3-8", status=2)
