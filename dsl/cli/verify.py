@@ -79,7 +79,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
             )
             if tpu.holds(answer):
                 click.echo(
-                    f"It fits: {answer['bytes'] / GIB:.3f} GiB of {tpu.memory // GIB} GiB a chip, at {answer['flops'] * chips / 1e9:,.2f} GFLOPs a step."
+                    f"It fits: {answer['bytes'] / 2**20:,.1f} MiB of {tpu.memory // 2**20:,} MiB a chip, at {answer['flops'] * chips:.3g} FLOPs a step."
                 )
             else:
                 click.echo(

@@ -148,13 +148,7 @@ def _batching(plan: Plan) -> dict[str, Any]:
             else f"inputs = {fetch}(examples.x)"
         ),
         "labels": has_labels and Code(labels),
-        # Fixed amounts keep memory bounded, where tuning would fill it with decoded images.
-        "parallel": Code(
-            ", os.cpu_count()"
-            if is_streamed
-            else ", tf.data.AUTOTUNE" if plan.augment else ""
-        ),
-        "ahead": Code("2" if is_streamed else "tf.data.AUTOTUNE"),
+        "parallel": Code(", parallel=True" if is_streamed or plan.augment else ""),
     }
 
 

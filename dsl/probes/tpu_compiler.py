@@ -32,13 +32,13 @@ Compile = Callable[[list[tuple[tuple[int, ...], str]]], Any]
 
 def _tensorflow_compiler(script: Any, step: Any, device: Any) -> Compile:
     tf = script.tf
-    function = tf.function(step, jit_compile=True)
+    function = tf.function(lambda *batch: step(batch), jit_compile=True)
 
     def compile_for(batch: list[tuple[tuple[int, ...], str]]) -> Any:
         specs = tuple(
             tf.TensorSpec(*each) for each in batch
         )  # real tensors would hide dynamic shapes
-        text = function.experimental_get_compiler_ir(specs)(stage="stablehlo")
+        text = function.experimental_get_compiler_ir(*specs)(stage="stablehlo")
         options = compiler.get_compile_options(1, 1, env_options_overrides=_EFFORT)
         with mlir.make_ir_context():
             module = ir.Module.parse(text.replace("mhlo.copy ", "stablehlo.convert "))

@@ -1,5 +1,6 @@
 """Which rows make each batch, and fetching them."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -31,6 +32,16 @@ def row_batches(
 
     epochs = tf.data.Dataset.counter(start_step // epoch).flat_map(one_epoch)
     return epochs.skip(start_step % epoch).enumerate(start_step)
+
+
+def load_ahead(
+    rows: tf.data.Dataset, load: Callable[..., Any], parallel: bool = False
+) -> tf.data.Dataset:
+    """With no autotuning, which fills memory and can hang for a minute when it is stopped."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    threads = min(os.cpu_count() or 1, 32) if parallel else None
+    return rows.map(load, threads).prefetch(4).with_options(options)
 
 
 def from_tensor(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:

@@ -47,7 +47,7 @@ def write_records(path, images, labels, ids, compression=""):
 def photo_folder(folder="photos", count=30):
     """Dark cats and bright dogs."""
     y = np.arange(count) * 2 // count
-    x = (np.random.RandomState(0).randint(0, 100, (8, 8, 3, count)) + y * 150).T.astype(
+    x = (np.random.RandomState(0).randint(0, 100, (3, 8, 8, count)) + y * 150).T.astype(
         "uint8"
     )
     names = [f"{('cat', 'dog')[label]}/{index:03}.png" for index, label in enumerate(y)]

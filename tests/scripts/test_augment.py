@@ -1,6 +1,7 @@
 """What each augmentation does to pixels and labels, seen through a script's own pipeline."""
 
 import colorsys
+import re
 
 import numpy as np
 import pytest
@@ -191,7 +192,7 @@ def test_every_augmentation_is_tested():
     assert [
         name
         for name in words_of("augmentation")
-        if f'"{name}' not in text and f"; {name}(" not in text
+        if not re.search(rf'["\' ]{name}["(]', text)
     ] == []
 
 

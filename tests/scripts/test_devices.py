@@ -47,7 +47,7 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
 
         return (
             trace
-            if python_function.__name__ == "run_steps"
+            if python_function.__name__ in ("run_steps", "average")
             else function(python_function, **options)
         )
 
@@ -70,9 +70,12 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
         script.main([])
     finally:
         tf.config.set_soft_device_placement(was_soft)
-    assert len(graphs) == 2  # training and validation
+    assert len(graphs) == 3  # training, averaging statistics, and validation
     for graph in graphs:
-        nodes = [node for each in graph.library.function for node in each.node_def]
+        nodes = [
+            *graph.node,
+            *(node for each in graph.library.function for node in each.node_def),
+        ]
         assert [
             node.attr["num_replicas"].i
             for node in nodes

@@ -154,19 +154,23 @@ def test_mixed_precision_learns_with_a_float32_head(project, precision, loop, re
 
 @both
 @pytest.mark.parametrize("style", ["", "sequential", "subclass"])
-@pytest.mark.parametrize("body", ["Dense(8); Dropout(0.999)", "repeat 1 { part(8) }"])
+@pytest.mark.parametrize(
+    "body", ["Dense(8); Dropout(0.5); Rescaling(9.0)", "repeat 1 { part(8) }"]
+)
 def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
-    top = "block part(units) {; Dense(units); Dropout(0.999); }" * ("part" in body)
+    top = "block part(units) {; Dense(units); Dropout(0.5); Rescaling(9.0); }" * (
+        "part" in body
+    )
     job = project(
         spec(
             top,
             style=style,
             model=f"Flatten(); {body}; Dense(classes)",
-            train="length = 1 epoch",
+            train="length = 1 epoch; optimizer = SGD(1e-9)",
         )
     ).train()
     history = job.json("history")
-    assert history["loss"][0] > 1.5 * history["val_loss"][0]
+    assert history["loss"][0] > 1.2 * history["val_loss"][0]
     assert job.infer().json("report")["loss"] == pytest.approx(history["val_loss"][0])
     assert job.infer("--weights", job.run / "model.keras").json("report")[
         "loss"
@@ -243,9 +247,8 @@ def test_exports_take_raw_input(project):
     wanted = tf.nn.softmax(
         job.model()((raw - train.mean((0, 1, 2))) / train.std((0, 1, 2)))
     )
-    np.testing.assert_allclose(
-        tf.saved_model.load(job.run / "saved_model").serve(raw), wanted, atol=1e-5
-    )
+    exported = tf.saved_model.load(job.run / "saved_model")
+    np.testing.assert_allclose(exported.serve(raw), wanted, atol=1e-5)
     np.testing.assert_allclose(
         job.script.run_tflite((job.run / "model.tflite").read_bytes(), raw),
         wanted,

@@ -1,0 +1,1 @@
+"""tpugen beside what people write by hand. Run `make bench`."""

@@ -1,0 +1,102 @@
+"""How long the compiler and the generated processes take. This file imports no TensorFlow."""
+
+import sys
+from pathlib import Path
+
+from .measure import ROOT, built, example, interleaved, outcome, process, report, steady
+
+TPUGEN = Path(sys.executable).with_name("tpugen")
+
+
+def start_up() -> None:
+    spec = ROOT / "specs/cifar.tpuspec"
+    commands = {
+        "check": (TPUGEN, "check", spec),
+        "importing lark and click": (sys.executable, "-c", "import lark, click"),
+        "build": (TPUGEN, "build", spec),
+        "importing those, jinja2 and black": (
+            sys.executable,
+            "-c",
+            "import lark, click, jinja2, black",
+        ),
+    }
+    found = interleaved({name: lambda each=each: process(*each)[0] for name, each in commands.items()}, 15)  # type: ignore[misc]
+    names = list(commands)
+    report(
+        "`cifar`, whole process", found, list(zip(names[::2], names[1::2], strict=True))
+    )
+
+
+def scaling() -> None:
+    for size in (200, 2000):
+        layers = "".join(f"Dense({index + 1})\n" for index in range(size))
+        Path(f"deep{size}.tpuspec").write_text(
+            example("digits", f"model {{\nFlatten()\n{layers}Dense(classes)\n}}")
+        )
+        Path(f"many{size}").mkdir()
+        for index in range(size // 100):
+            Path(f"many{size}/{index}.tpuspec").write_text(
+                example("cifar", f"seed = {index}")
+            )
+    paths = {
+        "2,000 layers": "deep2000.tpuspec",
+        "200 layers": "deep200.tpuspec",
+        "20 specs": "many2000",
+        "2 specs": "many200",
+    }
+    found = interleaved({name: lambda each=each: process(TPUGEN, "build", each)[0] for name, each in paths.items()}, 3)  # type: ignore[misc]
+    report(
+        "`build`, whole process",
+        found,
+        [("2,000 layers", "200 layers"), ("20 specs", "2 specs")],
+    )
+
+
+def whole_job() -> None:
+    commands = {
+        "(a)": ("-m", "benchmarks.by_hand"),
+        "tpugen": (built("whole", example("mnist_mlp")), "--fresh"),
+    }
+    rounds = [
+        {name: process(sys.executable, *each) for name, each in commands.items()}
+        for _ in range(3)
+    ]
+    report(
+        "MLP, 10 epochs, whole process",
+        {name: [each[name][0] for each in rounds] for name in commands},
+        [("(a)", "tpugen")],
+    )
+    report(
+        "Its peak memory",
+        {name: [each[name][1] for each in rounds] for name in commands},
+        [("tpugen", "(a)")],
+        "MB",
+    )
+
+
+def backends() -> None:
+    short = 'dataset { source = builtin("cifar10", split="test")\nvalidation = none }\ntrain { length = 2 epochs\nschedule = none }'
+    for work, name, changes, rounds in (
+        ("MLP epoch", "mnist_mlp", "train { length = 5 epochs }", 3),
+        ("Ten-layer CNN, 15 steps", "cifar", short, 1),
+    ):
+
+        def train(
+            backend: str, name: str = name, changes: str = changes
+        ) -> tuple[list[float], float]:
+            process(
+                sys.executable,
+                built(
+                    backend,
+                    example(name, f'{changes}\nstrategy {{ backend = "{backend}" }}'),
+                ),
+                "--fresh",
+            )
+            return outcome(f"runs/{backend}")
+
+        found = steady(
+            {"TensorFlow": lambda: train("tensorflow"), "JAX": lambda: train("jax")},
+            rounds,
+            0.2,
+        )
+        report(work, found, [("TensorFlow", "JAX")])
