@@ -35,7 +35,7 @@ def report(
     """A Markdown row for each pair: the first's figure over the second's, round by round."""
     for top, bottom in pairs:
         ratios = [a / b for a, b in zip(found[top], found[bottom], strict=True)]
-        figures = f"{median(found[top]):.3g} / {median(found[bottom]):.3g} {unit}"
+        figures = f"{median(found[top]):.4g} / {median(found[bottom]):.4g} {unit}"
         print(
             f"| {work} | {top} / {bottom} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} | {figures} |",
             flush=True,
@@ -51,7 +51,8 @@ def seconds(work: Callable[[], object]) -> float:
 def process(*command: Any) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
     began = time.perf_counter()
-    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    # An installed package has its bytecode.
+    variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=variables
     ) as running:

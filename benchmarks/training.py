@@ -101,14 +101,14 @@ def photos() -> None:
         Image.fromarray(grainy.astype("uint8")).save(
             f"photos/{label % 2}/{index}.jpg", quality=90
         )
-    dataset = 'dataset { source = image_folder("photos")\nvalidation = none\nshape = (224, 224, 3)\nclasses = 2 }'
+    dataset = 'dataset { source = image_folder("photos")\nshape = (224, 224, 3)\nclasses = 2 }'
     script = load(built("folder", example("digits", dataset)))
 
     def ours(checks: bool) -> None:
-        examples = script.load_data()
+        examples = script.load_split("train")
         if checks:
             script.read_through(examples)
-        list(script.train_batches(examples, 32).take(6))
+        list(script.eval_batches(examples, 32))
 
     def keras_own() -> None:
         with contextlib.redirect_stdout(io.StringIO()):

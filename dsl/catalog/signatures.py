@@ -34,6 +34,7 @@ _REFUSALS = {
         "in a model it can't mix the labels too; use `augment`",
     ),
     **dict.fromkeys(["Mean", "Sum"], "it does not compare predictions with labels"),
+    "Equalization": "Keras can't put it in a model: it hands back its own input while the model is built",
     "MeanMetricWrapper": "name the function with `python(...)` instead",
     "LambdaCallback": "write a callback class and use `python(...)`",
     "LossScaleOptimizer": '`precision = "mixed_float16"` adds loss scaling itself',

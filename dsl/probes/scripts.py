@@ -4,8 +4,8 @@ import contextlib
 import sys
 import tempfile
 from collections.abc import Iterator
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from .. import api
@@ -21,12 +21,11 @@ def built(plan: Plan) -> Iterator[Path]:
 
 
 def load(path: Path) -> Any:
-    spec = spec_from_file_location(path.stem, path)
-    assert spec and spec.loader
-    module = module_from_spec(spec)
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))  # for the user's own modules
     try:
-        spec.loader.exec_module(module)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
         sys.path.remove(str(path.parent))
     return module

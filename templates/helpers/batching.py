@@ -1,5 +1,6 @@
 """Which rows make each batch, and fetching them."""
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -46,8 +47,7 @@ def load_ahead(
 
 def from_tensor(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:
     """Gathering a batch from one tensor is far quicker than batching single examples."""
-    tensor = tf.constant(array)
-    return lambda rows: tf.gather(tensor, rows)
+    return functools.partial(tf.gather, tf.constant(array))
 
 
 def from_anywhere(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:

@@ -6,7 +6,7 @@ from tpugen.catalog.rules.call import RULES
 
 PLAIN = "ReLU LeakyReLU ELU Identity Masking ActivityRegularization Flatten"
 IMAGE = (
-    "RandomFlip AutoContrast Equalization RandomInvert RandomErasing RandomGaussianBlur RandomPerspective RandomShear "
+    "RandomFlip AutoContrast RandomInvert RandomErasing RandomGaussianBlur RandomPerspective RandomShear "
     "RandomElasticTransform Solarization"
 )
 IMAGE_WITH_FACTOR = (
@@ -62,7 +62,7 @@ class Layers:
         )
         einsum = {
             "equation": "abc,cde->abde",
-            "output_shape": (None, 2, self.size()),
+            "output_shape": (shape[0], 2, self.size()),
             **self.some(bias_axes="de"),
         }
         return self.pick(

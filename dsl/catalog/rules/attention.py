@@ -65,6 +65,8 @@ def multi_head(call: Call) -> Applied:
 def grouped_query(call: Call) -> Applied:
     call.with_axes(2, "(steps, features)")
     heads, shared = call["num_query_heads"], call["num_key_value_heads"]
+    if _operands(call)[1][-1] != call.shape[-1]:
+        raise Refused("the query and the value need the same number of features")
     if heads % shared:
         raise Refused(
             f"{shared} key and value heads do not divide {heads} query heads",
@@ -79,13 +81,16 @@ def single_head(call: Call) -> Applied:
     key = rest[0] if rest else value
     if {len(query), len(value), len(key)} != {2}:
         return Applied()
-    if query[1] != key[1] or key[0] != value[0]:
+    broadcasts = 1 in (query[1], key[1]) and (
+        call.name != "Attention" or call["score_mode"] == "concat"
+    )
+    if (query[1] != key[1] and not broadcasts) or key[0] != value[0]:
         hint = "the query and the key need the same features, and the key and the value the same steps"
         raise Refused(
             f"a query of {query}, a value of {value} and a key of {key} do not fit",
             hint=hint,
         )
-    count = call["use_scale"] * (1 if call.name == "Attention" else query[1]) + (
+    count = call["use_scale"] * (1 if call.name == "Attention" else value[1]) + (
         call["score_mode"] == "concat"
     )
     products = query[0] * value[0] * (query[1] + value[1])

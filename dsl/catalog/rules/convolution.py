@@ -66,8 +66,8 @@ def convolution(call: Call) -> Applied:
 
 @rule("DepthwiseConv{}D SeparableConv{}D")
 def depthwise(call: Call) -> Applied:
-    if len(set(call.each_side("strides"))) > 1:
-        raise Refused(f"`{call.name}` needs the same stride along each side", "strides")
+    if max(call.each_side("strides")) > 1 and max(call.each_side("dilation_rate")) > 1:
+        return Applied()  # Keras lets this through, and each backend does its own thing
     channels = call.image()[1] * call["depth_multiplier"]
     kernel = prod(call.each_side("kernel_size")) * channels
     if call.name.startswith("Depthwise"):
@@ -96,8 +96,22 @@ def transposed(call: Call) -> Applied:
         else:
             trimmed = 0 if call["padding"] == "valid" else size // 2 * 2
             grown.append((side - 1) * stride + size - trimmed + extra)
-    if min(grown) < 1:
-        raise Refused(f"nothing is left of an input of {call.shape}", "output_padding")
+    if (
+        min(grown) < 1
+        or slide(
+            call,
+            tuple(grown),
+            windows(call),
+            call.each_side("strides"),
+            "output_padding",
+        )
+        != sides
+    ):
+        raise Refused(
+            f"no convolution takes {tuple(grown)} back to {sides}",
+            "output_padding",
+            "remove it",
+        )
     kernel = prod(call.each_side("kernel_size")) * channels * call["filters"]
     shape = activated(call, call.join(tuple(grown), call["filters"]))
     return gives(
@@ -129,4 +143,14 @@ def global_pooling(call: Call) -> Applied:
 
 @rule("AdaptiveMaxPooling{}D AdaptiveAveragePooling{}D")
 def adaptive_pooling(call: Call) -> Applied:
-    return gives(call.join(call.each_side("output_size"), call.image()[1]))
+    sides, channels = call.image()
+    if "Max" in call.name and any(
+        -(-side // size) >= side
+        for side, size in zip(sides, call.each_side("output_size"), strict=True)
+    ):
+        raise Refused(
+            f"TensorFlow can't pool {sides} to this size",
+            "output_size",
+            "for a size of 1, use a global pooling",
+        )
+    return gives(call.join(call.each_side("output_size"), channels))

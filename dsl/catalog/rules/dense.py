@@ -37,6 +37,8 @@ def einsum_dense(call: Call) -> Applied:
         if isinstance(call["output_shape"], tuple)
         else (call["output_shape"],)
     )
+    if None in stated:  # Keras then forgets that size
+        return Applied()
     if len(source) != len(call.shape) + 1 or len(target) != len(stated) + 1:
         raise Refused(
             f"the equation does not fit an input of {call.shape} and an output of {stated}",
@@ -44,7 +46,7 @@ def einsum_dense(call: Call) -> Applied:
         )
     sizes = dict(zip(source[1:], call.shape, strict=True))
     for letter, size in zip(target[1:], stated, strict=True):
-        if size is not None and sizes.setdefault(letter, size) != size:
+        if sizes.setdefault(letter, size) != size:
             raise Refused(
                 f"`{letter}` is {sizes[letter]} in the input and {size} in the output",
                 "output_shape",

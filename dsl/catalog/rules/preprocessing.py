@@ -24,7 +24,7 @@ def resizing(call: Call) -> Applied:
 
 
 @rule(
-    "AutoContrast Equalization RandomBrightness RandomContrast RandomElasticTransform RandomErasing "
+    "AutoContrast RandomBrightness RandomContrast RandomElasticTransform RandomErasing "
     "RandomFlip RandomGaussianBlur RandomInvert RandomPerspective RandomPosterization RandomRotation "
     "RandomSharpness RandomShear RandomTranslation RandomZoom Solarization"
 )

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PYTEST = $(BIN)/pytest -n 2
+
+.PHONY: demo test test-fast test-full matrix lint bench
+
+demo: $(VENV)/.train
+	$(BIN)/tpugen run specs/digits.tpuspec
+
+# A process has one Keras backend, so JAX gets a second pass.
+test: $(VENV)/.all
+	$(PYTEST)
+	KERAS_BACKEND=jax $(PYTEST) tests/scripts -m "both_backends and not full"
+
+test-fast: $(VENV)/.dev
+	$(PYTEST) tests/compiler
+
+test-full: $(VENV)/.all
+	$(PYTEST) -rP -m full
+	KERAS_BACKEND=jax $(PYTEST) -rP tests/scripts -m "both_backends and full"
+
+matrix: $(VENV)/.all
+	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py
+	KERAS_BACKEND=jax $(PYTEST) -m "" tests/scripts/test_matrix.py
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/black --check --quiet .
+	$(BIN)/mypy dsl templates tools benchmarks
+	$(BIN)/lint-imports
+	$(BIN)/tpugen build --check
+
+bench: $(VENV)/.all
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.train: EXTRAS = train
+$(VENV)/.dev: EXTRAS = dev,lsp
+$(VENV)/.all: EXTRAS = dev,lsp,train,jax,tpu
+$(VENV)/.train $(VENV)/.dev $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	touch $@
