@@ -15,10 +15,18 @@ from .sources import STREAMED, missing_fill
 def add_prepare(script: Script) -> None:
     data = script.plan.dataset
     scaled = Code("tf.cast(x, tf.float32)")
-    if data.rescale:
-        scaled = fill(
-            "{} * {}", scaled, factor(script.setting("RESCALE", data.rescale))
-        )
+    match data.rescale:
+        case e.Value(expr=e.Binary("/", e.Literal(1), divisor)) as rescale:
+            # Dividing rounds once, as everyone's own `x / 255` does; a reciprocal rounds twice.
+            scaled = fill(
+                "{} / {}",
+                scaled,
+                factor(script.setting("INPUT_DIVISOR", replace(rescale, expr=divisor))),
+            )
+        case e.Value():
+            scaled = fill(
+                "{} * {}", scaled, factor(script.setting("RESCALE", data.rescale))
+            )
     script.add(
         "Data",
         "data/prepare",

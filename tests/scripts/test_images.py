@@ -238,7 +238,9 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     write_records("b.tfrec", x[100:], y[100:], names[100:])
     write_records("test/a.tfrec", x[[0, 199]], [None] * 2, ["007", "x"])
     dataset = (
-        RECORDS.replace("batch = 5", "batch = 40")
+        RECORDS.replace("batch = 5", "batch = 40").replace(
+            "rescale = 1 / 255", "standardize = true"
+        )
         + '; test = tfrecord("test/*", label=none, id="id")'
     )
     infer = 'output = "submission.csv"; columns = {"id": "id", "label": "class_index"}'

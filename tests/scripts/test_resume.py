@@ -105,7 +105,9 @@ def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
 
 
 @pytest.mark.both_backends
-@pytest.mark.parametrize("loop", ["fit", "custom"])
+@pytest.mark.parametrize(
+    "loop", ["fit", pytest.param("custom", marks=pytest.mark.full)]
+)
 def test_resuming_across_phases(project, loop):
     save_arrays()
     phases = {
