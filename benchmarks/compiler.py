@@ -1,11 +1,16 @@
 """How long the compiler and the generated processes take. This file imports no TensorFlow."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from .measure import ROOT, built, example, interleaved, outcome, process, report, steady
 
 TPUGEN = Path(sys.executable).with_name("tpugen")
+
+
+def _timer(*command: object) -> Callable[[], float]:
+    return lambda: process(*command)[0]
 
 
 def start_up() -> None:
@@ -20,7 +25,7 @@ def start_up() -> None:
             "import lark, click, jinja2, black",
         ),
     }
-    found = interleaved({name: lambda each=each: process(*each)[0] for name, each in commands.items()}, 15)  # type: ignore[misc]
+    found = interleaved({name: _timer(*each) for name, each in commands.items()}, 15)
     names = list(commands)
     report(
         "`cifar`, whole process", found, list(zip(names[::2], names[1::2], strict=True))
@@ -44,7 +49,9 @@ def scaling() -> None:
         "20 specs": "many2000",
         "2 specs": "many200",
     }
-    found = interleaved({name: lambda each=each: process(TPUGEN, "build", each)[0] for name, each in paths.items()}, 3)  # type: ignore[misc]
+    found = interleaved(
+        {name: _timer(TPUGEN, "build", each) for name, each in paths.items()}, 3
+    )
     report(
         "`build`, whole process",
         found,

@@ -52,7 +52,11 @@ def process(*command: Any) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
     began = time.perf_counter()
     # An installed package has its bytecode.
-    variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
+    variables = os.environ | {
+        "PYTHONPATH": str(ROOT),
+        "PYTHONDONTWRITEBYTECODE": "",
+        "JAX_PLATFORMS": "cpu",
+    }
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=variables
     ) as running:

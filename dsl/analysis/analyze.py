@@ -232,6 +232,12 @@ class _Passes:
                     ),
                 ]
             ),
+            tuple(
+                (f"{section.kind}.{name}".lstrip("."), setting.comments.all)
+                for section in self._spec.sections.values()
+                for name, setting in section.settings.items()
+                if setting.comments.all
+            ),
         )
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)

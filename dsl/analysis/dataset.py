@@ -323,10 +323,12 @@ def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
         settings.no_effect("labels", f'the task is "{data.task}"')
     if not any(each.kind in _IMAGE_FILES for each in data.sources):
         settings.no_effect("cache", "this data is in memory already")
+        if not isinstance(settings.value("shuffle"), bool):
+            settings.no_effect(
+                "shuffle", "data in memory is shuffled whole, with no buffer"
+            )
     if data.standardize:
         settings.no_effect("rescale", "`standardize` undoes it")
-    if not isinstance(settings.value("shuffle"), bool):
-        settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
     if (
         data.validation is None
         and data.test is None

@@ -42,6 +42,10 @@ def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
 def notebook(
     plan: Plan, sections: list[Section], needed: dict[str, str], spec: str
 ) -> str:
+    if (
+        plan.strategy.backend == "jax"
+    ):  # the full package would bring libraries that JAX has too
+        needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
     install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras)
     cells = [
         _cell("install", install),
@@ -58,7 +62,7 @@ def notebook(
             _cell(name, section.text),
         ]
     cells.append(_cell("run", "main([])"))
-    metadata = {
+    metadata: dict[str, object] = {
         "kernelspec": {
             "display_name": "Python 3",
             "language": "python",
@@ -68,7 +72,7 @@ def notebook(
         NOTEBOOK_KEY: {"spec": spec, "checksum": cells_checksum(cells)},
     }
     if plan.strategy.device == "tpu":
-        metadata["accelerator"] = "TPU"  # type: ignore[assignment]
+        metadata["accelerator"] = "TPU"
     document = {
         "cells": cells,
         "metadata": metadata,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plan import expressions as e
+from ..plan.model import Assign, For
 from ..plan.plan import Plan
 from .code import Code, unparse
 
@@ -37,6 +38,15 @@ def dotted(path: str) -> ast.expr:
     return ast.parse(path, mode="eval").body
 
 
+def _locals_of(part: object) -> tuple[str, ...]:
+    match part:
+        case e.Local(name) | Assign(name):
+            return (name,)
+        case For(names):
+            return names
+    return ()
+
+
 class Printer:
     """`rename` gives the script's name for each of the user's."""
 
@@ -45,6 +55,21 @@ class Printer:
     ) -> None:
         self.rename, self._downloads = rename, downloads
         self._params = {each.name for each in plan.constants if each.is_param}
+        # A constant that holds an object is written out where it is used, and a local there
+        # may have the name of a constant inside it.
+        self._hiding: set[str] = set()
+        for function in (
+            plan.program.body,
+            *(
+                (each.body, *(e.Local(name) for name, _ in each.parameters))
+                for each in plan.program.blocks
+            ),
+        ):
+            parts = list(e.walk(function))
+            own = {name for part in parts for name in _locals_of(part)}
+            self._hiding |= own & {
+                part.name for part in parts if isinstance(part, e.Global)
+            }
         # Constants that follow from a param are functions, as flags are read after import.
         self.late: set[str] = set()
         for constant in plan.constants:
@@ -62,7 +87,11 @@ class Printer:
         return unparse(self.node(expr))
 
     def local(self, name: str) -> str:
-        return name if name == "x" else self.rename(name)
+        return (
+            name
+            if name == "x"
+            else self.rename(f"{name}.local" if name in self._hiding else name)
+        )
 
     def node(self, expr: e.Expr) -> ast.expr:
         node = self.node
@@ -139,9 +168,7 @@ class Printer:
         return ast.Attribute(ast.Name(self.rename(f"{expr.module}.py")), expr.name)
 
     def block_call(self, expr: e.BlockCall, first: ast.expr) -> ast.Call:
-        named = tuple(
-            (self.rename(name), value) for name, value in expr.arguments.named
-        )
+        named = tuple((self.local(name), value) for name, value in expr.arguments.named)
         made = self.call(
             ast.Name(self.rename(expr.name)),
             e.Arguments(expr.arguments.positional, named),

@@ -256,6 +256,18 @@ def _names_taken(pieces: list[Piece]) -> set[str]:
     return taken
 
 
+def _unplaced_notes(plan: Plan, pieces: list[Piece], trains: bool) -> list[Code]:
+    """Comments on settings that have no line of their own in the script."""
+    placed = {line.strip() for each in pieces for line in each.text.split("\n")}
+    return [
+        line
+        for setting, notes in plan.notes
+        if setting.startswith("infer") != trains
+        and not placed.issuperset(comments(notes))
+        for line in comments([f"{setting}: {notes[0]}", *notes[1:]])
+    ]
+
+
 def compose(
     plan: Plan, write: Callable[[Script], None], line_length: int, *, trains: bool
 ) -> list[Section]:
@@ -272,18 +284,18 @@ def compose(
         taken = _names_taken(
             [each for section in sections.values() for each in section]
         )
-        for name in names:
+        for name in sorted(
+            names, key=lambda each: "." in each
+        ):  # a local gives way to a constant
             # Python mangles a name that starts with two underscores inside a class.
-            wanted = (
-                name.removesuffix(".py") if not name.startswith("__") else f"u{name}"
-            )
+            wanted = "u" * name.startswith("__") + name.partition(".")[0]
             while wanted in taken or (wanted != name and wanted in names):
                 wanted += "_"
             names[name] = wanted
             taken.add(wanted)
         script = Script(
             plan,
-            lambda name: names.get(name, name.removesuffix(".py") + "_"),
+            lambda name: names.get(name, name.partition(".")[0] + "_"),
             trains=trains,
         )
         write(script)
@@ -293,9 +305,13 @@ def compose(
         name for each in pieces for name in each.defines
     }
 
+    notes = _unplaced_notes(plan, pieces, trains)
+
     def text_of(title: str, members: list[Piece]) -> str:
         if title == "Settings":
-            return _formatted("\n".join(each.text for each in members), line_length)
+            return _formatted(
+                "\n".join([*notes, *(each.text for each in members)]), line_length
+            )
         is_ready = line_length == HELPERS_LINE_LENGTH
         return "\n\n\n".join(
             (

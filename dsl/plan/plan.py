@@ -44,3 +44,4 @@ class Plan:
     infer: Infer
     user_modules: tuple[UserModule, ...]
     min_keras: tuple[int, int]  # the oldest Keras that has all that the spec uses
+    notes: tuple[tuple[str, Comments], ...] = ()  # comments on settings, by dotted name

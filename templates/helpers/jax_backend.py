@@ -2,6 +2,9 @@
 
 import contextlib
 import functools
+import importlib.util
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,6 +48,16 @@ def make_strategy(
         RuntimeError
     ):  # both fail once a first run has started them
         tf.config.set_visible_devices([], "GPU")  # TensorFlow only feeds the input
+    if not has_tpu_chips():  # or an installed libtpu would ask the network for one
+        has_gpu = (
+            device != "cpu"
+            and importlib.util.find_spec("jax_plugins")
+            and shutil.which("nvidia-smi")
+        )
+        jax.config.update(
+            "jax_platforms",
+            os.environ.get("JAX_PLATFORMS") or ("cuda,cpu" if has_gpu else "cpu"),
+        )
     with contextlib.suppress(RuntimeError):
         jax.config.update("jax_num_cpu_devices", replicas or -1)
     try:

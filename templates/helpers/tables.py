@@ -34,7 +34,7 @@ def read_text(path: str) -> str:
         raise SystemExit(f"{path} is a workbook or an archive: save it as CSV.")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
-    if b"\0" in data[:200]:
+    if data[:200].count(0) > len(data[:200]) / 4:
         return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
     try:
         return data.decode("utf-8-sig")
@@ -49,7 +49,7 @@ def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
     )
     try:
         rows = [
-            [cell.strip(" \t\xa0\u200b\ufeff\x1a") for cell in row] for row in reader
+            [cell.strip(" \t\xa0\u200b\ufeff\x1a\0") for cell in row] for row in reader
         ]
     except csv.Error:
         return []
@@ -78,14 +78,24 @@ def read_table(path: str, columns: Sequence[str]) -> Any:
         (number, row) for number, row in rows if [fold(each) for each in row] != names
     ]
     for number, row in rows:
-        if any(row[len(header) :]) or any(
-            "\n" in each and separator in each for each in row[-1:]
+        if (
+            any(row[len(header) :])
+            or len(row) == 1 < len(header)
+            or any("\n" in each and separator in each for each in row[-1:])
         ):
             raise SystemExit(
                 f"{path}, row {number}: its cells do not line up with the header's {len(header)}."
             )
     if not rows:
         raise SystemExit(f"{path} has no rows below its header.")
+    ends = [fold(next(filter(None, row))).rstrip(":") for _, row in rows]
+    if (
+        ends[-1] in ("total", "totals", "grand total", "sum", "average")
+        and ends.count(ends[-1]) == 1
+    ):
+        raise SystemExit(
+            f"{path}, row {rows[-1][0]}: this looks like a row of totals; remove it."
+        )
     cells = pd.DataFrame(
         [row for _, row in rows], [number for number, _ in rows], dtype=object
     )
@@ -131,6 +141,10 @@ def parse_numbers(
                 column,
                 empty,
                 "has no value; for an input, `missing` can fill it",
+            )
+        elif empty.any():
+            print(
+                f"{table.attrs['path']}: {empty.sum()} cells of {column!r} are missing, first in row {empty.idxmax()}."
             )
         refuse_cell(
             table,

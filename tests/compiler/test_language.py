@@ -186,6 +186,36 @@ def test_a_name_that_python_or_the_script_has_is_renamed(name):
     assert f"\n{renamed} = 3\n" in script and f"other(x, {renamed}={renamed})" in script
 
 
+def test_a_local_does_not_capture_a_constant_inside_an_object():
+    top = "let size = 0.5; let decay = L2(size); block b(size) {; Dense(size, kernel_regularizer=decay); }"
+    script = tpugen.build(text=spec(top, model="Flatten(); b(size=8); Dense(classes)"))[
+        "train.py"
+    ]
+    assert (
+        "Dense(size_, kernel_regularizer=keras.regularizers.L2(size))" in script
+        and "\nsize = 0.5\n" in script
+        and "b(x, size_=8)" in script
+    )
+
+
+def test_every_comment_on_a_setting_is_carried_once():
+    train = "length = 2 epochs  # one; # two; schedule = cosine(); optimizer = SGD()  # three"
+    files = tpugen.build(
+        text=spec(
+            dataset=f"# four; {DIGITS}", train=train, infer='on = "validation"  # five'
+        )
+    )
+    lines = [
+        "# one\nEPOCHS",
+        "# train.schedule: two\n",
+        "# three\n",
+        "# dataset.source: four\n",
+    ]
+    assert [files["train.py"].count(each) for each in lines] == [
+        1
+    ] * 4 and "# infer.on: five\n" in files["infer.py"]
+
+
 def test_other_names_are_kept():
     assert (
         "\nwidth = 3\n"

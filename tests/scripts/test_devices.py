@@ -123,6 +123,7 @@ def test_chips_are_told_from_googles_other_devices(project, device, is_tpu):
     assert script.has_tpu_chips() == is_tpu
 
 
+@pytest.mark.both_backends
 def test_looking_for_a_tpu_opens_no_connection(project):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
