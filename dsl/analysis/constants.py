@@ -166,6 +166,12 @@ class TopLevel:
             return calls.word_call(scope, node, callee.name)
         elif entry := signatures.lookup(callee.name, kind):
             return calls.keras_call(scope, node, entry)
+        elif meant := spellings.SCHEDULES.get(callee.name):
+            self._unknown(
+                callee,
+                f"give the optimizer a number, and write `schedule = {meant}(...)`",
+                None,
+            )
         elif meant := spellings.keras_class(callee.name):
             self._unknown(callee, f"that is PyTorch's name; Keras has `{meant}`", None)
         else:

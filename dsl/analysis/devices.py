@@ -134,7 +134,7 @@ def advise_on_tpu(plan: Plan, strategy: Settings, dataset: Settings) -> None:
         plan.strategy.replicas.value if plan.strategy.replicas else 8
     )
     each = global_batch(batch, replicas) / replicas
-    if each % 8:
+    if each.is_integer() and each % 8:
         message = f"on {replicas} cores each gets {each:g} examples, which a TPU pads to a multiple of 8"
         dataset.complain(codes.TPU_ADVICE, "batch", message, _GUIDE)
     for node in plan.graph.nodes[:-1]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from math import isclose
@@ -201,6 +202,28 @@ class GraphBuilder:
         elif name is not None:
             self._named[name] = layer.span
 
+    def _check_automatic_names(self) -> None:
+        """Keras names the other layers "dense", "dense_1" and so on, whatever is taken."""
+        seen: Counter[str] = Counter()
+        for node in self.nodes:
+            if node.layer.get("name") is None and node.layer.path.startswith("layers."):
+                stem = re.sub(
+                    r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])",
+                    "_",
+                    node.layer.path.partition(".")[2],
+                ).lower()
+                name = f"{stem}_{seen[stem]}".removesuffix("_0")
+                seen[stem] += 1
+                if name in self._named:
+                    related = (Label(node.span, "this layer gets it"),)
+                    self._report.add(
+                        codes.LAYER_NAME,
+                        f"Keras gives the name {show(name)} to another layer",
+                        self._named[name],
+                        "pick another name",
+                        related=related,
+                    )
+
     def _pixels(
         self, layer: Val, sources: list[Flow]
     ) -> tuple[float, float] | str | None:
@@ -299,6 +322,7 @@ class GraphBuilder:
 
     def finish(self, start: Flow, end: Flow) -> Graph:
         """Keep the layers that the output depends on, and warn of the rest."""
+        self._check_automatic_names()
         needed = {end.node}
         for index in reversed(range(len(self.nodes))):
             if index in needed:

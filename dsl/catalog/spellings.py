@@ -71,6 +71,14 @@ NEEDLESS = {
 }
 
 
+SCHEDULES = {
+    **dict.fromkeys(["CosineDecay", "CosineAnnealingLR"], "cosine"),
+    **dict.fromkeys(["ExponentialDecay", "ExponentialLR"], "exponential"),
+    **dict.fromkeys(["PiecewiseConstantDecay", "StepLR", "MultiStepLR"], "drops"),
+    **dict.fromkeys(["PolynomialDecay", "LinearLR"], "linear"),
+}
+
+
 def keras_class(name: str) -> str | None:
     """Keras's name for a PyTorch class: "Linear" gives "Dense"."""
     ranked = re.fullmatch(r"(\w+)([123])d", name)

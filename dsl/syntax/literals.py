@@ -24,7 +24,7 @@ _HINTS = {
 
 
 def name_value(text: str) -> str:
-    return str(text) if text.isascii() else unicodedata.normalize("NFKC", text)
+    return unicodedata.normalize("NFKC", str(text))
 
 
 def number_value(text: str) -> int | float:

@@ -74,15 +74,11 @@ def read_table(path: str, columns: Sequence[str]) -> Any:
             raise SystemExit(
                 f"{path} has {count or 'no'} columns named {column!r}; its header is {header}."
             )
-    rows = [
-        (number, row) for number, row in rows if [fold(each) for each in row] != names
-    ]
+    rows = [(number, row) for number, row in rows if row != header]
+    if rows and "\n" in rows[-1][1][-1] and not text.rstrip().endswith('"'):
+        raise SystemExit(f"{path}, row {rows[-1][0]}: a quote is never closed.")
     for number, row in rows:
-        if (
-            any(row[len(header) :])
-            or len(row) == 1 < len(header)
-            or any("\n" in each and separator in each for each in row[-1:])
-        ):
+        if any(row[len(header) :]) or len(row) == 1 < len(header):
             raise SystemExit(
                 f"{path}, row {number}: its cells do not line up with the header's {len(header)}."
             )

@@ -216,6 +216,27 @@ def test_every_comment_on_a_setting_is_carried_once():
     ] * 4 and "# infer.on: five\n" in files["infer.py"]
 
 
+def test_a_phase_may_have_any_name():
+    phases = {
+        name: f"length = {index} epochs"
+        for index, name in enumerate(["a", "A", "class", "é"], 1)
+    }
+    script = tpugen.build(text=spec(train=phases))["train.py"]
+    assert all(
+        each in script
+        for each in ("A_EPOCHS = 1", "steps=2 * epoch", "CLASS_EPOCHS = 3", 'name="é"')
+    )
+
+
+def test_a_name_that_keras_will_give_to_another_layer_is_refused():
+    assert codes(
+        spec(model='Flatten(); Dense(4, name="dense_1"); Dense(4); Dense(classes)')
+    ) == ["E203"]
+    assert (
+        codes(spec(model='Flatten(); Dense(4, name="dense_1"); Dense(classes)')) == []
+    )
+
+
 def test_other_names_are_kept():
     assert (
         "\nwidth = 3\n"
