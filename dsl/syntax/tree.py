@@ -7,30 +7,39 @@ so that analysis, which knows the words, can say what is wrong with them.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, dataclass_transform
 
 from ..diagnostics import Span
 
+T = TypeVar("T")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass_transform(frozen_default=True)
+def node(kind: type[T]) -> type[T]:
+    """Frozen for the type checker only: making real frozen classes takes a tenth of a `check`."""
+    kind.__doc__ = kind.__doc__ or kind.__name__  # or `dataclass` works one out, slowly
+    return dataclass(kind, eq=False, repr=False, match_args=True)
+
+
+@node
 class Name:
     span: Span
     name: str  # NFKC-normalised, as Python does; "per replica" is one name
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Number:
     span: Span
     value: int | float  # finite and never negative; a sign is a Unary
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class String:
     span: Span
     value: str
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Constant:
     """`true`, `false` or `none`, in either spelling."""
 
@@ -38,14 +47,14 @@ class Constant:
     value: bool | None
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Unary:
     span: Span
     operator: str  # - + not
     operand: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Binary:
     span: Span
     operator: str  # + - * / // % ** and or
@@ -53,46 +62,46 @@ class Binary:
     right: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Compare:
     span: Span
     first: Expr
     rest: tuple[tuple[str, Expr], ...]  # == != < <= > >= "in" "not in"
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Index:
     span: Span
     container: Expr
     index: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class ListOf:
     span: Span
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class TupleOf:
     span: Span
     items: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class MapOf:
     span: Span
     items: tuple[tuple[Expr, Expr], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Argument:
     span: Span
     name: Name | None
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Call:
     """`Dense(4)(y)` is a Call of a Call. Argument order and repeats are not checked."""
 
@@ -101,7 +110,7 @@ class Call:
     arguments: tuple[Argument, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Quantity:
     """`10 epochs` or `32 per replica`."""
 
@@ -127,7 +136,7 @@ Expr: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Comments:
     """One line each, without the "#" and the space after it."""
 
@@ -142,7 +151,7 @@ class Comments:
 NO_COMMENTS = Comments()
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Let:
     """`let name = value`, or `param name = value`."""
 
@@ -153,21 +162,21 @@ class Let:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Import:
     span: Span
     path: String
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Extends:
     span: Span
     path: String
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Assign:
     """`target = value`: a setting, or a tensor in a model."""
 
@@ -177,7 +186,7 @@ class Assign:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Bare:
     """An expression on a line of its own, such as `Dense(4)`."""
 
@@ -186,7 +195,7 @@ class Bare:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Repeat:
     span: Span
     count: Expr
@@ -194,7 +203,7 @@ class Repeat:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class For:
     span: Span
     names: tuple[Name, ...]
@@ -203,7 +212,7 @@ class For:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class If:
     """`else if` is an `otherwise` that holds one If."""
 
@@ -214,14 +223,14 @@ class If:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Parameter:
     span: Span
     name: Name
     default: Expr | None
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Block:
     span: Span
     name: Name
@@ -230,7 +239,7 @@ class Block:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Section:
     """`kind { }` or `kind label { }`, such as `model sequential { }`."""
 
@@ -241,7 +250,7 @@ class Section:
     comments: Comments = NO_COMMENTS
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Broken:
     """Stands where a statement had a syntax error, which is already reported.
 
@@ -270,7 +279,7 @@ Statement: TypeAlias = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@node
 class Module:
     """One file. A file that could not be parsed at all holds a single Broken."""
 

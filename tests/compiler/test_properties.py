@@ -153,11 +153,18 @@ def test_formatting_is_idempotent_and_keeps_comments_and_meaning(texts):
 
 
 def without_places(text):
-    return re.sub(
-        r"Span\(.*?\)|Comments\(.*?\)\)(?=[,)])",
-        "",
-        repr(parse(re.sub(r"#[^\n]*", "", text))[0]),
-    )
+    def shape(part):
+        if isinstance(part, tuple):
+            return list(map(shape, part))
+        if not hasattr(part, "span"):
+            return part
+        return type(part), [
+            shape(each)
+            for name, each in vars(part).items()
+            if name not in ("span", "comments")
+        ]
+
+    return shape(parse(text)[0].statements)
 
 
 @checks
