@@ -64,9 +64,13 @@ def command(spec: str, name: str, max_batch: bool) -> None:
     require_extra("tpu", "tensorflow", "jax", "libtpu")
     chips = plan.strategy.replicas.value if plan.strategy.replicas else tpu.chips
     size, rest = divmod(batch := global_batch(plan.dataset.batch, chips), chips)
-    if rest or chips > tpu.chips:
+    if chips > tpu.chips:
         raise click.ClickException(
-            f"a batch of {batch} on {chips} replicas does not suit the {tpu.chips} chips of a {name}"
+            f"the spec asks for {chips} replicas, but a {name} has {tpu.chips} chips"
+        )
+    if rest:
+        raise click.ClickException(
+            f"a batch of {batch} does not divide among {chips} chips; change it, or set `replicas`"
         )
     try:
         with compiler(plan, tpu) as measure:

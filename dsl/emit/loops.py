@@ -7,7 +7,7 @@ from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.settings import Metric
 from .code import Code, factor, fill, joined, literal
-from .phases import mixes_loops
+from .phases import freezes, mixes_loops
 from .pipeline import runs_short_batch_at_true_size
 from .script import Script
 
@@ -118,6 +118,7 @@ def add_evaluate(script: Script, section: str, metrics: Iterable[Metric]) -> Non
         section,
         "training/evaluate",
         regularized=is_regularized(plan),
+        freezes=freezes(plan),
         lazy_metrics=builds_late(metrics),
         jax=is_jax,
     )

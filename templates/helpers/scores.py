@@ -29,6 +29,12 @@ def penalty(losses: list[Any]) -> Any:
     return sum(ops.sum(ops.cast(each, "float32")) for each in losses)
 
 
+def with_frozen_losses(model: keras.Model) -> list[Any]:
+    """Keras skips frozen weights' regularizers, which would make a frozen phase look best."""
+    skipped = [each for each in model.non_trainable_weights if each.regularizer]
+    return [*model.losses, *(each.regularizer(each) for each in skipped)]
+
+
 def update_metrics(
     metrics: list[keras.Metric], losses: Any, y: Any, outputs: Any, mask: Any = None
 ) -> None:

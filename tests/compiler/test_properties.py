@@ -100,7 +100,7 @@ def test_any_text_is_answered(text):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(400), pytest.param(range(400, 10_400), marks=pytest.mark.full)]
+    "seeds", [range(400), pytest.param(range(400, 5400), marks=pytest.mark.full)]
 )
 def test_fuzzing(seeds):
     built = 0

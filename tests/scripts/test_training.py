@@ -105,6 +105,21 @@ def test_what_is_frozen_stays_bit_identical(project):
     assert len(job.model().trainable_weights) == 6
 
 
+def test_freezing_a_regularized_layer_does_not_flatter_the_validation_loss(project):
+    model = 'Flatten(); Dense(8, name="body", kernel_regularizer="l2"); Dense(classes)'
+    still = "length = 1 step; optimizer = SGD(1e-30)"
+    job = (
+        project(
+            spec(model=model, train={"a": f'{still}; freeze = ["body"]', "b": still})
+        )
+        .train()
+        .infer()
+    )
+    assert job.json("history")["val_loss"] == pytest.approx(
+        [job.json("report")["loss"]] * 2
+    )
+
+
 def test_a_phase_can_start_from_the_best_weights(project):
     phases = {
         "good": "length = 2 epochs; optimizer = Adam(0.01)",

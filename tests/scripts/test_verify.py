@@ -1,5 +1,6 @@
 """`tpugen verify`, with the real TPU compiler."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ full = pytest.mark.full
                 each.stem, "v5e-8", marks=[] if each.stem == "digits" else [full]
             )
             for each in sorted(ROOT.glob("specs/*.tpuspec"))
+            if each.stem != "mnist_checkpoints"
         ),
         *(
             pytest.param("mnist_mlp_tpu", each, marks=full)
@@ -76,6 +78,32 @@ def test_an_oversized_batch_fails(cli, backend):
     )
     assert "does not fit in the 16 GiB" in cli(
         "verify", "a.tpuspec", "--tpu", "v5e-8", status=1
+    )
+
+
+@needs_libtpu
+@full
+def test_the_checkpoint_example_s_batch_needs_fewer_replicas(cli):
+    example = ROOT / "specs/mnist_checkpoints.tpuspec"
+    assert "50 does not divide among 8 chips" in cli(
+        "verify", example, "--tpu", "v5e-8", status=1
+    )
+    Path("two.tpuspec").write_text(
+        f'extends "{example}"\nstrategy {{ replicas = 2 }}\n'
+    )
+    said = cli("verify", "two.tpuspec", "--tpu", "v5e-8")
+    assert "It fits" in said
+
+
+@needs_libtpu
+@full
+def test_max_batch(cli):
+    dataset = 'source = npz("absent.npz"); shape = (2 ** 16,); classes = 2; batch = 1024 per replica'
+    Path("a.tpuspec").write_text(spec(dataset=dataset))
+    said = cli("verify", "a.tpuspec", "--tpu", "v5e-1", "--max-batch")
+    # The inputs alone, at 256 KiB each, fill the chip at 65,536.
+    assert (
+        30_000 < int(re.search(r"fits is ([\d,]+),", said)[1].replace(",", "")) < 65_536
     )
 
 
