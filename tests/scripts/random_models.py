@@ -271,7 +271,7 @@ class Layers:
                 ("Activation", {"activation": "tanh"}),
                 ("Softmax", {}),
                 ("PReLU", self.some(shared_axes=(1,))),
-                ("Embedding", {"input_dim": 9, "output_dim": self.between(1, 3)}),
+                ("Embedding", {"input_dim": 999, "output_dim": self.between(1, 3)}),
                 (
                     self.pick(
                         [

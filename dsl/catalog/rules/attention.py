@@ -90,7 +90,7 @@ def single_head(call: Call) -> Applied:
             f"a query of {query}, a value of {value} and a key of {key} do not fit",
             hint=hint,
         )
-    count = call["use_scale"] * (1 if call.name == "Attention" else value[1]) + (
+    count = call["use_scale"] * (1 if call.name == "Attention" else query[1]) + (
         call["score_mode"] == "concat"
     )
     products = query[0] * value[0] * (query[1] + value[1])
