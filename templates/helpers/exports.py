@@ -4,6 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -31,6 +32,19 @@ def run_tflite(content: bytes, raw: Any) -> Any:
     return np.concatenate([next(iter(run(raw=each[None]).values())) for each in raw])
 
 
+def publish(source: str, target: str) -> None:
+    """A bucket can't rename a folder. The file that makes it a model goes first and comes last."""
+    if gfile.exists(graph := os.path.join(target, "saved_model.pb")):
+        gfile.remove(graph)
+    files = [
+        each.relative_to(source) for each in Path(source).rglob("*") if each.is_file()
+    ]
+    for file in sorted(files, key=lambda each: each.name == "saved_model.pb"):
+        with writing(target, file.as_posix()) as path:
+            gfile.makedirs(os.path.dirname(f"{target}/{file.as_posix()}"))
+            gfile.copy(os.path.join(source, file), path)
+
+
 def export(
     folder: str,
     formats: Sequence[str],
@@ -51,18 +65,13 @@ def export(
 
     wanted = np.asarray(serve(tf.constant(raw)))
     if "saved_model" in formats:
-        path = os.path.join(folder, "saved_model")
-        write(f"{path}.partial", None)
-        loaded = tf.saved_model.load(f"{path}.partial")
-        require_agreement(
-            "saved_model",
-            loaded.serve(raw).numpy(),
-            wanted,
-            tolerance,
-        )
-        if gfile.exists(path):
-            gfile.rmtree(path)
-        gfile.rename(f"{path}.partial", path)
+        with tempfile.TemporaryDirectory() as scratch:
+            write(scratch, None)
+            loaded = tf.saved_model.load(scratch)
+            require_agreement(
+                "saved_model", loaded.serve(raw).numpy(), wanted, tolerance
+            )
+            publish(scratch, os.path.join(folder, "saved_model"))
     if "tflite" in formats:
         with (
             tempfile.TemporaryDirectory() as scratch,

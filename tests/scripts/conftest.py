@@ -42,6 +42,9 @@ def project(tmp_path, monkeypatch):
     """Builds a spec's text in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
+    monkeypatch.delitem(
+        sys.modules, "ipykernel", raising=False
+    )  # or scripts think they are in a notebook
     yield Project
     keras.distribution.set_distribution(None)
 

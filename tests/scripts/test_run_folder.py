@@ -235,6 +235,7 @@ def test_a_run_folder_need_not_be_on_the_local_disk(project, tmp_path):
     ):
         job.train("--out", remote)
     job.train("--out", remote).infer("--run", remote).train()
+    assert tf.io.gfile.exists(f"{remote}/saved_model/saved_model.pb")
     assert json.loads(tf.io.gfile.GFile(f"{remote}/history.json").read()) == job.json(
         "history"
     )
