@@ -9,9 +9,11 @@ import time
 
 import pytest
 
-from tests.scripts.project import ARRAYS, assert_weights, save_arrays
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays
 from tests.specs import spec
 
+# JAX compiles anew at each restart, which CI has no time for.
+SLOW_ON_JAX = [pytest.mark.full] * (BACKEND == "jax")
 MODEL = (
     'Conv2D(4, 3, name="first"); BatchNormalization(); ReLU(); GaussianNoise(0.1); '
     'Flatten(); Dropout(0.3); Dense(classes, activation="softmax")'
@@ -80,7 +82,7 @@ def kill_repeatedly(job, flags, kills, seed):
     ("loop", "replicas", "kills"),
     [
         ("fit", 2, 1),
-        ("custom", 1, 2),
+        pytest.param("custom", 1, 2, marks=SLOW_ON_JAX),
         *(
             pytest.param(loop, replicas, kills, marks=pytest.mark.full)
             for loop in ("fit", "custom")
@@ -106,7 +108,11 @@ def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize(
-    "loop", ["fit", pytest.param("custom", marks=pytest.mark.full)]
+    "loop",
+    [
+        pytest.param("fit", marks=SLOW_ON_JAX),
+        pytest.param("custom", marks=pytest.mark.full),
+    ],
 )
 def test_resuming_across_phases(project, loop):
     save_arrays()
