@@ -12,7 +12,6 @@ from .calls import word_argument
 from .settings import Settings
 from .values import Flow, Val, blame, show
 
-_IMAGE_FILES = ("image_folder", "image_csv", "tfrecord")
 _LABEL_ARGUMENTS = ("y", "label", "target")
 _CLASSIFIES = ("classification", "binary", "multilabel")
 
@@ -102,7 +101,7 @@ def _shape(settings: Settings, source: Source) -> tuple[int, ...] | None:
             hint,
         )
     elif not stated or (
-        source.kind in _IMAGE_FILES
+        source.is_streamed
         and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))
     ):
         settings.complain(
@@ -153,10 +152,7 @@ def _check_table(settings: Settings, name: str, source: Source) -> None:
 
 def _check_source(settings: Settings, name: str, source: Source, data: Dataset) -> None:
     task, known, val = data.task, _builtin(source), settings[name]
-    label = next(
-        (each.value for key, each in source.arguments if key in ("label", "target")),
-        None,
-    )
+    label = source.label
     if source.kind == "csv":
         _check_table(settings, name, source)
     if isinstance(val.expr, e.UserCall) and val.expr.is_class:
@@ -199,7 +195,7 @@ def _check_source(settings: Settings, name: str, source: Source, data: Dataset) 
             "several label columns need a regression, or a multilabel task with a column a class",
         )
     elif _own_shape(source) not in (None, data.shape) or (
-        source.kind in _IMAGE_FILES and not data.is_image
+        source.is_streamed and not data.is_image
     ):
         settings.complain(
             codes.CONFLICT,
@@ -291,7 +287,7 @@ def read_dataset(
         classes,
         names,
         examples,
-        known.brightest if known else 255 if source.kind in _IMAGE_FILES else None,
+        known.brightest if known else 255 if source.is_streamed else None,
         (
             "one_hot"
             if mixes_labels
@@ -321,7 +317,7 @@ def read_dataset(
 def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
     if data.task != "classification":
         settings.no_effect("labels", f'the task is "{data.task}"')
-    if not any(each.kind in _IMAGE_FILES for each in data.sources):
+    if not any(each.is_streamed for each in data.sources):
         settings.no_effect("cache", "this data is in memory already")
         if not isinstance(settings.value("shuffle"), bool):
             settings.no_effect(

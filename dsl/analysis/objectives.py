@@ -74,14 +74,7 @@ class Objectives:
 
     def _check_width(self) -> None:
         data, shape = self._data, self._model.output.shape
-        label = next(
-            (
-                each.value
-                for name, each in data.source.arguments
-                if name in ("target", "label")
-            ),
-            None,
-        )
+        label = data.source.label
         wanted, hint = (data.classes,), "end with `Dense(classes)`"
         if data.task == "binary":
             wanted, hint = (1,), 'end with `Dense(1, activation="sigmoid")`'

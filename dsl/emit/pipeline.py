@@ -9,7 +9,7 @@ from ..plan.plan import Plan
 from ..plan.settings import Augmentation
 from .code import Code, call, comments, factor, fill, literal, unparse
 from .script import Script
-from .sources import STREAMED, missing_fill
+from .sources import missing_fill
 
 
 def add_prepare(script: Script) -> None:
@@ -148,7 +148,7 @@ def _batching(plan: Plan) -> dict[str, Any]:
     elif data.task == "classification" and data.labels == "one_hot":
         labels = "tf.one_hot(labels(rows), CLASSES)"
     has_labels = data.task != "autoencoder"
-    is_streamed = any(each.kind in STREAMED for each in data.sources)
+    is_streamed = any(each.is_streamed for each in data.sources)
     return {
         "fetchers": Code(
             f"inputs, labels = {fetch}(examples.x), from_tensor(examples.y)"

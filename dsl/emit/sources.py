@@ -8,20 +8,12 @@ from ..plan.settings import Source, Split
 from .code import Code, call, fill, joined, literal
 from .script import Script
 
-STREAMED = ("image_folder", "image_csv", "tfrecord")
 ARRAYS = ("npz", "python")
 _SHAPE, _EXAMPLES, _CLASSES = Code("SHAPE"), Code("examples"), Code("CLASSES")
 
 
 def label_columns(plan: Plan) -> tuple[str, ...] | None:
-    found = next(
-        (
-            each.value
-            for name, each in plan.dataset.source.arguments
-            if name in ("label", "target")
-        ),
-        None,
-    )
+    found = plan.dataset.source.label
     return found if isinstance(found, tuple) else None
 
 

@@ -109,7 +109,7 @@ def write_train(script: Script) -> None:
             else Code("batch_size")
         ),
         keep=data.last_batch == "keep",
-        streams=any(each.kind in sources.STREAMED for each in data.sources),
+        streams=any(each.is_streamed for each in data.sources),
         cache=fill(", cache={}", literal(data.cache)) if data.cache else Code(""),
         downloads=any(isinstance(part, e.Application) for part in e.walk(plan.program)),
         varies_by_replica=plan.graph.has("random")

@@ -37,6 +37,17 @@ class Source:
     def __getitem__(self, name: str) -> Value[Any]:
         return dict(self.arguments)[name]
 
+    @property
+    def is_streamed(self) -> bool:
+        """Whether it holds encoded images, which are read batch by batch."""
+        return self.kind in ("image_folder", "image_csv", "tfrecord")
+
+    @property
+    def label(self) -> Any:
+        """The column, columns or feature that it names as its labels, if any."""
+        named = (each for name, each in self.arguments if name in ("label", "target"))
+        return next((each.value for each in named), None)
+
 
 @dataclass(frozen=True)
 class Split:

@@ -17,7 +17,7 @@ from . import (
     recurrent,
     reshaping,
 )
-from .call import RULES, Call, apply_known
+from .call import Call, apply_known
 
 FAMILIES = (
     attention,
@@ -45,12 +45,6 @@ def parts(value: object) -> Iterator[object]:
     if isinstance(value, tuple):
         for each in value:
             yield from parts(each)
-
-
-def has_rule(layer: Made) -> bool:
-    return (
-        layer.path.startswith("applications.") or layer.path.rpartition(".")[2] in RULES
-    )
 
 
 def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied:
