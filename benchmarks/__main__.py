@@ -1,25 +1,39 @@
 """Prints the table of docs/performance.md. Name rows, such as `mlp_epoch`, to run only those."""
 
-import contextlib
 import os
+import subprocess
 import sys
 import tempfile
-from importlib import import_module
 
-# Processes are measured first: a child's peak memory counts that of a parent with TensorFlow.
+from .measure import ROOT
+
 ROWS = {
-    "compiler": ("start_up", "scaling", "whole_job", "backends"),
-    "training": ("mlp_epoch", "augmentation", "photos", "network_steps", "checkpoints"),
+    "processes": ("start_up", "scaling", "whole_job", "backends"),
+    "pipelines": ("augmentation", "photos"),
+    "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
+KNOWN = {row: module for module, rows in ROWS.items() for row in rows}
 
 if "TPUGEN_DATA" not in os.environ:
-    raise SystemExit(
-        "Set TPUGEN_DATA to a folder that holds mnist.npz and cifar10.npz."
-    )
-os.environ["TPUGEN_DATA"] = os.path.abspath(os.environ["TPUGEN_DATA"])
-print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|")
-with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-    for module, rows in ROWS.items():
-        for row in rows:
-            if row in (sys.argv[1:] or rows):
-                getattr(import_module(f".{module}", __package__), row)()
+    sys.exit("Set TPUGEN_DATA to a folder that holds mnist.npz and cifar10.npz.")
+if unknown := [row for row in sys.argv[1:] if row not in KNOWN]:
+    sys.exit(f"There is no row {unknown[0]!r}; the rows are {', '.join(KNOWN)}.")
+os.environ |= {
+    "TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]),
+    "PYTHONPATH": str(ROOT),
+}
+print(
+    "| work | ratio | median | spread | median figures |\n|---|---|---|---|---|",
+    flush=True,
+)
+for row in sys.argv[1:] or KNOWN:
+    # The baselines get the kernels that a script with convolutions turns on.
+    kernels = {"TF_ENABLE_ONEDNN_OPTS": "1"} if row == "network_steps" else {}
+    # A process for each row, so that none inherits another's threads or memory.
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [
+            sys.executable,
+            "-c",
+            f"from benchmarks.{KNOWN[row]} import {row}; {row}()",
+        ]
+        subprocess.run(command, cwd=scratch, env=os.environ | kernels, check=True)

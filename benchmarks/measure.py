@@ -11,9 +11,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 import tpugen
 
 ROOT = Path(__file__).parents[1]
+Outcome = tuple[list[float], float]  # each epoch's seconds, and the last one's loss
 
 
 def interleaved(
@@ -78,28 +81,55 @@ def example(name: str, changes: str = "") -> str:
     return f'extends "{ROOT}/specs/{name}.tpuspec"\n{changes}\n'
 
 
-def outcome(run: str) -> tuple[list[float], float]:
+def few_batches(batch: int, steps: int) -> str:
+    """Settings that train an example on that much of CIFAR-10, and do nothing else."""
+    with np.load(Path(os.environ["TPUGEN_DATA"], "cifar10.npz")) as data:
+        rows = np.random.RandomState(0).permutation(len(data["y_train"]))[
+            : batch * steps
+        ]
+        x, y = data["x_train"][rows], data["y_train"].ravel()[rows]
+    np.savez("few.npz", x_train=x, y_train=y)
+    return f"""
+        dataset {{
+            source = npz("few.npz"); shape = (32, 32, 3); classes = 10; labels = "sparse"
+            batch = {batch}; last_batch = "drop"; shuffle = false
+            validation = none; validation_batch = none
+        }}
+        augment {{ }}
+        save {{ best = none; model = none }}
+        log {{ curves = false; preview = false; summary = false }}
+        infer {{ report = none }}
+    """
+
+
+def outcome(run: str) -> Outcome:
     record, history = (
         json.loads(Path(run, f"{each}.json").read_text()) for each in ("run", "history")
     )
     return record["epoch_seconds"], history["loss"][-1]
 
 
-def trained(script: Any) -> tuple[list[float], float]:
+def trained(script: Any) -> Outcome:
     with contextlib.redirect_stdout(io.StringIO()):
         script.main(["--fresh"])
     return outcome(script.RUN_FOLDER)
 
 
+def require_alike(figures: Sequence[float], tolerance: float) -> None:
+    if max(figures) > min(figures) * (1 + tolerance):
+        raise SystemExit(f"The contenders did not do the same work: {figures}")
+
+
 def steady(
-    contenders: Mapping[str, Callable[[], tuple[list[float], float]]],
+    contenders: Mapping[str, Callable[[], Outcome]],
     rounds: int,
     tolerance: float,
+    limits: Mapping[str, Callable[[], float]] | None = None,
 ) -> dict[str, list[float]]:
-    """Each one's median epoch after the first, which compiles. All must reach about one loss."""
+    """Each one's median epoch after the first, which compiles. Losses must be alike."""
     losses: list[float] = []
 
-    def timer(train: Callable[[], tuple[list[float], float]]) -> Callable[[], float]:
+    def timer(train: Callable[[], Outcome]) -> Callable[[], float]:
         def run() -> float:
             epochs, loss = train()
             losses.append(loss)
@@ -107,11 +137,7 @@ def steady(
 
         return run
 
-    found = interleaved(
-        {name: timer(each) for name, each in contenders.items()}, rounds
-    )
-    if max(losses) > min(losses) * (1 + tolerance):
-        raise SystemExit(
-            f"The contenders did not do the same work: their losses are {losses}"
-        )
+    timers = {name: timer(each) for name, each in contenders.items()}
+    found = interleaved({**timers, **(limits or {})}, rounds)
+    require_alike(losses, tolerance)
     return found

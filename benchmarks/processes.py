@@ -2,9 +2,21 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from .measure import ROOT, built, example, interleaved, outcome, process, report, steady
+from .measure import (
+    ROOT,
+    Outcome,
+    built,
+    example,
+    few_batches,
+    interleaved,
+    outcome,
+    process,
+    report,
+    steady,
+)
 
 TPUGEN = Path(sys.executable).with_name("tpugen")
 
@@ -81,29 +93,34 @@ def whole_job() -> None:
     )
 
 
+def _trained_on(backend: str, name: str, changes: str, *variables: str) -> Outcome:
+    spec = example(name, f'{changes}\nstrategy {{ backend = "{backend}" }}')
+    process("env", *variables, sys.executable, built(backend, spec), "--fresh")
+    return outcome(f"runs/{backend}")
+
+
+def _on_both_backends(
+    work: str, name: str, changes: str, **more: Callable[[], Outcome]
+) -> None:
+    others = {"JAX": partial(_trained_on, "jax", name, changes), **more}
+    found = steady(
+        {"TensorFlow": partial(_trained_on, "tensorflow", name, changes), **others},
+        3,
+        0.2,
+    )
+    report(work, found, [(other, "TensorFlow") for other in others])
+
+
 def backends() -> None:
-    short = 'dataset { source = builtin("cifar10", split="test")\nvalidation = none }\ntrain { length = 2 epochs\nschedule = none }'
-    for work, name, changes, rounds in (
-        ("MLP epoch", "mnist_mlp", "train { length = 5 epochs }", 3),
-        ("Ten-layer CNN, 15 steps", "cifar", short, 1),
-    ):
-
-        def train(
-            backend: str, name: str = name, changes: str = changes
-        ) -> tuple[list[float], float]:
-            process(
-                sys.executable,
-                built(
-                    backend,
-                    example(name, f'{changes}\nstrategy {{ backend = "{backend}" }}'),
-                ),
-                "--fresh",
-            )
-            return outcome(f"runs/{backend}")
-
-        found = steady(
-            {"TensorFlow": lambda: train("tensorflow"), "JAX": lambda: train("jax")},
-            rounds,
-            0.2,
-        )
-        report(work, found, [("TensorFlow", "JAX")])
+    _on_both_backends("MLP epoch", "mnist_mlp", "train { length = 5 epochs }")
+    train = "train { length = 4 epochs; schedule = none; optimizer = SGD(1e-3) }"
+    changes = f"{few_batches(64, 1)}\n{train}"
+    plain = partial(
+        _trained_on, "tensorflow", "cifar", changes, "TF_ENABLE_ONEDNN_OPTS=0"
+    )
+    _on_both_backends(
+        "Ten-layer CNN, a step of 64",
+        "cifar",
+        changes,
+        **{"TensorFlow without oneDNN": plain},
+    )
