@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .analysis import Analysis as Analysis
-from .analysis import Read, analyze
+from .analysis import Read, analyze, codes
 from .analysis.limits import TOTAL_BYTES
-from .diagnostics import Diagnostic
+from .diagnostics import Diagnostic, Span
 from .plan.plan import Plan
 
 SpecPath: TypeAlias = str | os.PathLike[str]
@@ -35,9 +35,8 @@ class SpecError(ValueError):
 
 def read_file(path: str) -> bytes:
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        raise OSError(
-            f"{path} is not a regular file"
-        )  # a pipe or a device could block for ever
+        # A pipe or a device could block for ever.
+        raise OSError(f"{path} is not a regular file")
     with open(path, "rb") as file:
         return file.read(TOTAL_BYTES + 1)
 
@@ -67,11 +66,19 @@ def render(
     plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False
 ) -> dict[str, str]:
     """The files of a plan; `origin` is the spec's path as their headers give it."""
-    from .emit import (
-        files,  # black and Jinja are slow to import, and `check` needs neither
-    )
+    # black and Jinja are slow to import, and `check` needs neither.
+    from .emit import files
 
     return files.render(plan, origin, line_length, with_notebook=notebook)
+
+
+def notebook_warnings(plan: Plan, spec: str) -> list[Diagnostic]:
+    if (plan.strategy.device, plan.strategy.backend) != ("tpu", "tensorflow"):
+        return []
+    message = "Colab and Kaggle no longer run TensorFlow on their TPUs, so this notebook can't reach one there"
+    hint = 'set `backend = "jax"` in `strategy`'
+    start = Span(spec, 1, 1, 1, 1)
+    return [Diagnostic(codes.NOTEBOOK, "warning", message, start, hint=hint)]
 
 
 def origin(text: str) -> tuple[str, bool] | None:

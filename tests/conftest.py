@@ -13,6 +13,8 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # Tests run side by side, and threads that spin for a busy core slow all of them.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# As a script with convolutions does; most tests import TensorFlow before any script.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ["JAX_PLATFORMS"] = "cpu"
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from .. import api
-from ..diagnostics import Diagnostic, Span
 from .check import report
 from .drift import Drift, folder_drift, has_notebook, orphans
 from .messages import print_diagnostics
@@ -64,18 +63,6 @@ def _clashing(specs: Sequence[str]) -> set[str]:
     return {spec for each in clashes for spec in each}
 
 
-def _warn_of_notebook(spec: str, analysis: api.Analysis) -> None:
-    message = "Colab and Kaggle no longer run TensorFlow on their TPUs, so this notebook can't reach one there"
-    warning = Diagnostic(
-        "W302",
-        "warning",
-        message,
-        Span(spec, 1, 1, 1, 1),
-        hint='set `backend = "jax"` in `strategy`',
-    )
-    print_diagnostics([warning], analysis.texts, to_stderr=True)
-
-
 def build_specs(
     paths: Sequence[str],
     out: str | None,
@@ -93,11 +80,8 @@ def build_specs(
     groups = []
     for spec, analysis in analyses.items():
         if (plan := analysis.plan) and spec not in clashing:
-            if notebook and (plan.strategy.device, plan.strategy.backend) == (
-                "tpu",
-                "tensorflow",
-            ):
-                _warn_of_notebook(spec, analysis)
+            if notebook and (warnings := api.notebook_warnings(plan, spec)):
+                print_diagnostics(warnings, analysis.texts, to_stderr=True)
             folder = root / plan.name
             files = api.render(
                 plan,

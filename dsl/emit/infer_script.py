@@ -77,8 +77,7 @@ def write_infer(script: Script) -> None:
     batch_size = _batch_size(script)
     if splits := ["train"] * needs_train + [str(infer.on)] * isinstance(source, Source):
         sources.add_load_split(script, splits)
-    if needs_train:
-        sources.add_load_data(script, with_validation=False)
+    learn = needs_train and sources.add_load_data(script, with_validation=False)
     sources.add_read_input(script)
     pipeline.add_prepare(script)
     if reports:
@@ -107,6 +106,7 @@ def write_infer(script: Script) -> None:
         **main_context(script),
         weights_file=weights and script.define("WEIGHTS_FILE", literal(weights)),
         examples=examples,
+        learn=learn,
         streams=sources.takes_image_files(plan),
         batch_size=batch_size,
         reports=reports,

@@ -72,24 +72,24 @@ def _weighted_losses(plan: Plan) -> Code:
     return Code(losses)
 
 
-def _jit(plan: Plan) -> Code:
+def _jit(plan: Plan) -> Code | None:
     """XLA speeds up dense layers everywhere, but slows convolutions on a CPU and shuts out cuDNN's RNNs."""
     graph, alone = plan.graph, "run.strategy.num_replicas_in_sync == 1"
     if plan.strategy.jit is False or plan.strategy.device == "tpu":
-        return Code("")
+        return None
     if plan.strategy.jit is None and (
         graph.has("no_xla")
         or graph.has("recurrent")
         or any(":" in each.loss.value.path for each in plan.phases)
         or builds_late(_all_metrics(plan))
     ):
-        return Code("")
+        return None
     where = (
         'run.device == "gpu"'
         if plan.strategy.jit is None and graph.has("convolution")
         else 'run.device != "tpu"'
     )
-    return Code(f", jit={where} and {alone}")
+    return Code(f"{where} and {alone}")
 
 
 def _steps_per_call(script: Script) -> Code:
@@ -124,6 +124,22 @@ def add_evaluate(script: Script, section: str, metrics: Iterable[Metric]) -> Non
     )
 
 
+def _done(plan: Plan) -> Code:
+    """The steps that the current phase has taken."""
+    return Code("self.phase_step" if len(plan.phases) > 1 else "self.step")
+
+
+def _logs_each_epoch(plan: Plan) -> bool:
+    every = plan.log.every
+    return every.unit == "epochs" and every.amount.expr == e.Literal(1)
+
+
+def _steps_to_next(plan: Plan, intervals: list[Code]) -> Code:
+    if len(intervals) == 1:
+        return fill("{0} - {1} % {0}", intervals[0], _done(plan))
+    return fill("each - {} % each for each in ({})", _done(plan), joined(intervals))
+
+
 def _saving(script: Script) -> dict[str, Any]:
     plan = script.plan
     checkpoints, tensorboard, best = (
@@ -131,23 +147,22 @@ def _saving(script: Script) -> dict[str, Any]:
         plan.log.tensorboard,
         plan.save.best,
     )
-    stops, due = [Code("epoch")], None
+    intervals, due = [Code("self.epoch")], None
     if checkpoints and checkpoints.every.unit == "minutes":
         due = fill(
-            "time.monotonic() - self.saved_at >= 60 * {}",
+            "time.monotonic() - self.checkpoints.saved_at >= 60 * {}",
             factor(script.steps(checkpoints.every, "CHECKPOINT_")),
         )
     elif checkpoints:
-        stops.append(script.steps(checkpoints.every, "CHECKPOINT_"))
-        due = fill(
-            "done % {} == 0",
-            factor(script.steps(checkpoints.every, "CHECKPOINT_", "self.epoch")),
-        )
+        every = factor(script.steps(checkpoints.every, "CHECKPOINT_", "self.epoch"))
+        intervals.append(every)
+        due = fill("{} % {} == 0", _done(plan), every)
     if tensorboard:
-        stops.append(script.steps(tensorboard.every, "TENSORBOARD_"))
+        intervals.append(script.steps(tensorboard.every, "TENSORBOARD_", "self.epoch"))
+    pauses = checkpoints or tensorboard or not _logs_each_epoch(plan)
     starts = [index for index, each in enumerate(plan.phases) if each.start == "best"]
     return {
-        "stops": joined(stops),
+        "stops": pauses and _steps_to_next(plan, list(dict.fromkeys(intervals))),
         "checkpoints": checkpoints is not None,
         "checkpoint_due": due,
         "keep_checkpoints": checkpoints
@@ -192,12 +207,17 @@ def add_training(script: Script) -> None:
         **shared,
         **_saving(script),
         validates=plan.dataset.validation is not None,
-        period=script.steps(plan.log.every, "LOG_"),
+        done=_done(plan),
+        period=script.steps(
+            plan.log.every, None if _logs_each_epoch(plan) else "LOG_", "self.epoch"
+        ),
+        logs_each_epoch=_logs_each_epoch(plan),
         by_epoch=plan.log.every.unit == "epochs",
         steps_per_call=_steps_per_call(script),
         true_size=runs_short_batch_at_true_size(plan),
         several=len(phases) > 1,
         scheduled=any(each.schedule for each in phases),
+        always_scheduled=all(each.schedule for each in phases),
         plateau=any(each.schedule and each.schedule.patience for each in phases),
         lazy_metrics=builds_late(_all_metrics(plan)),
         all_metrics=Code(watched.replace("run.", "self.")),
@@ -214,11 +234,8 @@ def add_training(script: Script) -> None:
             **shared,
             function=Code(f"run_{loop}" if mixes_loops(plan) else "run_phase"),
             own_step=has_own_step(plan),
-            step=Code(
-                f"make_train_step(run.model, phase, {watched})"
-                if has_own_step(plan)
-                else "model.train_step"
-            ),
+            step=Code(f"make_train_step(run.model, phase, {watched})"),
+            checkpoints=plan.save.checkpoints is not None,
             metrics=factor(Code(watched)),
             jit=_jit(plan),
             subclass=plan.program.style == "subclass",

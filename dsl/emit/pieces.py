@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import symtable
 from dataclasses import dataclass
 from functools import cache
@@ -12,8 +13,9 @@ from importlib import import_module
 TEMPLATES = str(import_module("..templates", __package__).__path__[0])
 # In the order in which a reader meets them.
 _HELPERS = (
-    "examples arrays labels images records tables batching geometry colours mixing networks schedules scores "
-    "hardware {backend}_backend flags files run_folder checkpoints best profiling pictures exports reports"
+    "aliases examples arrays labels decoding images records tables batching geometry "
+    "colours mixing networks schedules scores hardware {backend}_backend flags files "
+    "run_folder progress checkpoints best profiling pictures exports reports"
 )
 
 
@@ -35,30 +37,40 @@ def scopes(table: symtable.SymbolTable) -> list[symtable.SymbolTable]:
     ]
 
 
+def _globals_of(tables: list[symtable.SymbolTable]) -> frozenset[str]:
+    symbols = (each for table in tables for each in table.get_symbols())
+    names = {
+        each.get_name() for each in symbols if each.is_global() and each.is_referenced()
+    }
+    return frozenset(names - {"__conditional_annotations__"})  # Python 3.14's own
+
+
+def _run_at_once(table: symtable.SymbolTable) -> list[symtable.SymbolTable]:
+    """Annotations count: Python 3.14 defers them, but scripts must also run on 3.11."""
+    eager = [
+        each
+        for each in table.get_children()
+        if isinstance(each, symtable.Class) or each.get_name() == "__annotate__"
+    ]
+    return [table, *(inner for each in eager for inner in _run_at_once(each))]
+
+
 def piece(text: str, *, is_formatted: bool = False) -> Piece:
     top = symtable.symtable(text, "<generated>", "exec")
-
-    def globals_of(tables: list[symtable.SymbolTable]) -> frozenset[str]:
-        return frozenset(
-            each.get_name()
-            for table in tables
-            for each in table.get_symbols()
-            if each.is_global() and each.is_referenced()
-        )
-
-    defines = frozenset(
+    own = {
         each.get_name()
         for each in top.get_symbols()
         if each.is_assigned() or each.is_namespace()
+    }
+    # From Python 3.12 those include a comprehension's variables, which don't start a line.
+    defines = frozenset(
+        own.intersection(re.findall(r"^(?:def |class )?([^\s(:]+)", text, re.MULTILINE))
     )
-    classes = [each for each in top.get_children() if isinstance(each, symtable.Class)]
-    return Piece(
-        text.strip("\n"),
-        defines,
-        globals_of(scopes(top)) - defines,
-        globals_of([top, *classes]) - defines,
-        is_formatted,
+    needs, needs_first = (
+        _globals_of(scopes(top)) - own,
+        _globals_of(_run_at_once(top)) - own,
     )
+    return Piece(text.strip("\n"), defines, needs, needs_first, is_formatted)
 
 
 class Helpers:

@@ -187,11 +187,23 @@ class Script:
                 each,
             ]
 
-        ordered = [("Settings", top), *body, ("Helpers", pasted), last]
+        aliases = [each for each in pasted if "TypeAlias" in each.needs]
+        ordered = [("Settings", [*top, *aliases]), *body, ("Helpers", pasted), last]
         return {
             title: [each for wish in wishes for each in place(wish)]
             for title, wishes in ordered
         }
+
+
+def _variables(plan: Plan) -> str:
+    """What the libraries read while they are imported."""
+    lines = [f'os.environ["KERAS_BACKEND"] = "{plan.strategy.backend}"']
+    if plan.strategy.backend == "tensorflow" and plan.graph.has("convolution"):
+        lines.append(
+            "# Quicker convolutions, which TensorFlow leaves off on many CPUs."
+        )
+        lines.append('os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")')
+    return "\n".join(lines)
 
 
 def _imports(script: Script, free: set[str]) -> list[str]:
@@ -230,7 +242,7 @@ def _imports(script: Script, free: set[str]) -> list[str]:
         )
         for group in groups
     ]
-    texts.insert(1, f'os.environ["KERAS_BACKEND"] = "{script.plan.strategy.backend}"')
+    texts.insert(1, _variables(script.plan))
     return list(filter(None, texts))
 
 

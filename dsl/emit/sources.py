@@ -280,9 +280,13 @@ def _split(script: Script, split: Split) -> Code:
     )
 
 
-def add_load_data(script: Script, *, with_validation: bool) -> None:
+def add_load_data(script: Script, *, with_validation: bool) -> Code:
+    """Gives the call that loads the data; with nothing to split or learn, it is direct."""
     validation = script.plan.dataset.validation
     split = _split(script, validation) if isinstance(validation, Split) else None
+    if not split and not lessons(script):
+        names = ["train", *["validation"] * with_validation]
+        return joined(call("load_split", literal(each)) for each in names)
     script.add(
         "Data",
         "data/load_all",
@@ -290,6 +294,7 @@ def add_load_data(script: Script, *, with_validation: bool) -> None:
         validation=split or with_validation,
         lessons=lessons(script),
     )
+    return call("load_data")
 
 
 def takes_image_files(plan: Plan) -> bool:

@@ -4,7 +4,7 @@ from ..plan import expressions as e
 from ..plan.fingerprint import params_in_fingerprint
 from ..plan.settings import Batch, Source
 from . import pipeline, sources
-from .code import Code, call, factor, fill, literal
+from .code import Code, call, factor, fill, joined, literal
 from .entry import define_fingerprint, main_context
 from .loops import add_training
 from .model import add_model, probabilities
@@ -17,6 +17,8 @@ def _global_batch(script: Script, batch: Batch, name: str) -> Code:
         size = fill(
             "{} * replicas", factor(script.setting(f"{name}_PER_REPLICA", batch.size))
         )
+        if not script.print.is_late(batch.size.expr):  # a flag could make it 0
+            return size
     else:
         size = script.setting(name, batch.size)
     return call("global_batch", size, Code("replicas"))
@@ -59,6 +61,23 @@ def _bytes_per_parameter(script: Script) -> Code:
     )
 
 
+def _first_reading(script: Script, name: str, source: Source) -> Code | None:
+    """Streamed images are cached or checked before the first step."""
+    cache = script.plan.dataset.cache
+    if not source.is_streamed:
+        return None
+    if isinstance(cache, str):
+        return call("cache_images", Code(name), literal(cache))
+    return call("cache_images" if cache else "check_images", Code(name))
+
+
+def _stored_with_the_run(script: Script) -> Code | None:
+    has_params = any(each.is_param for each in script.plan.constants)
+    names = ["params"] * has_params + ["learned"] * sources.learns(script)
+    entries = joined(fill("{}: {}", literal(each), Code(each)) for each in names)
+    return fill("{{{}}}", entries) if names else None
+
+
 def write_train(script: Script) -> None:
     plan, data, save = script.plan, script.plan.dataset, script.plan.save
     seed = script.setting("SEED", plan.seed)
@@ -67,7 +86,7 @@ def write_train(script: Script) -> None:
     sources.add_load_split(
         script, ["train", *["validation"] * isinstance(data.validation, Source)]
     )
-    sources.add_load_data(script, with_validation=data.validation is not None)
+    load = sources.add_load_data(script, with_validation=data.validation is not None)
     pipeline.add_prepare(script)
     pipeline.add_train_batches(script)
     if data.validation:
@@ -100,6 +119,8 @@ def write_train(script: Script) -> None:
         workers=has_workers,
         earlier=Code("earlier" if has_workers else "folder"),
         seed=seed,
+        load=load,
+        extras=_stored_with_the_run(script),
         splits=Code("train, validation" if data.validation else "train"),
         validates=data.validation is not None,
         batch_size=batch_size,
@@ -109,8 +130,17 @@ def write_train(script: Script) -> None:
             else Code("batch_size")
         ),
         keep=data.last_batch == "keep",
-        streams=any(each.is_streamed for each in data.sources),
-        cache=fill(", cache={}", literal(data.cache)) if data.cache else Code(""),
+        streams=any(
+            isinstance(each, Source) and each.is_streamed
+            for each in (data.source, data.validation)
+        ),
+        read_train=_first_reading(script, "train", data.source),
+        read_validation=data.validation
+        and _first_reading(
+            script,
+            "validation",
+            data.validation if isinstance(data.validation, Source) else data.source,
+        ),
         downloads=any(isinstance(part, e.Application) for part in e.walk(plan.program)),
         varies_by_replica=plan.graph.has("random")
         and plan.strategy.backend == "tensorflow",

@@ -109,9 +109,9 @@ class Audit:
             )
             indices = np.array([known.get(script.fold(each), -1) for each in labels])
             places = (
-                _ids(examples)
-                if examples.rows is None
-                else [f"row {each}" for each in examples.rows]
+                [f"row {each}" for each in examples.rows]
+                if hasattr(examples, "rows")
+                else _ids(examples)
             )
             if wrong := [
                 f"{places[row]} ({labels[row]})" for row in np.flatnonzero(indices < 0)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..templates.helpers import tables
-from ..templates.helpers.images import IMAGE_ENDINGS
+from ..templates.helpers.images import has_image_ending
 from ..templates.helpers.labels import fold
 from .drafts import Draft, quoted
 from .guess_images import image_shape
@@ -107,11 +107,7 @@ def draft_from_table(path: str, stated: str | None) -> Draft:
     }
     if stated and fold(stated) not in by_name:
         raise SystemExit(f"{path} has no column {stated!r}; its header is {header}.")
-    files = [
-        each
-        for each in header
-        if table[each].str.lower().str.endswith(IMAGE_ENDINGS).all()
-    ]
+    files = [each for each in header if table[each].map(has_image_ending).all()]
     named = next((by_name[each] for each in TARGET_NAMES if each in by_name), None)
     target = (
         by_name[fold(stated)]

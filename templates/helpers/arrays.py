@@ -1,5 +1,6 @@
 """Examples that come as arrays, and what is learned from inputs."""
 
+import sys
 import zipfile
 from typing import Any
 
@@ -21,33 +22,30 @@ def read_npz(path: str, x: str, y: str | None = None, guess: bool = False) -> Ex
                 raise ValueError(f"it has no array {missing[0]!r}, only {arrays.files}")
             return Examples(path, arrays[x], arrays[y] if y else None)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise SystemExit(f"Could not read {path}: {error}") from None
+        sys.exit(f"Could not read {path}: {error}")
 
 
 def from_arrays(source: str, arrays: Any) -> Examples:
     if not isinstance(arrays, tuple) or len(arrays) not in (2, 3):
-        raise SystemExit(f"{source} must return (x, y) or (x, y, ids).")
-    return Examples(
-        source, *(each if each is None else np.asarray(each) for each in arrays)
-    )
+        sys.exit(f"{source} must return (x, y) or (x, y, ids).")
+    given = [each if each is None else np.asarray(each) for each in arrays]
+    return Examples(source, *given)
 
 
 def check_arrays(examples: Examples, shape: tuple[int, ...]) -> Examples:
     x, problem = examples.x, None
+    others = [each for each in (examples.y, examples.ids) if each is not None]
     if x.dtype.kind not in "biuf" or not x.ndim or not len(x):
         problem = "there are no examples made of numbers"
     elif shape not in (x.shape[1:], (*x.shape[1:], 1)):
         problem = f"an example is {x.shape[1:]}, but the spec says {shape}"
-    elif any(
-        each is not None and each.shape[:1] != x.shape[:1]
-        for each in (examples.y, examples.ids)
-    ):
+    elif any(each.shape[:1] != x.shape[:1] for each in others):
         problem = f"there are {len(x)} examples, but not as many labels"
     elif not np.isfinite([x.min(), x.max()]).all():
         row = next(row for row, each in enumerate(x) if not np.isfinite(each).all())
         problem = f"example {row} holds NaN or infinity"
     if problem:
-        raise SystemExit(f"{examples.source}: {problem}.")
+        sys.exit(f"{examples.source}: {problem}.")
     examples.x = x.reshape(-1, *shape)
     return examples
 
@@ -55,9 +53,7 @@ def check_arrays(examples: Examples, shape: tuple[int, ...]) -> Examples:
 def brightest(examples: Examples) -> float:
     """The top of the pixel range, which colour amounts are fractions of."""
     if examples.x.min() < 0:
-        raise SystemExit(
-            f"{examples.source}: to be augmented, pixels must start from 0."
-        )
+        sys.exit(f"{examples.source}: to be augmented, pixels must start from 0.")
     return 255.0 if examples.x.dtype == np.uint8 else float(examples.x.max()) or 1.0
 
 

@@ -2,17 +2,16 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .examples import Examples
-
 
 def batch_rows(count: int, batch_size: int) -> tuple[Any, Any]:
-    """Rows for each batch, and a mask: the last batch is filled with repeats of its own."""
+    """Each batch's rows, and a mask: a short batch is filled with its own repeats."""
     index = np.arange(-(-count // batch_size) * batch_size).reshape(-1, batch_size)
     last = index[-1, 0]
     rows = np.where(index < count, index, last + (index - last) % (count - last))
@@ -22,31 +21,28 @@ def batch_rows(count: int, batch_size: int) -> tuple[Any, Any]:
 def row_batches(
     count: int, batch_size: int, epoch: int, start_step: int, seed: int | None
 ) -> tf.data.Dataset:
-    """Endless (step, (rows, mask)). The seed and the step alone decide, so runs resume."""
+    """Endless (step, rows, mask), which follow from the seed and the step alone."""
     rows, mask = (each[:epoch] for each in batch_rows(count, batch_size))
 
     def one_epoch(number: tf.Tensor) -> tf.data.Dataset:
-        order = tf.range(count)
+        steps, order = number * epoch + np.arange(epoch), tf.range(count)
         if seed is not None:
             order = tf.random.experimental.stateless_shuffle(order, [seed, -1 - number])
-        return tf.data.Dataset.from_tensor_slices((tf.gather(order, rows), mask))
+        return tf.data.Dataset.from_tensor_slices((steps, tf.gather(order, rows), mask))
 
     epochs = tf.data.Dataset.counter(start_step // epoch).flat_map(one_epoch)
-    return epochs.skip(start_step % epoch).enumerate(start_step)
+    return epochs.skip(start_step % epoch)
 
 
-def load_ahead(
-    rows: tf.data.Dataset, load: Callable[..., Any], parallel: bool = False
-) -> tf.data.Dataset:
-    """With no autotuning, which fills memory and can hang for a minute when it is stopped."""
+def load_ahead(rows: Any, load: Any, parallel: bool = False) -> tf.data.Dataset:
     options = tf.data.Options()
-    options.autotune.enabled = False
+    options.autotune.enabled = False  # it fills memory, and can hang when stopped
     threads = min(os.cpu_count() or 1, 32) if parallel else None
     return rows.map(load, threads).prefetch(4).with_options(options)
 
 
 def from_tensor(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Gathering a batch from one tensor is far quicker than batching single examples."""
+    """One gather for a batch is far quicker than batching single examples."""
     return functools.partial(tf.gather, tf.constant(array))
 
 
@@ -57,26 +53,13 @@ def from_anywhere(array: Any) -> Callable[[tf.Tensor], tf.Tensor]:
     first = np.asarray(array[:1])
 
     def fetch(rows: tf.Tensor) -> tf.Tensor:
-        batch = tf.numpy_function(
-            lambda rows: np.asarray(array[rows]), [rows], first.dtype
-        )
+        batch = tf.numpy_function(lambda at: np.asarray(array[at]), [rows], first.dtype)
         return tf.ensure_shape(batch, (rows.shape[0], *first.shape[1:]))
 
     return fetch
 
 
-def whole_batches(examples: Examples, batch_size: int) -> int:
-    if len(examples) < batch_size:
-        problem = (
-            f"{len(examples)} training examples do not fill a batch of {batch_size}"
-        )
-        raise SystemExit(f'{problem}: use a smaller one, or last_batch = "keep".')
-    return len(examples) // batch_size
-
-
 def global_batch(size: int, replicas: int) -> int:
     if size < 1 or size % replicas:
-        raise SystemExit(
-            f"A batch of {size} does not divide among {replicas} replicas."
-        )
+        sys.exit(f"A batch of {size} does not divide among {replicas} replicas.")
     return size

@@ -2,6 +2,7 @@
 
 import math
 import os
+from typing import Any
 
 import h5py
 import keras
@@ -11,14 +12,11 @@ from .files import reading, writing
 
 
 class Best:
-    """The score is stored in the weights' file, so after a restart no worse epoch wins."""
+    """The weights' file holds their score, so after a restart no worse epoch wins."""
 
     def __init__(self, folder: str, monitor: str, goal: str) -> None:
-        self.folder, self.monitor, self.sign = (
-            folder,
-            monitor,
-            1 if goal == "lowest" else -1,
-        )
+        self.folder, self.monitor = folder, monitor
+        self.sign = 1 if goal == "lowest" else -1
         self.score = self.sign * math.inf
         if gfile.exists(path := os.path.join(folder, "best.weights.h5")):
             with reading(path) as local, h5py.File(local) as file:
@@ -33,15 +31,11 @@ class Best:
                     file.attrs[self.monitor] = self.score
 
 
-def keep_starting_point(
-    best: Best, model: keras.Model, rows: list[dict[str, float]], phases: list[int]
-) -> None:
-    """Later phases get files of their own: best.weights.h5 may be ahead of a resumed run."""
-    *earlier, newest = (
-        best.sign * row.get(best.monitor, best.sign * math.inf) for row in rows
-    )
-    for index in (
-        phases if newest < min(earlier, default=math.inf) or not earlier else ()
-    ):
-        with writing(best.folder, f"phase-{index + 1}-start.weights.h5") as path:
-            model.save_weights(path)
+def keep_starting_point(best: Best, model: Any, rows: Any, phases: list[int]) -> None:
+    """Later phases get their own files: best.weights.h5 may be ahead of a resume."""
+    worst = best.sign * math.inf
+    *earlier, newest = (best.sign * row.get(best.monitor, worst) for row in rows)
+    if not earlier or newest < min(earlier):
+        for index in phases:
+            with writing(best.folder, f"phase-{index + 1}-start.weights.h5") as path:
+                model.save_weights(path)

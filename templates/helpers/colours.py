@@ -26,16 +26,14 @@ def random_contrast(images: tf.Tensor, seed: tf.Tensor, amount: float) -> tf.Ten
 
 
 def random_saturation(images: tf.Tensor, seed: tf.Tensor, amount: float) -> tf.Tensor:
-    return away_from(
-        images, tf.image.rgb_to_grayscale(images), per_image(images, seed, amount)
-    )
+    grey = tf.image.rgb_to_grayscale(images)
+    return away_from(images, grey, per_image(images, seed, amount))
 
 
 def random_hue(images: tf.Tensor, seed: tf.Tensor, amount: float) -> tf.Tensor:
     hue, *rest = tf.split(tf.image.rgb_to_hsv(images), 3, -1)
-    return tf.image.hsv_to_rgb(
-        tf.concat([(hue + per_image(images, seed, amount)) % 1, *rest], -1)
-    )
+    hue = (hue + per_image(images, seed, amount)) % 1
+    return tf.image.hsv_to_rgb(tf.concat([hue, *rest], -1))
 
 
 def gaussian_noise(
@@ -46,34 +44,24 @@ def gaussian_noise(
 
 
 def rand_augment(
-    images: tf.Tensor, seed: tf.Tensor, count: int, magnitude: float
+    x: tf.Tensor, seed: tf.Tensor, count: int, magnitude: float
 ) -> tf.Tensor:
-    """Every operation runs on the whole batch, by an amount of 0 where it was not picked."""
+    """Every operation runs on the whole batch, by 0 where it was not picked."""
     for each in tf.unstack(tf.random.split(seed, count)):
-        choice, sign = tf.unstack(draw(images, each, 2))
-        picked = (
-            tf.one_hot(tf.cast((choice + 1) * 6, tf.int32), 12, axis=0)
-            * tf.sign(sign)
-            * magnitude
-        )
+        choice, sign = tf.unstack(draw(x, each, 2))
+        picked = tf.one_hot(tf.cast((choice + 1) * 6, tf.int32), 12, axis=0)
+        picked = picked * tf.sign(sign) * magnitude
         angle, shear_x, shear_y, move_x, move_y = tf.unstack(picked[:5])
         cos, sin = tf.cos(angle * math.pi / 6), tf.sin(angle * math.pi / 6)
-        shift = (0.45 * move_x * images.shape[2], 0.45 * move_y * images.shape[1])
-        images = warp(
-            images, (cos, 0.3 * shear_x - sin, 0.3 * shear_y + sin, cos), shift
-        )
-        bright, contrast, colour, sharp, solar, poster, _ = tf.unstack(
-            picked[5:, :, None, None, None]
-        )
-        images = away_from(images, 0, 0.9 * bright)
-        images = away_from(
-            images, tf.reduce_mean(images, (1, 2, 3), keepdims=True), 0.9 * contrast
-        )
-        images = away_from(
-            images, tf.reduce_mean(images, 3, keepdims=True), 0.9 * colour
-        )
-        images = away_from(images, tf.nn.avg_pool2d(images, 3, 1, "SAME"), 0.9 * sharp)
-        images = tf.where(images > 1 - tf.abs(solar), 1 - images, images)
+        shift = (0.45 * move_x * x.shape[2], 0.45 * move_y * x.shape[1])
+        x = warp(x, (cos, 0.3 * shear_x - sin, 0.3 * shear_y + sin, cos), shift)
+        amounts = tf.unstack(picked[5:, :, None, None, None])
+        bright, contrast, colour, sharp, solar, poster, _ = amounts
+        x = away_from(x, 0, 0.9 * bright)
+        x = away_from(x, tf.reduce_mean(x, (1, 2, 3), keepdims=True), 0.9 * contrast)
+        x = away_from(x, tf.reduce_mean(x, 3, keepdims=True), 0.9 * colour)
+        x = away_from(x, tf.nn.avg_pool2d(x, 3, 1, "SAME"), 0.9 * sharp)
+        x = tf.where(x > 1 - tf.abs(solar), 1 - x, x)
         levels = 2 ** (8 - 4 * tf.abs(poster))
-        images = tf.where(poster != 0, tf.floor(images * levels) / levels, images)
-    return images
+        x = tf.where(poster != 0, tf.floor(x * levels) / levels, x)
+    return x

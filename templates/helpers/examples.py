@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 import zlib
 from typing import Any
 
@@ -16,8 +17,6 @@ class Examples:
     x: Any
     y: Any = None
     ids: Any = None
-    groups: Any = None
-    rows: Any = None  # of a table, for messages
 
     def __len__(self) -> int:
         return len(self.x)
@@ -26,6 +25,12 @@ class Examples:
         ids = np.arange(len(self)) if self.ids is None else self.ids
         y = None if self.y is None else self.y[rows]
         return Examples(self.source, self.x[rows], y, ids[rows])
+
+
+@dataclasses.dataclass
+class TableExamples(Examples):
+    rows: Any = None  # as a spreadsheet numbers them, for messages
+    groups: Any = None
 
 
 def read_builtin(name: str, split: str) -> Examples:
@@ -38,21 +43,20 @@ def read_builtin(name: str, split: str) -> Examples:
             x, y = getattr(keras.datasets, name).load_data()[split == "test"]
         except Exception:
             hint = f"set TPUGEN_DATA to a folder that holds {name}.npz"
-            raise SystemExit(f"Could not download {name}: {hint}.") from None
+            sys.exit(f"Could not download {name}: {hint}.")
     return Examples(name, x, y.ravel().astype("int32"))
 
 
 def read_digits() -> Examples:
     digits = sklearn.datasets.load_digits()
-    return Examples(
-        "digits", digits.images.astype("uint8"), digits.target.astype("int32")
-    )
+    x, y = digits.images.astype("uint8"), digits.target.astype("int32")
+    return Examples("digits", x, y)
 
 
 def check_builtin(examples: Examples, shape: tuple[int, ...], classes: int) -> Examples:
     if examples.x.shape[1:] != shape or not np.isin(examples.y, range(classes)).all():
         wanted = f"images of {shape} with labels from 0 to {classes - 1}"
-        raise SystemExit(f"{examples.source}.npz must hold {wanted}.")
+        sys.exit(f"{examples.source}.npz must hold {wanted}.")
     return examples
 
 
@@ -68,8 +72,7 @@ def checksum(*splits: Examples) -> int:
 
 def part(examples: Examples, held_out: Any) -> tuple[Examples, Examples]:
     if held_out.all() or not held_out.any():
-        problem = f"{len(examples)} examples are too few to split"
-        raise SystemExit(f"{examples.source}: {problem}.")
+        sys.exit(f"{examples.source}: {len(examples)} examples are too few to split.")
     return examples.take(~held_out), examples.take(held_out)
 
 
@@ -91,11 +94,10 @@ def split_tail(examples: Examples, fraction: float) -> tuple[Examples, Examples]
     return part(examples, np.arange(count) >= count - round(fraction * count))
 
 
-def split_groups(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
+def split_groups(examples: TableExamples, fraction: float) -> tuple[Examples, Examples]:
     """Hold out whole groups, coming as near to the fraction as their sizes allow."""
-    _, group, sizes = np.unique(
-        examples.groups, return_inverse=True, return_counts=True
-    )
+    group = np.unique(examples.groups, return_inverse=True)[1]
+    sizes = np.bincount(group)
     order = np.random.RandomState(0).permutation(len(sizes))
     excess = np.abs(np.cumsum(sizes[order]) - fraction * len(examples))
     count = 1 + (excess[:-1].argmin() if len(order) > 1 else 0)

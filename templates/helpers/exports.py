@@ -1,6 +1,7 @@
 """SavedModel and TFLite files that take raw input, each checked against the model."""
 
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,12 +17,9 @@ from .files import writing
 
 
 def require_agreement(name: str, got: Any, wanted: Any, tolerance: float) -> None:
-    if not np.allclose(
-        got, wanted, rtol=tolerance, atol=tolerance * np.abs(wanted).max()
-    ):
-        raise SystemExit(
-            f"The {name} export differs from the model by {np.abs(got - wanted).max():.3g}."
-        )
+    if not np.allclose(got, wanted, tolerance, atol=tolerance * np.abs(wanted).max()):
+        gap = np.abs(got - wanted).max()
+        sys.exit(f"The {name} export differs from the model by {gap:.3g}.")
     print(f"Exported {name}; it agrees with the model.")
 
 
@@ -33,12 +31,11 @@ def run_tflite(content: bytes, raw: Any) -> Any:
 
 
 def publish(source: str, target: str) -> None:
-    """A bucket can't rename a folder. The file that makes it a model goes first and comes last."""
+    """A bucket can't rename a folder, so the file that makes it a model comes last."""
     if gfile.exists(graph := os.path.join(target, "saved_model.pb")):
         gfile.remove(graph)
-    files = [
-        each.relative_to(source) for each in Path(source).rglob("*") if each.is_file()
-    ]
+    paths = filter(Path.is_file, Path(source).rglob("*"))
+    files = [each.relative_to(source) for each in paths]
     for file in sorted(files, key=lambda each: each.name == "saved_model.pb"):
         with writing(target, file.as_posix()) as path:
             gfile.makedirs(os.path.dirname(f"{target}/{file.as_posix()}"))
@@ -56,11 +53,8 @@ def export(
     def write(path: str, batch_size: int | None) -> None:
         archive = keras.export.ExportArchive()
         archive.track(model)
-        archive.add_endpoint(
-            "serve",
-            serve,
-            [tf.TensorSpec((batch_size, *raw.shape[1:]), raw.dtype, "raw")],
-        )
+        signature = tf.TensorSpec((batch_size, *raw.shape[1:]), raw.dtype, "raw")
+        archive.add_endpoint("serve", serve, [signature])
         archive.write_out(path, verbose=False)
 
     wanted = np.asarray(serve(tf.constant(raw)))
@@ -68,9 +62,8 @@ def export(
         with tempfile.TemporaryDirectory() as scratch:
             write(scratch, None)
             loaded = tf.saved_model.load(scratch)
-            require_agreement(
-                "saved_model", loaded.serve(raw).numpy(), wanted, tolerance
-            )
+            got = loaded.serve(raw).numpy()
+            require_agreement("saved_model", got, wanted, tolerance)
             publish(scratch, os.path.join(folder, "saved_model"))
     if "tflite" in formats:
         with (
@@ -79,13 +72,10 @@ def export(
         ):
             write(scratch, 1)  # TFLite's loops need a fixed batch
             try:
-                content = tf.lite.TFLiteConverter.from_saved_model(
-                    scratch, ["serve"]
-                ).convert()
+                converter = tf.lite.TFLiteConverter.from_saved_model(scratch, ["serve"])
+                content = converter.convert()
             except Exception as error:
-                raise SystemExit(
-                    f"TFLite can't convert this model: {str(error)[-600:]}"
-                ) from None
+                sys.exit(f"TFLite can't convert this model: {str(error)[-600:]}")
             require_agreement("tflite", run_tflite(content, raw), wanted, tolerance)
             with open(path, "wb") as file:
                 file.write(content)

@@ -2,20 +2,25 @@
 
 import contextlib
 import json
-import math
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow.io import gfile
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
+
+
 @contextlib.contextmanager
 def writing(folder: str, name: str) -> Iterator[str]:
-    """Yield a scratch path. What is written there reaches the folder whole or not at all."""
+    """Yield a scratch path, whose file reaches the folder whole or not at all."""
     path = os.path.join(folder, name)
     try:
         with tempfile.TemporaryDirectory() as scratch:
@@ -25,7 +30,7 @@ def writing(folder: str, name: str) -> Iterator[str]:
     except (OSError, tf.errors.OpError) as error:
         with contextlib.suppress(tf.errors.OpError):
             gfile.remove(f"{path}.partial")
-        raise SystemExit(f"Could not write {path}: {error}") from None
+        sys.exit(f"Could not write {path}: {error}")
 
 
 @contextlib.contextmanager
@@ -36,15 +41,12 @@ def reading(path: str) -> Iterator[str]:
             gfile.copy(path, local := os.path.join(scratch, os.path.basename(path)))
             yield local
     except Exception as error:  # h5py, zipfile and Keras raise many kinds
-        raise SystemExit(
-            f"Could not load {path}: {' '.join(str(error).split())[:300]}"
-        ) from None
+        sys.exit(f"Could not load {path}: {one_line(error)}")
 
 
 def write_json(folder: str, name: str, value: Any) -> None:
-    text = json.dumps(value, indent=2)
     with writing(folder, name) as path, open(path, "w") as file:
-        file.write(text + "\n")
+        file.write(json.dumps(value, indent=2) + "\n")
 
 
 def read_record(folder: str) -> dict[str, Any]:
@@ -63,7 +65,9 @@ def load_weights(model: keras.Model, path: str) -> None:
         model.load_weights(local)
 
 
-def require_finite(step: int, *values: float) -> None:
-    if not all(map(math.isfinite, values)):
-        problem = f"The loss or a weight is not finite at step {step}; nothing of it was saved"
-        raise SystemExit(f"{problem}. Check the data, or lower the learning rate.")
+def require_finite(step: int, *values: Any) -> None:
+    if not all(np.isfinite(each).all() for each in values):
+        sys.exit(
+            f"The loss or a weight is not finite at step {step}; nothing of it was "
+            "saved. Check the data, or lower the learning rate."
+        )

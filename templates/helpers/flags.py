@@ -29,16 +29,12 @@ def given_params(args: argparse.Namespace) -> dict[str, Any]:
 def parse_flags(
     parser: argparse.ArgumentParser, argv: list[str] | None, devices: list[str]
 ) -> argparse.Namespace:
-    """The first of `devices` is the default."""
+    """Add the flags for devices, of which the first is the default, and parse."""
     parser.add_argument("--device", choices=devices, help=f"default: {devices[0]}")
-    parser.add_argument(
-        "--replicas", type=int, help="how many cores, GPUs or logical CPUs"
-    )
+    parser.add_argument("--replicas", type=int, help="how many cores, GPUs or CPUs")
     parser.add_argument("--tpu", help='a TPU\'s name or grpc:// address, or "local"')
-    # In a notebook, sys.argv holds the kernel's own flags.
-    args = parser.parse_args(
-        [] if argv is None and "ipykernel" in sys.modules else argv
-    )
+    in_notebook = "ipykernel" in sys.modules  # where sys.argv is the kernel's own
+    args = parser.parse_args([] if argv is None and in_notebook else argv)
     if args.replicas is not None and args.replicas < 1:
         parser.error("--replicas must be 1 or more")
     if args.tpu and args.device not in (None, "auto", "tpu"):

@@ -17,7 +17,7 @@ def has_tpu_chips() -> bool:
 def find_tpu(name: str | None) -> str | None:
     """A TPU's name, its grpc:// address, "local", or None."""
     colab = os.environ.get("COLAB_TPU_ADDR")
-    name = (
-        name or os.environ.get("TPU_NAME") or (colab and f"grpc://{colab}") or "local"
-    )
-    return name if name != "local" or has_tpu_chips() else None
+    name = name or os.environ.get("TPU_NAME") or (colab and f"grpc://{colab}")
+    if name and name != "local":
+        return name
+    return "local" if has_tpu_chips() else None

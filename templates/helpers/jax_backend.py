@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +14,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from .aliases import Steps
+from .files import one_line
 from .hardware import has_tpu_chips
 
 
@@ -29,58 +32,41 @@ class Strategy:
         keras.distribution.set_distribution(self.layout)
 
     def shard(self, array: Any) -> Any:
-        return jax.device_put(
-            array, self.layout.get_data_layout(array.shape).backend_layout
-        )
+        layout = self.layout.get_data_layout(array.shape)
+        return jax.device_put(array, layout.backend_layout)
 
 
-def make_strategy(
-    device: str, replicas: int | None, tpu: str | None
-) -> tuple[Strategy, str]:
+def choose_platforms(device: str, replicas: int | None) -> None:
+    with contextlib.suppress(RuntimeError):  # too late once TensorFlow has started
+        tf.config.set_visible_devices([], "GPU")  # it only feeds the input
+    if not has_tpu_chips():  # or an installed libtpu would ask the network for one
+        has_gpu = importlib.util.find_spec("jax_plugins") and shutil.which("nvidia-smi")
+        platforms = "cuda,cpu" if has_gpu and device != "cpu" else "cpu"
+        jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS") or platforms)
+    with contextlib.suppress(RuntimeError):  # too late once JAX has started
+        jax.config.update("jax_num_cpu_devices", replicas or -1)
+
+
+def make_strategy(device: str, replicas: Any, tpu: str | None) -> tuple[Strategy, str]:
     """Also says which kind of device "auto" came to."""
     if keras.backend.backend() != "jax":
-        raise SystemExit("Keras was imported with another backend: restart Python.")
+        sys.exit("Keras was imported with another backend: restart Python.")
     if tpu not in (None, "local"):
-        raise SystemExit(
-            "JAX runs on the TPU's own host: start the script there, with no --tpu."
-        )
-    with contextlib.suppress(
-        RuntimeError
-    ):  # both fail once a first run has started them
-        tf.config.set_visible_devices([], "GPU")  # TensorFlow only feeds the input
-    if not has_tpu_chips():  # or an installed libtpu would ask the network for one
-        has_gpu = (
-            device != "cpu"
-            and importlib.util.find_spec("jax_plugins")
-            and shutil.which("nvidia-smi")
-        )
-        jax.config.update(
-            "jax_platforms",
-            os.environ.get("JAX_PLATFORMS") or ("cuda,cpu" if has_gpu else "cpu"),
-        )
-    with contextlib.suppress(RuntimeError):
-        jax.config.update("jax_num_cpu_devices", replicas or -1)
+        sys.exit("JAX runs on the TPU's own host: start it there, with no --tpu.")
+    if device == "tpu" and not has_tpu_chips():
+        sys.exit("No TPU found: run this on a TPU's host, or pass --device auto.")
+    choose_platforms(device, replicas)
     try:
         if device == "auto":
             device = "tpu" if has_tpu_chips() else jax.default_backend()
-        if device == "tpu" and not has_tpu_chips():
-            raise SystemExit(
-                "No TPU found: run this on a TPU's host, or pass --device auto."
-            )
         found = jax.devices(device)
     except RuntimeError as error:  # never carry on without it
-        raise SystemExit(
-            f"JAX could not start the {device.upper()}: {' '.join(str(error).split())[:300]}"
-        ) from None
+        sys.exit(f"JAX could not start the {device.upper()}: {one_line(error)}")
     if len(found) < (replicas or 1):
-        raise SystemExit(
-            f"Found {len(found)} {device.upper()}s, but {replicas} are needed."
-        )
-    strategy = Strategy(found[: replicas or (1 if device == "cpu" else None)])
-    print(
-        f"Device: {device}, replicas: {strategy.num_replicas_in_sync} (JAX DataParallel)"
-    )
-    return strategy, device
+        sys.exit(f"Found {len(found)} {device.upper()}s, but {replicas} are needed.")
+    chosen = found[: replicas or (1 if device == "cpu" else None)]
+    print(f"Device: {device}, replicas: {len(chosen)} (JAX DataParallel)")
+    return Strategy(chosen), device
 
 
 def distribute(strategy: Strategy, batches: tf.data.Dataset) -> Iterator[Any]:
@@ -98,18 +84,15 @@ def stateless(step: Callable[[Any], Any], variables: list[keras.Variable]) -> An
 
     @functools.partial(jax.jit, donate_argnums=0)
     def pure_step(values: list[Any], batch: Any) -> list[Any]:
-        with keras.StatelessScope(
-            list(zip(variables, values, strict=True)), collect_losses=True
-        ) as scope:
+        state = list(zip(variables, values, strict=True))
+        with keras.StatelessScope(state, collect_losses=True) as scope:
             step(batch)
         return [scope.get_current_value(each) for each in variables]
 
     return pure_step
 
 
-def repeat_step(
-    step: Callable[[Any], Any], owners: list[Any]
-) -> Callable[[Any, int], None]:
+def repeat_step(step: Callable[[Any], Any], owners: list[Any]) -> Steps:
     """Run many steps, touching the owners' variables only before and after."""
     variables = [variable for owner in owners for variable in owner.variables]
     pure_step = stateless(step, variables)
@@ -124,10 +107,7 @@ def repeat_step(
 
 
 def predict_batches(
-    strategy: Strategy,
-    forward: Callable[[Any], Any],
-    batches: tf.data.Dataset,
-    model: keras.Model,
+    strategy: Strategy, forward: Any, batches: tf.data.Dataset, model: keras.Model
 ) -> Iterator[Any]:
     @jax.jit
     def predict(values: list[Any], x: Any) -> Any:

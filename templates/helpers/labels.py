@@ -1,6 +1,7 @@
 """Turning labels, as they were stored, into what a loss takes."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -16,11 +17,11 @@ def fold(text: object) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(words))
 
 
-def refuse_label(examples: Examples, row: int, problem: str) -> NoReturn:
+def refuse_label(examples: Examples, row: Any, problem: str) -> NoReturn:
     where = f"example {row if examples.ids is None else examples.ids[row]}"
-    where = where if examples.rows is None else f"row {examples.rows[row]}"
+    where = f"row {examples.rows[row]}" if hasattr(examples, "rows") else where
     label = np.asarray(examples.y[row]).tolist()
-    raise SystemExit(f"{examples.source}, {where}: the label {label!r} {problem}.")
+    sys.exit(f"{examples.source}, {where}: the label {label!r} {problem}.")
 
 
 def find_classes(
@@ -28,15 +29,12 @@ def find_classes(
 ) -> list[str]:
     """Whole numbers are indices; other labels are names, in sorted order."""
     found = {fold(each): str(each).strip() for each in np.unique(examples.y)[::-1]}
-    if not always_names and (
-        examples.y.dtype.kind in "biuf" or all(map(str.isdigit, found))
-    ):
+    are_numbers = examples.y.dtype.kind in "biuf" or all(map(str.isdigit, found))
+    if are_numbers and not always_names:
         return [str(index) for index in range(count)]
     if len(found) != count:
         names = ", ".join(sorted(found.values())[:20])
-        raise SystemExit(
-            f"{examples.source} has {len(found)} classes, not {count}: {names}."
-        )
+        sys.exit(f"{examples.source} has {len(found)} classes, not {count}: {names}.")
     return sorted(found.values())
 
 
@@ -50,11 +48,8 @@ def index_of_names(names: Sequence[str]) -> dict[str, int]:
 
 def class_indices(examples: Examples, names: Sequence[str]) -> Any:
     y = examples.y.astype(int) if examples.y.dtype == bool else examples.y
-    if (
-        y.shape[1:] == (len(names),)
-        and np.isin(y, (0, 1)).all()
-        and (y.sum(1) == 1).all()
-    ):
+    is_wide = y.shape[1:] == (len(names),)
+    if is_wide and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
         return y.argmax(1).astype("int32")
     if y.size != len(y) or y.dtype == object:
         refuse_label(examples, 0, "is not one class")
@@ -63,31 +58,24 @@ def class_indices(examples: Examples, names: Sequence[str]) -> Any:
     indices = np.array([known.get(fold(each), -1) for each in labels], "int32")[inverse]
     if indices.min() < 0:
         listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
-        refuse_label(
-            examples, int(indices.argmin()), f"is not one of the classes: {listed}"
-        )
+        refuse_label(examples, indices.argmin(), f"is not one of the classes: {listed}")
     return indices
 
 
 def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
-    """From rows of 0s and 1s, or from lists of classes such as "cat dog" or "cat;dog"."""
+    """From rows of 0s and 1s, or from lists such as "cat dog" or "cat;dog"."""
     if examples.y.dtype.kind in "biuf" and examples.y.ndim == 2:
-        wrong = ~np.isin(examples.y, (0, 1)).all(1) | (
-            examples.y.shape[1] != len(names)
-        )
+        wrong = ~np.isin(examples.y, (0, 1)).all(1)
+        wrong |= examples.y.shape[1] != len(names)
         if wrong.any():
-            refuse_label(
-                examples, int(wrong.argmax()), f"is not {len(names)} 0s and 1s"
-            )
+            refuse_label(examples, wrong.argmax(), f"is not {len(names)} 0s and 1s")
         return examples.y.astype("float32")
     known, y = index_of_names(names), np.zeros((len(examples), len(names)), "float32")
     for row, text in enumerate(examples.y):
         for piece in map(fold, re.split("[;|,]", str(text))):
             for label in [piece] if piece in known else piece.split():
                 if label not in known:
-                    refuse_label(
-                        examples, row, f"holds {label!r}, which is not a class"
-                    )
+                    refuse_label(examples, row, f"holds {label!r}, not a class")
                 y[row, known[label]] = 1
     return y
 
@@ -100,7 +88,7 @@ def target_values(examples: Examples, width: int | None) -> Any:
     wrong = ~np.isfinite(y).all(1) | (width not in (None, y.shape[1]))
     if wrong.any():
         refuse_label(
-            examples, int(wrong.argmax()), f"is not {width or 'all'} finite numbers"
+            examples, wrong.argmax(), f"is not {width or 'all'} finite numbers"
         )
     return y
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import keras
-import numpy as np
 from keras import layers
 
 
@@ -32,14 +32,13 @@ class CaffeScaling(keras.Layer):
 
 
 def as_if_pretrained(network: keras.Model, weights: str | None) -> keras.Model:
-    """Keras gives EfficientNet one more Rescaling with ImageNet's weights: put it back."""
+    """Put back the Rescaling that EfficientNet has only with ImageNet's weights."""
 
     def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         outputs = layer(*args, **kwargs)
         if isinstance(layer, layers.Normalization):
-            return layers.Rescaling(
-                [1 / math.sqrt(each) for each in (0.229, 0.224, 0.225)]
-            )(outputs)
+            scales = [1 / math.sqrt(each) for each in (0.229, 0.224, 0.225)]
+            return layers.Rescaling(scales)(outputs)
         return outputs
 
     if weights != "imagenet":
@@ -67,27 +66,17 @@ def downloading() -> Iterator[None]:
         if "URL fetch failure" not in str(error):
             raise
         hint = "put the file in ~/.keras/models, or give its path as `weights`"
-        raise SystemExit(
-            f"Could not download pretrained weights ({error}): {hint}."
-        ) from None
+        sys.exit(f"Could not download pretrained weights ({error}): {hint}.")
 
 
 @contextlib.contextmanager
-def frozen(
-    model: keras.Model, names: Sequence[str], batch_norm: bool
-) -> Iterator[None]:
+def frozen(model: keras.Model, names: Any, batch_norm: bool) -> Iterator[None]:
     """A frozen BatchNormalization also keeps its statistics."""
     before = [(layer, layer.trainable) for layer in model._flatten_layers()]
     for layer, _ in before:
-        if layer.name in names or (
-            batch_norm and isinstance(layer, layers.BatchNormalization)
-        ):
+        is_norm = isinstance(layer, layers.BatchNormalization)
+        if layer.name in names or (batch_norm and is_norm):
             layer.trainable = False
     yield
     for layer, trainable in before:
         layer.trainable = trainable
-
-
-def count_parameters(model: keras.Model) -> dict[str, int]:
-    trainable = sum(int(np.prod(each.shape)) for each in model.trainable_weights)
-    return {"total": model.count_params(), "trainable": trainable}

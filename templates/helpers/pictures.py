@@ -29,16 +29,12 @@ def save_preview(folder: str, images: Any, titles: Sequence[object]) -> None:
 def save_curves(folder: str, rows: list[dict[str, float]], epoch: int) -> None:
     logged = dict.fromkeys(name for row in rows for name in row)
     names = [name for name in logged if name != "step" and not name.startswith("val_")]
+    epochs = [row["step"] / epoch for row in rows]
     figure = Figure(figsize=(4.5 * len(names), 3.5), layout="constrained")
     for index, name in enumerate(names):
         axes = figure.add_subplot(1, len(names), index + 1, xlabel="epoch")
         for key in filter(logged.__contains__, (name, f"val_{name}")):
-            axes.plot(
-                [row["step"] / epoch for row in rows],
-                [row.get(key, np.nan) for row in rows],
-                ".-",
-                label=key,
-            )
+            axes.plot(epochs, [row.get(key, np.nan) for row in rows], ".-", label=key)
         axes.legend()
     with writing(folder, "curves.png") as path:
         figure.savefig(path)

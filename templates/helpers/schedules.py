@@ -22,15 +22,11 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def __call__(self, step: Any) -> Any:
         step, start = ops.cast(step, "float32"), self.warmup + self.hold
-        factor = self.decay(
-            ops.maximum(ops.floor(step / self.stepped) * self.stepped, start), self
-        )
+        stair = ops.floor(step / self.stepped) * self.stepped
+        factor = self.decay(ops.maximum(stair, start), self)
         factor = ops.where(step < start, 1.0, ops.maximum(factor, self.floor))
-        return (
-            self.rate
-            * factor
-            * (ops.minimum(step / self.warmup, 1) if self.warmup else 1)
-        )
+        rise = ops.minimum(step / self.warmup, 1) if self.warmup else 1
+        return self.rate * factor * rise
 
 
 def falling(steps: int, curve: Callable[[Any], Any]) -> Callable[[Any, Schedule], Any]:
@@ -72,10 +68,9 @@ class Patience:
     def times_exhausted(self, rows: list[dict[str, float]]) -> int:
         """Worked out from the history, so there is nothing more to save or restore."""
         best, since, count = math.inf, rows[0]["step"] if rows else 0, 0
+        sign = 1 if self.goal == "lowest" else -1
         for row in rows:
-            score = row.get(self.monitor, math.nan) * (
-                1 if self.goal == "lowest" else -1
-            )
+            score = sign * row.get(self.monitor, math.nan)
             if score < best - self.min_delta:
                 best, since = score, row["step"]
             elif row["step"] - since >= self.steps:
@@ -85,7 +80,7 @@ class Patience:
 
 @dataclasses.dataclass
 class Plateau:
-    """A decay whose factor is one of the optimizer's variables, so checkpoints hold it."""
+    """Its factor is one of the optimizer's variables, so checkpoints hold it."""
 
     factor: float
     patience: Patience
@@ -95,9 +90,8 @@ class Plateau:
         return self.scale.value
 
     def attach(self, optimizer: keras.Optimizer) -> None:
-        self.scale = getattr(optimizer, "inner_optimizer", optimizer).add_variable(
-            (), "ones", name="plateau"
-        )
+        optimizer = getattr(optimizer, "inner_optimizer", optimizer)
+        self.scale = optimizer.add_variable((), "ones", name="plateau")
 
     def update(self, rows: list[dict[str, float]], start: int) -> None:
         watched = [row for row in rows if row["step"] >= start]

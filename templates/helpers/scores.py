@@ -1,5 +1,6 @@
 """Losses and metrics that count each real example exactly once."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -25,12 +26,12 @@ def weigh(losses: Any, y: Any, class_weights: Any) -> Any:
 
 
 def penalty(losses: list[Any]) -> Any:
-    """Added to each example's loss, regularization counts once on any number of replicas."""
+    """Added to each example's loss, it counts once on any number of replicas."""
     return sum(ops.sum(ops.cast(each, "float32")) for each in losses)
 
 
 def with_frozen_losses(model: keras.Model) -> list[Any]:
-    """Keras skips frozen weights' regularizers, which would make a frozen phase look best."""
+    """Keras skips frozen weights' regularizers, so a frozen phase would look best."""
     skipped = [each for each in model.non_trainable_weights if each.regularizer]
     return [*model.losses, *(each.regularizer(each) for each in skipped)]
 
@@ -73,14 +74,13 @@ class FunctionLoss(keras.Loss):
     def call(self, y_true: Any, y_pred: Any) -> Any:
         values = self.function(y_true, y_pred, **self.arguments)
         if not len(values.shape):
-            raise SystemExit(
-                f"{self.function.__name__} must return a loss for each example, not their mean."
-            )
+            name = self.function.__name__
+            sys.exit(f"{name} must return a loss for each example, not their mean.")
         return values
 
 
 class MacroScore(keras.Metric):
-    """Precision, recall or F1, as `name` says, averaged over the classes that occur."""
+    """Precision, recall or F1, as `name` says, averaged over classes that occur."""
 
     def __init__(self, name: str, classes: int, threshold: float | None = None) -> None:
         super().__init__(name=name)
@@ -90,38 +90,30 @@ class MacroScore(keras.Metric):
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         if self.threshold is None:
             indices = y_true if len(y_true.shape) == 1 else ops.argmax(y_true, -1)
-            truth, guess = (
-                ops.one_hot(each, self.classes)
-                for each in (indices, ops.argmax(y_pred, -1))
-            )
+            truth = ops.one_hot(indices, self.classes)
+            guess = ops.one_hot(ops.argmax(y_pred, -1), self.classes)
         else:
-            truth, guess = (
-                ops.cast(each, "float32")
-                for each in (y_true > 0.5, y_pred > self.threshold)
-            )
+            truth = ops.cast(y_true > 0.5, "float32")
+            guess = ops.cast(y_pred > self.threshold, "float32")
             self.every_class = y_pred.shape[-1] > 1
             if not self.every_class:
-                truth, guess = (
-                    ops.concatenate([1 - each, each], -1) for each in (truth, guess)
-                )
+                truth = ops.concatenate([1 - truth, truth], -1)
+                guess = ops.concatenate([1 - guess, guess], -1)
         weights = 1.0 if sample_weight is None else ops.reshape(sample_weight, (-1, 1))
-        self.counts.assign_add(
-            ops.sum(ops.stack([truth * guess, guess, truth]) * weights, 1)
-        )
+        counts = ops.stack([truth * guess, guess, truth]) * weights
+        self.counts.assign_add(ops.sum(counts, 1))
 
     def result(self) -> Any:
         hits, guessed, actual = ops.unstack(self.counts)
-        total = {"macro_precision": guessed, "macro_recall": actual}.get(
-            self.name, (guessed + actual) / 2
-        )
-        occurring = (
-            self.classes if self.every_class else ops.sum(ops.sign(guessed + actual))
-        )
-        return ops.divide_no_nan(ops.sum(ops.divide_no_nan(hits, total)), occurring)
+        totals = {"macro_precision": guessed, "macro_recall": actual}
+        scores = ops.divide_no_nan(hits, totals.get(self.name, (guessed + actual) / 2))
+        occurring = ops.sum(ops.sign(guessed + actual))
+        count = self.classes if self.every_class else occurring
+        return ops.divide_no_nan(ops.sum(scores), count)
 
 
 class RocAuc(keras.Metric):
-    """Bins are even in log-odds; Keras's, even in probability, lump confident outputs."""
+    """Bins are even in log-odds, as Keras's lump confident outputs together."""
 
     BINS = 16384
 
@@ -134,14 +126,12 @@ class RocAuc(keras.Metric):
         odds = y_pred if self.from_logits else ops.log(y_pred) - ops.log1p(-y_pred)
         squeezed = ops.arcsinh(ops.clip(odds, -120, 120)) / 11 + 0.5
         labels = self.counts.shape[0]
-        bins = (
-            ops.cast(squeezed * self.BINS, "int32")
-            + ops.arange(labels, dtype="int32") * self.BINS
-        )
-        weights = (
-            1.0 if sample_weight is None else ops.reshape(sample_weight, (-1, 1, 1))
-        )
-        pairs = ops.reshape(ops.stack([1 - y_true, y_true], -1) * weights, (-1, 2))
+        bins = ops.cast(squeezed * self.BINS, "int32")
+        bins += ops.arange(labels, dtype="int32") * self.BINS
+        pairs = ops.stack([1 - y_true, y_true], -1)
+        if sample_weight is not None:
+            pairs *= ops.reshape(sample_weight, (-1, 1, 1))
+        pairs = ops.reshape(pairs, (-1, 2))
         added = ops.segment_sum(pairs, ops.reshape(bins, (-1,)), labels * self.BINS)
         self.counts.assign_add(ops.reshape(added, self.counts.shape))
 
@@ -149,6 +139,5 @@ class RocAuc(keras.Metric):
         negatives, positives = ops.unstack(self.counts, axis=-1)
         wins = ops.sum(positives * (ops.cumsum(negatives, 1) - negatives / 2), 1)
         pairs = ops.sum(positives, 1) * ops.sum(negatives, 1)
-        return ops.divide_no_nan(
-            ops.sum(ops.divide_no_nan(wins, pairs)), ops.sum(ops.sign(pairs))
-        )
+        areas = ops.divide_no_nan(wins, pairs)
+        return ops.divide_no_nan(ops.sum(areas), ops.sum(ops.sign(pairs)))

@@ -13,6 +13,7 @@ import pytest
 import tpugen
 from tests.specs import ROOT, spec
 from tpugen.cli.run import route
+from tpugen.emit.pieces import piece
 
 TRAIN = Path("generated/a/train.py")
 
@@ -227,3 +228,12 @@ def test_run_shares_flags_between_the_scripts():
         ["--out=o", "--fresh", "--rate", "-1", "--init-from", "w"],
         ["--run=o", "--rate", "-1", "--input", "i"],
     )
+
+
+def test_a_definition_s_names_are_the_same_on_every_python():
+    found = piece(
+        "नाम: A = [each for each in B]\nclass C(D):\n  def f(self, e: E) -> None:\n    return F"
+    )
+    assert found.defines == {"नाम", "C"}
+    assert found.needs_first == {"A", "B", "D", "E"}
+    assert found.needs == {"A", "B", "D", "E", "F"}

@@ -21,6 +21,15 @@ RAMP = np.dstack(
 ).astype("uint8")
 
 
+def loaded(script):
+    """A script has `load_data` only where it learns something from the data."""
+    return (
+        script.load_data()
+        if hasattr(script, "load_data")
+        else map(script.load_split, ("train", "validation"))
+    )
+
+
 @pytest.fixture
 def augmented(project):
     """Two epochs of one batch, in raw pixel units, with the first epoch's labels."""
@@ -39,7 +48,7 @@ def augmented(project):
                 dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations
             )
         ).script
-        train, validation = script.load_data()
+        train, validation = loaded(script)
         (first, labels), (second, _) = (
             script.train_batches(train, 200).take(2).as_numpy_iterator()
         )

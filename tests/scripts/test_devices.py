@@ -1,5 +1,6 @@
 """Choosing a device. No test here has a TPU, and none may ask the network for one."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -141,3 +142,16 @@ def test_looking_for_a_tpu_opens_no_connection(project):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Device: cpu" in done.stdout
     assert "AF_INET" not in Path("calls").read_text()
+
+
+def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
+    """Only oneDNN has its kernel, and the script must turn that on by itself."""
+    model = "Reshape((8, 8, 1)); Conv2DTranspose(2, 2, dilation_rate=2); Flatten(); Dense(classes)"
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name != "TF_ENABLE_ONEDNN_OPTS"
+    }
+    assert "smoke run passed" in project(spec(model=model)).execute(
+        "--smoke", env=variables
+    )

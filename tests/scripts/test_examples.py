@@ -155,7 +155,7 @@ def test_the_checkpoint_example_carries_on_and_keeps_five(
 
 def test_cifar_batches_are_shuffled_flipped_padded_and_cropped(project, small):
     script = project(example("cifar")).script
-    train, _ = script.load_data()
+    train = script.load_split("train")
     padded = np.pad(small["x_train"], [(0, 0), (2, 2), (2, 2), (0, 0)], "reflect")
     views = {
         image[:, ::flip][top : top + 32, left : left + 32].tobytes(): (

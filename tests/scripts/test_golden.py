@@ -169,7 +169,7 @@ def test_layers_optimizer_and_rates_are_the_examples(project, name):
             assert {key: setting(layer, key) for key in each["settings"]} == each[
                 "settings"
             ]
-    counts = script.count_parameters(model)
+    counts = script.new_record(model, "cpu", 1, {}, {})["parameters"]
     assert counts["trainable"] == wanted["trainable_params"]
     assert counts["total"] - counts["trainable"] == wanted["non_trainable_params"]
 

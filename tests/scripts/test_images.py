@@ -1,6 +1,5 @@
 """Photos, listings and TFRecords."""
 
-import io
 import os
 import subprocess
 import sys
@@ -19,9 +18,9 @@ from tests.scripts.datasets import (
 )
 from tests.scripts.project import assert_weights, read_rows
 from tests.specs import spec
-from tpugen.templates.helpers import images as reader
+from tpugen.templates.helpers import decoding as reader
 from tpugen.templates.helpers.examples import (
-    Examples,
+    TableExamples,
     split_at_random,
     split_groups,
     split_tail,
@@ -32,7 +31,7 @@ RECORDS = PHOTOS.replace('image_folder("photos")', 'tfrecord("*.tfrec")')
 
 
 def decoded(data, shape=(4, 6, 3)):
-    return reader.decode_image(io.BytesIO(data), "picture", shape)
+    return reader.decode_image(data, "picture", shape)
 
 
 def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
@@ -63,7 +62,7 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
             .infer("--input", path, "--output", "out.csv")
         )
         batches = list(
-            job.script.train_batches(job.script.load_data(), 30)
+            job.script.train_batches(job.script.load_split("train"), 30)
             .take(3)
             .as_numpy_iterator()
         )
@@ -140,7 +139,7 @@ def test_clutter_is_no_class_and_names_may_be_anything(project):
     Path("photos/LICENSE.txt").write_text("free")
     job = project(spec(dataset=PHOTOS.replace('["cat", "dog"]', "2"))).train()
     assert job.json("run")["learned"] == {"classes": ["cat", "dog"]}
-    assert len(job.script.load_data()) == 33
+    assert len(job.script.load_split("train")) == 33
     job.infer("--input", "photos/cat", "--output", "out/cats.csv")
     assert [row["id"] for row in read_rows("out/cats.csv")][-2:] == [
         "'" + odd[0][4:],
@@ -204,6 +203,23 @@ def test_a_bad_file_is_named_before_the_first_step(
     assert "Epoch" not in capsys.readouterr().out
 
 
+@pytest.mark.both_backends
+def test_a_jpeg_that_is_damaged_inside_is_named_when_it_is_decoded(project):
+    photo_folder()
+    job = project(spec(dataset=PHOTOS + '; last_batch = "keep"')).train()
+    whole = encoded(Image.new("RGB", (64, 64)), "JPEG")
+    # Its ends are whole, but its first Huffman table is nonsense.
+    at = whole.index(b"\xff\xc4") + 5
+    Path("photos/dog/odd.jpg").write_bytes(whole[:at] + b"\xff" * 16 + whole[at + 16 :])
+    job.script.check_images(job.script.load_split("train"))
+    named = r"^Could not read the image photos/dog/odd.jpg: [^\n]*$"
+    with pytest.raises(SystemExit, match=named):
+        job.train("--fresh")
+    with pytest.raises(SystemExit, match=named):
+        job.infer("--run", f"{job.run}.old-1", "--input", "photos", "--output", "a.csv")
+    assert not Path("a.csv").exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "label", "message"),
     [
@@ -255,13 +271,15 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     assert Path("submission.csv").read_text().split() == ["id,label", "007,0", "x,1"]
     assert all(
         10 <= labels.numpy().sum() <= 30
-        for _, labels in job.script.train_batches(job.script.load_data(), 40).take(5)
+        for _, labels in job.script.train_batches(
+            job.script.load_split("train"), 40
+        ).take(5)
     )
 
 
 def test_splits_share_no_example_and_keep_classes_and_groups():
     y = np.repeat([0, 1, 2], [50, 30, 20])
-    examples = Examples("sorted", np.arange(100), y, groups=np.arange(100) // 7)
+    examples = TableExamples("sorted", np.arange(100), y, groups=np.arange(100) // 7)
     train, validation = split_at_random(examples, 0.2, y)
     assert np.bincount(validation.y).tolist() == [10, 6, 4]
     assert sorted([*train.x, *validation.x]) == list(range(100))

@@ -313,7 +313,9 @@ def test_a_python_source_and_balanced_weights(project):
         .train()
         .script
     )
-    assert script.make_phases(1, script.load_data())[0].class_weights.tolist() == [
+    assert script.make_phases(1, script.load_split("train"))[
+        0
+    ].class_weights.tolist() == [
         2.5,
         0.625,
     ]
