@@ -27,6 +27,7 @@ matrix: $(VENV)/.all
 lint: $(VENV)/.all
 	$(BIN)/ruff check .
 	$(BIN)/black --check --quiet .
+	$(BIN)/black --check --quiet --line-length 88 --extend-exclude "" generated templates
 	$(BIN)/mypy dsl templates tools benchmarks
 	$(BIN)/lint-imports
 	$(BIN)/tpugen build --check

@@ -18,22 +18,12 @@ if "TPUGEN_DATA" not in os.environ:
     sys.exit("Set TPUGEN_DATA to a folder that holds mnist.npz and cifar10.npz.")
 if unknown := [row for row in sys.argv[1:] if row not in KNOWN]:
     sys.exit(f"There is no row {unknown[0]!r}; the rows are {', '.join(KNOWN)}.")
-os.environ |= {
-    "TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]),
-    "PYTHONPATH": str(ROOT),
-}
-print(
-    "| work | ratio | median | spread | median figures |\n|---|---|---|---|---|",
-    flush=True,
-)
+os.environ |= {"TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]), "PYTHONPATH": str(ROOT)}
+print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|", flush=True)
 for row in sys.argv[1:] or KNOWN:
     # The baselines get the kernels that a script with convolutions turns on.
     kernels = {"TF_ENABLE_ONEDNN_OPTS": "1"} if row == "network_steps" else {}
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:
-        command = [
-            sys.executable,
-            "-c",
-            f"from benchmarks.{KNOWN[row]} import {row}; {row}()",
-        ]
+        command = [sys.executable, "-c", f"from benchmarks.{KNOWN[row]} import {row}; {row}()"]
         subprocess.run(command, cwd=scratch, env=os.environ | kernels, check=True)

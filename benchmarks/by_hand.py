@@ -29,37 +29,21 @@ def scale(images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def jitter(image: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     image, label = scale(image, label)
-    bordered = tf.pad(
-        tf.image.random_flip_left_right(image), [[2, 2], [2, 2], [0, 0]], "REFLECT"
-    )
+    bordered = tf.pad(tf.image.random_flip_left_right(image), [[2, 2], [2, 2], [0, 0]], "REFLECT")
     return tf.image.random_crop(bordered, image.shape), label
 
 
 def perceptron() -> keras.Model:
     hidden = [layers.Flatten(), layers.Dense(128, activation="relu")]
-    return keras.Sequential(
-        [keras.Input((28, 28)), *hidden, layers.Dense(10, activation="softmax")]
-    )
+    return keras.Sequential([keras.Input((28, 28)), *hidden, layers.Dense(10, activation="softmax")])
 
 
 def mlp_as_in_the_source(epochs: int, model_file: str | None = None) -> Outcome:
     """Examples are mapped one by one, and Python takes each step and reads its loss."""
-    batches = (
-        tf.data.Dataset.from_tensor_slices(arrays("mnist"))
-        .map(scale)
-        .shuffle(50_000)
-        .batch(BATCH)
-    )
-    held_out = (
-        tf.data.Dataset.from_tensor_slices(arrays("mnist", "test"))
-        .map(scale)
-        .batch(BATCH)
-    )
+    batches = tf.data.Dataset.from_tensor_slices(arrays("mnist")).map(scale).shuffle(50_000).batch(BATCH)
+    held_out = tf.data.Dataset.from_tensor_slices(arrays("mnist", "test")).map(scale).batch(BATCH)
     model, adam = perceptron(), keras.optimizers.Adam()
-    crossentropy, accuracy = (
-        keras.losses.SparseCategoricalCrossentropy(),
-        keras.metrics.SparseCategoricalAccuracy(),
-    )
+    crossentropy, accuracy = keras.losses.SparseCategoricalCrossentropy(), keras.metrics.SparseCategoricalAccuracy()
 
     @tf.function
     def step(images: tf.Tensor, labels: tf.Tensor, learns: bool) -> tf.Tensor:
@@ -67,9 +51,7 @@ def mlp_as_in_the_source(epochs: int, model_file: str | None = None) -> Outcome:
             outputs = model(images, training=learns)
             value = crossentropy(labels, outputs)
         if learns:
-            adam.apply(
-                tape.gradient(value, model.trainable_weights), model.trainable_weights
-            )
+            adam.apply(tape.gradient(value, model.trainable_weights), model.trainable_weights)
         accuracy.update_state(labels, outputs)
         return value
 
@@ -81,19 +63,13 @@ def mlp_as_in_the_source(epochs: int, model_file: str | None = None) -> Outcome:
         seconds.append(time.perf_counter() - began)
         if model_file:
             accuracy.reset_state()
-            print(
-                loss,
-                np.mean([step(*batch, False).numpy() for batch in held_out]),
-                float(accuracy.result()),
-            )
+            print(loss, np.mean([step(*batch, False).numpy() for batch in held_out]), float(accuracy.result()))
     if model_file:
         model.save(model_file)
     return seconds, float(loss)
 
 
-def timed_fit(
-    model: keras.Model, batches: tf.data.Dataset, epochs: int, steps: int
-) -> Outcome:
+def timed_fit(model: keras.Model, batches: tf.data.Dataset, epochs: int, steps: int) -> Outcome:
     marks: list[float] = []
 
     def mark(*_: object) -> None:
@@ -101,70 +77,35 @@ def timed_fit(
 
     clock = keras.callbacks.LambdaCallback(mark, mark)
     history = model.fit(
-        batches,
-        epochs=epochs,
-        steps_per_epoch=steps,
-        callbacks=[clock],
-        shuffle=False,
-        verbose=0,
+        batches, epochs=epochs, steps_per_epoch=steps, callbacks=[clock], shuffle=False, verbose=0
     ).history
     return np.diff(marks)[::2].tolist(), history["loss"][-1]
 
 
 def mlp_as_an_expert(epochs: int) -> Outcome:
     """Cached, mapped after batching, prefetched, with XLA and many steps a call."""
-    examples = (
-        tf.data.Dataset.from_tensor_slices(arrays("mnist"))
-        .cache()
-        .shuffle(60_000)
-        .repeat()
-    )
-    batches = (
-        examples.batch(BATCH, drop_remainder=True)
-        .map(scale, AUTOTUNE)
-        .prefetch(AUTOTUNE)
-    )
+    examples = tf.data.Dataset.from_tensor_slices(arrays("mnist")).cache().shuffle(60_000).repeat()
+    batches = examples.batch(BATCH, drop_remainder=True).map(scale, AUTOTUNE).prefetch(AUTOTUNE)
     model = perceptron()
     model.compile(
-        "adam",
-        "sparse_categorical_crossentropy",
-        metrics=["accuracy"],
-        steps_per_execution=67,
-        jit_compile=True,
+        "adam", "sparse_categorical_crossentropy", metrics=["accuracy"], steps_per_execution=67, jit_compile=True
     )
     return timed_fit(model, batches, epochs, 469)
 
 
 def mlp_products_alone() -> Callable[[], object]:
     """The limit: an epoch's large matrix products, at the rate of one far larger."""
-    left, right = np.ones((BATCH * 469 // 8, 784), "float32"), np.ones(
-        (784, 256), "float32"
-    )
+    left, right = np.ones((BATCH * 469 // 8, 784), "float32"), np.ones((784, 256), "float32")
     return lambda: [left @ right for _ in range(8)]
 
 
 def cifar_as_in_the_source() -> tf.data.Dataset:
-    return (
-        tf.data.Dataset.from_tensor_slices(arrays("cifar10"))
-        .map(jitter)
-        .shuffle(1024)
-        .repeat()
-        .batch(BATCH)
-    )
+    return tf.data.Dataset.from_tensor_slices(arrays("cifar10")).map(jitter).shuffle(1024).repeat().batch(BATCH)
 
 
 def cifar_as_an_expert() -> tf.data.Dataset:
-    examples = (
-        tf.data.Dataset.from_tensor_slices(arrays("cifar10"))
-        .cache()
-        .shuffle(10_000)
-        .repeat()
-    )
-    return (
-        examples.map(jitter, AUTOTUNE)
-        .batch(BATCH, drop_remainder=True)
-        .prefetch(AUTOTUNE)
-    )
+    examples = tf.data.Dataset.from_tensor_slices(arrays("cifar10")).cache().shuffle(10_000).repeat()
+    return examples.map(jitter, AUTOTUNE).batch(BATCH, drop_remainder=True).prefetch(AUTOTUNE)
 
 
 if __name__ == "__main__":

@@ -19,9 +19,7 @@ ROOT = Path(__file__).parents[1]
 Outcome = tuple[list[float], float]  # each epoch's seconds, and the last one's loss
 
 
-def interleaved(
-    contenders: Mapping[str, Callable[[], float]], rounds: int
-) -> dict[str, list[float]]:
+def interleaved(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
     found: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
@@ -29,12 +27,7 @@ def interleaved(
     return found
 
 
-def report(
-    work: str,
-    found: dict[str, list[float]],
-    pairs: Sequence[tuple[str, str]],
-    unit: str = "s",
-) -> None:
+def report(work: str, found: dict[str, list[float]], pairs: Sequence[tuple[str, str]], unit: str = "s") -> None:
     """A Markdown row for each pair: the first's figure over the second's, round by round."""
     for top, bottom in pairs:
         ratios = [a / b for a, b in zip(found[top], found[bottom], strict=True)]
@@ -55,14 +48,8 @@ def process(*command: Any) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
     began = time.perf_counter()
     # An installed package has its bytecode.
-    variables = os.environ | {
-        "PYTHONPATH": str(ROOT),
-        "PYTHONDONTWRITEBYTECODE": "",
-        "JAX_PLATFORMS": "cpu",
-    }
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=variables
-    ) as running:
+    variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "", "JAX_PLATFORMS": "cpu"}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=variables) as running:
         _, status, usage = os.wait4(running.pid, 0)
     if status:
         raise SystemExit(f"{command} failed")
@@ -84,9 +71,7 @@ def example(name: str, changes: str = "") -> str:
 def few_batches(batch: int, steps: int) -> str:
     """Settings that train an example on that much of CIFAR-10, and do nothing else."""
     with np.load(Path(os.environ["TPUGEN_DATA"], "cifar10.npz")) as data:
-        rows = np.random.RandomState(0).permutation(len(data["y_train"]))[
-            : batch * steps
-        ]
+        rows = np.random.RandomState(0).permutation(len(data["y_train"]))[: batch * steps]
         x, y = data["x_train"][rows], data["y_train"].ravel()[rows]
     np.savez("few.npz", x_train=x, y_train=y)
     return f"""
@@ -103,9 +88,7 @@ def few_batches(batch: int, steps: int) -> str:
 
 
 def outcome(run: str) -> Outcome:
-    record, history = (
-        json.loads(Path(run, f"{each}.json").read_text()) for each in ("run", "history")
-    )
+    record, history = (json.loads(Path(run, f"{each}.json").read_text()) for each in ("run", "history"))
     return record["epoch_seconds"], history["loss"][-1]
 
 

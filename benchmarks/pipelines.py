@@ -40,10 +40,7 @@ def _brightness(batches: Iterable[Any]) -> float:
 
 
 def augmentation() -> None:
-    pipelines = {
-        "(a)": by_hand.cifar_as_in_the_source(),
-        "(b)": by_hand.cifar_as_an_expert(),
-    }
+    pipelines = {"(a)": by_hand.cifar_as_in_the_source(), "(b)": by_hand.cifar_as_an_expert()}
     for name, changes in (("tpugen", ""), ("no augmentation", "augment { }")):
         script = load(built("input", example("cifar", changes)))
         examples = script.load_split("train")

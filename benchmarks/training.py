@@ -11,27 +11,14 @@ import tensorflow as tf
 from tpugen.probes.scripts import load
 
 from . import by_hand
-from .measure import (
-    Outcome,
-    built,
-    example,
-    few_batches,
-    report,
-    require_alike,
-    seconds,
-    steady,
-    trained,
-)
+from .measure import Outcome, built, example, few_batches, report, require_alike, seconds, steady, trained
 
 _TURNS = 9
 _PLAIN_SGD = 'optimizer = SGD(1e-5, 0.9); schedule = none; metrics = ["accuracy"]'
 
 
 def mlp_epoch() -> None:
-    contenders = {
-        "(a)": lambda: by_hand.mlp_as_in_the_source(4),
-        "(b)": lambda: by_hand.mlp_as_an_expert(4),
-    }
+    contenders = {"(a)": lambda: by_hand.mlp_as_in_the_source(4), "(b)": lambda: by_hand.mlp_as_an_expert(4)}
     for loop in ("custom", "fit"):
         changes = f'train {{ length = 4 epochs; loop = "{loop}" }}'
         script = load(built(loop, example("mnist_mlp", changes)))
@@ -92,9 +79,7 @@ def _saves(width: int) -> None:
     trained(script)
     millions = script.build_model().count_params() / 1e6
     work = f"A checkpoint of {millions:.0f} M weights and Adam's state"
-    shares = (
-        f"{median(taken) / 60:.2%} | {min(taken) / 60:.2%} to {max(taken) / 60:.2%}"
-    )
+    shares = f"{median(taken) / 60:.2%} | {min(taken) / 60:.2%} to {max(taken) / 60:.2%}"
     print(f"| {work} | its share of a minute | {shares} | {median(taken):.3g} s |")
 
 

@@ -3,16 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "Analysis",
-    "Diagnostic",
-    "SpecError",
-    "build",
-    "check",
-    "diff",
-    "explain",
-    "format_spec",
-]
+__all__ = ["Analysis", "Diagnostic", "SpecError", "build", "check", "diff", "explain", "format_spec"]
 
 if TYPE_CHECKING:
     from .api import Analysis, SpecError, build, check, diff, explain, format_spec

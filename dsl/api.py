@@ -20,14 +20,10 @@ class SpecError(ValueError):
     """A spec has errors, or is a library where a whole spec is needed."""
 
     def __init__(
-        self,
-        message: str,
-        diagnostics: Sequence[Diagnostic] = (),
-        texts: Mapping[str, str] | None = None,
+        self, message: str, diagnostics: Sequence[Diagnostic] = (), texts: Mapping[str, str] | None = None
     ) -> None:
         places = (
-            f"{each.span.file}:{each.span.line}:{each.span.column}: {each.code} {each.message}"
-            for each in diagnostics
+            f"{each.span.file}:{each.span.line}:{each.span.column}: {each.code} {each.message}" for each in diagnostics
         )
         super().__init__("\n".join([message, *places]))
         self.diagnostics, self.texts = tuple(diagnostics), texts or {}
@@ -41,9 +37,7 @@ def read_file(path: str) -> bytes:
         return file.read(TOTAL_BYTES + 1)
 
 
-def check(
-    path: SpecPath = _UNNAMED, *, text: str | None = None, read: Read = read_file
-) -> Analysis:
+def check(path: SpecPath = _UNNAMED, *, text: str | None = None, read: Read = read_file) -> Analysis:
     """Every diagnostic, and the Plan if there is no error. Raises OSError if `path` can't be read."""
     name = os.fspath(path)
     if text is None:
@@ -55,16 +49,12 @@ def check(
 def plan_of(analysis: Analysis) -> Plan:
     if analysis.plan is None:
         path = next(iter(analysis.texts))
-        problem = (
-            "has errors" if analysis.has_errors else "is a library: it has no sections"
-        )
+        problem = "has errors" if analysis.has_errors else "is a library: it has no sections"
         raise SpecError(f"{path} {problem}", analysis.diagnostics, analysis.texts)
     return analysis.plan
 
 
-def render(
-    plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False
-) -> dict[str, str]:
+def render(plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False) -> dict[str, str]:
     """The files of a plan; `origin` is the spec's path as their headers give it."""
     # black and Jinja are slow to import, and `check` needs neither.
     from .emit import files
@@ -89,24 +79,11 @@ def origin(text: str) -> tuple[str, bool] | None:
 
 
 def build(
-    path: SpecPath = _UNNAMED,
-    *,
-    text: str | None = None,
-    line_length: int = 88,
-    notebook: bool = False,
+    path: SpecPath = _UNNAMED, *, text: str | None = None, line_length: int = 88, notebook: bool = False
 ) -> dict[str, str]:
     """Each generated file's text, by name. Nothing is written."""
-    origin = (
-        os.path.basename(path)
-        if os.path.isabs(path)
-        else os.fspath(path).replace(os.sep, "/")
-    )
-    return render(
-        plan_of(check(path, text=text)),
-        origin,
-        line_length=line_length,
-        notebook=notebook,
-    )
+    origin = os.path.basename(path) if os.path.isabs(path) else os.fspath(path).replace(os.sep, "/")
+    return render(plan_of(check(path, text=text)), origin, line_length=line_length, notebook=notebook)
 
 
 def explain(path: SpecPath = _UNNAMED, *, text: str | None = None) -> dict[str, Any]:
@@ -120,12 +97,7 @@ def diff(old: SpecPath | Plan, new: SpecPath | Plan) -> dict[str, Any]:
     """What `tpugen diff --output-format json` prints."""
     from .review.compare import compare
 
-    return compare(
-        *(
-            each if isinstance(each, Plan) else plan_of(check(each))
-            for each in (old, new)
-        )
-    )
+    return compare(*(each if isinstance(each, Plan) else plan_of(check(each)) for each in (old, new)))
 
 
 def format_spec(text: str | bytes, path: SpecPath = _UNNAMED) -> str:

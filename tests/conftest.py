@@ -24,9 +24,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, status=0, input=None):
-        result = CliRunner().invoke(
-            main, list(map(str, arguments)), input=input, catch_exceptions=False
-        )
+        result = CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
 

@@ -11,7 +11,5 @@ def blocks(language, pages=PAGES):
     return [
         each
         for page in pages
-        for each in re.findall(
-            rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
-        )
+        for each in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
     ]

@@ -42,18 +42,8 @@ AXES = {
     "replicas": [1, 2],
     "backend": ["tensorflow", "jax"],
     "precision": ["float32", "mixed_bfloat16", "mixed_float16"],
-    "optimizer": [
-        "Adam()",
-        "SGD(clipnorm=1.0, use_ema=true)",
-        "AdamW(gradient_accumulation_steps=2)",
-    ],
-    "schedule": [
-        "none",
-        "cosine(warmup=1 step)",
-        "drops([1 epoch])",
-        "exponential(0.5)",
-        "plateau(patience=1 epoch)",
-    ],
+    "optimizer": ["Adam()", "SGD(clipnorm=1.0, use_ema=true)", "AdamW(gradient_accumulation_steps=2)"],
+    "schedule": ["none", "cosine(warmup=1 step)", "drops([1 epoch])", "exponential(0.5)", "plateau(patience=1 epoch)"],
     "phases": [1, 2],
     "save": [
         None,
@@ -74,11 +64,7 @@ def text_of(case):
     task, source = case["task"], case["source"]
     shape = {"builtin": (8, 8), "csv": (4,)}.get(source, (8, 8, 3))
     classes = (
-        ""
-        if source == "builtin"
-        else {"classification": "classes = 2", "multilabel": "classes = 2"}.get(
-            task, ""
-        )
+        "" if source == "builtin" else {"classification": "classes = 2", "multilabel": "classes = 2"}.get(task, "")
     )
     dataset = (
         f"source = {SOURCES[source].format(task=task)}; validation = split(0.3); shape = {shape}; {classes}; "
@@ -94,10 +80,7 @@ def text_of(case):
         train=(
             train
             if case["phases"] == 1
-            else {
-                "head": f'{train}; freeze = ["body"]',
-                "all": f"{train}; early_stopping = patience(1 epoch)",
-            }
+            else {"head": f'{train}; freeze = ["body"]', "all": f"{train}; early_stopping = patience(1 epoch)"}
         ),
         strategy=f'device = "cpu"; replicas = {case["replicas"]}; backend = "{case["backend"]}"; precision = "{case["precision"]}"',
         **{name: case[name] for name in ("augment", "save", "log")},
@@ -105,31 +88,20 @@ def text_of(case):
 
 
 def checked(case):
-    return tpugen.check(
-        text=text_of(case), read=lambda path: {"own.py": OWN_SOURCE.encode()}[path]
-    )
+    return tpugen.check(text=text_of(case), read=lambda path: {"own.py": OWN_SOURCE.encode()}[path])
 
 
 @cache
 def cases():
     """Those that `check` accepts, then those that hold a pair which it never did."""
     dice, accepted, refused = random.Random(0), [], []
-    wanted = [
-        ((a, x), (b, y))
-        for a, b in combinations(AXES, 2)
-        for x, y in product(AXES[a], AXES[b])
-    ]
+    wanted = [((a, x), (b, y)) for a, b in combinations(AXES, 2) for x, y in product(AXES[a], AXES[b])]
     left = set(wanted)
     for pair in wanted:
         if pair not in left:
             continue
-        candidates = [
-            {name: dice.choice(values) for name, values in AXES.items()} | dict(pair)
-            for _ in range(60)
-        ]
-        candidates.sort(
-            key=lambda case: -len(left.intersection(combinations(case.items(), 2)))
-        )
+        candidates = [{name: dice.choice(values) for name, values in AXES.items()} | dict(pair) for _ in range(60)]
+        candidates.sort(key=lambda case: -len(left.intersection(combinations(case.items(), 2))))
         case = next((each for each in candidates if checked(each).plan), None)
         (accepted if case else refused).append(case or candidates[0])
         left -= set(combinations(case.items(), 2)) if case else {pair}

@@ -39,14 +39,8 @@ def scaling_of(name: str) -> str:
     module = sys.modules[getattr(keras.applications, name).__module__]
     pixels = np.array([[[[0, 100, 255]]]], "float32")
     scaled = module.preprocess_input(pixels.copy())
-    for scaling, mode in {
-        "symmetric": "tf",
-        "caffe": "caffe",
-        "torch": "torch",
-    }.items():
-        if np.allclose(
-            scaled, imagenet_utils.preprocess_input(pixels.copy(), mode=mode)
-        ):
+    for scaling, mode in {"symmetric": "tf", "caffe": "caffe", "torch": "torch"}.items():
+        if np.allclose(scaled, imagenet_utils.preprocess_input(pixels.copy(), mode=mode)):
             return scaling
     assert np.array_equal(scaled, pixels), name
     return "raw"
@@ -90,26 +84,17 @@ def describe_top(name: str, options: dict[str, Any], body: int) -> dict[str, int
     with keras.StatelessScope(initialize_variables=False):
         model = getattr(keras.applications, name)(weights=None, **options)
     last = next(each for each in reversed(model.layers) if each.weights)
-    return {
-        "top_inputs": last.kernel.shape[-2],
-        "top_hidden": size_of(model.weights) - size_of(last.weights) - body,
-    }
+    return {"top_inputs": last.kernel.shape[-2], "top_hidden": size_of(model.weights) - size_of(last.weights) - body}
 
 
 def describe(name: str, options: dict[str, Any]) -> dict[str, Any]:
     def even_padding(_: Any, size: Any) -> int:
-        return (
-            int(np.max(size)) // 2
-        )  # the same output size as Keras's, for odd and even inputs
+        return int(np.max(size)) // 2  # the same output size as Keras's, for odd and even inputs
 
     with (
         keras.StatelessScope(initialize_variables=False),
         mock.patch.object(imagenet_utils, "correct_pad", even_padding),
-        mock.patch.object(
-            imagenet_utils,
-            "obtain_input_shape",
-            wraps=imagenet_utils.obtain_input_shape,
-        ) as shape_check,
+        mock.patch.object(imagenet_utils, "obtain_input_shape", wraps=imagenet_utils.obtain_input_shape) as shape_check,
     ):
         model = getattr(keras.applications, name)(
             include_top=False, weights=None, input_shape=(SIDE, SIDE, 3), **options
@@ -120,9 +105,7 @@ def describe(name: str, options: dict[str, Any]) -> dict[str, Any]:
     work: Counter[Geometry] = Counter()
     stem = None
     for layer, geometry in steps:
-        kernels = [
-            each for each in getattr(layer, "weights", []) if "kernel" in each.name
-        ]
+        kernels = [each for each in getattr(layer, "weights", []) if "kernel" in each.name]
         if kernels:
             work[geometry] += size_of(kernels)
             stem = stem or [*geometry, size_of(kernels) // 3]
@@ -139,16 +122,9 @@ def describe(name: str, options: dict[str, Any]) -> dict[str, Any]:
         "trainable": size_of(model.trainable_weights),
         "non_trainable": size_of(model.non_trainable_weights),
         "statistics_per_channel": 2
-        * sum(
-            isinstance(each, layers.Normalization) and bool(each.weights)
-            for each in found
-        ),
-        "batch_norm": any(
-            isinstance(each, layers.BatchNormalization) for each in found
-        ),
-        "random": any(
-            isinstance(each, layers.Dropout) and each.rate > 0 for each in found
-        ),
+        * sum(isinstance(each, layers.Normalization) and bool(each.weights) for each in found),
+        "batch_norm": any(isinstance(each, layers.BatchNormalization) for each in found),
+        "random": any(isinstance(each, layers.Dropout) and each.rate > 0 for each in found),
         # [stride, offset, multiply-adds a pixel]; the stem's are for one input channel.
         "stem": stem,
         "work": [[*geometry, count] for geometry, count in sorted(work.items())],
@@ -161,12 +137,8 @@ def render() -> str:
     for name in application_names():
         variants: list[dict[str, Any]] = [{}, *VARIANTS.get(name, [])]
         for options in variants:
-            key = " ".join(
-                [name, *(f"{each}={options[each]}" for each in sorted(options))]
-            )
-            lines.append(
-                f'"{key}":{json.dumps(describe(name, options), separators=(",", ":"))}'
-            )
+            key = " ".join([name, *(f"{each}={options[each]}" for each in sorted(options))])
+            lines.append(f'"{key}":{json.dumps(describe(name, options), separators=(",", ":"))}')
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 

@@ -24,13 +24,7 @@ MODULES = {
     "constraint": "constraints",
     "callback": "callbacks",
 }
-LAYER_KEYWORDS = {
-    "name": None,
-    "dtype": None,
-    "trainable": True,
-    "autocast": True,
-    "activity_regularizer": None,
-}
+LAYER_KEYWORDS = {"name": None, "dtype": None, "trainable": True, "autocast": True, "activity_regularizer": None}
 # What `**kwargs` takes besides, by the name of a class in the inheritance chain.
 MORE_KEYWORDS: dict[str, dict[str, Any]] = {
     "BaseConv": {"lora_rank": None, "lora_alpha": None},
@@ -113,8 +107,7 @@ def extract() -> dict[str, Any]:
     return {
         "entries": entries,
         "strings": {
-            kind: {word: {} for word in sorted(table) if word.lower() != kind}
-            for kind, table in strings.items()
+            kind: {word: {} for word in sorted(table) if word.lower() != kind} for kind, table in strings.items()
         },
     }
 
@@ -146,10 +139,7 @@ def render() -> str:
             date(words, old["strings"][kind], f"{kind} ")
     parts = []
     for part, table in data.items():
-        lines = [
-            f'"{name}":{json.dumps(item, separators=(",", ":"))}'
-            for name, item in table.items()
-        ]
+        lines = [f'"{name}":{json.dumps(item, separators=(",", ":"))}' for name, item in table.items()]
         parts.append(f'"{part}":{{\n' + ",\n".join(lines) + "\n}")
     return "{" + ",\n".join(parts) + "}\n"
 

@@ -49,27 +49,16 @@ def analyze(path: str, read: Read) -> Analysis:
     loader = Loader(read, report)
     passes, plan = None, None
     try:
-        passes = _Passes(
-            TopLevel(loader.load(path, data), report, UserCode(loader, report)), path
-        )
+        passes = _Passes(TopLevel(loader.load(path, data), report, UserCode(loader, report)), path)
         plan = passes.run()
     except PastLimit:
         pass
     except RecursionError:
         span = report.calls[0].span if report.calls else Span(path, 1, 1, 1, 1)
         report.calls = []
-        report.past_limit(
-            "blocks, loops and brackets are nested too deeply together", span
-        )
+        report.past_limit("blocks, loops and brackets are nested too deeply together", span)
     files = list(loader.texts)
-    found = sorted(
-        report.diagnostics,
-        key=lambda each: (
-            files.index(each.span.file),
-            each.span.line,
-            each.span.column,
-        ),
-    )
+    found = sorted(report.diagnostics, key=lambda each: (files.index(each.span.file), each.span.line, each.span.column))
     nodes = passes.builder.nodes if passes and passes.builder else []
     return Analysis(
         None if report.failures else plan,
@@ -91,18 +80,13 @@ class _Passes:
         if found is None and kind in _EXAMPLES:
             if self._spec.is_whole and kind not in self._spec.in_doubt:
                 self._report.add(
-                    codes.MISSING,
-                    f"the spec has no `{kind}` section",
-                    self._start,
-                    f"add `{_EXAMPLES[kind]}`",
+                    codes.MISSING, f"the spec has no `{kind}` section", self._start, f"add `{_EXAMPLES[kind]}`"
                 )
             self._spec.in_doubt.add(kind)
         return found or Section(kind, None, self._start)
 
     def _phases(self) -> list[Settings]:
-        sections = [
-            each for each in self._spec.sections.values() if each.kind == "train"
-        ] or [self._section("train")]
+        sections = [each for each in self._spec.sections.values() if each.kind == "train"] or [self._section("train")]
         for section in sections:
             if section.label is None and len(sections) > 1:
                 self._report.add(
@@ -130,77 +114,44 @@ class _Passes:
     def _plan(self) -> Plan | None:
         top, report = self.top, self._report
         kinds = ("", "dataset", "strategy", "save", "log", "infer")
-        general, dataset, strategy, save, log, infer = (
-            Settings(top, self._section(kind)) for kind in kinds
-        )
+        general, dataset, strategy, save, log, infer = (Settings(top, self._section(kind)) for kind in kinds)
         operations, training = self._section("augment").body, self._phases()
         data = read_dataset(
-            dataset,
-            None if general.in_doubt("task") else general.value("task"),
-            mixes_labels(operations),
+            dataset, None if general.in_doubt("task") else general.value("task"), mixes_labels(operations)
         )
         top.finish()
         for settings in (general, strategy, save, log, infer, *training):
             settings.read_all()
-        augment, chosen = read_augment(top, operations, data), devices.read_strategy(
-            strategy
-        )
+        augment, chosen = read_augment(top, operations, data), devices.read_strategy(strategy)
         if data and not dataset.in_doubt("batch"):
             devices.check_batches(data, chosen, dataset)
-        scaled_by = next(
-            (each for each in ("standardize", "rescale") if dataset.value(each)), None
-        )
-        self.builder = GraphBuilder(
-            report, dataset.span(scaled_by) if scaled_by else None
-        )
+        scaled_by = next((each for each in ("standardize", "rescale") if dataset.value(each)), None)
+        self.builder = GraphBuilder(report, dataset.span(scaled_by) if scaled_by else None)
         section = self._section("model")
         start = model_input(data) if data and section.span is not self._start else None
         if start and dataset.in_doubt("rescale", "standardize"):
             start = replace(start, pixels=None)
         model = build_model(top, section, check_blocks(top), start, self.builder)
-        if (
-            data is None
-            or model is None
-            or dataset.in_doubt("validation", "test", "labels")
-        ):
+        if data is None or model is None or dataset.in_doubt("validation", "test", "labels"):
             return None
         objectives = Objectives(report, data, model)
-        readers = [
-            PhaseReader(
-                each, data, model.graph if model.is_whole else None, save["best"]
-            )
-            for each in training
-        ]
+        readers = [PhaseReader(each, data, model.graph if model.is_whole else None, save["best"]) for each in training]
         read = [each.read(objectives, each is readers[0]) for each in readers]
         phases = [each for each in read if each]
         saving = outputs.read_save(save, data, [each.logged for each in readers])
         logging = outputs.read_log(log, data)
-        if (
-            len(phases) < len(read)
-            or save.in_doubt("best", "model")
-            or dataset.in_doubt("batch")
-        ):
+        if len(phases) < len(read) or save.in_doubt("best", "model") or dataset.in_doubt("batch"):
             return None
         for settings, phase in zip(training, phases, strict=True):
             if phase.start == "best" and saving.best is None:
                 settings.complain(
-                    codes.CONFLICT,
-                    "start",
-                    "no best weights are kept",
-                    'add `best = lowest("val_loss")` to `save`',
+                    codes.CONFLICT, "start", "no best weights are kept", 'add `best = lowest("val_loss")` to `save`'
                 )
         if not (saving.model or saving.best or saving.export):
-            save.complain(
-                codes.DOUBTFUL,
-                "model",
-                "nothing is saved, so `infer.py` will need `--weights`",
-            )
+            save.complain(codes.DOUBTFUL, "model", "nothing is saved, so `infer.py` will need `--weights`")
         if model.program.style == "subclass" and (saving.model or "").endswith(".h5"):
             save.complain(
-                codes.CONFLICT,
-                "model",
-                "a subclassed model can't be loaded from a .h5 file",
-                'use "model.keras"',
+                codes.CONFLICT, "model", "a subclassed model can't be loaded from a .h5 file", 'use "model.keras"'
             )
         inferring = outputs.read_infer(infer, data, saving, phases[-1], objectives)
         made = [
@@ -222,16 +173,7 @@ class _Passes:
             logging,
             inferring,
             tuple(top.user_code.modules.values()),
-            max(
-                [
-                    OLDEST_KERAS,
-                    *(
-                        needed_keras(each)
-                        for each in parts(tuple(made))
-                        if isinstance(each, e.Made)
-                    ),
-                ]
-            ),
+            max([OLDEST_KERAS, *(needed_keras(each) for each in parts(tuple(made)) if isinstance(each, e.Made))]),
             tuple(
                 (f"{section.kind}.{name}".lstrip("."), setting.comments.all)
                 for section in self._spec.sections.values()

@@ -25,9 +25,7 @@ from .loader import check_not_reserved, first_line
 from .values import Flow, Val, require, require_fixed, show, unknown
 
 _ONE_INPUT = (Parameter("inputs", REQUIRED),)
-_CONDITION = kinds.Expects(
-    "true or false", lambda value: not isinstance(value, Flow | Quantity)
-)
+_CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Flow | Quantity))
 _NOT_APPLIED = "add the tensor, as in `Dense(4)(x)`"
 
 
@@ -53,11 +51,7 @@ class Body:
     """The scope of one call of a block, or of the model. With no graph, values are unknown."""
 
     def __init__(
-        self,
-        top: TopLevel,
-        body: tuple[tree.Statement, ...],
-        given: dict[str, Val],
-        graph: GraphBuilder | None,
+        self, top: TopLevel, body: tuple[tree.Statement, ...], given: dict[str, Val], graph: GraphBuilder | None
     ) -> None:
         self.top, self.report, self.graph = top, top.report, graph
         self.locals = dict(given)
@@ -71,11 +65,7 @@ class Body:
     def name(self, node: tree.Name) -> Val:
         name = node.name
         if name not in self.defined_at:
-            return (
-                unknown(node.span)
-                if name in self.in_doubt
-                else self.top.name(node, self.defined_at)
-            )
+            return unknown(node.span) if name in self.in_doubt else self.top.name(node, self.defined_at)
         self.read.add(name)
         self.top.uses.setdefault(node.span, self.defined_at[name])
         if name in self.locals:
@@ -83,18 +73,8 @@ class Body:
             origin = None if name == "x" else val.origin or val.span
             return replace(val, expr=e.Local(name), span=node.span, origin=origin)
         if self.graph and not self.in_doubt:
-            related = (
-                Label(
-                    self.defined_at[name],
-                    "it is set here, later or in a branch not taken",
-                ),
-            )
-            self.report.add(
-                codes.UNKNOWN_NAME,
-                f"`{name}` has no value yet",
-                node.span,
-                related=related,
-            )
+            related = (Label(self.defined_at[name], "it is set here, later or in a branch not taken"),)
+            self.report.add(codes.UNKNOWN_NAME, f"`{name}` has no value yet", node.span, related=related)
         return unknown(node.span, e.Local(name))
 
     def _block(self, node: tree.Expr) -> tree.Block | None:
@@ -113,29 +93,19 @@ class Body:
             self.read.add(callee.name)
             message = f"`{callee.name}` is a local name, so it can't be called"
             if self.graph and self.name(callee).is_known:
-                self.report.add(
-                    codes.TENSOR,
-                    message,
-                    callee.span,
-                    "to use layers more than once, write a `block`",
-                )
+                self.report.add(codes.TENSOR, message, callee.span, "to use layers more than once, write a `block`")
             return calls.discard(self, node)
         if block := self._block(node):
             hint = f"add the tensor, as in `{block.name.name}(...)(x)`"
             self.report.add(
-                codes.TENSOR,
-                f"`{block.name.name}` is a block that is not applied to a tensor",
-                node.span,
-                hint,
+                codes.TENSOR, f"`{block.name.name}` is a block that is not applied to a tensor", node.span, hint
             )
             return calls.discard(self, node)
         if not isinstance(callee, tree.Call):
             return self.top.call(node, kind, self)
         if block := self._block(callee):
             bound, _, fits = calls.bind(self, node, block.name.name, _ONE_INPUT)
-            return self._call_block(
-                block, callee, bound["inputs"] if fits else unknown(node.span)
-            )
+            return self._call_block(block, callee, bound["inputs"] if fits else unknown(node.span))
         return self._apply_to_arguments(evaluate(self, callee, "layer"), node)
 
     def _apply_to_arguments(self, layer: Val, node: tree.Call) -> Val:
@@ -148,9 +118,7 @@ class Body:
             if entry and entry.call_parameters
             else (*_ONE_INPUT, Parameter("training", None, False))
         )
-        bound, written, fits = calls.bind(
-            self, node, entry.name if entry else "the layer", parameters
-        )
+        bound, written, fits = calls.bind(self, node, entry.name if entry else "the layer", parameters)
         if not fits:
             return unknown(node.span)
         inputs = bound.pop(parameters[0].name)
@@ -163,36 +131,20 @@ class Body:
         return self._apply(layer, inputs, bound, written, node.span)
 
     def _is_tensors(self, val: Val) -> bool:
-        leaves = (
-            val.value if isinstance(val.value, tuple) and val.value else (val.value,)
-        )
+        leaves = val.value if isinstance(val.value, tuple) and val.value else (val.value,)
         if all(isinstance(each, Flow) for each in leaves):
             return True
         if val.is_known:
             hint = _NOT_APPLIED if any(map(is_layer, leaves)) else ""
-            self.report.add(
-                codes.TENSOR,
-                f"a layer is applied to tensors, not to {show(val.value)}",
-                val.span,
-                hint,
-            )
+            self.report.add(codes.TENSOR, f"a layer is applied to tensors, not to {show(val.value)}", val.span, hint)
         return False
 
-    def _apply(
-        self,
-        layer: Val,
-        inputs: Val,
-        options: dict[str, Val],
-        written: e.Arguments,
-        span: Span,
-    ) -> Val:
+    def _apply(self, layer: Val, inputs: Val, options: dict[str, Val], written: e.Arguments, span: Span) -> Val:
         result = unknown(span, e.Apply(layer.expr, written))
         is_function = isinstance(layer.expr, e.UserCall) and not layer.expr.is_class
         if layer.value is not UNKNOWN and (is_function or not is_layer(layer.value)):
             hint = "make it a subclass of `keras.layers.Layer`" if is_function else ""
-            self.report.add(
-                codes.TENSOR, f"{show(layer.value)} is not a layer", layer.span, hint
-            )
+            self.report.add(codes.TENSOR, f"{show(layer.value)} is not a layer", layer.span, hint)
         elif self.graph:
             if not self._is_tensors(inputs):
                 inputs = replace(inputs, value=self.graph.stand_in(span))
@@ -203,26 +155,17 @@ class Body:
     def _call_block(self, block: tree.Block, node: tree.Call, tensor: Val) -> Val:
         name = block.name.name
         defaults = {each.name.name: each.default for each in block.parameters}
-        parameters = [
-            Parameter(each, REQUIRED if default is None else None)
-            for each, default in defaults.items()
-        ]
+        parameters = [Parameter(each, REQUIRED if default is None else None) for each, default in defaults.items()]
         bound, written, fits = calls.bind(self, node, name, parameters)
         hint = "a block can't take a layer; apply the layer inside the block"
-        bound = {
-            each: refuse_layer(self.report, val, hint) for each, val in bound.items()
-        }
+        bound = {each: refuse_layer(self.report, val, hint) for each, val in bound.items()}
         result = unknown(node.span, e.BlockCall(name, tensor.expr, written))
         if self.graph is None or not fits:
             return result
         if len(self.report.calls) >= limits.BLOCK_DEPTH:
             self.report.calls = self.report.calls[:1] + self.report.calls[-2:]
-            message = (
-                f"`{name}` recurses deeper than the limit of {limits.BLOCK_DEPTH} calls"
-            )
-            raise self.report.past_limit(
-                message, node.span, "give the recursion an `if` that ends it"
-            )
+            message = f"`{name}` recurses deeper than the limit of {limits.BLOCK_DEPTH} calls"
+            raise self.report.past_limit(message, node.span, "give the recursion an `if` that ends it")
         given = {each: bound.get(each) or evaluate(self.top, default) for each, default in defaults.items()}  # type: ignore[arg-type]
         shown = ", ".join(f"{each}={show(val.value)}" for each, val in given.items())
         self.report.calls.append(Label(node.span, f"{name}({shown})"))
@@ -244,9 +187,7 @@ class Body:
                 return self._assign("x", self._bare(node.value), node)
             case tree.Assign(target=name) | tree.Let(name=name, is_param=False):
                 check_not_reserved(self.report, name)
-                val = refuse_layer(
-                    self.report, evaluate(self, node.value), _NOT_APPLIED
-                )
+                val = refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED)
                 return self._assign(name.name, val, node)
             case tree.Repeat():
                 return self._repeat(node)
@@ -258,28 +199,16 @@ class Body:
                 self.in_doubt.update(node.names, "x")
                 self.top.spec.in_doubt.update(node.names)
             case _:
-                self.report.add(
-                    codes.MISPLACED,
-                    "this belongs at the top level of the file",
-                    first_line(node.span),
-                )
+                self.report.add(codes.MISPLACED, "this belongs at the top level of the file", first_line(node.span))
                 self.top.spec.is_whole = False
         self._forget((node,))
         return None
 
     def _assign(self, name: str, val: Val, node: tree.Statement) -> m.Assign:
-        if (
-            name == "x"
-            and val.is_known
-            and not any(isinstance(part, Flow) for part in parts(val.value))
-        ):
-            self.report.add(
-                codes.TENSOR, f"`x` must be a tensor, not {show(val.value)}", val.span
-            )
+        if name == "x" and val.is_known and not any(isinstance(part, Flow) for part in parts(val.value)):
+            self.report.add(codes.TENSOR, f"`x` must be a tensor, not {show(val.value)}", val.span)
             val = unknown(val.span)
-        self.locals[name] = (
-            val if self.graph else replace(unknown(val.span), params=val.params)
-        )
+        self.locals[name] = val if self.graph else replace(unknown(val.span), params=val.params)
         return m.Assign(name, val.expr, node.comments.all)
 
     def _bare(self, node: tree.Expr) -> Val:
@@ -288,15 +217,8 @@ class Body:
             return self._call_block(block, node, x)
         failures = self.report.failures
         val = evaluate(self, node, "layer")
-        if (
-            isinstance(val.expr, e.Apply | e.BlockCall)
-            or self.report.failures > failures
-        ):
-            return (
-                val
-                if isinstance(val.expr, e.Apply | e.BlockCall)
-                else unknown(node.span)
-            )
+        if isinstance(val.expr, e.Apply | e.BlockCall) or self.report.failures > failures:
+            return val if isinstance(val.expr, e.Apply | e.BlockCall) else unknown(node.span)
         if not isinstance(node, tree.Call) and not isinstance(val.value, e.Made):
             if val.is_known or isinstance(val.expr, e.Local):
                 self.report.add(
@@ -306,20 +228,10 @@ class Body:
                     "to go on from a tensor, write `x = name`",
                 )
             return unknown(node.span)
-        entry = (
-            signatures.entry_at(val.expr.path)
-            if isinstance(val.expr, e.KerasCall)
-            else None
-        )
-        if entry and [each.name for each in entry.call_parameters[:2]] == [
-            "query",
-            "value",
-        ]:
+        entry = signatures.entry_at(val.expr.path) if isinstance(val.expr, e.KerasCall) else None
+        if entry and [each.name for each in entry.call_parameters[:2]] == ["query", "value"]:
             self.report.add(
-                codes.TENSOR,
-                f"`{entry.name}` takes a query and a value",
-                node.span,
-                f"write `{entry.name}(...)(x, x)`",
+                codes.TENSOR, f"`{entry.name}` takes a query and a value", node.span, f"write `{entry.name}(...)(x, x)`"
             )
             return unknown(node.span)
         return self._apply(val, x, {}, e.Arguments((x.expr,)), node.span)
@@ -332,11 +244,7 @@ class Body:
     def _structure(self, node: tree.Expr, expects: kinds.Expects, what: str) -> Val:
         val = evaluate(self, node)
         require_fixed(self.report, val, what)
-        return (
-            val
-            if require(self.report, val, expects, what)
-            else unknown(val.span, val.expr)
-        )
+        return val if require(self.report, val, expects, what) else unknown(val.span, val.expr)
 
     def _repeat(self, node: tree.Repeat) -> m.Repeat:
         count = self._structure(node.count, kinds.SIZE, "the count of `repeat`")
@@ -352,45 +260,24 @@ class Body:
 
     def _for(self, node: tree.For) -> m.For:
         names = tuple(each.name for each in node.names)
-        item = (
-            kinds.ANYTHING
-            if len(names) == 1
-            else kinds.list_of(kinds.ANYTHING, len(names))
-        )
+        item = kinds.ANYTHING if len(names) == 1 else kinds.list_of(kinds.ANYTHING, len(names))
         words = "a list" if len(names) == 1 else f"a list of groups of {len(names)}"
-        items = self._structure(
-            node.items,
-            replace(kinds.list_of(item), words=words),
-            "what `for` goes through",
-        )
-        items = refuse_layer(
-            self.report,
-            items,
-            "put the layer in the loop's body, and loop over its arguments",
-        )
+        items = self._structure(node.items, replace(kinds.list_of(item), words=words), "what `for` goes through")
+        items = refuse_layer(self.report, items, "put the layer in the loop's body, and loop over its arguments")
         if self.graph is None:
             for name in node.names:
                 check_not_reserved(self.report, name)
                 self.read.add(name.name)
                 if name.name == "x":
-                    self.report.add(
-                        codes.RESERVED,
-                        "`x` is the running tensor",
-                        name.span,
-                        "pick another name",
-                    )
+                    self.report.add(codes.RESERVED, "`x` is the running tensor", name.span, "pick another name")
             self._forget((node,))
-            return m.For(
-                names, items.expr, self._statements(node.body), node.comments.all
-            )
+            return m.For(names, items.expr, self._statements(node.body), node.comments.all)
         if items.value is UNKNOWN or "x" in names:
             self._forget((node,))
             return m.For(names, items.expr, ())
         for each in items_of(items):
             self.report.spend(items.span)
-            self.locals.update(
-                zip(names, items_of(each) if len(names) > 1 else (each,), strict=True)
-            )
+            self.locals.update(zip(names, items_of(each) if len(names) > 1 else (each,), strict=True))
             self._statements(node.body)
         return m.For(names, items.expr, ())
 
@@ -398,10 +285,7 @@ class Body:
         condition = self._structure(node.condition, _CONDITION, "the condition of `if`")
         if self.graph is None:
             return m.If(
-                condition.expr,
-                self._statements(node.body),
-                self._statements(node.otherwise),
-                node.comments.all,
+                condition.expr, self._statements(node.body), self._statements(node.otherwise), node.comments.all
             )
         if condition.value is UNKNOWN:
             self._forget((node,))

@@ -39,83 +39,49 @@ def bind(
     named: list[tuple[str, e.Expr]] = []
     fits = True
     for index, argument in enumerate(node.arguments):
-        target = (
-            argument.name.name
-            if argument.name
-            else positions[index] if index < len(positions) else ""
-        )
+        target = argument.name.name if argument.name else positions[index] if index < len(positions) else ""
         val = evaluate(scope, argument.value, kind_of(target))
         failures = report.failures
         if argument.name is None and named:
             report.add(
-                codes.ARGUMENT_COUNT,
-                "an argument with no name can't follow a named one",
-                argument.span,
-                "name it",
+                codes.ARGUMENT_COUNT, "an argument with no name can't follow a named one", argument.span, "name it"
             )
         elif not target:
             report.add(
-                codes.ARGUMENT_COUNT,
-                f"`{name}` takes at most {len(positions)} unnamed arguments",
-                argument.span,
+                codes.ARGUMENT_COUNT, f"`{name}` takes at most {len(positions)} unnamed arguments", argument.span
             )
         elif argument.name and target not in known:
             _unknown_argument(report, name, argument.name, known)
         elif target in bound:
-            report.add(
-                codes.ARGUMENT_COUNT,
-                f"`{target}` is given twice",
-                argument.span,
-                "remove one",
-            )
+            report.add(codes.ARGUMENT_COUNT, f"`{target}` is given twice", argument.span, "remove one")
         bound[target] = val
         fits &= report.failures == failures
         if argument.name:
             named.append((target, val.expr))
         else:
             positional.append(val.expr)
-    missing = [
-        each.name
-        for each in parameters
-        if each.default is REQUIRED and each.name not in bound
-    ]
+    missing = [each.name for each in parameters if each.default is REQUIRED and each.name not in bound]
     if fits and missing:
-        report.add(
-            codes.ARGUMENT_COUNT,
-            f"`{name}` needs `{'` and `'.join(missing)}`",
-            node.span,
-        )
+        report.add(codes.ARGUMENT_COUNT, f"`{name}` needs `{'` and `'.join(missing)}`", node.span)
     return bound, e.Arguments(tuple(positional), tuple(named)), fits and not missing
 
 
-def _unknown_argument(
-    report: Report, callee: str, name: tree.Name, known: list[str]
-) -> None:
+def _unknown_argument(report: Report, callee: str, name: tree.Name, known: list[str]) -> None:
     hint, fix = suggest(name.name, known, name.span)
     renamed = [each for each in spellings.ARGUMENTS.get(name.name, ()) if each in known]
     if renamed:
-        hint, fix = f"Keras calls it `{renamed[0]}`", Fix(
-            f"write `{renamed[0]}`", name.span, renamed[0]
-        )
+        hint, fix = f"Keras calls it `{renamed[0]}`", Fix(f"write `{renamed[0]}`", name.span, renamed[0])
     elif name.name in spellings.NEEDLESS and callee[0].isupper():
         hint, fix = spellings.NEEDLESS[name.name], None
     elif not hint:
         hint = f"it takes {', '.join(known[:12])}" if known else "it takes no arguments"
-    report.add(
-        codes.UNKNOWN_ARGUMENT,
-        f"`{callee}` has no argument `{name.name}`",
-        name.span,
-        hint,
-        fix=fix,
-    )
+    report.add(codes.UNKNOWN_ARGUMENT, f"`{callee}` has no argument `{name.name}`", name.span, hint, fix=fix)
 
 
 def is_data(report: Report, val: Val, what: str) -> bool:
     """Tensors, quantities and the language's words can't be handed to Python code."""
     for part in parts(val.value):
-        if isinstance(part, Tensor | Quantity) or (
-            isinstance(part, e.Made) and part.path in WORDS
-        ):
+        if isinstance(part, Tensor | Quantity) or (isinstance(part, e.Made) and part.path in WORDS):
             blame(report, codes.WRONG_VALUE, f"{what} can't be {show(part)}", val)
             return False
     return True
@@ -124,70 +90,35 @@ def is_data(report: Report, val: Val, what: str) -> bool:
 def keras_call(scope: Scope, node: tree.Call, entry: Entry) -> Val:
     report = scope.report
     if entry.refusal:
-        report.add(
-            codes.UNUSABLE,
-            f"a spec can't use `{entry.name}`",
-            node.callee.span,
-            entry.refusal,
-        )
+        report.add(codes.UNUSABLE, f"a spec can't use `{entry.name}`", node.callee.span, entry.refusal)
         return discard(scope, node)
-    bound, written, fits = bind(
-        scope, node, entry.name, entry.parameters, arguments.object_kind
-    )
+    bound, written, fits = bind(scope, node, entry.name, entry.parameters, arguments.object_kind)
     values = {}
     for name, val in bound.items():
         if entry.parameter(name):
             what = f"`{name}` of `{entry.name}`"
-            is_valid = require(
-                report, val, arguments.expects(entry, name), what
-            ) and is_data(report, val, what)
+            is_valid = require(report, val, arguments.expects(entry, name), what) and is_data(report, val, what)
             values[name] = val.value if is_valid else UNKNOWN
             if not arguments.is_tunable(entry, name):
                 require_fixed(report, val, what)
-    if entry.kind in (
-        "application",
-        "optimizer",
-    ):  # emit adds to these, so all are named
-        written = e.Arguments(
-            named=tuple((name, val.expr) for name, val in bound.items())
-        )
-    expr = (
-        e.Application(entry.name, written.named)
-        if entry.kind == "application"
-        else e.KerasCall(entry.path, written)
-    )
+    if entry.kind in ("application", "optimizer"):  # emit adds to these, so all are named
+        written = e.Arguments(named=tuple((name, val.expr) for name, val in bound.items()))
+    expr = e.Application(entry.name, written.named) if entry.kind == "application" else e.KerasCall(entry.path, written)
     value = signatures.make(entry, values) if fits else UNKNOWN
-    return holding(
-        report, Val(value, expr, node.span, arguments=bound), list(bound.values())
-    )
+    return holding(report, Val(value, expr, node.span, arguments=bound), list(bound.values()))
 
 
 def derived_call(path: str, span: Span, **given: object) -> Val:
     """A Keras object that the compiler chose."""
     entry = signatures.entry_at(path)
-    made = (
-        signatures.make(entry, given)
-        if entry
-        else e.Made(path, tuple(sorted(given.items())))
-    )
-    kept = e.Arguments(
-        named=tuple(
-            (name, constant(value, span).expr) for name, value in made.arguments
-        )
-    )
-    return Val(
-        made, e.KerasCall(path, kept) if entry else e.HelperCall(path, kept), span
-    )
+    made = signatures.make(entry, given) if entry else e.Made(path, tuple(sorted(given.items())))
+    kept = e.Arguments(named=tuple((name, constant(value, span).expr) for name, value in made.arguments))
+    return Val(made, e.KerasCall(path, kept) if entry else e.HelperCall(path, kept), span)
 
 
 def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
     slots = WORDS[name].slots
-    bound, _, fits = bind(
-        scope,
-        node,
-        name,
-        [Parameter(each, slot.default) for each, slot in slots.items()],
-    )
+    bound, _, fits = bind(scope, node, name, [Parameter(each, slot.default) for each, slot in slots.items()])
     for each in slots.keys() & bound.keys():
         what = f"`{each}` of `{name}`"
         fits &= require(scope.report, bound[each], slots[each].expects, what)
@@ -200,33 +131,20 @@ def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
     if name == "preprocess_input":
         return _preprocess_input(scope.report, bound["application"], node.span)
     value = e.Made(name, tuple((each, val.value) for each, val in bound.items()))
-    return holding(
-        scope.report,
-        Val(value, e.Literal(None), node.span, arguments=bound),
-        list(bound.values()),
-    )
+    return holding(scope.report, Val(value, e.Literal(None), node.span, arguments=bound), list(bound.values()))
 
 
 def word_argument(word: Val, name: str) -> Val:
     """As written, else the default."""
-    return word.arguments.get(name) or constant(
-        WORDS[word.value.path].slots[name].default, word.span
-    )
+    return word.arguments.get(name) or constant(WORDS[word.value.path].slots[name].default, word.span)
 
 
 def _preprocess_input(report: Report, application: Val, span: Span) -> Val:
-    names = replace(
-        one_of(*signatures.names("application")),
-        words="the name of a Keras application",
-    )
+    names = replace(one_of(*signatures.names("application")), words="the name of a Keras application")
     if not require(report, application, names, "the argument of `preprocess_input`"):
         return unknown(span)
     if any(isinstance(part, e.Local) for part in e.walk(application.expr)):
-        report.add(
-            codes.WRONG_VALUE,
-            "`preprocess_input` needs a string or a top-level constant",
-            application.span,
-        )
+        report.add(codes.WRONG_VALUE, "`preprocess_input` needs a string or a top-level constant", application.span)
     scaling = preprocess_scaling(application.value)
     if scaling == "torch":
         mean = tuple(round(255 * each, 6) for each in _TORCH_MEAN)
@@ -235,9 +153,7 @@ def _preprocess_input(report: Report, application: Val, span: Span) -> Val:
     elif scaling == "symmetric":
         layer = derived_call("layers.Rescaling", span, scale=1 / 127.5, offset=-1)
     else:
-        layer = derived_call(
-            "layers.Identity" if scaling == "raw" else "CaffeScaling", span
-        )
+        layer = derived_call("layers.Identity" if scaling == "raw" else "CaffeScaling", span)
     layer.arguments = {"scaling": constant(scaling, span)}
     return layer
 

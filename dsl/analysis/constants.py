@@ -27,30 +27,14 @@ def is_layer(value: object) -> bool:
     """True of a user's class too, which can't be told from a layer without running it."""
     if not isinstance(value, e.Made):
         return False
-    return (
-        value.path.startswith(
-            ("layers.", "applications.", "PositionEmbedding", "CaffeScaling")
-        )
-        or ":" in value.path
-    )
+    return value.path.startswith(("layers.", "applications.", "PositionEmbedding", "CaffeScaling")) or ":" in value.path
 
 
-def refuse_layer(
-    report: Report, val: Val, hint: str, *, spare_python: bool = False
-) -> Val:
+def refuse_layer(report: Report, val: Val, hint: str, *, spare_python: bool = False) -> Val:
     """A stored layer could be applied twice, and would then share its weights."""
     for part in parts(val.value):
-        if (
-            isinstance(part, e.Made)
-            and is_layer(part)
-            and not (spare_python and ":" in part.path)
-        ):
-            report.add(
-                codes.TENSOR,
-                f"{show(part)} is a layer that is not applied to a tensor",
-                val.span,
-                hint,
-            )
+        if isinstance(part, e.Made) and is_layer(part) and not (spare_python and ":" in part.path):
+            report.add(codes.TENSOR, f"{show(part)} is a layer that is not applied to a tensor", val.span, hint)
             return unknown(val.span)
     return val
 
@@ -76,11 +60,7 @@ class TopLevel:
         if definition or node.name in WORDS or signatures.lookup(node.name):
             fix = Fix("add the brackets", node.span, f"{node.name}()")
             self.report.add(
-                codes.WRONG_VALUE,
-                f"`{node.name}` must be called",
-                node.span,
-                f"write `{node.name}(...)`",
-                fix=fix,
+                codes.WRONG_VALUE, f"`{node.name}` must be called", node.span, f"write `{node.name}(...)`", fix=fix
             )
         elif node.name in signatures.strings("activation") or node.name in (
             "same",
@@ -91,20 +71,9 @@ class TopLevel:
             "gpu",
             "cpu",
         ):
-            self._unknown(
-                node,
-                "a choice among words is a string",
-                Fix("add quotes", node.span, f'"{node.name}"'),
-            )
+            self._unknown(node, "a choice among words is a string", Fix("add quotes", node.span, f'"{node.name}"'))
         else:
-            self._unknown(
-                node,
-                *suggest(
-                    node.name,
-                    [*local_names, *self.spec.definitions, "classes"],
-                    node.span,
-                ),
-            )
+            self._unknown(node, *suggest(node.name, [*local_names, *self.spec.definitions, "classes"], node.span))
         return unknown(node.span)
 
     def definition(self, node: tree.Name) -> tree.Let | tree.Block | None:
@@ -116,16 +85,9 @@ class TopLevel:
 
     def _classes(self, span: Span) -> Val:
         if self.classes is None:
-            self.report.add(
-                codes.UNKNOWN_NAME,
-                "this task has no `classes`",
-                span,
-                "write the number of outputs",
-            )
+            self.report.add(codes.UNKNOWN_NAME, "this task has no `classes`", span, "write the number of outputs")
         elif self._waiting_for_classes:
-            self.report.add(
-                codes.CYCLE, "`classes` is needed to find the number of classes", span
-            )
+            self.report.add(codes.CYCLE, "`classes` is needed to find the number of classes", span)
         return Val(self.classes or UNKNOWN, e.ClassCount(), span)
 
     def wait_for_classes(self) -> None:
@@ -136,30 +98,20 @@ class TopLevel:
 
     def _unknown(self, node: tree.Name, hint: str, fix: Fix | None) -> None:
         if self.spec.is_whole and node.name not in self.spec.in_doubt:
-            self.report.add(
-                codes.UNKNOWN_NAME,
-                f"unknown name `{node.name}`",
-                node.span,
-                hint,
-                fix=fix,
-            )
+            self.report.add(codes.UNKNOWN_NAME, f"unknown name `{node.name}`", node.span, hint, fix=fix)
 
     def call(self, node: tree.Call, kind: Any, scope: Any = None) -> Val:
         scope, callee = scope or self, node.callee
         if not isinstance(callee, tree.Name):
             if evaluate(scope, callee).value is not UNKNOWN:
-                self.report.add(
-                    codes.WRONG_VALUE, "this can't be called here", callee.span
-                )
+                self.report.add(codes.WRONG_VALUE, "this can't be called here", callee.span)
         elif definition := self.definition(callee):
             what = (
                 "a block, which only a model can use"
                 if isinstance(definition, tree.Block)
                 else "a constant, so it can't be called"
             )
-            self.report.add(
-                codes.WRONG_VALUE, f"`{callee.name}` is {what}", callee.span
-            )
+            self.report.add(codes.WRONG_VALUE, f"`{callee.name}` is {what}", callee.span)
         elif callee.name == "python":
             return self.user_code.call(scope, node)
         elif callee.name in WORDS:
@@ -167,11 +119,7 @@ class TopLevel:
         elif entry := signatures.lookup(callee.name, kind):
             return calls.keras_call(scope, node, entry)
         elif meant := spellings.SCHEDULES.get(callee.name):
-            self._unknown(
-                callee,
-                f"give the optimizer a number, and write `schedule = {meant}(...)`",
-                None,
-            )
+            self._unknown(callee, f"give the optimizer a number, and write `schedule = {meant}(...)`", None)
         elif meant := spellings.keras_class(callee.name):
             self._unknown(callee, f"that is PyTorch's name; Keras has `{meant}`", None)
         else:
@@ -190,9 +138,7 @@ class TopLevel:
                 self._values[current] = self._define(current)
             elif needed.name in path:
                 chain = [*list(path)[list(path).index(needed.name) :], needed.name]
-                message = (
-                    f"`{needed.name}` is defined by itself: {' -> '.join(chain[-8:])}"
-                )
+                message = f"`{needed.name}` is defined by itself: {' -> '.join(chain[-8:])}"
                 self.report.add(codes.CYCLE, message, needed.span)
                 self._values[needed.name] = unknown(needed.span)
             elif needed.name not in self._values:
@@ -225,34 +171,19 @@ class TopLevel:
             return unknown(val.span)
         if any(isinstance(part, e.Made | Quantity) for part in parts(val.value)):
             return val  # each use makes its own
-        self.constants.append(
-            Constant(name, val.value, val.expr, let.is_param, let.comments.all)
-        )
-        return replace(
-            val,
-            expr=e.Global(name),
-            params=frozenset({name}) if let.is_param else val.params,
-        )
+        self.constants.append(Constant(name, val.value, val.expr, let.is_param, let.comments.all))
+        return replace(val, expr=e.Global(name), params=frozenset({name}) if let.is_param else val.params)
 
     def _is_valid_param(self, let: tree.Let, val: Val) -> bool:
         name = let.name.name
         if name in RESERVED_FLAGS:
-            message, hint = (
-                f"the scripts already have a flag --{name.replace('_', '-')}",
-                "pick another name",
-            )
+            message, hint = f"the scripts already have a flag --{name.replace('_', '-')}", "pick another name"
         elif name.startswith("_"):
             message, hint = "a param's name can't start with `_`", "pick another name"
         elif val.params:
-            message, hint = (
-                f"a param's default can't depend on the param `{min(val.params)}`",
-                "make it a `let`",
-            )
+            message, hint = f"a param's default can't depend on the param `{min(val.params)}`", "make it a `let`"
         elif val.is_known and not isinstance(val.value, int | float | str):
-            message, hint = (
-                f"a param is a number, a string, true or false, not {show(val.value)}",
-                "make it a `let`",
-            )
+            message, hint = f"a param is a number, a string, true or false, not {show(val.value)}", "make it a `let`"
         else:
             return True
         self.report.add(codes.PARAM, message, let.name.span, hint)
@@ -265,33 +196,13 @@ class TopLevel:
 
     def warn_of_unused(self, file: str) -> None:
         """Only where there is no error, which might hide a use."""
-        told = {
-            (each.span.file, each.span.line)
-            for each in self.report.diagnostics
-            if each.code == codes.UNUSED
-        }
+        told = {(each.span.file, each.span.line) for each in self.report.diagnostics if each.code == codes.UNUSED}
         for name, span in self.unused_locals:
             if (span.file, span.line) not in told:
-                self.report.add(
-                    codes.UNUSED,
-                    f"`{name}` is never used",
-                    span,
-                    "remove it, or use it",
-                )
+                self.report.add(codes.UNUSED, f"`{name}` is never used", span, "remove it, or use it")
         for name, definition in self.spec.definitions.items():
-            if (
-                definition.span.file == file
-                and name not in self.used
-                and name not in self.spec.in_doubt
-            ):
-                what = (
-                    "block"
-                    if isinstance(definition, tree.Block)
-                    else "param" if definition.is_param else "constant"
-                )
+            if definition.span.file == file and name not in self.used and name not in self.spec.in_doubt:
+                what = "block" if isinstance(definition, tree.Block) else "param" if definition.is_param else "constant"
                 self.report.add(
-                    codes.UNUSED,
-                    f"the {what} `{name}` is never used",
-                    definition.name.span,
-                    "remove it, or use it",
+                    codes.UNUSED, f"the {what} `{name}` is never used", definition.name.span, "remove it, or use it"
                 )

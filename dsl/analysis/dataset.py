@@ -25,14 +25,8 @@ def _source(val: Val, task: Task, like: Val | None = None) -> Source:
         val = replace(val, arguments={**like.arguments, **val.arguments})
     found = {name: word_argument(val, name).setting() for name in WORDS[kind].slots}
     if task == "autoencoder":
-        found |= {
-            name: e.Value(None, e.Literal(None))
-            for name in _LABEL_ARGUMENTS
-            if name in found
-        }
-    labelled = all(
-        found[name].value is not None for name in _LABEL_ARGUMENTS if name in found
-    )
+        found |= {name: e.Value(None, e.Literal(None)) for name in _LABEL_ARGUMENTS if name in found}
+    labelled = all(found[name].value is not None for name in _LABEL_ARGUMENTS if name in found)
     return Source(kind, tuple(found.items()), labelled and task != "autoencoder")
 
 
@@ -42,17 +36,12 @@ def _builtin(source: Source) -> Builtin | None:
 
 def _own_shape(source: Source) -> tuple[int, ...] | None:
     if source.kind == "csv":
-        return (
-            len(source["numbers"].value)
-            + sum(len(values) for _, values in source["categories"].value),
-        )
+        return (len(source["numbers"].value) + sum(len(values) for _, values in source["categories"].value),)
     known = _builtin(source)
     return known.shape if known else None
 
 
-def _classes(
-    settings: Settings, task: Task, source: Source | None
-) -> tuple[Any, tuple[str, ...] | None]:
+def _classes(settings: Settings, task: Task, source: Source | None) -> tuple[Any, tuple[str, ...] | None]:
     stated, known = settings.value("classes"), source and _builtin(source)
     if task not in _CLASSIFIES:
         settings.no_effect("classes", f'the task is "{task}"')
@@ -62,19 +51,13 @@ def _classes(
     names = tuple(map(str, stated)) if isinstance(stated, tuple) else None
     count = stated if names is None else len(names)
     wanted = 2 if task == "binary" else known.classes if known else None
-    if names is not None and (
-        len(names) < 2 or len({each.strip().casefold() for each in names}) < len(names)
-    ):
+    if names is not None and (len(names) < 2 or len({each.strip().casefold() for each in names}) < len(names)):
         settings.complain(
-            codes.WRONG_VALUE,
-            "classes",
-            "`classes` needs two or more names that differ by more than letter case",
+            codes.WRONG_VALUE, "classes", "`classes` needs two or more names that differ by more than letter case"
         )
     elif count is not None and wanted not in (None, count):
         whose = "a binary task" if task == "binary" else "this source"
-        settings.complain(
-            codes.CONFLICT, "classes", f"{whose} has {wanted} classes, not {count}"
-        )
+        settings.complain(codes.CONFLICT, "classes", f"{whose} has {wanted} classes, not {count}")
     elif count or wanted:
         return count or wanted, names
     elif source:
@@ -91,23 +74,11 @@ def _shape(settings: Settings, source: Source) -> tuple[int, ...] | None:
             settings.missing("shape", "give one example's shape, such as (224, 224, 3)")
         return own
     if own not in (None, tuple(stated)):
-        hint = (
-            "remove `shape`; to change it, start the model with `Reshape` or `Resizing`"
-        )
+        hint = "remove `shape`; to change it, start the model with `Reshape` or `Resizing`"
+        settings.complain(codes.CONFLICT, "shape", f"this source gives {own}, not {tuple(stated)}", hint)
+    elif not stated or (source.is_streamed and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))):
         settings.complain(
-            codes.CONFLICT,
-            "shape",
-            f"this source gives {own}, not {tuple(stated)}",
-            hint,
-        )
-    elif not stated or (
-        source.is_streamed
-        and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))
-    ):
-        settings.complain(
-            codes.WRONG_VALUE,
-            "shape",
-            "an image's shape is (height, width), or that with 1, 3 or 4 channels",
+            codes.WRONG_VALUE, "shape", "an image's shape is (height, width), or that with 1, 3 or 4 channels"
         )
     else:
         return tuple(stated)
@@ -118,23 +89,11 @@ def _check_table(settings: Settings, name: str, source: Source) -> None:
     target = source["target"].value
     targets = target if isinstance(target, tuple) else [target] * (target is not None)
     columns = [
-        each.strip().casefold()
-        for each in (
-            *source["numbers"].value,
-            *dict(source["categories"].value),
-            *targets,
-        )
+        each.strip().casefold() for each in (*source["numbers"].value, *dict(source["categories"].value), *targets)
     ]
     if _own_shape(source) == (0,):
-        settings.complain(
-            codes.MISSING,
-            name,
-            "this table has no inputs",
-            "list columns in `numbers` or `categories`",
-        )
-    elif repeated := [
-        each for index, each in enumerate(columns) if each in columns[:index]
-    ]:
+        settings.complain(codes.MISSING, name, "this table has no inputs", "list columns in `numbers` or `categories`")
+    elif repeated := [each for index, each in enumerate(columns) if each in columns[:index]]:
         settings.complain(
             codes.CONFLICT,
             name,
@@ -144,9 +103,7 @@ def _check_table(settings: Settings, name: str, source: Source) -> None:
     for column, values in source["categories"].value:
         if len({str(each).strip().casefold() for each in values}) < max(len(values), 1):
             settings.complain(
-                codes.WRONG_VALUE,
-                name,
-                f"the categories of {show(column)} must be listed, and all differ",
+                codes.WRONG_VALUE, name, f"the categories of {show(column)} must be listed, and all differ"
             )
 
 
@@ -156,61 +113,29 @@ def _check_source(settings: Settings, name: str, source: Source, data: Dataset) 
     if source.kind == "csv":
         _check_table(settings, name, source)
     if isinstance(val.expr, e.UserCall) and val.expr.is_class:
-        settings.complain(
-            codes.PYTHON,
-            name,
-            "a source is a function that returns (x, y), not a class",
-        )
+        settings.complain(codes.PYTHON, name, "a source is a function that returns (x, y), not a class")
     elif not source.labelled and name != "test" and task != "autoencoder":
-        settings.complain(
-            codes.MISSING,
-            name,
-            f"`{name}` needs labels",
-            "name the `target` or `label`",
-        )
+        settings.complain(codes.MISSING, name, f"`{name}` needs labels", "name the `target` or `label`")
     elif known and known.test is None and source["split"].value == "test":
-        settings.complain(
-            codes.CONFLICT,
-            name,
-            "this dataset has no test split",
-            "use `validation = split(0.2)`",
-        )
+        settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
     elif (known and task not in ("classification", "autoencoder")) or (
-        source.kind == "image_folder"
-        and source.labelled
-        and task in ("multilabel", "regression")
+        source.kind == "image_folder" and source.labelled and task in ("multilabel", "regression")
     ):
-        settings.complain(
-            codes.CONFLICT,
-            name,
-            f'this source gives one class an example, which does not suit "{task}"',
-        )
+        settings.complain(codes.CONFLICT, name, f'this source gives one class an example, which does not suit "{task}"')
     elif isinstance(label, tuple) and (
-        task not in ("multilabel", "regression")
-        or len(label) != (data.classes or len(label) or 1)
+        task not in ("multilabel", "regression") or len(label) != (data.classes or len(label) or 1)
     ):
         settings.complain(
-            codes.CONFLICT,
-            name,
-            "several label columns need a regression, or a multilabel task with a column a class",
+            codes.CONFLICT, name, "several label columns need a regression, or a multilabel task with a column a class"
         )
-    elif _own_shape(source) not in (None, data.shape) or (
-        source.is_streamed and not data.is_image
-    ):
-        settings.complain(
-            codes.CONFLICT,
-            name,
-            f"this source does not give the training data's shape, {data.shape}",
-        )
+    elif _own_shape(source) not in (None, data.shape) or (source.is_streamed and not data.is_image):
+        settings.complain(codes.CONFLICT, name, f"this source does not give the training data's shape, {data.shape}")
     elif (
         name != "source"
         and "csv" in (source.kind, data.source.kind)
         and (
             source.kind != data.source.kind
-            or any(
-                source[each].value != data.source[each].value
-                for each in ("numbers", "categories", "missing")
-            )
+            or any(source[each].value != data.source[each].value for each in ("numbers", "categories", "missing"))
         )
     ):
         settings.complain(
@@ -239,10 +164,7 @@ def _held_out(settings: Settings, name: str, task: Task) -> Any:
     if val.value.path != "split":
         return _source(val, task, settings["source"])
     by = word_argument(val, "by")
-    if by.value not in (None, "order") and settings.value("source").path not in (
-        "csv",
-        "image_csv",
-    ):
+    if by.value not in (None, "order") and settings.value("source").path not in ("csv", "image_csv"):
         blame(
             settings.report,
             codes.CONFLICT,
@@ -253,16 +175,10 @@ def _held_out(settings: Settings, name: str, task: Task) -> Any:
     return Split(word_argument(val, "fraction").setting(), by.value)
 
 
-def read_dataset(
-    settings: Settings, task: Task | None, mixes_labels: bool
-) -> Dataset | None:
+def read_dataset(settings: Settings, task: Task | None, mixes_labels: bool) -> Dataset | None:
     """Also tells the top level what `classes` is. `task` is None where it is in doubt."""
     settings.top.wait_for_classes()
-    source = (
-        None
-        if settings.in_doubt("source") or task is None
-        else _source(settings["source"], task)
-    )
+    source = None if settings.in_doubt("source") or task is None else _source(settings["source"], task)
     classes: Any
     classes, names = _classes(settings, task, source) if task else (UNKNOWN, None)
     settings.top.set_classes(classes)
@@ -273,9 +189,7 @@ def read_dataset(
             _check_table(settings, "source", source)
         return None
     validation, known = _held_out(settings, "validation", task), _builtin(source)
-    examples = known and (
-        known.train if source["split"].value == "train" else known.test
-    )
+    examples = known and (known.train if source["split"].value == "train" else known.test)
     if examples and isinstance(validation, Split):
         examples -= round(examples * validation.fraction.value)
     data = Dataset(
@@ -290,9 +204,7 @@ def read_dataset(
         known.brightest if known else 255 if source.is_streamed else None,
         (
             "one_hot"
-            if mixes_labels
-            and task == "classification"
-            and not settings.is_stated("labels")
+            if mixes_labels and task == "classification" and not settings.is_stated("labels")
             else settings.value("labels")
         ),
         settings.optional("rescale"),
@@ -300,11 +212,7 @@ def read_dataset(
         bool(settings.value("shuffle")),
         settings.value("cache") or False,
         _batch(settings["batch"]),
-        (
-            None
-            if settings.value("validation_batch") is None
-            else _batch(settings["validation_batch"])
-        ),
+        None if settings.value("validation_batch") is None else _batch(settings["validation_batch"]),
         settings.value("last_batch"),
     )
     for name in ("source", "validation", "test"):
@@ -320,16 +228,10 @@ def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
     if not any(each.is_streamed for each in data.sources):
         settings.no_effect("cache", "this data is in memory already")
         if not isinstance(settings.value("shuffle"), bool):
-            settings.no_effect(
-                "shuffle", "data in memory is shuffled whole, with no buffer"
-            )
+            settings.no_effect("shuffle", "data in memory is shuffled whole, with no buffer")
     if data.standardize:
         settings.no_effect("rescale", "`standardize` undoes it")
-    if (
-        data.validation is None
-        and data.test is None
-        and not settings.in_doubt("validation", "test")
-    ):
+    if data.validation is None and data.test is None and not settings.in_doubt("validation", "test"):
         settings.no_effect("validation_batch", "there is no validation or test data")
 
 
@@ -339,10 +241,5 @@ def model_input(data: Dataset) -> Flow:
     if data.standardize:
         return Flow(data.shape, pixels="standardized")
     return Flow(
-        data.shape,
-        pixels=(
-            (0.0, brightest * (data.rescale.value if data.rescale else 1.0))
-            if brightest
-            else None
-        ),
+        data.shape, pixels=(0.0, brightest * (data.rescale.value if data.rescale else 1.0)) if brightest else None
     )

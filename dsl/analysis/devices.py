@@ -8,17 +8,13 @@ from . import codes
 from .settings import Settings
 from .values import show
 
-_GUIDE = (
-    "see the Cloud TPU performance guide, cloud.google.com/tpu/docs/performance-guide"
-)
+_GUIDE = "see the Cloud TPU performance guide, cloud.google.com/tpu/docs/performance-guide"
 
 
 def read_strategy(settings: Settings) -> Strategy:
     jit, steps = settings.value("jit"), settings["steps_per_execution"]
     if steps.value == "auto" and steps.params:
-        settings.complain(
-            codes.PARAM, "steps_per_execution", "a param here must be a number"
-        )
+        settings.complain(codes.PARAM, "steps_per_execution", "a param here must be a number")
     return Strategy(
         settings.value("device"),
         settings.optional("replicas"),
@@ -36,20 +32,10 @@ def check_batches(data: Dataset, strategy: Strategy, dataset: Settings) -> None:
         if batch and replicas and global_batch(batch, replicas) % replicas:
             size = batch.size.value
             hint = f"use {size - size % replicas + replicas}, or give it `per replica`"
-            dataset.complain(
-                codes.BATCH,
-                name,
-                f"a batch of {size} does not divide among {replicas} replicas",
-                hint,
-            )
+            dataset.complain(codes.BATCH, name, f"a batch of {size} does not divide among {replicas} replicas", hint)
     if steps_per_epoch(data, replicas or 1) == 0:
         message = f"the batch is larger than the {data.examples:,} training examples"
-        dataset.complain(
-            codes.BATCH,
-            "batch",
-            message,
-            'make it smaller, or set `last_batch = "keep"`',
-        )
+        dataset.complain(codes.BATCH, "batch", message, 'make it smaller, or set `last_batch = "keep"`')
 
 
 def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
@@ -58,14 +44,9 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
     for node in plan.graph.nodes:
         name = show(node.layer)
         instead = "use `augment`, which runs on the CPU, or bilinear resizing"
-        if is_jax and node.layer.path.endswith(
-            ("Hashing", "HashedCrossing", "IntegerLookup", "Discretization")
-        ):
+        if is_jax and node.layer.path.endswith(("Hashing", "HashedCrossing", "IntegerLookup", "Discretization")):
             report.add(
-                codes.BACKEND,
-                f"{name} needs TensorFlow inside the model",
-                node.span,
-                'use `backend = "tensorflow"`',
+                codes.BACKEND, f"{name} needs TensorFlow inside the model", node.span, 'use `backend = "tensorflow"`'
             )
         elif "no_tpu" not in node.traits or is_jax:
             continue
@@ -77,16 +58,9 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
                 instead,
             )
         elif chosen.device == "auto":
-            report.add(
-                codes.DOUBTFUL,
-                f'{name} has no TPU kernel, and "auto" may take a TPU',
-                node.span,
-                instead,
-            )
+            report.add(codes.DOUBTFUL, f'{name} has no TPU kernel, and "auto" may take a TPU', node.span, instead)
     if chosen.device == "tpu" and chosen.precision == "mixed_float16":
-        strategy.complain(
-            codes.CONFLICT, "precision", "a TPU has no float16", 'use "mixed_bfloat16"'
-        )
+        strategy.complain(codes.CONFLICT, "precision", "a TPU has no float16", 'use "mixed_bfloat16"')
     if chosen.device == "multi_worker":
         strategy.no_effect("replicas", "TF_CONFIG says how many workers there are")
     if is_jax or chosen.device == "tpu":
@@ -97,19 +71,11 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
                 f"`jit` has no effect: {'JAX' if is_jax else 'a TPU'} always compiles",
                 "remove it",
             )
-    elif chosen.jit and (
-        chosen.device == "multi_worker"
-        or (chosen.replicas and chosen.replicas.value > 1)
-    ):
-        strategy.no_effect(
-            "jit", "TensorFlow can't compile a step that spans several GPUs or CPUs"
-        )
+    elif chosen.jit and (chosen.device == "multi_worker" or (chosen.replicas and chosen.replicas.value > 1)):
+        strategy.no_effect("jit", "TensorFlow can't compile a step that spans several GPUs or CPUs")
     if is_jax and chosen.device == "multi_worker":
         strategy.complain(
-            codes.BACKEND,
-            "device",
-            '"multi_worker" is TensorFlow\'s strategy',
-            'use `backend = "tensorflow"`',
+            codes.BACKEND, "device", '"multi_worker" is TensorFlow\'s strategy', 'use `backend = "tensorflow"`'
         )
     if is_jax and plan.save.export:
         save.complain(
@@ -120,19 +86,14 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
         )
     if "tflite" in plan.save.export and chosen.precision != "float32":
         save.complain(
-            codes.CONFLICT,
-            "export",
-            "TFLite can't convert a mixed-precision model",
-            'use `precision = "float32"`',
+            codes.CONFLICT, "export", "TFLite can't convert a mixed-precision model", 'use `precision = "float32"`'
         )
 
 
 def advise_on_tpu(plan: Plan, strategy: Settings, dataset: Settings) -> None:
     if plan.strategy.device != "tpu":
         return
-    batch, replicas = plan.dataset.batch, (
-        plan.strategy.replicas.value if plan.strategy.replicas else 8
-    )
+    batch, replicas = plan.dataset.batch, plan.strategy.replicas.value if plan.strategy.replicas else 8
     each = global_batch(batch, replicas) / replicas
     if each.is_integer() and each % 8:
         message = f"on {replicas} cores each gets {each:g} examples, which a TPU pads to a multiple of 8"

@@ -40,12 +40,8 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             items = tuple(evaluate(scope, each, kind) for each in node.items)
             is_list = isinstance(node, tree.ListOf)
             value = (ListValue if is_list else tuple)(each.value for each in items)
-            expr = (e.ListOf if is_list else e.TupleOf)(
-                tuple(each.expr for each in items)
-            )
-            return holding(
-                scope.report, Val(value, expr, node.span, items=items), items
-            )
+            expr = (e.ListOf if is_list else e.TupleOf)(tuple(each.expr for each in items))
+            return holding(scope.report, Val(value, expr, node.span, items=items), items)
         case tree.MapOf():
             return _map(scope, node)
         case tree.Quantity():
@@ -55,13 +51,7 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
         case tree.Unary():
             operand = evaluate(scope, node.operand)
             unary = e.Unary(node.operator, operand.expr)
-            return _compute(
-                scope,
-                node.span,
-                unary,
-                [operand],
-                lambda: operators.unary(node.operator, operand.value),
-            )
+            return _compute(scope, node.span, unary, [operand], lambda: operators.unary(node.operator, operand.value))
         case tree.Binary() if node.operator in ("and", "or"):
             return _either(scope, node)
         case tree.Binary():
@@ -94,13 +84,7 @@ def holding(report: Report, val: Val, inner: Sequence[Val]) -> Val:
     return val
 
 
-def _compute(
-    scope: Scope,
-    span: Span,
-    expr: e.Expr,
-    operands: list[Val],
-    compute: Callable[[], Any],
-) -> Val:
+def _compute(scope: Scope, span: Span, expr: e.Expr, operands: list[Val], compute: Callable[[], Any]) -> Val:
     result = replace(unknown(span, expr), params=_params(operands))
     scope.report.spend(span, sum(each.size for each in operands) // 2)
     if not all(each.is_known for each in operands):
@@ -108,25 +92,13 @@ def _compute(
     try:
         result.value = compute()
     except operators.Impossible as problem:
-        scope.report.add(
-            codes.LIMIT if problem.too_large else codes.ARITHMETIC,
-            problem.message,
-            span,
-            problem.hint,
-        )
+        scope.report.add(codes.LIMIT if problem.too_large else codes.ARITHMETIC, problem.message, span, problem.hint)
         return result
     if isinstance(result.value, tuple):
-        result.size, result.depth = sum(1 for _ in parts(result.value)), max(
-            each.depth for each in operands
-        )
+        result.size, result.depth = sum(1 for _ in parts(result.value)), max(each.depth for each in operands)
         scope.report.spend(span, result.size // 2)
-    if (
-        max(result.size - 1, len(result.value) if isinstance(result.value, str) else 0)
-        > limits.VALUE_SIZE
-    ):
-        raise scope.report.past_limit(
-            f"this is longer than the limit of {limits.VALUE_SIZE:,}", span
-        )
+    if max(result.size - 1, len(result.value) if isinstance(result.value, str) else 0) > limits.VALUE_SIZE:
+        raise scope.report.past_limit(f"this is longer than the limit of {limits.VALUE_SIZE:,}", span)
     return result
 
 
@@ -136,13 +108,7 @@ def items_of(val: Val) -> tuple[Val, ...]:
         return val.items
     pairs = val.value if isinstance(val.value, Map) else enumerate(val.value)
     return tuple(
-        Val(
-            each,
-            e.Index(val.expr, constant(key, val.span).expr),
-            val.span,
-            val.origin,
-            val.params,
-        )
+        Val(each, e.Index(val.expr, constant(key, val.span).expr), val.span, val.origin, val.params)
         for key, each in pairs
     )
 
@@ -159,113 +125,66 @@ class _Unreached:
 
 def _either(scope: Scope, node: tree.Binary) -> Val:
     left = evaluate(scope, node.left)
-    truth = _compute(
-        scope,
-        node.left.span,
-        left.expr,
-        [left],
-        lambda: bool(operators.plain(left.value)),
-    )
+    truth = _compute(scope, node.left.span, left.expr, [left], lambda: bool(operators.plain(left.value)))
     is_settled = truth.value is (node.operator == "or")
     right = evaluate(_Unreached(scope) if is_settled else scope, node.right)
-    expr, params = (
-        e.Binary(node.operator, left.expr, right.expr),
-        left.params | right.params,
-    )
+    expr, params = e.Binary(node.operator, left.expr, right.expr), left.params | right.params
     chosen = left if is_settled else right
     if truth.value is UNKNOWN:
         return Val(UNKNOWN, expr, node.span, params=params)
-    result = _compute(
-        scope,
-        node.span,
-        expr,
-        [chosen],
-        lambda: (operators.plain(chosen.value), chosen.value)[1],
-    )
+    result = _compute(scope, node.span, expr, [chosen], lambda: (operators.plain(chosen.value), chosen.value)[1])
     return replace(result, params=params)
 
 
 def _compare(scope: Scope, node: tree.Compare) -> Val:
-    operands = [
-        evaluate(scope, each) for each in (node.first, *(each for _, each in node.rest))
-    ]
-    links = list(
-        zip((symbol for symbol, _ in node.rest), operands, operands[1:], strict=False)
-    )
-    expr = e.Compare(
-        operands[0].expr, tuple((symbol, right.expr) for symbol, _, right in links)
-    )
+    operands = [evaluate(scope, each) for each in (node.first, *(each for _, each in node.rest))]
+    links = list(zip((symbol for symbol, _ in node.rest), operands, operands[1:], strict=False))
+    expr = e.Compare(operands[0].expr, tuple((symbol, right.expr) for symbol, _, right in links))
     return _compute(
         scope,
         node.span,
         expr,
         operands,
-        lambda: all(
-            operators.binary(symbol, a.value, b.value) for symbol, a, b in links
-        ),
+        lambda: all(operators.binary(symbol, a.value, b.value) for symbol, a, b in links),
     )
 
 
 def _index(scope: Scope, node: tree.Index) -> Val:
     container, index = evaluate(scope, node.container), evaluate(scope, node.index)
     expr = e.Index(container.expr, index.expr)
-    at = _compute(
-        scope,
-        node.span,
-        expr,
-        [container, index],
-        lambda: operators.position(container.value, index.value),
-    )
+    at = _compute(scope, node.span, expr, [container, index], lambda: operators.position(container.value, index.value))
     if at.value is UNKNOWN:
         return at
     if isinstance(container.value, str):
         return replace(at, value=container.value[at.value])
     item: Val = items_of(container)[at.value]
-    if any(
-        isinstance(part, e.Made | Quantity) for part in parts(item.value)
-    ) and not isinstance(container.expr, e.Local):
+    if any(isinstance(part, e.Made | Quantity) for part in parts(item.value)) and not isinstance(
+        container.expr, e.Local
+    ):
         if index.params:
             scope.report.add(
-                codes.PARAM,
-                "a param can only pick among plain values",
-                node.index.span,
-                "make it a `let`",
+                codes.PARAM, "a param can only pick among plain values", node.index.span, "make it a `let`"
             )
         if not any(isinstance(part, e.Local) for part in e.walk(index.expr)):
             return replace(item, span=node.span)
-    return replace(
-        item,
-        expr=expr,
-        span=node.span,
-        origin=item.origin or item.span,
-        params=at.params,
-        items=(),
-    )
+    return replace(item, expr=expr, span=node.span, origin=item.origin or item.span, params=at.params, items=())
 
 
 def _map(scope: Scope, node: tree.MapOf) -> Val:
     keys = [evaluate(scope, key) for key, _ in node.items]
     values = tuple(evaluate(scope, value) for _, value in node.items)
-    expr = e.MapOf(
-        tuple((key.expr, value.expr) for key, value in zip(keys, values, strict=True))
-    )
+    expr = e.MapOf(tuple((key.expr, value.expr) for key, value in zip(keys, values, strict=True)))
     seen = set()
     for key in keys:
         if key.value is UNKNOWN:
             return unknown(node.span, expr)
         if not isinstance(key.value, str | int | float) or key.value in seen:
-            problem = (
-                "appears twice" if key.value in seen else "must be a string or a number"
-            )
-            scope.report.add(
-                codes.WRONG_VALUE, f"the key {show(key.value)} {problem}", key.span
-            )
+            problem = "appears twice" if key.value in seen else "must be a string or a number"
+            scope.report.add(codes.WRONG_VALUE, f"the key {show(key.value)} {problem}", key.span)
             return unknown(node.span, expr)
         seen.add(key.value)
     value = Map((key.value, each.value) for key, each in zip(keys, values, strict=True))
-    return holding(
-        scope.report, Val(value, expr, node.span, items=values), [*keys, *values]
-    )
+    return holding(scope.report, Val(value, expr, node.span, items=values), [*keys, *values])
 
 
 def _quantity(scope: Scope, node: tree.Quantity) -> Val:
@@ -273,21 +192,11 @@ def _quantity(scope: Scope, node: tree.Quantity) -> Val:
     if unit.name not in UNITS:
         hint, fix = suggest(unit.name, UNITS, unit.span)
         hint = hint or "the units are epochs, steps, minutes, degrees and per replica"
-        scope.report.add(
-            codes.UNIT, f"`{unit.name}` is not a unit", unit.span, hint, fix=fix
-        )
+        scope.report.add(codes.UNIT, f"`{unit.name}` is not a unit", unit.span, hint, fix=fix)
     elif amount.value is not UNKNOWN and not is_number(amount.value):
-        scope.report.add(
-            codes.UNIT,
-            f"a unit goes after a number, not after {show(amount.value)}",
-            node.span,
-        )
+        scope.report.add(codes.UNIT, f"a unit goes after a number, not after {show(amount.value)}", node.span)
     else:
         return Val(
-            Quantity(amount.value, UNITS[unit.name]),
-            amount.expr,
-            node.span,
-            params=amount.params,
-            items=(amount,),
+            Quantity(amount.value, UNITS[unit.name]), amount.expr, node.span, params=amount.params, items=(amount,)
         )
     return unknown(node.span)

@@ -25,47 +25,29 @@ _KEEPS_PIXELS = re.compile(
     r"layers\.(Identity|Reshape|Permute|Resizing|CenterCrop|Concatenate|GaussianNoise|RandAugment|AugMix"
     r"|AutoContrast|Equalization|Solarization|Random\w+|(UpSampling|ZeroPadding|Cropping|\w+Pooling)2D)"
 )
-_KEEPS_ACTIVATION = re.compile(
-    r"layers\.(Identity|Flatten|Reshape|Dropout|Average|GlobalAveragePooling\dD)"
-)
+_KEEPS_ACTIVATION = re.compile(r"layers\.(Identity|Flatten|Reshape|Dropout|Average|GlobalAveragePooling\dD)")
 _RANGES = {"raw": (0.0, 255.0), "symmetric": (-1.0, 1.0)}
 
 
 def _is_scaled_as(pixels: tuple[float, float] | str, scaling: str) -> bool:
     if isinstance(pixels, str) or scaling not in _RANGES:
         return pixels == scaling
-    return all(
-        isclose(a, b, abs_tol=0.02)
-        for a, b in zip(pixels, _RANGES[scaling], strict=True)
-    )
+    return all(isclose(a, b, abs_tol=0.02) for a, b in zip(pixels, _RANGES[scaling], strict=True))
 
 
 def _describe(pixels: tuple[float, float] | str) -> str:
     pixels = _RANGES.get(pixels, pixels) if isinstance(pixels, str) else pixels
     if isinstance(pixels, tuple):
         return f"pixels from {pixels[0]:.3g} to {pixels[1]:.3g}"
-    return (
-        "standardized pixels"
-        if pixels == "standardized"
-        else f"{pixels.title()}'s scaling"
-    )
+    return "standardized pixels" if pixels == "standardized" else f"{pixels.title()}'s scaling"
 
 
 def _own_activation(layer: Made) -> Any:
     if layer.path.startswith("applications."):
-        return (
-            argument(layer, "classifier_activation")
-            if argument(layer, "include_top")
-            else None
-        )
+        return argument(layer, "classifier_activation") if argument(layer, "include_top") else None
     if isinstance(inner := layer.get("layer") or layer.get("activation"), Made):
         return _own_activation(inner)
-    if layer.path in (
-        "layers.Softmax",
-        "layers.ReLU",
-        "layers.LeakyReLU",
-        "layers.ELU",
-    ):
+    if layer.path in ("layers.Softmax", "layers.ReLU", "layers.LeakyReLU", "layers.ELU"):
         return layer.path.removeprefix("layers.").lower()
     return argument(layer, "activation")
 
@@ -82,26 +64,16 @@ class GraphBuilder:
     def stand_in(self, span: Span) -> Flow:
         """A tensor in place of one that a mistake has hidden, so that later layers are checked."""
         self.is_whole = False
-        self.nodes.append(
-            Node(Made(INVALID), (-1,), (None,), None, None, None, frozenset(), (), span)
-        )
+        self.nodes.append(Node(Made(INVALID), (-1,), (None,), None, None, None, frozenset(), (), span))
         self.layers.append(Val(Made(INVALID), Literal(None), span))
         return Flow(None, len(self.nodes) - 1, activation=None)
 
-    def add(
-        self, layer: Val, inputs: Val, options: Mapping[str, Val], span: Span
-    ) -> Any:
+    def add(self, layer: Val, inputs: Val, options: Mapping[str, Val], span: Span) -> Any:
         """Apply a layer, giving a Flow or a list of them."""
         if len(self.nodes) >= limits.LAYERS:
-            raise self._report.past_limit(
-                f"the model has more than the limit of {limits.LAYERS:,} layers", span
-            )
+            raise self._report.past_limit(f"the model has more than the limit of {limits.LAYERS:,} layers", span)
         made, extra = layer.value, {name: val.value for name, val in options.items()}
-        sources = [
-            each
-            for each in rules.parts((inputs.value, *extra.values()))
-            if isinstance(each, Flow)
-        ]
+        sources = [each for each in rules.parts((inputs.value, *extra.values())) if isinstance(each, Flow)]
         try:
             applied = self._apply(layer, inputs.value, extra)
         except Refused as refusal:
@@ -109,27 +81,15 @@ class GraphBuilder:
             if culprit:
                 blame(self._report, codes.SHAPE, refusal.message, culprit, refusal.hint)
             else:
-                made_at = {
-                    self.nodes[each.node].span: each.shape
-                    for each in sources
-                    if each.node >= 0
-                }
+                made_at = {self.nodes[each.node].span: each.shape for each in sources if each.node >= 0}
                 related = tuple(
-                    Label(where, f"this gives {shape}")
-                    for where, shape in made_at.items()
-                    if where != span
+                    Label(where, f"this gives {shape}") for where, shape in made_at.items() if where != span
                 )
-                self._report.add(
-                    codes.SHAPE, refusal.message, span, refusal.hint, related=related
-                )
+                self._report.add(codes.SHAPE, refusal.message, span, refusal.hint, related=related)
             return UNKNOWN
         self._check_name(layer)
         others = {
-            name: (
-                "tensor"
-                if any(isinstance(part, Flow) for part in rules.parts(value))
-                else value
-            )
+            name: ("tensor" if any(isinstance(part, Flow) for part in rules.parts(value)) else value)
             for name, value in extra.items()
         }
         if any(each.output for each in sources):
@@ -149,13 +109,8 @@ class GraphBuilder:
             )
         )
         self.layers.append(layer)
-        pixels, activation = self._pixels(layer, sources), self._activation(
-            layer, sources
-        )
-        flows = [
-            Flow(shape, len(self.nodes) - 1, at, pixels, activation)
-            for at, shape in enumerate(applied.shapes)
-        ]
+        pixels, activation = self._pixels(layer, sources), self._activation(layer, sources)
+        flows = [Flow(shape, len(self.nodes) - 1, at, pixels, activation) for at, shape in enumerate(applied.shapes)]
         return flows[0] if len(flows) == 1 else ListValue(flows)
 
     def _apply(self, layer: Val, inputs: Any, options: dict[str, Any]) -> Applied:
@@ -163,34 +118,21 @@ class GraphBuilder:
         if made.get("output_shape") is not None and ":" in made.path:
             return Applied((tuple(made.get("output_shape")),))
         applied = rules.apply(made, inputs, options)
-        shapes_were_known = all(
-            each.shape is not None
-            for each in rules.parts(inputs)
-            if isinstance(each, Flow)
-        )
+        shapes_were_known = all(each.shape is not None for each in rules.parts(inputs) if isinstance(each, Flow))
         if applied.shapes[0] is None and shapes_were_known:
             hint = (
                 "state `output_shape=(...)` to have the rest checked"
                 if ":" in made.path
                 else "later shapes are not checked"
             )
-            self._report.add(
-                codes.UNKNOWN_SHAPE,
-                f"the shape after {show(made)} is not known",
-                layer.span,
-                hint,
-            )
+            self._report.add(codes.UNKNOWN_SHAPE, f"the shape after {show(made)} is not known", layer.span, hint)
         return applied
 
     def _check_name(self, layer: Val) -> None:
         name = layer.value.get("name")
         if name in self._named:
             again = self._named[name] == layer.span
-            hint = (
-                "in a loop or a block, build the name from an argument"
-                if again
-                else "rename one"
-            )
+            hint = "in a loop or a block, build the name from an argument" if again else "rename one"
             related = () if again else (Label(self._named[name], "first used here"),)
             self._report.add(
                 codes.LAYER_NAME,
@@ -208,9 +150,7 @@ class GraphBuilder:
         for node in self.nodes:
             if node.layer.get("name") is None and node.layer.path.startswith("layers."):
                 stem = re.sub(
-                    r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])",
-                    "_",
-                    node.layer.path.partition(".")[2],
+                    r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", node.layer.path.partition(".")[2]
                 ).lower()
                 name = f"{stem}_{seen[stem]}".removesuffix("_0")
                 seen[stem] += 1
@@ -224,9 +164,7 @@ class GraphBuilder:
                         related=related,
                     )
 
-    def _pixels(
-        self, layer: Val, sources: list[Flow]
-    ) -> tuple[float, float] | str | None:
+    def _pixels(self, layer: Val, sources: list[Flow]) -> tuple[float, float] | str | None:
         made, ranges = layer.value, {each.pixels for each in sources}
         pixels = ranges.pop() if len(ranges) == 1 else None
         if "scaling" in layer.arguments:
@@ -241,82 +179,42 @@ class GraphBuilder:
         if applications.is_pretrained(made) and argument(made, "weights") == "imagenet":
             wanted = applications.expected_scaling(made)
             if not _is_scaled_as(pixels, wanted):
-                self._wrong_scaling(
-                    layer, f"pretrained `{made.path.partition('.')[2]}`", pixels, wanted
-                )
+                self._wrong_scaling(layer, f"pretrained `{made.path.partition('.')[2]}`", pixels, wanted)
         scale, offset = argument(made, "scale"), argument(made, "offset")
-        if (
-            made.path == "layers.Rescaling"
-            and isinstance(pixels, tuple)
-            and is_number(scale)
-            and is_number(offset)
-        ):
+        if made.path == "layers.Rescaling" and isinstance(pixels, tuple) and is_number(scale) and is_number(offset):
             self._scaled_at = layer.span
             return pixels[0] * scale + offset, pixels[1] * scale + offset
         stated = argument(made, "value_range")
         if (
             isinstance(pixels, tuple)
             and stated
-            and not all(
-                isclose(a, b, abs_tol=0.02) for a, b in zip(pixels, stated, strict=True)
-            )
+            and not all(isclose(a, b, abs_tol=0.02) for a, b in zip(pixels, stated, strict=True))
         ):
             message = f"{show(made)} takes {_describe(tuple(stated))}, but gets {_describe(pixels)}"
-            self._report.add(
-                codes.DOUBTFUL, message, layer.span, "set its `value_range`"
-            )
+            self._report.add(codes.DOUBTFUL, message, layer.span, "set its `value_range`")
         return pixels if _KEEPS_PIXELS.fullmatch(made.path) else None
 
-    def _wrong_scaling(
-        self, layer: Val, who: str, pixels: tuple[float, float] | str, wanted: str
-    ) -> None:
+    def _wrong_scaling(self, layer: Val, who: str, pixels: tuple[float, float] | str, wanted: str) -> None:
         message = f"{who} takes {_describe(wanted)}, but gets {_describe(pixels)}"
         add = f'`preprocess_input("{layer.value.path.partition(".")[2]}")` before the application'
         if self._scaled_at is None:
-            hint = (
-                f"add {add}"
-                if _is_scaled_as(pixels, "raw")
-                else "bring the pixels to 0 to 255 first"
-            )
+            hint = f"add {add}" if _is_scaled_as(pixels, "raw") else "bring the pixels to 0 to 255 first"
             self._report.add(codes.SCALING, message, layer.span, hint)
         else:
-            hint = "remove this scaling" + (
-                "" if wanted == "raw" else f", and put {add}"
-            )
+            hint = "remove this scaling" + ("" if wanted == "raw" else f", and put {add}")
             related = (Label(layer.span, f"takes {_describe(wanted)}"),)
-            self._report.add(
-                codes.SCALING,
-                message,
-                self._scaled_at,
-                hint,
-                label="scaled here",
-                related=related,
-            )
+            self._report.add(codes.SCALING, message, self._scaled_at, hint, label="scaled here", related=related)
 
     def _activation(self, layer: Val, sources: list[Flow]) -> str | None:
         made, before = layer.value, {each.activation for each in sources}
         own = _own_activation(made)
         stands_alone = made.path in ("layers.Activation", "layers.Softmax")
-        if (
-            stands_alone
-            and own in ("softmax", "sigmoid")
-            and before <= {"softmax", "sigmoid"}
-        ):
-            related = (
-                Label(
-                    self.nodes[sources[0].node].span, "this already gives probabilities"
-                ),
-            )
+        if stands_alone and own in ("softmax", "sigmoid") and before <= {"softmax", "sigmoid"}:
+            related = (Label(self.nodes[sources[0].node].span, "this already gives probabilities"),)
             self._report.add(
-                codes.HEAD,
-                f"{own} is applied to probabilities",
-                layer.span,
-                "remove one of the two",
-                related=related,
+                codes.HEAD, f"{own} is applied to probabilities", layer.span, "remove one of the two", related=related
             )
-        if _KEEPS_ACTIVATION.fullmatch(made.path) or (
-            stands_alone and own in (None, "linear")
-        ):
+        if _KEEPS_ACTIVATION.fullmatch(made.path) or (stands_alone and own in (None, "linear")):
             return before.pop() if len(before) == 1 else None
         return None if ":" in made.path else own or "linear"
 
@@ -331,13 +229,8 @@ class GraphBuilder:
         for index, node in enumerate(self.nodes):
             if self.is_whole and index not in needed and index not in consumed:
                 message = f"the result of {show(node.layer)} never reaches the output"
-                self._report.add(
-                    codes.UNUSED, message, node.span, "join it to `x`, or remove it"
-                )
+                self._report.add(codes.UNUSED, message, node.span, "join it to `x`, or remove it")
         renumbered = {old: new for new, old in enumerate(sorted(needed | {-1}), -1)}
         kept = [self.nodes[old] for old in renumbered if old >= 0]
-        nodes = tuple(
-            replace(node, inputs=tuple(renumbered[each] for each in node.inputs))
-            for node in kept
-        )
+        nodes = tuple(replace(node, inputs=tuple(renumbered[each] for each in node.inputs)) for node in kept)
         return Graph(start.shape or (), nodes, end.shape)

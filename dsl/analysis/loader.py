@@ -77,12 +77,7 @@ class Loader:
         for statement in module.statements:
             self._add(spec, statement)
         for extra in bases[1:]:
-            self._report.add(
-                codes.REPEATED,
-                "a spec can extend only one other",
-                extra.span,
-                "chain them instead",
-            )
+            self._report.add(codes.REPEATED, "a spec can extend only one other", extra.span, "chain them instead")
         if bases:
             spec = self._extend(self._follow(bases[0].path), spec)
         self._loaded[self._open.pop()] = spec
@@ -94,9 +89,7 @@ class Loader:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             hint = "the path is relative to the file that names it"
-            self._report.add(
-                codes.UNREADABLE, f"can't read {path!r}: {reason}", span, hint
-            )
+            self._report.add(codes.UNREADABLE, f"can't read {path!r}: {reason}", span, hint)
             return None
         self._bytes += len(data)
         if len(self.texts) >= limits.FILES or self._bytes > limits.TOTAL_BYTES:
@@ -114,15 +107,8 @@ class Loader:
     def _follow(self, name: tree.String) -> Spec:
         path = beside(name.span, name.value)
         if path in self._open:
-            chain = " -> ".join(
-                map(os.path.basename, [*self._open[self._open.index(path) :], path])
-            )
-            self._report.add(
-                codes.CYCLE,
-                f"these files need each other: {chain}",
-                name.span,
-                "remove one of the links",
-            )
+            chain = " -> ".join(map(os.path.basename, [*self._open[self._open.index(path) :], path]))
+            self._report.add(codes.CYCLE, f"these files need each other: {chain}", name.span, "remove one of the links")
             return Spec(is_whole=False)
         if path in self._loaded:
             return self._loaded[path]
@@ -139,17 +125,11 @@ class Loader:
                 self._section(spec, statement)
             case tree.Assign() | tree.Broken():
                 key = ("", None)
-                self._setting(
-                    spec,
-                    spec.sections.get(key) or Section("", None, statement.span),
-                    statement,
-                )
+                self._setting(spec, spec.sections.get(key) or Section("", None, statement.span), statement)
             case tree.Extends():
                 pass
             case _:
-                self._refuse(
-                    spec, statement, "this belongs inside `model { }` or a `block`"
-                )
+                self._refuse(spec, statement, "this belongs inside `model { }` or a `block`")
 
     def _refuse(self, spec: Spec, statement: tree.Statement, message: str) -> None:
         self._report.add(codes.MISPLACED, message, first_line(statement.span))
@@ -162,13 +142,7 @@ class Loader:
         if earlier is not definition:
             related = (Label(earlier.name.span, "first defined here"),)
             message = f"`{name.name}` is defined twice"
-            self._report.add(
-                codes.DEFINED_TWICE,
-                message,
-                name.span,
-                "rename one of them",
-                related=related,
-            )
+            self._report.add(codes.DEFINED_TWICE, message, name.span, "rename one of them", related=related)
 
     def _import(self, spec: Spec, statement: tree.Import) -> None:
         library = self._follow(statement.path)
@@ -196,25 +170,13 @@ class Loader:
             spec.is_whole = False
             return
         if label and kind not in ("model", "train"):
-            self._report.add(
-                codes.MISPLACED, f"`{kind}` takes no name", label.span, "remove it"
-            )
+            self._report.add(codes.MISPLACED, f"`{kind}` takes no name", label.span, "remove it")
         key = (kind, label.name if label and kind == "train" else None)
         section = Section(kind, label, node.kind.span)
         if key in spec.sections:
-            hint = (
-                "name each phase: `train head { }`"
-                if kind == "train"
-                else "merge the two"
-            )
+            hint = "name each phase: `train head { }`" if kind == "train" else "merge the two"
             related = (Label(spec.sections[key].span, "first here"),)
-            self._report.add(
-                codes.REPEATED,
-                f"`{kind}` appears twice",
-                section.span,
-                hint,
-                related=related,
-            )
+            self._report.add(codes.REPEATED, f"`{kind}` appears twice", section.span, hint, related=related)
             spec.is_whole = False
             return
         spec.sections[key] = section
@@ -230,11 +192,7 @@ class Loader:
             spec.is_whole &= bool(statement.names)
             return
         if not isinstance(statement, tree.Assign):
-            self._refuse(
-                spec,
-                statement,
-                f"`{section.kind}` holds only settings, written `name = value`",
-            )
+            self._refuse(spec, statement, f"`{section.kind}` holds only settings, written `name = value`")
             return
         name = statement.target
         if name.name not in SECTIONS[section.kind]:
@@ -247,23 +205,14 @@ class Loader:
         if earlier is not statement:
             spec.in_doubt.update(each.name for each in names_in(statement.value))
             related = (Label(earlier.target.span, "first set here"),)
-            self._report.add(
-                codes.REPEATED,
-                f"`{name.name}` is set twice",
-                name.span,
-                "remove one",
-                related=related,
-            )
+            self._report.add(codes.REPEATED, f"`{name.name}` is set twice", name.span, "remove one", related=related)
 
     def _unknown_setting(self, spec: Spec, section: Section, name: tree.Name) -> None:
         hint, fix = suggest(name.name, SECTIONS[section.kind], name.span)
         homes = [kind for kind, settings in SECTIONS.items() if name.name in settings]
         meant = _OTHER_NAMES.get(name.name)
         if homes:
-            hint, fix = (
-                f"it belongs {f'in `{homes[0]} {{ }}`' if homes[0] else 'at the top level'}",
-                None,
-            )
+            hint, fix = f"it belongs {f'in `{homes[0]} {{ }}`' if homes[0] else 'at the top level'}", None
         elif meant:
             hint, fix = f"write `{meant}`", None
         elif not hint:
@@ -273,17 +222,9 @@ class Loader:
                 else f"for a constant, write `let {name.name} = ...`"
             )
         # The setting that was meant is not also reported as missing.
-        spec.in_doubt.update(
-            each for each in SECTIONS[section.kind] if f"`{each}" in hint
-        )
+        spec.in_doubt.update(each for each in SECTIONS[section.kind] if f"`{each}" in hint)
         where = f"`{section.kind}`" if section.kind else "the top level"
-        self._report.add(
-            codes.UNKNOWN_SETTING,
-            f"{where} has no setting `{name.name}`",
-            name.span,
-            hint,
-            fix=fix,
-        )
+        self._report.add(codes.UNKNOWN_SETTING, f"{where} has no setting `{name.name}`", name.span, hint, fix=fix)
 
     def _extend(self, base: Spec, spec: Spec) -> Spec:
         sections = dict(base.sections)
@@ -292,12 +233,7 @@ class Loader:
                 section.settings = sections[key].settings | section.settings
             sections[key] = section
         definitions = base.definitions | spec.definitions
-        return Spec(
-            definitions,
-            sections,
-            base.in_doubt | spec.in_doubt,
-            base.is_whole and spec.is_whole,
-        )
+        return Spec(definitions, sections, base.in_doubt | spec.in_doubt, base.is_whole and spec.is_whole)
 
 
 _OTHER_NAMES = {

@@ -26,9 +26,7 @@ _SHORT_LOSSES = {
     "bce": "BinaryCrossentropy",
     "kld": "KLDivergence",
 }
-_THRESHOLDED = re.compile(
-    r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)"
-)
+_THRESHOLDED = re.compile(r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)")
 _SWEEPING = re.compile(r"AUC|\w+At\w+")
 _LOGGED_NAMES = {
     "AUC": "auc",
@@ -42,19 +40,15 @@ _LOGGED_NAMES = {
 def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
     """Keras's string for a loss or an optimizer, as its class."""
     names = {each.lower(): each for each in signatures.names(kind)}  # type: ignore[arg-type]
-    name = (
-        _SHORT_LOSSES.get(val.value.lower()) if kind == "loss" else None
-    ) or names.get(val.value.lower().replace("_", ""))
+    name = (_SHORT_LOSSES.get(val.value.lower()) if kind == "loss" else None) or names.get(
+        val.value.lower().replace("_", "")
+    )
     if name is None or val.params:
         hint, _ = suggest(val.value, names.values(), val.span)
         blame(
             report,
             codes.WRONG_VALUE,
-            (
-                f"{show(val.value)} is not a Keras {kind}"
-                if name is None
-                else f"a param can't pick the {kind}"
-            ),
+            f"{show(val.value)} is not a Keras {kind}" if name is None else f"a param can't pick the {kind}",
             val,
             hint,
         )
@@ -82,23 +76,13 @@ class Objectives:
             wanted, hint = data.shape, "an autoencoder gives back the shape of its input"  # type: ignore[assignment]
         elif data.task == "regression":
             is_table = data.source.kind in ("csv", "image_csv")
-            width = (
-                len(label)
-                if isinstance(label, tuple)
-                else 1 if is_table or not shape else shape[-1]
-            )
+            width = len(label) if isinstance(label, tuple) else 1 if is_table or not shape else shape[-1]
             wanted, hint = (width,), f"end with `Dense({width})`"
         if shape is None and self._model.graph.nodes[-1].layer.path == "layers.Dense":
-            shape = (
-                *wanted[:-1],
-                self._model.head.value.get("units"),
-            )  # its width is known all the same
+            shape = (*wanted[:-1], self._model.head.value.get("units"))  # its width is known all the same
         if shape is None or shape == wanted:
             return
-        head, message = (
-            self._model.head,
-            f"the model gives {shape}, but the labels need {wanted}",
-        )
+        head, message = self._model.head, f"the model gives {shape}, but the labels need {wanted}"
         if len(shape) > len(wanted):
             hint = "add `Flatten()` or a global pooling before the last `Dense`"
         elif "units" in head.arguments and len(shape) == 1:
@@ -113,14 +97,8 @@ class Objectives:
         stated = self._model.head.arguments.get("activation")
         span = stated.span if stated and stated.value == activation else last.span
         if self._classifies:
-            self.logits = (
-                None if activation is None else activation not in ("softmax", "sigmoid")
-            )
-        if (
-            self._classifies
-            and activation in ("softmax", "sigmoid")
-            and activation != right
-        ):
+            self.logits = None if activation is None else activation not in ("softmax", "sigmoid")
+        if self._classifies and activation in ("softmax", "sigmoid") and activation != right:
             fix = (
                 Fix(f"use {right}", span, f'"{right}"')
                 if stated and span == stated.span and task != "classification"
@@ -133,25 +111,12 @@ class Objectives:
                 f'use "{right}", or no activation',
                 fix=fix,
             )
-        elif self._classifies and activation not in (
-            None,
-            "linear",
-            "log_softmax",
-            right,
-        ):
+        elif self._classifies and activation not in (None, "linear", "log_softmax", right):
             self._report.add(
-                codes.DOUBTFUL,
-                f"the logits pass through {activation}",
-                span,
-                f'use "{right}", or no activation',
+                codes.DOUBTFUL, f"the logits pass through {activation}", span, f'use "{right}", or no activation'
             )
         elif task == "regression" and activation == "softmax":
-            self._report.add(
-                codes.HEAD,
-                "a softmax head can't give free values",
-                span,
-                "remove the activation",
-            )
+            self._report.add(codes.HEAD, "a softmax head can't give free values", span, "remove the activation")
 
     def loss(self, settings: Settings) -> Val | None:
         val: Val | None = settings["loss"]
@@ -175,8 +140,7 @@ class Objectives:
                 "remove `reduction`",
             )
         elif val.value.path in ("losses.CTC", "losses.Circle") or (
-            val.value.path in ("losses.Dice", "losses.Tversky")
-            and not val.value.get("axis")
+            val.value.path in ("losses.Dice", "losses.Tversky") and not val.value.get("axis")
         ):
             self._report.add(
                 codes.LOSS,
@@ -191,73 +155,33 @@ class Objectives:
     def _default_loss(self, settings: Settings) -> Val | None:
         task, span = self._data.task, settings.section.span
         if task == "autoencoder":
-            settings.missing(
-                "loss", "an autoencoder states it, such as `MeanSquaredError()`"
-            )
+            settings.missing("loss", "an autoencoder states it, such as `MeanSquaredError()`")
         elif task == "regression":
             return derived_call("losses.MeanSquaredError", span)
         elif self.logits is None and self._model.is_whole:
-            settings.missing(
-                "loss",
-                "the last activation is not known, so state the loss with its `from_logits`",
-            )
+            settings.missing("loss", "the last activation is not known, so state the loss with its `from_logits`")
         else:
-            family = (
-                "SparseCategorical"
-                if self._is_sparse
-                else "Categorical" if self._is_exclusive else "Binary"
-            )
-            return derived_call(
-                f"losses.{family}Crossentropy", span, from_logits=bool(self.logits)
-            )
+            family = "SparseCategorical" if self._is_sparse else "Categorical" if self._is_exclusive else "Binary"
+            return derived_call(f"losses.{family}Crossentropy", span, from_logits=bool(self.logits))
         return None
 
     def _fits_labels(self, val: Val, code: str) -> bool:
         task, name = self._data.task, val.value.path.partition(".")[2]
-        takes_indices = (
-            name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
-        )
-        is_categorical = (
-            takes_indices or "Categorical" in name or name.startswith("OneHot")
-        )
-        is_binary = (
-            name.startswith("Binary")
-            or _THRESHOLDED.fullmatch(name)
-            or _SWEEPING.fullmatch(name)
-        )
-        picks_a_class = any(
-            val.value.get(each) is not None
-            for each in ("class_id", "top_k", "multi_label")
-        )
+        takes_indices = name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
+        is_categorical = takes_indices or "Categorical" in name or name.startswith("OneHot")
+        is_binary = name.startswith("Binary") or _THRESHOLDED.fullmatch(name) or _SWEEPING.fullmatch(name)
+        picks_a_class = any(val.value.get(each) is not None for each in ("class_id", "top_k", "multi_label"))
         if name == "Accuracy":
-            problem, hint = (
-                "compares labels with raw outputs, so it is always near 0",
-                'use "accuracy"',
-            )
-        elif (
-            name in ("IoU", "MeanIoU")
-            and self._is_sparse
-            and argument(val.value, "sparse_y_pred")
-        ):
-            problem, hint = (
-                "takes the outputs for class indices",
-                "set `sparse_y_pred=false`",
-            )
+            problem, hint = "compares labels with raw outputs, so it is always near 0", 'use "accuracy"'
+        elif name in ("IoU", "MeanIoU") and self._is_sparse and argument(val.value, "sparse_y_pred"):
+            problem, hint = "takes the outputs for class indices", "set `sparse_y_pred=false`"
         elif name in ("IoU", "MeanIoU") and self._is_sparse:
             return True
         elif is_categorical and not self._is_exclusive:
-            problem, hint = (
-                f'is for one class among several, but the task is "{task}"',
-                "",
-            )
-        elif is_binary and (
-            task == "regression"
-            or (self._is_exclusive and (self._is_sparse or not picks_a_class))
-        ):
+            problem, hint = f'is for one class among several, but the task is "{task}"', ""
+        elif is_binary and (task == "regression" or (self._is_exclusive and (self._is_sparse or not picks_a_class))):
             problem, hint = f'is for yes-or-no labels, but the task is "{task}"', (
-                'for many classes use "accuracy" or "macro_f1"'
-                if code == codes.METRIC
-                else ""
+                'for many classes use "accuracy" or "macro_f1"' if code == codes.METRIC else ""
             )
         elif self._is_exclusive and takes_indices != self._is_sparse:
             forms = ("one-hot labels", "class indices")
@@ -269,69 +193,34 @@ class Objectives:
         return False
 
     def _check_logits(self, val: Val, code: str) -> None:
-        stated, name = (
-            argument(val.value, "from_logits"),
-            val.value.path.partition(".")[2],
-        )
+        stated, name = argument(val.value, "from_logits"), val.value.path.partition(".")[2]
         activation = self._model.output.activation
-        gives_logits = (
-            self.logits
-            if self._classifies
-            else None if activation is None else activation != "sigmoid"
-        )
-        if (
-            stated is not None
-            and gives_logits is None
-            and code == codes.LOSS
-            and self._classifies
-        ):
+        gives_logits = self.logits if self._classifies else None if activation is None else activation != "sigmoid"
+        if stated is not None and gives_logits is None and code == codes.LOSS and self._classifies:
             self.logits = stated
         related = (
-            Label(
-                self._model.graph.nodes[-1].span,
-                f"this gives {'logits' if gives_logits else 'probabilities'}",
-            ),
+            Label(self._model.graph.nodes[-1].span, f"this gives {'logits' if gives_logits else 'probabilities'}"),
         )
         if stated is not None and gives_logits not in (None, stated):
-            takes, gets = (
-                ("logits", "probabilities") if stated else ("probabilities", "logits")
+            takes, gets = ("logits", "probabilities") if stated else ("probabilities", "logits")
+            hint = f"write `{name}(from_logits={show(gives_logits)})`" + ", or leave the loss out" * (
+                code == codes.LOSS
             )
-            hint = (
-                f"write `{name}(from_logits={show(gives_logits)})`"
-                + ", or leave the loss out" * (code == codes.LOSS)
-            )
-            span = (
-                val.arguments["from_logits"].span
-                if "from_logits" in val.arguments
-                else val.span
-            )
-            self._report.add(
-                code,
-                f"`{name}` takes {takes}, but the model gives {gets}",
-                span,
-                hint,
-                related=related,
-            )
+            span = val.arguments["from_logits"].span if "from_logits" in val.arguments else val.span
+            self._report.add(code, f"`{name}` takes {takes}, but the model gives {gets}", span, hint, related=related)
         elif stated is None and self.logits:
             is_halfway = (
                 _THRESHOLDED.fullmatch(name)
-                and not {"threshold", "thresholds", "top_k"}
-                & dict(val.value.arguments).keys()
+                and not {"threshold", "thresholds", "top_k"} & dict(val.value.arguments).keys()
             )
             if (
                 is_halfway
                 or _SWEEPING.fullmatch(name)
                 or name in ("KLDivergence", "CategoricalGeneralizedCrossEntropy")
             ):
-                hint = "give the head its activation" + (
-                    ", or set the threshold to 0" if is_halfway else ""
-                )
+                hint = "give the head its activation" + (", or set the threshold to 0" if is_halfway else "")
                 self._report.add(
-                    code,
-                    f"`{name}` takes probabilities, but the model gives logits",
-                    val.span,
-                    hint,
-                    related=related,
+                    code, f"`{name}` takes probabilities, but the model gives logits", val.span, hint, related=related
                 )
 
     def metrics(self, vals: tuple[Val, ...]) -> tuple[Metric, ...]:
@@ -342,8 +231,7 @@ class Objectives:
                 continue
             if (
                 metric.name in found
-                or metric.name
-                in ("loss", "step", "learning_rate", "confusion", "per_class")
+                or metric.name in ("loss", "step", "learning_rate", "confusion", "per_class")
                 or metric.name.startswith("val_")
             ):
                 self._report.add(
@@ -357,48 +245,24 @@ class Objectives:
 
     def _class(self, val: Val) -> Metric | None:
         made, expr = val.value, val.expr
-        assert isinstance(expr, e.KerasCall | e.UserCall) and not isinstance(
-            made, Quantity
-        )
+        assert isinstance(expr, e.KerasCall | e.UserCall) and not isinstance(made, Quantity)
         own = re.split("[.:]", made.path)[-1]
-        snake = re.sub(
-            r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])",
-            "_",
-            own.replace("IoU", "Iou"),
-        ).lower()
+        snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", own.replace("IoU", "Iou")).lower()
         name = argument(made, "name") or _LOGGED_NAMES.get(own, snake)
         if isinstance(expr, e.KerasCall) and self._fits_labels(val, codes.METRIC):
             self._check_logits(val, codes.METRIC)
-            if (
-                own in ("F1Score", "FBetaScore")
-                and made.get("average") is None
-                and self._data.task != "binary"
-            ):
+            if own in ("F1Score", "FBetaScore") and made.get("average") is None and self._data.task != "binary":
                 self._report.add(
-                    codes.METRIC,
-                    f"`{own}` gives a figure for each class",
-                    val.span,
-                    'add average="macro"',
+                    codes.METRIC, f"`{own}` gives a figure for each class", val.span, 'add average="macro"'
                 )
         if not isinstance(name, str):
-            blame(
-                self._report,
-                codes.WRONG_VALUE,
-                "a metric's name must be a string",
-                val.arguments["name"],
-            )
+            blame(self._report, codes.WRONG_VALUE, "a metric's name must be a string", val.arguments["name"])
             return None
         if "name" not in val.arguments:
             expr = replace(
-                expr,
-                arguments=replace(
-                    expr.arguments,
-                    named=(*expr.arguments.named, ("name", e.Literal(name))),
-                ),
+                expr, arguments=replace(expr.arguments, named=(*expr.arguments.named, ("name", e.Literal(name))))
             )
-        named = e.Made(
-            made.path, tuple(sorted({**dict(made.arguments), "name": name}.items()))
-        )
+        named = e.Made(made.path, tuple(sorted({**dict(made.arguments), "name": name}.items())))
         return Metric(name, e.Value(named, expr))
 
     def _word(self, val: Val) -> Metric | None:
@@ -407,9 +271,7 @@ class Objectives:
         cut = 0.0 if self.logits else 0.5
         given: dict[str, object] = {}
         if val.params:
-            self._report.add(
-                codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`"
-            )
+            self._report.add(codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`")
         if word == "accuracy" and self._is_exclusive:
             path = f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy"
         elif word == "accuracy" and is_yes_or_no:
@@ -420,32 +282,13 @@ class Objectives:
                 "labels": 1 if task == "binary" else self._data.classes,
             }
         elif word in ("precision", "recall") and is_yes_or_no:
-            path, given = f"metrics.{word.title()}", {
-                "thresholds": cut if self.logits else None
-            }
+            path, given = f"metrics.{word.title()}", {"thresholds": cut if self.logits else None}
         elif word.startswith("macro_") and self._classifies:
-            path, given = "MacroScore", {
-                "classes": self._data.classes,
-                **({"threshold": cut} if is_yes_or_no else {}),
-            }
+            path, given = "MacroScore", {"classes": self._data.classes, **({"threshold": cut} if is_yes_or_no else {})}
         elif word in ("mae", "rmse") and not self._classifies:
-            path = (
-                "metrics.MeanAbsoluteError"
-                if word == "mae"
-                else "metrics.RootMeanSquaredError"
-            )
+            path = "metrics.MeanAbsoluteError" if word == "mae" else "metrics.RootMeanSquaredError"
         else:
-            hint = (
-                f'use "macro_{word}"'
-                if word in ("precision", "recall") and self._is_exclusive
-                else "remove it"
-            )
-            blame(
-                self._report,
-                codes.METRIC,
-                f'"{word}" does not suit the task "{task}"',
-                val,
-                hint,
-            )
+            hint = f'use "macro_{word}"' if word in ("precision", "recall") and self._is_exclusive else "remove it"
+            blame(self._report, codes.METRIC, f'"{word}" does not suit the task "{task}"', val, hint)
             return None
         return Metric(word, derived_call(path, val.span, name=word, **given).setting())

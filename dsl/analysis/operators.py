@@ -33,9 +33,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class Impossible(Exception):
-    def __init__(
-        self, message: str, hint: str = "", *, too_large: bool = False
-    ) -> None:
+    def __init__(self, message: str, hint: str = "", *, too_large: bool = False) -> None:
         self.message, self.hint, self.too_large = message, hint, too_large
 
 
@@ -44,14 +42,10 @@ def plain(value: Any) -> Any:
     for part in parts(value):
         if isinstance(part, Tensor):
             raise Impossible(
-                "operators don't work on tensors",
-                "use a layer, such as `Add()([x, skip])` or `Rescaling(0.5)`",
+                "operators don't work on tensors", "use a layer, such as `Add()([x, skip])` or `Rescaling(0.5)`"
             )
         if isinstance(part, Quantity):
-            raise Impossible(
-                "operators don't work on quantities",
-                "put the unit last: `width * 2 epochs`",
-            )
+            raise Impossible("operators don't work on quantities", "put the unit last: `width * 2 epochs`")
         if isinstance(part, Made):
             raise Impossible(f"operators don't work on {show(part)}")
     return _to_python(value)
@@ -69,9 +63,7 @@ def _from_python(value: Any) -> Any:
     if isinstance(value, dict):
         return Map((key, _from_python(each)) for key, each in value.items())
     if isinstance(value, list | tuple):
-        return (ListValue if isinstance(value, list) else tuple)(
-            map(_from_python, value)
-        )
+        return (ListValue if isinstance(value, list) else tuple)(map(_from_python, value))
     return value
 
 
@@ -86,16 +78,9 @@ def _bound_in_advance(symbol: str, left: Any, right: Any) -> None:
         raise OverflowError
     for items, times in ((left, right), (right, left)):
         if symbol == "*" and isinstance(items, str | tuple) and isinstance(times, int):
-            size = (
-                len(items)
-                if isinstance(items, str)
-                else sum(1 for _ in parts(items)) - 1
-            )
+            size = len(items) if isinstance(items, str) else sum(1 for _ in parts(items)) - 1
             if size * times > limits.VALUE_SIZE:
-                raise Impossible(
-                    f"this is longer than the limit of {limits.VALUE_SIZE:,}",
-                    too_large=True,
-                )
+                raise Impossible(f"this is longer than the limit of {limits.VALUE_SIZE:,}", too_large=True)
     if symbol == "%" and isinstance(left, str):
         raise TypeError
 
@@ -115,14 +100,10 @@ def binary(symbol: str, left: Any, right: Any) -> Any:
         raise Impossible("this divides by zero") from None
     except OverflowError:
         raise Impossible(
-            "this number is too large",
-            "whole numbers end at 2 ** 64, and others at 1e308",
-            too_large=True,
+            "this number is too large", "whole numbers end at 2 ** 64, and others at 1e308", too_large=True
         ) from None
     except TypeError:
-        raise Impossible(
-            f"`{symbol}` does not work on {show(left)} and {show(right)}"
-        ) from None
+        raise Impossible(f"`{symbol}` does not work on {show(left)} and {show(right)}") from None
     return _from_python(result)
 
 
@@ -138,20 +119,14 @@ def unary(symbol: str, value: Any) -> Any:
 def position(container: Any, index: Any) -> int:
     """Where `container[index]` is among the container's items."""
     if isinstance(container, Tensor):
-        raise Impossible(
-            "a tensor can't be indexed", "use a layer, such as `Cropping1D`"
-        )
+        raise Impossible("a tensor can't be indexed", "use a layer, such as `Cropping1D`")
     if isinstance(container, Map):
         keys = [key for key, _ in container]
         if index not in keys:
-            raise Impossible(
-                f"this map has no key {show(index)}", f"it has {show(ListValue(keys))}"
-            )
+            raise Impossible(f"this map has no key {show(index)}", f"it has {show(ListValue(keys))}")
         return keys.index(index)
     if not isinstance(container, tuple | str) or not isinstance(index, int):
         raise Impossible(f"{show(container)} can't be indexed by {show(index)}")
     if not -len(container) <= index < len(container):
-        raise Impossible(
-            f"there is no item {index} in {show(container)}", "items count from 0"
-        )
+        raise Impossible(f"there is no item {index} in {show(container)}", "items count from 0")
     return int(index)

@@ -11,15 +11,7 @@ from ..catalog.signatures import argument
 from ..plan import expressions as e
 from ..plan.durations import in_steps, steps_per_epoch
 from ..plan.model import Graph
-from ..plan.settings import (
-    Dataset,
-    Duration,
-    Metric,
-    Monitor,
-    Patience,
-    Phase,
-    Schedule,
-)
+from ..plan.settings import Dataset, Duration, Metric, Monitor, Patience, Phase, Schedule
 from . import codes
 from .calls import word_argument
 from .expressions import items_of
@@ -28,12 +20,8 @@ from .report import Report, suggest
 from .settings import Settings, duration, optional
 from .values import Val, blame, constant, show
 
-_RISING = re.compile(
-    r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_"
-)
-_FALLING = re.compile(
-    r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_"
-)
+_RISING = re.compile(r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_")
+_FALLING = re.compile(r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_")
 
 
 def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
@@ -41,9 +29,7 @@ def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
     is_word = isinstance(val.value, e.Made)
     name = word_argument(val, "name") if is_word else val
     rises, falls = _RISING.search(name.value), _FALLING.search(name.value)
-    natural = (
-        "highest" if rises and not falls else "lowest" if falls and not rises else None
-    )
+    natural = "highest" if rises and not falls else "lowest" if falls and not rises else None
     goal: Any = val.value.path if is_word else natural
     if name.value not in logged:
         hint, _ = suggest(name.value, logged, name.span, '"')
@@ -65,12 +51,7 @@ def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
             "wrap it in `highest(...)` or `lowest(...)`",
         )
     elif natural not in (None, goal):
-        report.add(
-            codes.DOUBTFUL,
-            f"this seeks the worst {show(name.value)}",
-            val.span,
-            f"use `{natural}`",
-        )
+        report.add(codes.DOUBTFUL, f"this seeks the worst {show(name.value)}", val.span, f"use `{natural}`")
     return Monitor(name.value, goal or "lowest")
 
 
@@ -85,9 +66,7 @@ def logged_names(metrics: tuple[Metric, ...], data: Dataset) -> list[str]:
 
 
 class PhaseReader:
-    def __init__(
-        self, settings: Settings, data: Dataset, graph: Graph | None, best: Val
-    ) -> None:
+    def __init__(self, settings: Settings, data: Dataset, graph: Graph | None, best: Val) -> None:
         self._settings, self._report = settings, settings.report
         self._data, self._graph, self._best = data, graph, best
         self.logged: list[str] | None = None  # None where a mistake hides some
@@ -100,22 +79,11 @@ class PhaseReader:
         if failures == self._report.failures and not settings.in_doubt("metrics"):
             self.logged = logged_names(metrics, self._data)
         stopping = settings["early_stopping"]
-        schedule, patience = self._schedule(), stopping.value and self._patience(
-            stopping, "wait"
-        )
-        weights, frozen, callbacks = (
-            self._class_weights(),
-            self._freeze(),
-            self._callbacks(),
-        )
+        schedule, patience = self._schedule(), stopping.value and self._patience(stopping, "wait")
+        weights, frozen, callbacks = self._class_weights(), self._freeze(), self._callbacks()
         if is_first and settings.value("start") == "best":
             settings.no_effect("start", "this is the first phase")
-        if (
-            optimizer is None
-            or loss is None
-            or self.logged is None
-            or settings.in_doubt("length")
-        ):
+        if optimizer is None or loss is None or self.logged is None or settings.in_doubt("length"):
             return None
         rate = optimizer.arguments.get("learning_rate") or constant(
             argument(optimizer.value, "learning_rate"), optimizer.span
@@ -144,18 +112,9 @@ class PhaseReader:
         if isinstance(val.value, str):
             return class_named(self._report, val, "optimizer", "optimizers")
         if isinstance(val.expr, e.UserCall):
-            self._report.add(
-                codes.PYTHON,
-                "`python(...)` can't be an optimizer",
-                val.span,
-                "use one of Keras's",
-            )
+            self._report.add(codes.PYTHON, "`python(...)` can't be an optimizer", val.span, "use one of Keras's")
             return None
-        clips = [
-            each
-            for each in ("clipnorm", "clipvalue", "global_clipnorm")
-            if val.value.get(each) is not None
-        ]
+        clips = [each for each in ("clipnorm", "clipvalue", "global_clipnorm") if val.value.get(each) is not None]
         if len(clips) > 1:
             blame(
                 self._report,
@@ -163,10 +122,7 @@ class PhaseReader:
                 f"`{clips[0]}` and `{clips[1]}` can't both be set",
                 val.arguments[clips[1]],
             )
-        if (
-            val.value.path == "optimizers.AdamW"
-            and argument(val.value, "weight_decay") is None
-        ):
+        if val.value.path == "optimizers.AdamW" and argument(val.value, "weight_decay") is None:
             blame(
                 self._report,
                 codes.WRONG_VALUE,
@@ -174,55 +130,29 @@ class PhaseReader:
                 val.arguments["weight_decay"],
                 "use `Adam`",
             )
-        needs = {
-            "nesterov": "momentum",
-            "ema_momentum": "use_ema",
-            "ema_overwrite_frequency": "use_ema",
-        }
+        needs = {"nesterov": "momentum", "ema_momentum": "use_ema", "ema_overwrite_frequency": "use_ema"}
         for name, needed in needs.items():
             if val.value.get(name) and not argument(val.value, needed):
-                blame(
-                    self._report,
-                    codes.NO_EFFECT,
-                    f"`{name}` has no effect without `{needed}`",
-                    val.arguments[name],
-                )
+                blame(self._report, codes.NO_EFFECT, f"`{name}` has no effect without `{needed}`", val.arguments[name])
         if argument(val.value, "learning_rate") == 0:
-            blame(
-                self._report,
-                codes.DOUBTFUL,
-                "with a rate of 0 nothing is learned",
-                val.arguments["learning_rate"],
-            )
+            blame(self._report, codes.DOUBTFUL, "with a rate of 0 nothing is learned", val.arguments["learning_rate"])
         return val
 
     def _patience(self, word: Val, wait: str) -> Patience:
         val = word_argument(word, "monitor")
-        if (
-            val.value is None
-            and self._best.value is not None
-            and self._best.value.get("name") in (self.logged or ())
-        ):
+        if val.value is None and self._best.value is not None and self._best.value.get("name") in (self.logged or ()):
             monitor = Monitor(self._best.value.get("name"), self._best.value.path)
         elif val.value is None or self.logged is None:
             monitor = Monitor("val_loss" if self._data.validation else "loss", "lowest")
         else:
             monitor = read_monitor(self._report, val, self.logged)
-        return Patience(
-            duration(word_argument(word, wait)),
-            monitor,
-            optional(word_argument(word, "min_delta")),
-        )
+        return Patience(duration(word_argument(word, wait)), monitor, optional(word_argument(word, "min_delta")))
 
     def _schedule(self) -> Schedule | None:
         word = self._settings["schedule"]
         if word.value is None:
             return None
-        kind, warmup, hold = (
-            word.value.path,
-            word_argument(word, "warmup"),
-            word_argument(word, "hold"),
-        )
+        kind, warmup, hold = word.value.path, word_argument(word, "warmup"), word_argument(word, "hold")
         schedule = Schedule(
             kind,
             duration(warmup) if _counts(warmup) else None,
@@ -234,10 +164,7 @@ class PhaseReader:
             return schedule
         schedule = replace(schedule, factor=word_argument(word, "factor").setting())
         if kind == "drops":
-            return replace(
-                schedule,
-                after=tuple(map(duration, items_of(word_argument(word, "after")))),
-            )
+            return replace(schedule, after=tuple(map(duration, items_of(word_argument(word, "after")))))
         if kind == "exponential":
             return replace(schedule, every=duration(word_argument(word, "every")))
         return replace(schedule, patience=self._patience(word, "patience"))
@@ -247,22 +174,13 @@ class PhaseReader:
         weights = settings.value("class_weights")
         if weights is not None and data.task not in ("classification", "binary"):
             settings.complain(
-                codes.CONFLICT,
-                "class_weights",
-                f'class weights do not suit the task "{data.task}"',
-                "remove them",
+                codes.CONFLICT, "class_weights", f'class weights do not suit the task "{data.task}"', "remove them"
             )
         elif isinstance(weights, tuple) and len(weights) != data.classes:
             settings.complain(
-                codes.CONFLICT,
-                "class_weights",
-                f"there are {len(weights)} weights for {data.classes} classes",
+                codes.CONFLICT, "class_weights", f"there are {len(weights)} weights for {data.classes} classes"
             )
-        return (
-            settings.optional("class_weights")
-            if isinstance(weights, tuple)
-            else weights
-        )
+        return settings.optional("class_weights") if isinstance(weights, tuple) else weights
 
     def _callbacks(self) -> tuple[e.Value[e.Made], ...]:
         vals = items_of(self._settings["callbacks"])
@@ -296,10 +214,7 @@ class PhaseReader:
         if settings.in_doubt("freeze", "batch_norm"):
             return frozen
         training = [
-            node
-            for node in nodes
-            if node.layer.get("name") not in frozen
-            and node.layer.get("trainable") is not False
+            node for node in nodes if node.layer.get("name") not in frozen and node.layer.get("trainable") is not False
         ]
         normalizing = [node for node in training if "batch_norm" in node.traits]
         if all(node.trainable == 0 for node in training):
@@ -309,9 +224,7 @@ class PhaseReader:
                 "nothing is left to train",
                 "the model needs a layer with weights that is not frozen",
             )
-        elif settings.value("batch_norm") is None and any(
-            is_pretrained(node.layer) for node in normalizing
-        ):
+        elif settings.value("batch_norm") is None and any(is_pretrained(node.layer) for node in normalizing):
             hint = 'add `batch_norm = "frozen"` to keep its statistics, as fine-tuning usually does, or "train"'
             self._report.add(
                 codes.FREEZE,
@@ -319,50 +232,26 @@ class PhaseReader:
                 settings.section.span,
                 hint,
             )
-        elif not normalizing and (
-            settings.value("batch_norm") == "train" or not self._graph.has("batch_norm")
-        ):
-            settings.no_effect(
-                "batch_norm", "no BatchNormalization trains in this phase"
-            )
+        elif not normalizing and (settings.value("batch_norm") == "train" or not self._graph.has("batch_norm")):
+            settings.no_effect("batch_norm", "no BatchNormalization trains in this phase")
         return frozen
 
     def _check_times(self, phase: Phase) -> None:
-        epoch = (
-            None
-            if self._settings.in_doubt("schedule")
-            else steps_per_epoch(self._data, None)
-        )
+        epoch = None if self._settings.in_doubt("schedule") else steps_per_epoch(self._data, None)
 
         def fills_phase(*times: Duration | None) -> bool:
             given = [each for each in times if each]
-            scale = (
-                1 if all(each.unit == phase.length.unit for each in given) else epoch
-            )
+            scale = 1 if all(each.unit == phase.length.unit for each in given) else epoch
             return bool(
-                scale
-                and given
-                and sum(in_steps(each, scale) for each in given)
-                >= in_steps(phase.length, scale)
+                scale and given and sum(in_steps(each, scale) for each in given) >= in_steps(phase.length, scale)
             )
 
         complain, schedule = self._settings.complain, phase.schedule
         if schedule and fills_phase(schedule.warmup, schedule.hold):
-            complain(
-                codes.NO_EFFECT,
-                "schedule",
-                "the rate never falls: warm-up and hold take the whole `length`",
-            )
+            complain(codes.NO_EFFECT, "schedule", "the rate never falls: warm-up and hold take the whole `length`")
         elif schedule and any(map(fills_phase, schedule.after)):
             complain(
-                codes.NO_EFFECT,
-                "schedule",
-                "a drop comes after training has ended",
-                "shorten it, or raise `length`",
+                codes.NO_EFFECT, "schedule", "a drop comes after training has ended", "shorten it, or raise `length`"
             )
         if phase.early_stopping and fills_phase(phase.early_stopping.wait):
-            complain(
-                codes.NO_EFFECT,
-                "early_stopping",
-                "the patience is as long as the whole `length`",
-            )
+            complain(codes.NO_EFFECT, "early_stopping", "the patience is as long as the whole `length`")

@@ -20,18 +20,14 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     return by_letters[found[0]] if found else None
 
 
-def suggest(
-    word: str, known: Iterable[str], span: Span, quote: str = ""
-) -> tuple[str, Fix | None]:
+def suggest(word: str, known: Iterable[str], span: Span, quote: str = "") -> tuple[str, Fix | None]:
     """A hint, and a fix where only letter case or underscores differ."""
     found = closest(word, known)
     if found is None:
         return "", None
     text = f"{quote}{found}{quote}"
     is_certain = found.lower().replace("_", "") == word.lower().replace("_", "")
-    return f"did you mean `{text}`?", (
-        Fix(f"write `{text}`", span, text) if is_certain else None
-    )
+    return f"did you mean `{text}`?", Fix(f"write `{text}`", span, text) if is_certain else None
 
 
 class Report:
@@ -62,25 +58,9 @@ class Report:
         if len(self.diagnostics) >= limits.DIAGNOSTICS and code != codes.LIMIT:
             if code[0] != "E":
                 return
-            raise self.past_limit(
-                f"stopped after {limits.DIAGNOSTICS} problems",
-                span,
-                "fix those and check again",
-            )
+            raise self.past_limit(f"stopped after {limits.DIAGNOSTICS} problems", span, "fix those and check again")
         calls = tuple(reversed(self.calls))
-        self.diagnostics.append(
-            Diagnostic(
-                code,
-                _SEVERITIES[code[0]],
-                message,
-                span,
-                label,
-                hint,
-                related,
-                calls,
-                fix,
-            )
-        )
+        self.diagnostics.append(Diagnostic(code, _SEVERITIES[code[0]], message, span, label, hint, related, calls, fix))
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
         for each in diagnostics:
@@ -94,9 +74,5 @@ class Report:
     def spend(self, span: Span, steps: int = 1) -> None:
         self._steps += steps
         if self._steps > limits.STEPS:
-            message = (
-                f"expanding this takes more than the limit of {limits.STEPS:,} steps"
-            )
-            raise self.past_limit(
-                message, span, "look for a loop or a recursion that is too long"
-            )
+            message = f"expanding this takes more than the limit of {limits.STEPS:,} steps"
+            raise self.past_limit(message, span, "look for a loop or a recursion that is too long")

@@ -52,28 +52,13 @@ class Settings:
         self.report.add(code, message, self.span(name), hint)
 
     def no_effect(self, name: str, why: str) -> None:
-        if (
-            self.is_stated(name)
-            and self.value(name) is not None
-            and self.value(name) is not False
-        ):
-            self.complain(
-                codes.NO_EFFECT, name, f"`{name}` has no effect: {why}", "remove it"
-            )
+        if self.is_stated(name) and self.value(name) is not None and self.value(name) is not False:
+            self.complain(codes.NO_EFFECT, name, f"`{name}` has no effect: {why}", "remove it")
 
     def missing(self, name: str, hint: str) -> None:
         spec = self.top.spec
-        if (
-            spec.is_whole
-            and name not in spec.in_doubt
-            and self.section.kind not in spec.in_doubt
-        ):
-            self.report.add(
-                codes.MISSING,
-                f"`{self.section.kind}` needs `{name}`",
-                self.section.span,
-                hint,
-            )
+        if spec.is_whole and name not in spec.in_doubt and self.section.kind not in spec.in_doubt:
+            self.report.add(codes.MISSING, f"`{self.section.kind}` needs `{name}`", self.section.span, hint)
 
     def _evaluate(self, name: str) -> Val:
         slot, statement = self._slots[name], self.section.settings.get(name)
@@ -86,18 +71,9 @@ class Settings:
                 return val
         elif slot.default is REQUIRED:
             self.missing(name, f"it must be {slot.expects.words}")
-        if (
-            statement
-            or slot.default is REQUIRED
-            or name in self.top.spec.in_doubt
-            or not self.top.spec.is_whole
-        ):
+        if statement or slot.default is REQUIRED or name in self.top.spec.in_doubt or not self.top.spec.is_whole:
             self._wrong.add(name)
-        return (
-            unknown(self.span(name))
-            if slot.default is REQUIRED
-            else constant(slot.default, self.span(name))
-        )
+        return unknown(self.span(name)) if slot.default is REQUIRED else constant(slot.default, self.span(name))
 
     def read_all(self) -> None:
         for name in self._slots:

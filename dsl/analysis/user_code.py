@@ -21,19 +21,7 @@ from .values import Val, require, unknown
 
 # Beside the scripts, a file of one of these names would hide the real module.
 _TAKEN = frozenset(
-    {
-        "train",
-        "infer",
-        "keras",
-        "tensorflow",
-        "numpy",
-        "jax",
-        "h5py",
-        "pandas",
-        "PIL",
-        "sklearn",
-        "matplotlib",
-    }
+    {"train", "infer", "keras", "tensorflow", "numpy", "jax", "h5py", "pandas", "PIL", "sklearn", "matplotlib"}
     | sys.stdlib_module_names
 )
 
@@ -58,21 +46,12 @@ class UserCode:
     def takes(self, made: e.Made, parameter: str) -> bool:
         module, _, name = made.path.partition(":")
         found = self._definitions[module][name]
-        arguments = (
-            found.args.args + found.args.kwonlyargs
-            if isinstance(found, ast.FunctionDef)
-            else []
-        )
+        arguments = found.args.args + found.args.kwonlyargs if isinstance(found, ast.FunctionDef) else []
         return any(each.arg == parameter for each in arguments)
 
     def call(self, scope: Scope, node: tree.Call) -> Val:
         first = node.arguments[0] if node.arguments else None
-        if (
-            first is None
-            or first.name
-            or not isinstance(first.value, tree.String)
-            or ".py:" not in first.value.value
-        ):
+        if first is None or first.name or not isinstance(first.value, tree.String) or ".py:" not in first.value.value:
             message = '`python` starts with a string such as "my_layers.py:Gate"'
             self._report.add(codes.PYTHON, message, first.span if first else node.span)
             return discard(scope, node)
@@ -83,51 +62,26 @@ class UserCode:
         found = self._definitions[module].get(name)
         if found is None:
             hint, _ = suggest(name, self._definitions[module], first.span)
-            self._report.add(
-                codes.PYTHON,
-                f"{file!r} has no top-level class or function {name!r}",
-                first.span,
-                hint,
-            )
+            self._report.add(codes.PYTHON, f"{file!r} has no top-level class or function {name!r}", first.span, hint)
             return discard(scope, node)
         failures = self._report.failures
         bound = self._arguments(scope, node.arguments[1:])
         passed = {each: val for each, val in bound.items() if each != "output_shape"}
-        written = e.Arguments(
-            named=tuple((each, val.expr) for each, val in passed.items())
-        )
+        written = e.Arguments(named=tuple((each, val.expr) for each, val in passed.items()))
         expr = e.UserCall(module, name, isinstance(found, ast.ClassDef), written)
         if self._report.failures > failures:
             return unknown(node.span, expr)
-        value = e.Made(
-            f"{module}:{name}",
-            tuple(sorted((each, val.value) for each, val in bound.items())),
-        )
-        return holding(
-            self._report,
-            Val(value, expr, node.span, arguments=bound),
-            list(bound.values()),
-        )
+        value = e.Made(f"{module}:{name}", tuple(sorted((each, val.value) for each, val in bound.items())))
+        return holding(self._report, Val(value, expr, node.span, arguments=bound), list(bound.values()))
 
-    def _arguments(
-        self, scope: Scope, arguments: tuple[tree.Argument, ...]
-    ) -> dict[str, Val]:
+    def _arguments(self, scope: Scope, arguments: tuple[tree.Argument, ...]) -> dict[str, Val]:
         bound: dict[str, Val] = {}
         for argument in arguments:
-            val, name = evaluate(scope, argument.value), (
-                argument.name.name if argument.name else ""
-            )
-            if (
-                not name
-                or name in bound
-                or keyword.iskeyword(name)
-                or name == "__debug__"
-            ):
+            val, name = evaluate(scope, argument.value), argument.name.name if argument.name else ""
+            if not name or name in bound or keyword.iskeyword(name) or name == "__debug__":
                 message = "each argument after the first needs a name of its own that Python accepts"
                 self._report.add(codes.ARGUMENT_COUNT, message, argument.span)
-            elif name == "output_shape" and not require(
-                self._report, val, list_of(COUNT), "`output_shape`"
-            ):
+            elif name == "output_shape" and not require(self._report, val, list_of(COUNT), "`output_shape`"):
                 val.value = UNKNOWN
             is_data(self._report, val, f"`{name}`")
             bound[name] = val
@@ -145,10 +99,7 @@ class UserCode:
         ):
             message = f"{name + '.py'!r} can't be imported from beside the scripts"
             self._report.add(
-                codes.PYTHON,
-                message,
-                where.span,
-                "give it a name of letters, digits and `_` that no other module has",
+                codes.PYTHON, message, where.span, "give it a name of letters, digits and `_` that no other module has"
             )
             return None
         self._paths[name] = path
@@ -160,26 +111,18 @@ class UserCode:
                 text = decode_source(data)
                 module = ast.parse(text)
         except (SyntaxError, ValueError, MemoryError) as error:
-            self._report.add(
-                codes.PYTHON, f"{path!r} is not valid Python: {error}", where.span
-            )
+            self._report.add(codes.PYTHON, f"{path!r} is not valid Python: {error}", where.span)
             return None
         self._loader.texts[path] = text
         self._definitions[name] = {
-            each.name: each
-            for each in module.body
-            if isinstance(each, ast.ClassDef | ast.FunctionDef)
+            each.name: each for each in module.body if isinstance(each, ast.ClassDef | ast.FunctionDef)
         }
         self.modules[name] = UserModule(name, text, _imports(module))
         for imported in self.modules[name].imports:
-            self._load_neighbour(
-                os.path.join(os.path.dirname(path), f"{imported}.py"), where
-            )
+            self._load_neighbour(os.path.join(os.path.dirname(path), f"{imported}.py"), where)
         return name
 
     def _load_neighbour(self, path: str, where: tree.String) -> None:
         """A file that the user's file imports must travel with it."""
-        if os.path.basename(path).removesuffix(
-            ".py"
-        ) not in _TAKEN and self._loader.exists(path):
+        if os.path.basename(path).removesuffix(".py") not in _TAKEN and self._loader.exists(path):
             self._load(path, where)

@@ -46,8 +46,7 @@ class Val:
     @property
     def is_known(self) -> bool:
         return all(
-            part is not UNKNOWN
-            and not (isinstance(part, Quantity) and part.amount is UNKNOWN)
+            part is not UNKNOWN and not (isinstance(part, Quantity) and part.amount is UNKNOWN)
             for part in parts(self.value)
         )
 
@@ -69,9 +68,7 @@ def constant(value: Any, span: Span) -> Val:
         return Val(value, e.MapOf(()), span)
     if isinstance(value, tuple):
         items = tuple(constant(each, span) for each in value)
-        return Val(
-            value, e.TupleOf(tuple(each.expr for each in items)), span, items=items
-        )
+        return Val(value, e.TupleOf(tuple(each.expr for each in items)), span, items=items)
     return Val(value, e.Literal(value), span)
 
 
@@ -106,50 +103,24 @@ def require(report: Report, val: Val, expects: Expects, what: str) -> bool:
     if expects.accepts(val.value):
         return True
     for item in (val, *val.items):
-        if (
-            isinstance(item.value, str)
-            and expects.choices
-            and item.value not in expects.choices
-        ):
+        if isinstance(item.value, str) and expects.choices and item.value not in expects.choices:
             span = item.origin or item.span
             hint, fix = suggest(item.value, expects.choices, span, '"')
             message = f"{what} can't be {show(item.value)}"
-            report.add(
-                codes.WRONG_VALUE,
-                message,
-                span,
-                hint or f"it must be {expects.words}",
-                fix=fix,
-            )
+            report.add(codes.WRONG_VALUE, message, span, hint or f"it must be {expects.words}", fix=fix)
             return False
     code, hint = codes.WRONG_VALUE, ""
-    if (
-        isinstance(val.value, float)
-        and val.value.is_integer()
-        and expects.accepts(int(val.value))
-    ):
+    if isinstance(val.value, float) and val.value.is_integer() and expects.accepts(int(val.value)):
         hint = "`/` always gives a fraction; use `//`, and no decimal point"
     elif is_number(val.value) and "unit" in expects.words:
-        units = [
-            each
-            for each in ("epochs", "steps", "degrees")
-            if expects.accepts(Quantity(val.value, each))
-        ]
+        units = [each for each in ("epochs", "steps", "degrees") if expects.accepts(Quantity(val.value, each))]
         if units:
             code, hint = codes.UNIT, f"add a unit, as in `{val.value} {units[0]}`"
-    blame(
-        report,
-        code,
-        f"{what} must be {expects.words}, not {show(val.value)}",
-        val,
-        hint,
-    )
+    blame(report, code, f"{what} must be {expects.words}, not {show(val.value)}", val, hint)
     return False
 
 
 def require_fixed(report: Report, val: Val, what: str) -> None:
     if val.params:
         message = f"{what} decides shapes or structure, so the param `{min(val.params)}` can't set it"
-        report.add(
-            codes.PARAM, message, val.span, "make it a `let`, and rebuild to change it"
-        )
+        report.add(codes.PARAM, message, val.span, "make it a `let`, and rebuild to change it")

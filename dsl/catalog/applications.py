@@ -16,9 +16,7 @@ _VGG_FEATURES_TO_HIDDEN = 512 * 4096
 
 @cache
 def _data() -> Any:
-    with open(
-        os.path.join(os.path.dirname(__file__), "applications.json"), "rb"
-    ) as file:
+    with open(os.path.join(os.path.dirname(__file__), "applications.json"), "rb") as file:
         return json.load(file)
 
 
@@ -28,19 +26,12 @@ def _name(application: Made) -> str:
 
 def _variant(application: Made) -> Any:
     """None for a width that was not traced."""
-    options = [
-        f"{name}={value}"
-        for name, value in application.arguments
-        if name in _WIDTH_OPTIONS
-    ]
+    options = [f"{name}={value}" for name, value in application.arguments if name in _WIDTH_OPTIONS]
     return _data().get(" ".join([_name(application), *options]))
 
 
 def is_pretrained(layer: Made) -> bool:
-    return (
-        layer.path.startswith("applications.")
-        and argument(layer, "weights") is not None
-    )
+    return layer.path.startswith("applications.") and argument(layer, "weights") is not None
 
 
 def preprocess_scaling(name: str) -> Scaling:
@@ -52,61 +43,37 @@ def preprocess_scaling(name: str) -> Scaling:
 def expected_scaling(application: Made) -> Scaling:
     name = _name(application)
     if argument(application, "include_preprocessing") is False:
-        return (
-            "torch" if name.startswith(("ConvNeXt", "EfficientNetV2B")) else "symmetric"
-        )
+        return "torch" if name.startswith(("ConvNeXt", "EfficientNetV2B")) else "symmetric"
     return preprocess_scaling(name)
 
 
 def application_traits(application: Made) -> frozenset[str]:
     facts = _data()[_name(application)]
     drops = facts["random"] or argument(application, "include_top")
-    return frozenset(
-        ["convolution"]
-        + ["batch_norm"] * facts["batch_norm"]
-        + ["random"] * bool(drops)
-    )
+    return frozenset(["convolution"] + ["batch_norm"] * facts["batch_norm"] + ["random"] * bool(drops))
 
 
 def _check_input(application: Made, shape: Shape, facts: Any) -> None:
     name, imagenet = _name(application), argument(application, "weights") == "imagenet"
     if len(shape) != 3:
-        raise Refused(
-            f"`{name}` needs an input of (height, width, channels), but gets {shape}"
-        )
+        raise Refused(f"`{name}` needs an input of (height, width, channels), but gets {shape}")
     if argument(application, "input_shape") not in (None, shape):
-        raise Refused(
-            f"the input is {shape}",
-            "input_shape",
-            "remove `input_shape`: it is taken from the input",
-        )
+        raise Refused(f"the input is {shape}", "input_shape", "remove `input_shape`: it is taken from the input")
     if min(shape[:2]) < facts["smallest"]:
         least = facts["smallest"]
         hint = f"add `Resizing({least}, {least})` before it"
-        raise Refused(
-            f"`{name}` needs at least {least} x {least} pixels, but gets {shape}",
-            hint=hint,
-        )
+        raise Refused(f"`{name}` needs at least {least} x {least} pixels, but gets {shape}", hint=hint)
     if imagenet and shape[2] != 3:
-        hint = (
-            "repeat a grey image with `Concatenate()([x, x, x])`, or set `weights=none`"
-        )
-        raise Refused(
-            f"ImageNet's weights need 3 channels, but `{name}` gets {shape}", hint=hint
-        )
+        hint = "repeat a grey image with `Concatenate()([x, x, x])`, or set `weights=none`"
+        raise Refused(f"ImageNet's weights need 3 channels, but `{name}` gets {shape}", hint=hint)
     if imagenet and argument(application, "include_top"):
         hint = "set `include_top=false` and add your own head"
         if argument(application, "classes") != 1000:
             raise Refused("ImageNet's top has 1,000 classes", "classes", hint)
         if shape[:2] != (facts["usual"],) * 2:
-            raise Refused(
-                f"ImageNet's top needs {facts['usual']} x {facts['usual']} pixels, not {shape}",
-                hint=hint,
-            )
+            raise Refused(f"ImageNet's top needs {facts['usual']} x {facts['usual']} pixels, not {shape}", hint=hint)
     if imagenet and _variant(application) is None:
-        raise Refused(
-            f"Keras has no ImageNet weights for this width of `{name}`", "alpha"
-        )
+        raise Refused(f"Keras has no ImageNet weights for this width of `{name}`", "alpha")
 
 
 def apply_application(application: Made, shape: Shape) -> Applied:
@@ -123,28 +90,16 @@ def apply_application(application: Made, shape: Shape) -> Applied:
         return height * width * count
 
     more_channels = shape[2] - 3
-    statistics = (
-        facts["statistics_per_channel"]
-        if argument(application, "include_preprocessing") is not False
-        else 0
-    )
+    statistics = facts["statistics_per_channel"] if argument(application, "include_preprocessing") is not False else 0
     trainable = facts["trainable"] + more_channels * facts["stem"][2]
     fixed = facts["non_trainable"] + more_channels * statistics
-    work = sum(products(*each) for each in facts["work"]) + more_channels * products(
-        *facts["stem"]
-    )
+    work = sum(products(*each) for each in facts["work"]) + more_channels * products(*facts["stem"])
     output = (*sides(facts["stride"], facts["offset"]), facts["features"])
     if argument(application, "include_top"):
-        top = facts["top_hidden"] + (facts["top_inputs"] + 1) * argument(
-            application, "classes"
-        )
+        top = facts["top_hidden"] + (facts["top_inputs"] + 1) * argument(application, "classes")
         if _name(application).startswith("VGG"):  # it flattens, where the others pool
             top += (output[0] * output[1] - 7 * 7) * _VGG_FEATURES_TO_HIDDEN
-        trainable, work, output = (
-            trainable + top,
-            work + top,
-            (argument(application, "classes"),),
-        )
+        trainable, work, output = trainable + top, work + top, (argument(application, "classes"),)
     elif argument(application, "pooling"):
         output = output[-1:]
     return Applied((output,), trainable, fixed, 2 * work)

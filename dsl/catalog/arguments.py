@@ -7,30 +7,12 @@ from .kinds import Expects
 from .records import Entry
 from .signatures import strings
 
-_DTYPES = k.one_of(
-    "float32",
-    "float64",
-    "float16",
-    "bfloat16",
-    "mixed_float16",
-    "mixed_bfloat16",
-    "int32",
-    "int64",
-)
+_DTYPES = k.one_of("float32", "float64", "float16", "bfloat16", "mixed_float16", "mixed_bfloat16", "int32", "int64")
 _LAYER = k.made_by("layers.", "a layer")
 _AXES = k.one_or_list(k.INTEGER)
 _FACTOR = k.one_or_list(k.NUMBER, 2)
 _SMOOTH = k.one_of("nearest", "bilinear")
-_RESAMPLING = k.one_of(
-    "nearest",
-    "bilinear",
-    "bicubic",
-    "lanczos3",
-    "lanczos5",
-    "area",
-    "gaussian",
-    "mitchellcubic",
-)
+_RESAMPLING = k.one_of("nearest", "bilinear", "bicubic", "lanczos3", "lanczos5", "area", "gaussian", "mitchellcubic")
 
 _GROUPS: list[tuple[Expects, str]] = [
     (
@@ -43,10 +25,7 @@ _GROUPS: list[tuple[Expects, str]] = [
     (k.FRACTION, "dropout recurrent_dropout momentum label_smoothing ema_momentum rho"),
     (k.RATE, "beta_1 beta_2"),
     (k.POSITIVE, "clipnorm clipvalue global_clipnorm loss_scale_factor"),
-    (
-        k.NOT_NEGATIVE,
-        "learning_rate epsilon stddev l1 l2 weight_decay negative_slope max_value",
-    ),
+    (k.NOT_NEGATIVE, "learning_rate epsilon stddev l1 l2 weight_decay negative_slope max_value"),
     (k.whole(2), "gradient_accumulation_steps num_thresholds"),
     (k.whole(0), "seed"),
     (_LAYER, "layer backward_layer cell"),
@@ -68,13 +47,7 @@ _GROUPS: list[tuple[Expects, str]] = [
     (k.one_of("ROC", "PR"), "curve"),
     (k.one_of("micro", "macro", "weighted"), "average"),
     (_DTYPES, "dtype"),
-    (
-        k.Expects(
-            'a string without "/"',
-            lambda value: k.NAME.accepts(value) and "/" not in value,
-        ),
-        "name",
-    ),
+    (k.Expects('a string without "/"', lambda value: k.NAME.accepts(value) and "/" not in value), "name"),
     (k.NONE, "input_tensor quantization_config weights"),
 ]
 _BY_NAME = {name: expects for expects, names in _GROUPS for name in names.split()}
@@ -123,14 +96,7 @@ _TUNABLE = re.compile(
 def is_tunable(entry: Entry, name: str) -> bool:
     if entry.kind in ("layer", "application"):
         return bool(_TUNABLE.fullmatch(name))
-    return name not in (
-        "name",
-        "from_logits",
-        "reduction",
-        "gradient_accumulation_steps",
-        "use_ema",
-        "average",
-    )
+    return name not in ("name", "from_logits", "reduction", "gradient_accumulation_steps", "use_ema", "average")
 
 
 def spatial_rank(class_name: str) -> int:
@@ -141,20 +107,12 @@ def spatial_rank(class_name: str) -> int:
 def object_kind(name: str) -> str | None:
     """Which of Keras's tables an argument's string or object comes from."""
     ending = name.rpartition("_")[2]
-    return (
-        ending
-        if ending in ("activation", "initializer", "regularizer", "constraint")
-        else None
-    )
+    return ending if ending in ("activation", "initializer", "regularizer", "constraint") else None
 
 
 def _by_table(kind: str) -> Expects:
     words = strings(kind)
-    known = Expects(
-        f"the name of a Keras {kind}",
-        lambda value: value in words,
-        tuple(filter(str.islower, words)),
-    )
+    known = Expects(f"the name of a Keras {kind}", lambda value: value in words, tuple(filter(str.islower, words)))
     if kind == "activation":
         return Expects(known.words, (known | _LAYER | k.NONE).accepts, known.choices)
     return known | k.made_by(f"{kind}s.", "one made by a call")
@@ -164,14 +122,7 @@ def _by_rank(entry: Entry, name: str) -> Expects | None:
     rank = spatial_rank(entry.name)
     if not rank:
         return None
-    if name in (
-        "kernel_size",
-        "strides",
-        "dilation_rate",
-        "pool_size",
-        "size",
-        "output_size",
-    ):
+    if name in ("kernel_size", "strides", "dilation_rate", "pool_size", "size", "output_size"):
         return k.COUNT if entry.name == "UpSampling1D" else k.one_or_list(k.COUNT, rank)
     if name == "output_padding":
         return k.one_or_list(k.SIZE, rank)
@@ -193,11 +144,7 @@ def expects(entry: Entry, name: str) -> Expects:
     parameter = entry.parameter(name)
     default = parameter.default if parameter else None
     if entry.kind == "application" and name == "weights":
-        return Expects(
-            '"imagenet", a weights file or none',
-            (k.NAME | k.NONE).accepts,
-            ("imagenet",),
-        )
+        return Expects('"imagenet", a weights file or none', (k.NAME | k.NONE).accepts, ("imagenet",))
     kind = object_kind(name)
     found = (
         _BY_CLASS.get(f"{entry.name}.{name}")

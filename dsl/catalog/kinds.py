@@ -36,18 +36,13 @@ def number(words: str, fits: Callable[[float], bool]) -> Expects:
 
 def whole(least: int, most: int = 2**31 - 1) -> Expects:
     span = f"from {least} to {most:,}"
-    return Expects(
-        f"a whole number {span}",
-        lambda value: is_whole(value) and least <= value <= most,
-    )
+    return Expects(f"a whole number {span}", lambda value: is_whole(value) and least <= value <= most)
 
 
 def one_of(*words: str) -> Expects:
     quoted = [f'"{each}"' for each in words]
     listed = " or ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
-    return Expects(
-        listed, lambda value: isinstance(value, str) and value in words, words
-    )
+    return Expects(listed, lambda value: isinstance(value, str) and value in words, words)
 
 
 def list_of(item: Expects, length: int | None = None) -> Expects:
@@ -72,9 +67,7 @@ def one_or_list(item: Expects, length: int | None = None) -> Expects:
 def made_by(module: str, words: str) -> Expects:
     """An object from `keras.<module>`, or one of the user's own."""
     return Expects(
-        words,
-        lambda value: isinstance(value, Made)
-        and (value.path.startswith(module) or ":" in value.path),
+        words, lambda value: isinstance(value, Made) and (value.path.startswith(module) or ":" in value.path)
     )
 
 
@@ -87,9 +80,7 @@ def word(*names: str) -> Expects:
 def quantity(amount: Expects, *units: str) -> Expects:
     return Expects(
         f"{amount.words} with the unit {' or '.join(f'`{each}`' for each in units)}",
-        lambda value: isinstance(value, Quantity)
-        and value.unit in units
-        and amount.accepts(value.amount),
+        lambda value: isinstance(value, Quantity) and value.unit in units and amount.accepts(value.amount),
     )
 
 
@@ -106,9 +97,7 @@ ANYTHING = Expects("anything", lambda _: True)
 NONE = Expects("none", lambda value: value is None)
 FLAG = Expects("true or false", lambda value: isinstance(value, bool))
 TEXT = Expects("a string", lambda value: isinstance(value, str))
-NAME = Expects(
-    "a string that is not empty", lambda value: isinstance(value, str) and bool(value)
-)
+NAME = Expects("a string that is not empty", lambda value: isinstance(value, str) and bool(value))
 NUMBER = Expects("a number", is_number)
 INTEGER = Expects("a whole number", is_whole)
 COUNT = Expects("a whole number above 0", whole(1).accepts)
@@ -116,7 +105,5 @@ SIZE = Expects("a whole number, 0 or more", whole(0).accepts)
 POSITIVE = number("a number above 0", lambda value: value > 0)
 NOT_NEGATIVE = number("a number, 0 or more", lambda value: value >= 0)
 FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
-RATE = number(
-    "a number from 0 up to, but not including, 1", lambda value: 0 <= value < 1
-)
+RATE = number("a number from 0 up to, but not including, 1", lambda value: 0 <= value < 1)
 SHARE = number("a number above 0 and below 1", lambda value: 0 < value < 1)

@@ -9,15 +9,7 @@ from typing import Final, Literal, TypeAlias
 from ..plan.model import Shape
 
 Kind: TypeAlias = Literal[
-    "layer",
-    "application",
-    "optimizer",
-    "loss",
-    "metric",
-    "initializer",
-    "regularizer",
-    "constraint",
-    "callback",
+    "layer", "application", "optimizer", "loss", "metric", "initializer", "regularizer", "constraint", "callback"
 ]
 
 # "raw" is 0 to 255, "symmetric" -1 to 1; the others subtract ImageNet's mean colour.
@@ -61,9 +53,7 @@ class Entry:
 class Refused(Exception):
     """How a rule says that Keras would not accept a layer. With no argument, all of it is blamed."""
 
-    def __init__(
-        self, message: str, argument: str | None = None, hint: str = ""
-    ) -> None:
+    def __init__(self, message: str, argument: str | None = None, hint: str = "") -> None:
         self.message, self.argument, self.hint = message, argument, hint
 
 

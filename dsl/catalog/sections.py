@@ -4,17 +4,7 @@ from . import kinds as k
 from .records import Quantity
 from .words import DURATION, Slot, words_of
 
-METRIC_WORDS = (
-    "accuracy",
-    "auc",
-    "precision",
-    "recall",
-    "macro_precision",
-    "macro_recall",
-    "macro_f1",
-    "mae",
-    "rmse",
-)
+METRIC_WORDS = ("accuracy", "auc", "precision", "recall", "macro_precision", "macro_recall", "macro_f1", "mae", "rmse")
 COLUMN_WORDS = (
     "id",
     "class_index",
@@ -28,24 +18,13 @@ COLUMN_WORDS = (
 RESERVED_NAMES = frozenset({"language", "input", "output", "return", "shared"})
 # The flags of the first release. A flag added later gives way to a `param` of its name.
 RESERVED_FLAGS = frozenset(
-    {
-        "out",
-        "run",
-        "weights",
-        "init_from",
-        "device",
-        "replicas",
-        "tpu",
-        "smoke",
-        "fresh",
-    }
+    {"out", "run", "weights", "init_from", "device", "replicas", "tpu", "smoke", "fresh"}
     | {"resume_from", "input", "output", "profile", "help"}
 )
 
 _SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
 _BATCH = k.Expects(
-    "a whole number above 0, alone or `per replica`",
-    (k.COUNT | k.quantity(k.COUNT, "per replica")).accepts,
+    "a whole number above 0, alone or `per replica`", (k.COUNT | k.quantity(k.COUNT, "per replica")).accepts
 )
 _METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
 _OFF = Slot(k.FLAG | k.NONE, False)
@@ -62,12 +41,7 @@ _FILE_NAME = k.Expects(
 SECTIONS: dict[str, dict[str, Slot]] = {
     "": {
         "seed": Slot(k.whole(0), 0, True),
-        "task": Slot(
-            k.one_of(
-                "classification", "binary", "multilabel", "regression", "autoencoder"
-            ),
-            "classification",
-        ),
+        "task": Slot(k.one_of("classification", "binary", "multilabel", "regression", "autoencoder"), "classification"),
     },
     "dataset": {
         "source": Slot(_SOURCE, tunable=True),
@@ -90,35 +64,23 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "device": Slot(k.one_of("auto", "tpu", "gpu", "cpu", "multi_worker"), "auto"),
         "replicas": Slot(k.COUNT | k.NONE, None, True),
         "backend": Slot(k.one_of("tensorflow", "jax"), "tensorflow"),
-        "precision": Slot(
-            k.one_of("float32", "mixed_bfloat16", "mixed_float16"), "float32"
-        ),
+        "precision": Slot(k.one_of("float32", "mixed_bfloat16", "mixed_float16"), "float32"),
         "jit": Slot(k.one_of("auto") | k.FLAG, "auto"),
         "steps_per_execution": Slot(k.one_of("auto") | k.COUNT, "auto", True),
     },
     "train": {
         "loop": Slot(k.one_of("fit", "custom"), "fit"),
         "length": Slot(DURATION, tunable=True),
-        "optimizer": Slot(
-            k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME,
-            "adam",
-            True,
-        ),
+        "optimizer": Slot(k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME, "adam", True),
         "schedule": Slot(k.word(*words_of("schedule")) | k.NONE, None, True),
-        "loss": Slot(
-            k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True
-        ),
+        "loss": Slot(k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True),
         "metrics": Slot(k.list_of(_METRIC) | k.NONE, (), True),
-        "class_weights": Slot(
-            k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True
-        ),
+        "class_weights": Slot(k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True),
         "early_stopping": Slot(k.word("patience") | k.NONE, None, True),
         "freeze": Slot(k.list_of(k.NAME) | k.NONE, ()),
         "batch_norm": Slot(k.one_of("frozen", "train") | k.NONE, None),
         "start": Slot(k.one_of("last", "best"), "last"),
-        "callbacks": Slot(
-            k.list_of(k.made_by("callbacks.", "a Keras callback")) | k.NONE, (), True
-        ),
+        "callbacks": Slot(k.list_of(k.made_by("callbacks.", "a Keras callback")) | k.NONE, (), True),
     },
     "save": {
         "model": Slot(_FILE_NAME | k.NONE, "model.keras"),
@@ -136,9 +98,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
-        "report": Slot(
-            k.list_of(_METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True
-        ),
+        "report": Slot(k.list_of(_METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
         "output": Slot(k.NAME | k.NONE, None, True),
         "columns": Slot(k.map_of(k.one_of(*COLUMN_WORDS)) | k.NONE, None),
     },

@@ -17,22 +17,13 @@ _NEEDS_PYTHON = "it wraps Python code; write a layer and use `python(...)`"
 _NEEDS_TEXT = "it takes strings, and a model's input is numbers"
 _NEEDS_OPTIMIZERS = "a phase has one optimizer"
 _REFUSALS = {
-    **dict.fromkeys(
-        ["Layer", "Wrapper", "Optimizer", "Loss", "Metric", "Initializer"], _BASE_CLASS
-    ),
-    **dict.fromkeys(
-        ["Regularizer", "Constraint", "Callback", "CallbackList"], _BASE_CLASS
-    ),
+    **dict.fromkeys(["Layer", "Wrapper", "Optimizer", "Loss", "Metric", "Initializer"], _BASE_CLASS),
+    **dict.fromkeys(["Regularizer", "Constraint", "Callback", "CallbackList"], _BASE_CLASS),
     **dict.fromkeys(["Input", "InputLayer", "InputSpec"], _NO_INPUT),
-    **dict.fromkeys(
-        ["Lambda", "FlaxLayer", "JaxLayer", "TorchModuleWrapper"], _NEEDS_PYTHON
-    ),
+    **dict.fromkeys(["Lambda", "FlaxLayer", "JaxLayer", "TorchModuleWrapper"], _NEEDS_PYTHON),
     **dict.fromkeys(["TextVectorization", "StringLookup"], _NEEDS_TEXT),
     **dict.fromkeys(["MultiOptimizer", "OptimizerMap"], _NEEDS_OPTIMIZERS),
-    **dict.fromkeys(
-        ["MixUp", "CutMix", "Mosaic"],
-        "in a model it can't mix the labels too; use `augment`",
-    ),
+    **dict.fromkeys(["MixUp", "CutMix", "Mosaic"], "in a model it can't mix the labels too; use `augment`"),
     **dict.fromkeys(["Mean", "Sum"], "it does not compare predictions with labels"),
     "Equalization": "Keras can't put it in a model: it hands back its own input while the model is built",
     "MeanMetricWrapper": "name the function with `python(...)` instead",
@@ -72,12 +63,7 @@ def _frozen(value: object) -> object:
 
 def _parameters(found: dict[str, Any]) -> tuple[Parameter, ...]:
     return tuple(
-        Parameter(
-            name,
-            _frozen(each.get("default", REQUIRED)),
-            not each.get("named"),
-            each.get("since"),
-        )
+        Parameter(name, _frozen(each.get("default", REQUIRED)), not each.get("named"), each.get("since"))
         for name, each in found.items()
     )
 
@@ -103,9 +89,7 @@ def entry_at(path: str) -> Entry | None:
 def lookup(name: str, kind: Kind | None = None) -> Entry | None:
     """The entry for a name or an alias, of this kind if there is one. Layers come first."""
     entries = [entry for path in _paths().get(name, ()) if (entry := entry_at(path))]
-    return next(
-        (each for each in entries if each.kind == kind), entries[0] if entries else None
-    )
+    return next((each for each in entries if each.kind == kind), entries[0] if entries else None)
 
 
 def names(*kinds: Kind) -> list[str]:
@@ -114,8 +98,7 @@ def names(*kinds: Kind) -> list[str]:
     return [
         name
         for name, paths in _paths().items()
-        if name not in _REFUSALS
-        and (not kinds or any(entries[path]["kind"] in kinds for path in paths))
+        if name not in _REFUSALS and (not kinds or any(entries[path]["kind"] in kinds for path in paths))
     ]
 
 
@@ -134,14 +117,10 @@ def make(entry: Entry, arguments: Mapping[str, object]) -> Made:
     """Sort the arguments and drop those at their default."""
     defaults = {each.name: each.default for each in entry.parameters}
     if "pool_size" in defaults and _is_default(
-        _one_spelling("strides", arguments.get("strides")),
-        arguments.get("pool_size", defaults["pool_size"]),
+        _one_spelling("strides", arguments.get("strides")), arguments.get("pool_size", defaults["pool_size"])
     ):
         arguments = {**arguments, "strides": None}
-    if (
-        defaults.get("activation", REQUIRED) is None
-        and arguments.get("activation") == "linear"
-    ):
+    if defaults.get("activation", REQUIRED) is None and arguments.get("activation") == "linear":
         arguments = {**arguments, "activation": None}
     kept = [
         (name, _one_spelling(name, arguments[name]))
@@ -171,8 +150,6 @@ def needed_keras(made: Made) -> tuple[int, int]:
     entry = entry_at(made.path)
     if entry is None:
         return OLDEST_KERAS
-    used = [
-        each.since for each in entry.parameters if each.name in dict(made.arguments)
-    ]
+    used = [each.since for each in entry.parameters if each.name in dict(made.arguments)]
     versions = [each.split(".") for each in [entry.since, *used] if each]
     return max([OLDEST_KERAS, *((int(major), int(minor)) for major, minor in versions)])

@@ -56,14 +56,8 @@ ARGUMENTS = {
 }
 _INFERRED = "remove it: Keras takes it from the layer's input"
 NEEDLESS = {
-    **dict.fromkeys(
-        ["in_features", "in_channels", "num_features", "input_size", "input_dim"],
-        _INFERRED,
-    ),
-    **dict.fromkeys(
-        ["input_shape", "input_length"],
-        "remove it: the input's shape comes from `dataset`",
-    ),
+    **dict.fromkeys(["in_features", "in_channels", "num_features", "input_size", "input_dim"], _INFERRED),
+    **dict.fromkeys(["input_shape", "input_length"], "remove it: the input's shape comes from `dataset`"),
     "inplace": "remove it: Keras has no in-place layers",
     "batch_first": "remove it: in Keras the batch is always first",
     "betas": "Keras takes `beta_1` and `beta_2`",

@@ -64,9 +64,7 @@ _WATCHING = {
     "monitor": Slot(k.NAME | k.word("lowest", "highest") | k.NONE, None),
     "min_delta": Slot(k.NOT_NEGATIVE | k.NONE, None, True),
 }
-_FACTOR = Slot(
-    k.number("a number above 0, and at most 1", lambda value: 0 < value <= 1), 0.1, True
-)
+_FACTOR = Slot(k.number("a number above 0, and at most 1", lambda value: 0 < value <= 1), 0.1, True)
 
 
 def _augmentation(effect: str, summary: str, **slots: Slot) -> Word:
@@ -77,19 +75,12 @@ WORDS = {
     "builtin": Word(
         "source",
         "A well-known dataset",
-        {
-            "name": Slot(k.one_of(*BUILTINS)),
-            "split": Slot(k.one_of("train", "test"), "train"),
-        },
+        {"name": Slot(k.one_of(*BUILTINS)), "split": Slot(k.one_of("train", "test"), "train")},
     ),
     "npz": Word(
         "source",
         "Arrays in a NumPy .npz file",
-        {
-            "path": _PATH,
-            "x": Slot(k.NAME, "x_train"),
-            "y": Slot(_NAME_OR_NONE, "y_train"),
-        },
+        {"path": _PATH, "x": Slot(k.NAME, "x_train"), "y": Slot(_NAME_OR_NONE, "y_train")},
     ),
     "image_folder": Word(
         "source",
@@ -136,10 +127,7 @@ WORDS = {
     "random_flip": _augmentation(
         "moves",
         "Mirror half of the images",
-        mode=Slot(
-            k.one_of("horizontal", "vertical", "horizontal_and_vertical"),
-            "horizontal_and_vertical",
-        ),
+        mode=Slot(k.one_of("horizontal", "vertical", "horizontal_and_vertical"), "horizontal_and_vertical"),
     ),
     "pad": _augmentation(
         "moves",
@@ -159,67 +147,33 @@ WORDS = {
         "warps",
         "Turn by up to this angle, either way",
         angle=Slot(
-            k.quantity(
-                k.number("a number from 0 to 180", lambda value: 0 <= value <= 180),
-                "degrees",
-            ),
-            tunable=True,
+            k.quantity(k.number("a number from 0 to 180", lambda value: 0 <= value <= 180), "degrees"), tunable=True
         ),
     ),
-    "random_zoom": _augmentation(
-        "warps",
-        "Zoom in or out by up to this fraction",
-        amount=Slot(k.RATE, tunable=True),
-    ),
-    "random_shift": _augmentation(
-        "warps", "Move by up to this fraction of each side", amount=_AMOUNT
-    ),
-    "random_brightness": _augmentation(
-        "colours", "Add up to this fraction of the pixel range", amount=_AMOUNT
-    ),
-    "random_contrast": _augmentation(
-        "colours", "Scale contrast by 1 - amount to 1 + amount", amount=_AMOUNT
-    ),
-    "random_saturation": _augmentation(
-        "colours", "Scale saturation by 1 - amount to 1 + amount", amount=_AMOUNT
-    ),
-    "random_hue": _augmentation(
-        "colours",
-        "Turn hue by up to this fraction of the colour circle",
-        amount=_AMOUNT,
-    ),
+    "random_zoom": _augmentation("warps", "Zoom in or out by up to this fraction", amount=Slot(k.RATE, tunable=True)),
+    "random_shift": _augmentation("warps", "Move by up to this fraction of each side", amount=_AMOUNT),
+    "random_brightness": _augmentation("colours", "Add up to this fraction of the pixel range", amount=_AMOUNT),
+    "random_contrast": _augmentation("colours", "Scale contrast by 1 - amount to 1 + amount", amount=_AMOUNT),
+    "random_saturation": _augmentation("colours", "Scale saturation by 1 - amount to 1 + amount", amount=_AMOUNT),
+    "random_hue": _augmentation("colours", "Turn hue by up to this fraction of the colour circle", amount=_AMOUNT),
     "rand_augment": _augmentation(
         "colours",
         "Apply `count` operations, picked for each image",
         count=Slot(k.whole(1, 10), 2),
         magnitude=Slot(k.FRACTION, 0.3, True),
     ),
-    "gaussian_noise": _augmentation(
-        "corrupts", "Add noise, as a fraction of the pixel range", stddev=_AMOUNT
-    ),
-    "cutout": _augmentation(
-        "corrupts",
-        "Blank a square of this many pixels a side",
-        size=Slot(k.COUNT, tunable=True),
-    ),
-    "mixup": _augmentation(
-        "mixes", "Blend pairs of examples, and their labels", alpha=_ALPHA
-    ),
+    "gaussian_noise": _augmentation("corrupts", "Add noise, as a fraction of the pixel range", stddev=_AMOUNT),
+    "cutout": _augmentation("corrupts", "Blank a square of this many pixels a side", size=Slot(k.COUNT, tunable=True)),
+    "mixup": _augmentation("mixes", "Blend pairs of examples, and their labels", alpha=_ALPHA),
     "cutmix": _augmentation(
-        "mixes",
-        "Paste in a patch of another image, and mix the labels",
-        alpha=Slot(k.POSITIVE, 1.0, True),
+        "mixes", "Paste in a patch of another image, and mix the labels", alpha=Slot(k.POSITIVE, 1.0, True)
     ),
     "cosine": Word("schedule", "Fall along half a cosine", _SHAPING),
     "linear": Word("schedule", "Fall along a line", _SHAPING),
     "drops": Word(
         "schedule",
         "Multiply the rate by `factor` at each of these times",
-        {
-            "after": Slot(k.list_of(DURATION), tunable=True),
-            "factor": _FACTOR,
-            **_SHAPING,
-        },
+        {"after": Slot(k.list_of(DURATION), tunable=True), "factor": _FACTOR, **_SHAPING},
     ),
     "exponential": Word(
         "schedule",
@@ -233,43 +187,24 @@ WORDS = {
     "plateau": Word(
         "schedule",
         "Multiply the rate by `factor` when a figure stops improving",
-        {
-            "factor": _FACTOR,
-            "patience": Slot(DURATION, Quantity(10, "epochs"), True),
-            **_WATCHING,
-            **_SHAPING,
-        },
+        {"factor": _FACTOR, "patience": Slot(DURATION, Quantity(10, "epochs"), True), **_WATCHING, **_SHAPING},
     ),
     "patience": Word(
-        "policy",
-        "Stop after this long with no improvement",
-        {"wait": Slot(DURATION, tunable=True), **_WATCHING},
+        "policy", "Stop after this long with no improvement", {"wait": Slot(DURATION, tunable=True), **_WATCHING}
     ),
-    "lowest": Word(
-        "policy", "A logged figure that should fall", {"name": Slot(k.NAME)}
-    ),
-    "highest": Word(
-        "policy", "A logged figure that should rise", {"name": Slot(k.NAME)}
-    ),
+    "lowest": Word("policy", "A logged figure that should fall", {"name": Slot(k.NAME)}),
+    "highest": Word("policy", "A logged figure that should rise", {"name": Slot(k.NAME)}),
     "every": Word(
         "policy",
         "How often to write checkpoints or TensorBoard's logs",
         {
-            "interval": Slot(
-                DURATION | k.quantity(k.POSITIVE, "minutes"), tunable=True
-            ),
+            "interval": Slot(DURATION | k.quantity(k.POSITIVE, "minutes"), tunable=True),
             "keep": Slot(k.COUNT, 3, True),
             "images": Slot(k.SIZE, 0),
         },
     ),
-    "preprocess_input": Word(
-        "layer",
-        "Scale raw pixels for a Keras application",
-        {"application": Slot(k.NAME)},
-    ),
-    "position_embedding": Word(
-        "layer", "Add a learned vector to each position of a sequence", {}
-    ),
+    "preprocess_input": Word("layer", "Scale raw pixels for a Keras application", {"application": Slot(k.NAME)}),
+    "position_embedding": Word("layer", "Add a learned vector to each position of a sequence", {}),
 }
 
 

@@ -9,18 +9,7 @@ import click
 from ..api import SpecError
 from .messages import Unusable, print_diagnostics
 
-_COMMANDS = (
-    "init",
-    "check",
-    "build",
-    "run",
-    "explain",
-    "audit",
-    "verify",
-    "fmt",
-    "diff",
-    "lsp",
-)
+_COMMANDS = ("init", "check", "build", "run", "explain", "audit", "verify", "fmt", "diff", "lsp")
 
 
 class _Commands(click.Group):
@@ -28,17 +17,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
-        return (
-            import_module(f".{cmd_name}", __name__).command
-            if cmd_name in _COMMANDS
-            else None
-        )
+        return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (
-            sys.stdout,
-            sys.stderr,
-        ):  # a spec may hold what the terminal can't show
+        for stream in (sys.stdout, sys.stderr):  # a spec may hold what the terminal can't show
             if hasattr(stream, "reconfigure"):
                 stream.reconfigure(errors="backslashreplace")
         try:
@@ -51,9 +33,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise Unusable(
-                f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            ) from None
+            raise Unusable(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -14,17 +14,12 @@ from .project import find_specs, load_config, origin_of, replace_files
 
 def _show(drifts: Sequence[Drift], *, to_stderr: bool = False) -> None:
     for each in drifts:
-        click.echo(
-            "\n".join(filter(None, [f"{each.path}: {each.state}", each.patch()])),
-            err=to_stderr,
-        )
+        click.echo("\n".join(filter(None, [f"{each.path}: {each.state}", each.patch()])), err=to_stderr)
 
 
 def _apply(drifts: list[Drift], force: bool) -> bool:
     """One folder's files change together or not at all."""
-    in_the_way = [
-        each for each in drifts if each.holds_work and each.wanted and not force
-    ]
+    in_the_way = [each for each in drifts if each.holds_work and each.wanted and not force]
     if in_the_way:
         _show(in_the_way, to_stderr=True)
         click.echo(
@@ -37,10 +32,7 @@ def _apply(drifts: list[Drift], force: bool) -> bool:
         if each.wanted:
             click.echo(f"Wrote {each.path}")
         elif each.holds_work:
-            click.echo(
-                f"Kept {each.path}: no spec gives it, but it was edited by hand.",
-                err=True,
-            )
+            click.echo(f"Kept {each.path}: no spec gives it, but it was edited by hand.", err=True)
         else:
             each.path.unlink()
             click.echo(f"Removed {each.path}")
@@ -57,19 +49,13 @@ def _clashing(specs: Sequence[str]) -> set[str]:
     clashes = [each for each in by_name.values() if len(each) > 1]
     for each in clashes:
         click.echo(
-            f"error: {' and '.join(each)} have one name, so they would share an output folder; rename one.",
-            err=True,
+            f"error: {' and '.join(each)} have one name, so they would share an output folder; rename one.", err=True
         )
     return {spec for each in clashes for spec in each}
 
 
 def build_specs(
-    paths: Sequence[str],
-    out: str | None,
-    *,
-    check: bool = False,
-    force: bool = False,
-    notebook: bool = False,
+    paths: Sequence[str], out: str | None, *, check: bool = False, force: bool = False, notebook: bool = False
 ) -> bool:
     config = load_config()
     root = Path(out or config.out)
@@ -84,10 +70,7 @@ def build_specs(
                 print_diagnostics(warnings, analysis.texts, to_stderr=True)
             folder = root / plan.name
             files = api.render(
-                plan,
-                origin_of(spec),
-                line_length=config.line_length,
-                notebook=notebook or has_notebook(folder),
+                plan, origin_of(spec), line_length=config.line_length, notebook=notebook or has_notebook(folder)
             )
             groups.append(list(folder_drift(folder, files)))
         elif spec in map(os.path.normpath, paths) and spec not in whole:
@@ -104,22 +87,11 @@ def build_specs(
 
 @click.command("build")
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False),
-    metavar="DIR",
-    help="Where to write [default: generated].",
-)
+@click.option("--out", type=click.Path(file_okay=False), metavar="DIR", help="Where to write [default: generated].")
 @click.option("--check", is_flag=True, help="Write nothing; show what is out of date.")
-@click.option(
-    "--force", is_flag=True, help="Also overwrite files that were edited by hand."
-)
-@click.option(
-    "--notebook", is_flag=True, help="Add train.ipynb. Later builds keep it up to date."
-)
-def command(
-    paths: tuple[str, ...], out: str | None, check: bool, force: bool, notebook: bool
-) -> None:
+@click.option("--force", is_flag=True, help="Also overwrite files that were edited by hand.")
+@click.option("--notebook", is_flag=True, help="Add train.ipynb. Later builds keep it up to date.")
+def command(paths: tuple[str, ...], out: str | None, check: bool, force: bool, notebook: bool) -> None:
     """Write train.py, infer.py and requirements.txt for each spec.
 
     \b

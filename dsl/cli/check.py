@@ -7,30 +7,17 @@ from .messages import FORMATS, print_diagnostics
 from .project import find_specs
 
 
-def report(
-    analyses: Sequence[api.Analysis],
-    output_format: str = "full",
-    *,
-    to_stderr: bool = False,
-) -> set[str]:
+def report(analyses: Sequence[api.Analysis], output_format: str = "full", *, to_stderr: bool = False) -> set[str]:
     """Print each diagnostic once, though several specs share its file. Gives the severities seen."""
-    unique = {
-        (each.span, each.code, each.message): each
-        for analysis in analyses
-        for each in analysis.diagnostics
-    }
-    texts = {
-        path: text for analysis in analyses for path, text in analysis.texts.items()
-    }
+    unique = {(each.span, each.code, each.message): each for analysis in analyses for each in analysis.diagnostics}
+    texts = {path: text for analysis in analyses for path, text in analysis.texts.items()}
     print_diagnostics(list(unique.values()), texts, output_format, to_stderr=to_stderr)
     return {each.severity for each in unique.values()}
 
 
 @click.command("check")
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option(
-    "--output-format", type=click.Choice(FORMATS), default="full", show_default=True
-)
+@click.option("--output-format", type=click.Choice(FORMATS), default="full", show_default=True)
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 def command(paths: tuple[str, ...], output_format: str, strict: bool) -> None:
     """Find the mistakes in specs, without TensorFlow.

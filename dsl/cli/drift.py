@@ -12,14 +12,7 @@ from .project import origin_of
 
 class Drift(NamedTuple):
     path: Path
-    state: Literal[
-        "missing",
-        "stale",
-        "hand-edited",
-        "not generated",
-        "orphaned",
-        "orphaned and hand-edited",
-    ]
+    state: Literal["missing", "stale", "hand-edited", "not generated", "orphaned", "orphaned and hand-edited"]
     found: str = ""
     wanted: str = ""
 
@@ -49,11 +42,7 @@ def _read(path: Path) -> str:
 
 def _generated_in(folder: Path) -> Iterator[tuple[Path, str, bool]]:
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if (
-            path.is_file()
-            and path.suffix in (".py", ".txt", ".ipynb")
-            and (found := origin(_read(path)))
-        ):
+        if path.is_file() and path.suffix in (".py", ".txt", ".ipynb") and (found := origin(_read(path))):
             yield path, *found
 
 
@@ -73,34 +62,20 @@ def folder_drift(folder: Path, files: dict[str, str]) -> Iterator[Drift]:
         elif (found := _read(path)) != wanted:
             stamp = origin(found)
             yield Drift(
-                path,
-                (
-                    "not generated"
-                    if stamp is None
-                    else "stale" if stamp[1] else "hand-edited"
-                ),
-                found,
-                wanted,
+                path, "not generated" if stamp is None else "stale" if stamp[1] else "hand-edited", found, wanted
             )
     yield from (
-        _orphan(path, is_untouched)
-        for path, _, is_untouched in _generated_in(folder)
-        if path.name not in files
+        _orphan(path, is_untouched) for path, _, is_untouched in _generated_in(folder) if path.name not in files
     )
 
 
 def orphans(out: Path, names: set[str], folders: Sequence[str]) -> Iterator[Drift]:
     """Output of specs that were in one of these folders, and are no more."""
-    homes = tuple(
-        origin_of(os.path.join(each, "_")).removesuffix("_") for each in folders
-    )
+    homes = tuple(origin_of(os.path.join(each, "_")).removesuffix("_") for each in folders)
     for folder in sorted(out.iterdir()) if out.is_dir() else ():
-        for path, spec, is_untouched in (
-            _generated_in(folder) if folder.name not in names else ()
-        ):
+        for path, spec, is_untouched in (_generated_in(folder) if folder.name not in names else ()):
             if any(
-                spec.startswith(home)
-                and (home or "/" not in spec or Path(each).resolve() == Path.cwd())
+                spec.startswith(home) and (home or "/" not in spec or Path(each).resolve() == Path.cwd())
                 for home, each in zip(homes, folders, strict=True)
             ):
                 yield _orphan(path, is_untouched)

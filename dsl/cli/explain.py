@@ -8,12 +8,7 @@ from ..review.explain import as_mermaid, as_text
 
 @click.command("explain")
 @click.argument("spec", type=click.Path(dir_okay=False))
-@click.option(
-    "--output-format",
-    type=click.Choice(["text", "json", "mermaid"]),
-    default="text",
-    show_default=True,
-)
+@click.option("--output-format", type=click.Choice(["text", "json", "mermaid"]), default="text", show_default=True)
 def command(spec: str, output_format: str) -> None:
     """Show layers, shapes, parameters, FLOPs, steps and resolved settings.
 

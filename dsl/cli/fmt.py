@@ -23,11 +23,7 @@ def _format_one(path: str, check: bool, diff: bool) -> bool:
     is_changed = text.encode() != data
     if diff:
         for line in unified_diff(
-            data.decode(errors="replace").splitlines(),
-            text.splitlines(),
-            path,
-            path,
-            lineterm="",
+            data.decode(errors="replace").splitlines(), text.splitlines(), path, path, lineterm=""
         ):
             click.echo(line)
     if check or diff:
@@ -44,9 +40,7 @@ def _format_one(path: str, check: bool, diff: bool) -> bool:
 
 @click.command("fmt")
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
-@click.option(
-    "--check", is_flag=True, help="Write nothing; name the files that would change."
-)
+@click.option("--check", is_flag=True, help="Write nothing; name the files that would change.")
 @click.option("--diff", is_flag=True, help="Write nothing; show the changes.")
 def command(paths: tuple[str, ...], check: bool, diff: bool) -> None:
     """Give specs the canonical layout, keeping comments. The path - is standard input.
@@ -58,9 +52,6 @@ def command(paths: tuple[str, ...], check: bool, diff: bool) -> None:
     """
     if "-" in paths and len(paths) > 1:
         raise Unusable("- can't be given with other paths")
-    outcomes = [
-        _format_one(each, check, diff)
-        for each in (paths if "-" in paths else find_specs(paths))
-    ]
+    outcomes = [_format_one(each, check, diff) for each in (paths if "-" in paths else find_specs(paths))]
     if not all(outcomes):
         raise SystemExit(1)

@@ -4,9 +4,7 @@ from .messages import require_extra
 
 
 @click.command("lsp")
-@click.option(
-    "--stdio", is_flag=True, hidden=True, expose_value=False
-)  # editors pass it
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # editors pass it
 def command() -> None:
     """Serve an editor over standard input and output.
 

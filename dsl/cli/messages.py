@@ -33,29 +33,17 @@ def _visible(text: str) -> str:
 
 def _width(text: str) -> int:
     return sum(
-        (
-            0
-            if unicodedata.combining(each)
-            else 1 + (unicodedata.east_asian_width(each) in "WF")
-        )
-        for each in text
+        (0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")) for each in text
     )
 
 
-def _excerpt(
-    label: Label, texts: Mapping[str, str], mark: str, colour: str, margin: int
-) -> list[str]:
+def _excerpt(label: Label, texts: Mapping[str, str], mark: str, colour: str, margin: int) -> list[str]:
     span, lines = label.span, texts.get(label.span.file, "").split("\n")
     line = _visible(lines[span.line - 1]) if span.line <= len(lines) else ""
-    start, end = span.column - 1, (
-        span.end_column - 1 if span.end_line == span.line else len(line)
-    )
+    start, end = span.column - 1, span.end_column - 1 if span.end_line == span.line else len(line)
     cut = max(start - _WIDEST_LINE // 2, 0) if len(line) > _WIDEST_LINE else 0
     shown = line[cut : cut + _WIDEST_LINE]
-    marks = click.style(
-        f"{mark * max(_width(shown[start - cut : end - cut]), 1)} {label.text}".rstrip(),
-        colour,
-    )
+    marks = click.style(f"{mark * max(_width(shown[start - cut : end - cut]), 1)} {label.text}".rstrip(), colour)
     return [
         f"{span.line:>{margin}} | {shown}".rstrip(),
         f"{'':>{margin}} | {' ' * _width(shown[: start - cut])}{marks}",
@@ -67,10 +55,7 @@ def _place(label: Label) -> str:
 
 
 def full(diagnostic: Diagnostic, texts: Mapping[str, str]) -> str:
-    main, colour = (
-        Label(diagnostic.span, diagnostic.label),
-        _COLOURS[diagnostic.severity],
-    )
+    main, colour = Label(diagnostic.span, diagnostic.label), _COLOURS[diagnostic.severity]
     margin = max(len(str(each.span.line)) for each in (main, *diagnostic.related))
     gap = " " * margin
     title = click.style(f"{diagnostic.severity}[{diagnostic.code}]", colour, bold=True)
@@ -80,13 +65,10 @@ def full(diagnostic: Diagnostic, texts: Mapping[str, str]) -> str:
         *_excerpt(main, texts, "^", colour, margin),
     ]
     for each in diagnostic.related:
-        lines += [f"{gap}--> {_place(each)}"] * (
-            each.span.file != main.span.file
-        ) + _excerpt(each, texts, "-", "blue", margin)
-    lines += [
-        f"{gap} = in {_visible(each.text)}, called at {_place(each)}"
-        for each in diagnostic.calls
-    ]
+        lines += [f"{gap}--> {_place(each)}"] * (each.span.file != main.span.file) + _excerpt(
+            each, texts, "-", "blue", margin
+        )
+    lines += [f"{gap} = in {_visible(each.text)}, called at {_place(each)}" for each in diagnostic.calls]
     lines += [f"{gap} = hint: {_visible(diagnostic.hint)}"] * bool(diagnostic.hint)
     if diagnostic.fix:
         lines.append(f"{gap} = fix: {_visible(diagnostic.fix.title)}")
@@ -95,9 +77,7 @@ def full(diagnostic: Diagnostic, texts: Mapping[str, str]) -> str:
 
 def _github(diagnostic: Diagnostic) -> str:
     def escaped(text: str, special: str = "") -> str:
-        return "".join(
-            f"%{ord(each):02X}" if each in "%\r\n" + special else each for each in text
-        )
+        return "".join(f"%{ord(each):02X}" if each in "%\r\n" + special else each for each in text)
 
     span, level = diagnostic.span, diagnostic.severity.replace("note", "notice")
     place = f"file={escaped(span.file, ':,')},line={span.line},col={span.column},endLine={span.end_line}"
@@ -111,22 +91,14 @@ def as_json(diagnostic: Diagnostic) -> dict[str, object]:
 
 
 def print_diagnostics(
-    diagnostics: Sequence[Diagnostic],
-    texts: Mapping[str, str],
-    output_format: str = "full",
-    *,
-    to_stderr: bool = False,
+    diagnostics: Sequence[Diagnostic], texts: Mapping[str, str], output_format: str = "full", *, to_stderr: bool = False
 ) -> None:
     if output_format == "json":
         click.echo(json.dumps(list(map(as_json, diagnostics)), indent=2))
         return
     for each in diagnostics:
         if output_format == "concise":
-            text = (
-                f"{_place(Label(each.span, ''))}: {each.code} {_visible(each.message)}"
-            )
+            text = f"{_place(Label(each.span, ''))}: {each.code} {_visible(each.message)}"
         else:
             text = _github(each) if output_format == "github" else full(each, texts)
-        click.echo(
-            text, err=to_stderr, color=False if os.environ.get("NO_COLOR") else None
-        )
+        click.echo(text, err=to_stderr, color=False if os.environ.get("NO_COLOR") else None)

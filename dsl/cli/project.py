@@ -17,14 +17,7 @@ class Config(NamedTuple):
 
 
 def _nearest(start: Path, *markers: str) -> Path | None:
-    return next(
-        (
-            each
-            for each in (start, *start.parents)
-            if any((each / name).exists() for name in markers)
-        ),
-        None,
-    )
+    return next((each for each in (start, *start.parents) if any((each / name).exists() for name in markers)), None)
 
 
 def load_config() -> Config:
@@ -36,32 +29,21 @@ def load_config() -> Config:
 
     path = folder / "pyproject.toml"
     try:
-        table: Any = (
-            tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            .get("tool", {})
-            .get("tpugen")
-        )
+        table: Any = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {}).get("tpugen")
         stated = {key.replace("-", "_"): value for key, value in (table or {}).items()}
     except (ValueError, AttributeError) as error:
         raise Unusable(f"{path}: {error}") from None
     for key, value in stated.items():
         if key not in Config._fields:
-            raise Unusable(
-                f"{path}: [tool.tpugen] has no setting {key!r}; it has specs, out and line-length"
-            )
-        if type(value) is not type(Config._field_defaults[key]) or (
-            key == "line_length" and not 40 <= value <= 320
-        ):
+            raise Unusable(f"{path}: [tool.tpugen] has no setting {key!r}; it has specs, out and line-length")
+        if type(value) is not type(Config._field_defaults[key]) or (key == "line_length" and not 40 <= value <= 320):
             raise Unusable(
                 f"{path}: {key.replace('_', '-')} must be {'a number from 40 to 320' if key == 'line_length' else 'a string'}"
             )
     config = Config(**stated)
     if table is None:
         return config
-    return config._replace(
-        specs=os.path.relpath(folder / config.specs),
-        out=os.path.relpath(folder / config.out),
-    )
+    return config._replace(specs=os.path.relpath(folder / config.specs), out=os.path.relpath(folder / config.out))
 
 
 def find_specs(paths: Sequence[str]) -> list[str]:
@@ -74,11 +56,7 @@ def find_specs(paths: Sequence[str]) -> list[str]:
         if os.path.isdir(path):
             below = sorted(Path(path).rglob(f"*{ENDING}"))
             files = [
-                str(each)
-                for each in below
-                if not any(
-                    part.startswith(".") for part in each.relative_to(path).parts
-                )
+                str(each) for each in below if not any(part.startswith(".") for part in each.relative_to(path).parts)
             ]
         for file in files:
             found.setdefault(os.path.abspath(file), os.path.normpath(file))
@@ -94,10 +72,7 @@ def origin_of(spec: str) -> str:
 
 def replace_files(texts: dict[Path, str]) -> None:
     """Write all of them beside their places first, so that a full disk harms none."""
-    staged = {
-        path.with_name(f".{path.name}.{os.getpid()}.tmp"): path
-        for path in map(Path.resolve, texts)
-    }
+    staged = {path.with_name(f".{path.name}.{os.getpid()}.tmp"): path for path in map(Path.resolve, texts)}
     try:
         for (temporary, path), text in zip(staged.items(), texts.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)

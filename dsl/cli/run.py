@@ -56,9 +56,7 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
       tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
     """
     plan = api.plan_of(api.check(spec))
-    require_extra(
-        "train", "tensorflow", "keras", "sklearn", "PIL", "pandas", "matplotlib"
-    )
+    require_extra("train", "tensorflow", "keras", "sklearn", "PIL", "pandas", "matplotlib")
     if plan.strategy.backend == "jax":
         require_extra("jax", "jax")
     if not build_specs([spec], None):
@@ -69,8 +67,6 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
     if names & {"--smoke", "--help", "-h"}:
         return
     if plan.infer.on is None and "--input" not in names:
-        click.echo(
-            f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} --input PATH"
-        )
+        click.echo(f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} --input PATH")
     elif plan.save.model or plan.save.best or "--weights" in names:
         _run_script(folder / "infer.py", inference)

@@ -22,32 +22,14 @@ def _refusal(spec: str, plan: Plan, answer: dict[str, Any]) -> Diagnostic:
         if node.layer.path.replace(":", ".").rpartition(".")[2] in answer["layers"]
     ]
     message = f"the step does not compile for a TPU: {answer['error']}"
-    hint = (
-        "do this in `augment`, which runs on the CPU, or use another layer"
-        if spans
-        else ""
-    )
-    return Diagnostic(
-        "E205",
-        "error",
-        message,
-        spans[0] if spans else Span(spec, 1, 1, 1, 1),
-        hint=hint,
-    )
+    hint = "do this in `augment`, which runs on the CPU, or use another layer" if spans else ""
+    return Diagnostic("E205", "error", message, spans[0] if spans else Span(spec, 1, 1, 1, 1), hint=hint)
 
 
 @click.command("verify")
 @click.argument("spec", type=click.Path(dir_okay=False))
-@click.option(
-    "--tpu",
-    "name",
-    required=True,
-    metavar="TYPE",
-    help="Such as v4-8, v5e-8, v5p-8 or v6e-8.",
-)
-@click.option(
-    "--max-batch", is_flag=True, help="Also find the largest batch that fits."
-)
+@click.option("--tpu", "name", required=True, metavar="TYPE", help="Such as v4-8, v5e-8, v5p-8 or v6e-8.")
+@click.option("--max-batch", is_flag=True, help="Also find the largest batch that fits.")
 def command(spec: str, name: str, max_batch: bool) -> None:
     """Compile the training step with the real TPU compiler. It needs no TPU and no data.
 
@@ -65,9 +47,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
     chips = plan.strategy.replicas.value if plan.strategy.replicas else tpu.chips
     size, rest = divmod(batch := global_batch(plan.dataset.batch, chips), chips)
     if chips > tpu.chips:
-        raise click.ClickException(
-            f"the spec asks for {chips} replicas, but a {name} has {tpu.chips} chips"
-        )
+        raise click.ClickException(f"the spec asks for {chips} replicas, but a {name} has {tpu.chips} chips")
     if rest:
         raise click.ClickException(
             f"a batch of {batch} does not divide among {chips} chips; change it, or set `replicas`"
@@ -78,9 +58,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
             if "error" in answer:
                 print_diagnostics([_refusal(spec, plan, answer)], analysis.texts)
                 raise SystemExit(1)
-            click.echo(
-                f"{plan.name} on {name}: a batch of {batch:,} is {size:,} for each of {chips} chips."
-            )
+            click.echo(f"{plan.name} on {name}: a batch of {batch:,} is {size:,} for each of {chips} chips.")
             if tpu.holds(answer):
                 click.echo(
                     f"It fits: {answer['bytes'] / 2**20:,.1f} MiB of {tpu.memory // 2**20:,} MiB a chip, at {answer['flops'] * chips:.3g} FLOPs a step."
@@ -91,9 +69,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
                 )
             if max_batch:
                 most = largest_batch(measure, tpu, size, answer)
-                click.echo(
-                    f"The largest batch that fits is {most * chips:,}, or {most:,} per replica, to within 5%."
-                )
+                click.echo(f"The largest batch that fits is {most * chips:,}, or {most:,} per replica, to within 5%.")
     except CompilerCrashed as crash:
         raise Unusable(
             f"the TPU compiler stopped; it needs the versions that the `tpu` extra pins. It said:\n{crash}"

@@ -35,20 +35,14 @@ def joined(parts: Iterable[Code]) -> Code:
 
 def call(function: str, *positional: Code, **named: Code | None) -> Code:
     """A named argument that is None is left out."""
-    given = [
-        fill(f"{name}={{}}", value)
-        for name, value in named.items()
-        if value is not None
-    ]
+    given = [fill(f"{name}={{}}", value) for name, value in named.items() if value is not None]
     return fill(f"{function}({{}})", joined([*positional, *given]))
 
 
 def factor(code: Code) -> Code:
     """In brackets, where it needs them to be multiplied."""
     node = ast.parse(code, mode="eval").body
-    is_tight = isinstance(
-        node, ast.Name | ast.Constant | ast.Call | ast.Subscript | ast.Attribute
-    )
+    is_tight = isinstance(node, ast.Name | ast.Constant | ast.Call | ast.Subscript | ast.Attribute)
     return code if is_tight else fill("({})", code)
 
 
@@ -56,18 +50,9 @@ def comments(lines: Iterable[str]) -> list[Code]:
     """Words that would steer a formatter or a linter are defused."""
     found = []
     for line in lines:
-        text = " ".join(
-            "".join(each if each.isprintable() else " " for each in line).split()
-        )
+        text = " ".join("".join(each if each.isprintable() else " " for each in line).split())
         is_directive = (
-            text.lower().startswith(
-                ("fmt:", "yapf:", "type:", "noqa", "ruff:", "isort:")
-            )
-            or "# fmt:" in text
+            text.lower().startswith(("fmt:", "yapf:", "type:", "noqa", "ruff:", "isort:")) or "# fmt:" in text
         )
-        found.append(
-            Code(
-                f"# ({text.replace('#', '')})" if is_directive else f"# {text}".rstrip()
-            )
-        )
+        found.append(Code(f"# ({text.replace('#', '')})" if is_directive else f"# {text}".rstrip()))
     return found

@@ -12,9 +12,7 @@ from .sources import learns
 
 def define_fingerprint(script: Script, parts: Iterable[str] | None, note: str) -> None:
     hashes = fingerprint(script.plan)
-    entries = [
-        fill("{}: {}", literal(name), literal(hashes[name])) for name in parts or hashes
-    ]
+    entries = [fill("{}: {}", literal(name), literal(hashes[name])) for name in parts or hashes]
     script.define("FINGERPRINT", fill("{{{},}}", joined(entries)), (note,))
 
 
@@ -25,9 +23,7 @@ def main_context(script: Script) -> dict[str, Any]:
     first = "auto" if has_workers and not script.trains else strategy.device
     replicas = Code("args.replicas")
     if strategy.replicas and not has_workers:
-        replicas = fill(
-            "args.replicas or {}", factor(script.setting("REPLICAS", strategy.replicas))
-        )
+        replicas = fill("args.replicas or {}", factor(script.setting("REPLICAS", strategy.replicas)))
     return {
         "devices": literal(list(dict.fromkeys([first, "auto", "tpu", "gpu", "cpu"]))),
         "replicas": replicas,

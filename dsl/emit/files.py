@@ -28,9 +28,7 @@ def _as_script(docstring: str, sections: list[Section]) -> str:
     return f"{docstring}\n\n{imports.text}\n\n# {settings.title}{gap}{settings.text}{body}\n\n\n{_RUN}\n"
 
 
-def render(
-    plan: Plan, spec: str, line_length: int = 88, *, with_notebook: bool = False
-) -> dict[str, str]:
+def render(plan: Plan, spec: str, line_length: int = 88, *, with_notebook: bool = False) -> dict[str, str]:
     """Each file's text by its name. `spec` is the path that the headers give."""
     training = compose(plan, write_train, line_length, trains=True)
     inference = compose(plan, write_infer, line_length, trains=False)
@@ -43,7 +41,5 @@ def render(
     }
     files = {name: with_header(body, spec) for name, body in bodies.items()}
     if with_notebook:
-        files["train.ipynb"] = notebook(
-            plan, training, requirements(plan, [training[0].text]), spec
-        )
+        files["train.ipynb"] = notebook(plan, training, requirements(plan, [training[0].text]), spec)
     return files

@@ -23,55 +23,34 @@ def _column(script: Script, heading: str, content: str) -> Code:
     if content == "value":
         names = sources.label_columns(plan)
         return fill(
-            "**spread({}, outputs, {})",
-            key,
-            literal(list(names)) if names else Code("range(outputs.shape[1])"),
+            "**spread({}, outputs, {})", key, literal(list(names)) if names else Code("range(outputs.shape[1])")
         )
     if content == "probabilities":
         return fill("**spread({}, outputs, {})", key, sources.class_names(script))
     if plan.dataset.task == "multilabel" and content == "class_index":
-        return fill(
-            '{}: [" ".join(map(str, np.flatnonzero(row > 0.5))) for row in outputs]',
-            key,
-        )
+        return fill('{}: [" ".join(map(str, np.flatnonzero(row > 0.5))) for row in outputs]', key)
     if plan.dataset.task == "multilabel" and content == "class_name":
-        has_spaces = any(
-            " " in each
-            for each in plan.dataset.class_names or sources.label_columns(plan) or ()
-        )
+        has_spaces = any(" " in each for each in plan.dataset.class_names or sources.label_columns(plan) or ())
         joint = literal(";" if has_spaces else " ")
         return fill(
-            "{}: [{}.join(np.compress(row > 0.5, {})) for row in outputs]",
-            key,
-            joint,
-            sources.class_names(script),
+            "{}: [{}.join(np.compress(row > 0.5, {})) for row in outputs]", key, joint, sources.class_names(script)
         )
     if content == "class_name":
-        return fill(
-            "{}: np.take({}, outputs.argmax(1))", key, sources.class_names(script)
-        )
+        return fill("{}: np.take({}, outputs.argmax(1))", key, sources.class_names(script))
     return fill("{}: {}", key, Code(_PLAIN_COLUMNS[content]))
 
 
 def _batch_size(script: Script) -> Code:
     batch = script.plan.dataset.validation_batch or script.plan.dataset.batch
     if batch.per_replica:
-        return fill(
-            "{} * replicas",
-            factor(script.setting("BATCH_SIZE_PER_REPLICA", batch.size)),
-        )
-    return fill(
-        "math.ceil({} / replicas) * replicas",
-        factor(script.setting("BATCH_SIZE", batch.size)),
-    )
+        return fill("{} * replicas", factor(script.setting("BATCH_SIZE_PER_REPLICA", batch.size)))
+    return fill("math.ceil({} / replicas) * replicas", factor(script.setting("BATCH_SIZE", batch.size)))
 
 
 def write_infer(script: Script) -> None:
     plan, data, infer = script.plan, script.plan.dataset, script.plan.infer
     source: Source | Split | None = getattr(data, infer.on) if infer.on else None
-    reports = source is not None and (
-        isinstance(source, Split) or source.labelled or data.task == "autoencoder"
-    )
+    reports = source is not None and (isinstance(source, Split) or source.labelled or data.task == "autoencoder")
     needs_train = isinstance(source, Split) or sources.learns(script)
     sources.define_data(script)
     batch_size = _batch_size(script)
@@ -96,9 +75,7 @@ def write_infer(script: Script) -> None:
     )
     weights = "best.weights.h5" if infer.weights == "best" else plan.save.model
     examples = (
-        Code("load_data()[1]")
-        if isinstance(source, Split)
-        else source and fill("load_split({})", literal(infer.on))
+        Code("load_data()[1]") if isinstance(source, Split) else source and fill("load_split({})", literal(infer.on))
     )
     script.add(
         "Main",
@@ -122,7 +99,5 @@ def write_infer(script: Script) -> None:
         ),
     )
     define_fingerprint(
-        script,
-        ("model", "preprocessing"),
-        "A run's weights fit this script only where these are the same.",
+        script, ("model", "preprocessing"), "A run's weights fit this script only where these are the same."
     )

@@ -12,12 +12,7 @@ from .pipeline import runs_short_batch_at_true_size
 from .script import Script
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
-_BUILT_LATE = (
-    "metrics.F1Score",
-    "metrics.FBetaScore",
-    "metrics.R2Score",
-    "metrics.AUC",
-)
+_BUILT_LATE = ("metrics.F1Score", "metrics.FBetaScore", "metrics.R2Score", "metrics.AUC")
 # About a second of work on a laptop, so that progress and signals are not kept waiting.
 _CPU_FLOPS_PER_CALL = 5e10
 _STEPS_PER_CALL = 256
@@ -28,20 +23,14 @@ def is_regularized(plan: Plan) -> bool:
     def adds_loss(value: object) -> bool:
         if isinstance(value, e.Made):
             own = ":" in value.path or value.path == "layers.ActivityRegularization"
-            return own or any(
-                name.endswith("_regularizer") or adds_loss(each)
-                for name, each in value.arguments
-            )
+            return own or any(name.endswith("_regularizer") or adds_loss(each) for name, each in value.arguments)
         return isinstance(value, tuple) and any(map(adds_loss, value))
 
     return any(adds_loss(node.layer) for node in plan.graph.nodes)
 
 
 def builds_late(metrics: Iterable[Metric]) -> bool:
-    return any(
-        each.make.value.path in _BUILT_LATE or ":" in each.make.value.path
-        for each in metrics
-    )
+    return any(each.make.value.path in _BUILT_LATE or ":" in each.make.value.path for each in metrics)
 
 
 def _all_metrics(plan: Plan) -> list[Metric]:
@@ -49,9 +38,7 @@ def _all_metrics(plan: Plan) -> list[Metric]:
 
 
 def _optimizers_have(plan: Plan, *names: str) -> bool:
-    return any(
-        phase.optimizer.value.get(name) for phase in plan.phases for name in names
-    )
+    return any(phase.optimizer.value.get(name) for phase in plan.phases for name in names)
 
 
 def has_own_step(plan: Plan) -> bool:
@@ -84,11 +71,7 @@ def _jit(plan: Plan) -> Code | None:
         or builds_late(_all_metrics(plan))
     ):
         return None
-    where = (
-        'run.device == "gpu"'
-        if plan.strategy.jit is None and graph.has("convolution")
-        else 'run.device != "tpu"'
-    )
+    where = 'run.device == "gpu"' if plan.strategy.jit is None and graph.has("convolution") else 'run.device != "tpu"'
     return Code(f"{where} and {alone}")
 
 
@@ -98,11 +81,7 @@ def _steps_per_call(script: Script) -> Code:
         return script.setting("STEPS_PER_EXECUTION", plan.strategy.steps_per_execution)
     forward = plan.graph.total("flops")
     # Powers of two, so that a small edit to the model rarely changes the script here.
-    fitting = (
-        _CPU_FLOPS_PER_CALL / (3 * max(forward, 1) * plan.dataset.batch.size.value)
-        if forward is not None
-        else 8
-    )
+    fitting = _CPU_FLOPS_PER_CALL / (3 * max(forward, 1) * plan.dataset.batch.size.value) if forward is not None else 8
     steps = min(2 ** max(int(fitting).bit_length() - 1, 0), _STEPS_PER_CALL)
     return (
         literal(steps)
@@ -142,11 +121,7 @@ def _steps_to_next(plan: Plan, intervals: list[Code]) -> Code:
 
 def _saving(script: Script) -> dict[str, Any]:
     plan = script.plan
-    checkpoints, tensorboard, best = (
-        plan.save.checkpoints,
-        plan.log.tensorboard,
-        plan.save.best,
-    )
+    checkpoints, tensorboard, best = plan.save.checkpoints, plan.log.tensorboard, plan.save.best
     intervals, due = [Code("self.epoch")], None
     if checkpoints and checkpoints.every.unit == "minutes":
         due = fill(
@@ -165,13 +140,9 @@ def _saving(script: Script) -> dict[str, Any]:
         "stops": pauses and _steps_to_next(plan, list(dict.fromkeys(intervals))),
         "checkpoints": checkpoints is not None,
         "checkpoint_due": due,
-        "keep_checkpoints": checkpoints
-        and script.setting("CHECKPOINTS_KEPT", checkpoints.keep),
-        "tensorboard": tensorboard
-        and factor(script.steps(tensorboard.every, "TENSORBOARD_", "self.epoch")),
-        "tensorboard_images": tensorboard
-        and tensorboard.images
-        and literal(tensorboard.images),
+        "keep_checkpoints": checkpoints and script.setting("CHECKPOINTS_KEPT", checkpoints.keep),
+        "tensorboard": tensorboard and factor(script.steps(tensorboard.every, "TENSORBOARD_", "self.epoch")),
+        "tensorboard_images": tensorboard and tensorboard.images and literal(tensorboard.images),
         "best": best and joined([literal(best.name), literal(best.goal)]),
         "starts_from_best": starts and literal(starts),
     }
@@ -184,8 +155,7 @@ def add_training(script: Script) -> None:
         "jax": plan.strategy.backend == "jax",
         "clips": _optimizers_have(plan, *_CLIPPING),
         "accumulates": _optimizers_have(plan, "gradient_accumulation_steps"),
-        "batch_norm": plan.graph.has("batch_norm")
-        or any(":" in node.layer.path for node in plan.graph.nodes),
+        "batch_norm": plan.graph.has("batch_norm") or any(":" in node.layer.path for node in plan.graph.nodes),
         "stops_early": any(each.early_stopping for each in phases),
     }
     if has_own_step(plan):
@@ -196,8 +166,7 @@ def add_training(script: Script) -> None:
             keep=plan.dataset.last_batch == "keep",
             losses=_weighted_losses(plan),
             regularized=is_regularized(plan),
-            scales_loss=plan.strategy.precision == "mixed_float16"
-            or _optimizers_have(plan, "loss_scale_factor"),
+            scales_loss=plan.strategy.precision == "mixed_float16" or _optimizers_have(plan, "loss_scale_factor"),
         )
     if plan.dataset.validation:
         add_evaluate(script, "Training", _all_metrics(plan))
@@ -208,9 +177,7 @@ def add_training(script: Script) -> None:
         **_saving(script),
         validates=plan.dataset.validation is not None,
         done=_done(plan),
-        period=script.steps(
-            plan.log.every, None if _logs_each_epoch(plan) else "LOG_", "self.epoch"
-        ),
+        period=script.steps(plan.log.every, None if _logs_each_epoch(plan) else "LOG_", "self.epoch"),
         logs_each_epoch=_logs_each_epoch(plan),
         by_epoch=plan.log.every.unit == "epochs",
         steps_per_call=_steps_per_call(script),
@@ -224,9 +191,7 @@ def add_training(script: Script) -> None:
         workers=plan.strategy.device == "multi_worker",
     )
     has_callbacks = any(each.callbacks for each in phases)
-    reasons = ["run.out_of_patience()"] * shared["stops_early"] + [
-        "run.model.stop_training"
-    ] * has_callbacks
+    reasons = ["run.out_of_patience()"] * shared["stops_early"] + ["run.model.stop_training"] * has_callbacks
     for loop in dict.fromkeys(each.loop for each in phases):
         script.add(
             "Training",

@@ -27,23 +27,15 @@ class _Function:
 def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]:
     """A loss computed from 16-bit outputs is unstable."""
     match body[-1]:
-        case m.Assign(
-            "x", e.Apply(e.KerasCall(path, arguments), inputs), notes
-        ) if not path.endswith(("Distributed", "directional")):
-            named = (
-                tuple(each for each in arguments.named if each[0] != "dtype") + _FLOAT32
-            )
+        case m.Assign("x", e.Apply(e.KerasCall(path, arguments), inputs), notes) if not path.endswith(
+            ("Distributed", "directional")
+        ):
+            named = tuple(each for each in arguments.named if each[0] != "dtype") + _FLOAT32
             return (
                 *body[:-1],
-                m.Assign(
-                    "x",
-                    e.Apply(e.KerasCall(path, replace(arguments, named=named)), inputs),
-                    notes,
-                ),
+                m.Assign("x", e.Apply(e.KerasCall(path, replace(arguments, named=named)), inputs), notes),
             )
-    cast = e.KerasCall(
-        "layers.Activation", e.Arguments((e.Literal("linear"),), _FLOAT32)
-    )
+    cast = e.KerasCall("layers.Activation", e.Arguments((e.Literal("linear"),), _FLOAT32))
     return (*body, m.Assign("x", e.Apply(cast, e.Arguments((_X,)))))
 
 
@@ -62,10 +54,7 @@ def _assignment(script: Script, statement: m.Assign) -> Code:
 
 def _lines(script: Script, body: tuple[m.Statement, ...]) -> list[Code]:
     def inside(statements: tuple[m.Statement, ...]) -> list[Code]:
-        return [
-            fill("    {}", line)
-            for line in _lines(script, statements) or [Code("pass")]
-        ]
+        return [fill("    {}", line) for line in _lines(script, statements) or [Code("pass")]]
 
     printer, lines = script.print, []
     for statement in body:
@@ -74,21 +63,12 @@ def _lines(script: Script, body: tuple[m.Statement, ...]) -> list[Code]:
             case m.Assign():
                 lines.append(_assignment(script, statement))
             case m.Repeat():
-                lines += [
-                    fill("for _ in range({}):", printer(statement.count)),
-                    *inside(statement.body),
-                ]
+                lines += [fill("for _ in range({}):", printer(statement.count)), *inside(statement.body)]
             case m.For():
                 names = joined(Code(printer.local(each)) for each in statement.names)
-                lines += [
-                    fill("for {} in {}:", names, printer(statement.items)),
-                    *inside(statement.body),
-                ]
+                lines += [fill("for {} in {}:", names, printer(statement.items)), *inside(statement.body)]
             case m.If():
-                lines += [
-                    fill("if {}:", printer(statement.condition)),
-                    *inside(statement.body),
-                ]
+                lines += [fill("if {}:", printer(statement.condition)), *inside(statement.body)]
                 match statement.otherwise:
                     case (m.If(comments=()),):
                         first, *rest = _lines(script, statement.otherwise)
@@ -100,23 +80,12 @@ def _lines(script: Script, body: tuple[m.Statement, ...]) -> list[Code]:
 
 def _function(script: Script, block: m.Block) -> _Function:
     printer, is_sequential = script.print, script.plan.program.style == "sequential"
-    parameters = [
-        Code("model: keras.Sequential" if is_sequential else "x: keras.KerasTensor")
-    ]
+    parameters = [Code("model: keras.Sequential" if is_sequential else "x: keras.KerasTensor")]
     for name, default in block.parameters:
         annotated = Code(f"{printer.local(name)}: Any")
-        parameters.append(
-            annotated
-            if default is None
-            else fill("{} = {}", annotated, printer(default))
-        )
+        parameters.append(annotated if default is None else fill("{} = {}", annotated, printer(default)))
     lines = _lines(script, block.body) or [Code("pass")] * is_sequential
-    return _Function(
-        Code(printer.rename(block.name)),
-        joined(parameters),
-        lines,
-        comments(block.comments),
-    )
+    return _Function(Code(printer.rename(block.name)), joined(parameters), lines, comments(block.comments))
 
 
 def _chain(body: tuple[m.Statement, ...]) -> list[tuple[e.Expr, m.Comments]]:
@@ -129,19 +98,12 @@ def _chain(body: tuple[m.Statement, ...]) -> list[tuple[e.Expr, m.Comments]]:
 
 def _attributes(layers: list[e.Expr]) -> list[Code]:
     """A weights file names each layer by its attribute, so these must never change."""
-    kinds = [
-        each.path.partition(".")[2] if isinstance(each, e.KerasCall) else "Layer"
-        for each in layers
-    ]
+    kinds = [each.path.partition(".")[2] if isinstance(each, e.KerasCall) else "Layer" for each in layers]
     seen: Counter[str] = Counter()
     names = []
     for kind in kinds:
         seen[kind] += 1
-        names.append(
-            Code(
-                f"{re.sub(r'(?<=[a-z])(?=[A-Z][a-z])', '_', kind).lower()}_{seen[kind]}"
-            )
-        )
+        names.append(Code(f"{re.sub(r'(?<=[a-z])(?=[A-Z][a-z])', '_', kind).lower()}_{seen[kind]}"))
     return names
 
 
@@ -149,65 +111,27 @@ def add_model(script: Script) -> None:
     plan, program = script.plan, script.plan.program
     is_mixed = plan.strategy.precision != "float32"
     body = _with_float32_head(program.body) if is_mixed else program.body
-    policy = (
-        fill("@dtype_policy({})", literal(plan.strategy.precision))
-        if is_mixed
-        else Code("")
-    )
+    policy = fill("@dtype_policy({})", literal(plan.strategy.precision)) if is_mixed else Code("")
     blocks = [_function(script, each) for each in program.blocks]
-    script.add(
-        "Model",
-        "model/functions",
-        blocks=blocks,
-        sequential=program.style == "sequential",
-    )
+    script.add("Model", "model/functions", blocks=blocks, sequential=program.style == "sequential")
     chain = _chain(body) if program.is_chain else []
     if program.style == "functional":
-        script.add(
-            "Model",
-            "model/functional",
-            function=Code("build_model"),
-            policy=policy,
-            lines=_lines(script, body),
-        )
+        script.add("Model", "model/functional", function=Code("build_model"), policy=policy, lines=_lines(script, body))
     elif program.style == "sequential":
-        listed = [
-            line
-            for layer, notes in chain
-            for line in (*comments(notes), fill("{},", script.print(layer)))
-        ]
-        script.add(
-            "Model",
-            "model/sequential",
-            policy=policy,
-            chain=bool(chain),
-            lines=listed or _lines(script, body),
-        )
+        listed = [line for layer, notes in chain for line in (*comments(notes), fill("{},", script.print(layer)))]
+        script.add("Model", "model/sequential", policy=policy, chain=bool(chain), lines=listed or _lines(script, body))
     elif chain:
         names = _attributes([layer for layer, _ in chain])
         lines = [
             line
             for name, (layer, notes) in zip(names, chain, strict=True)
-            for line in (
-                *comments(notes),
-                fill("self.{} = {}", name, script.print(layer)),
-            )
+            for line in (*comments(notes), fill("self.{} = {}", name, script.print(layer)))
         ]
         # Keras hands `training` on to the layers that take it.
-        script.add(
-            "Model",
-            "model/subclass",
-            policy=policy,
-            lines=lines,
-            attributes=[(name, False) for name in names],
-        )
+        script.add("Model", "model/subclass", policy=policy, lines=lines, attributes=[(name, False) for name in names])
     else:
         script.add(
-            "Model",
-            "model/functional",
-            function=Code("build_layers"),
-            policy=Code(""),
-            lines=_lines(script, body),
+            "Model", "model/functional", function=Code("build_layers"), policy=Code(""), lines=_lines(script, body)
         )
         script.add(
             "Model",
@@ -220,26 +144,12 @@ def add_model(script: Script) -> None:
 
 def custom_objects(script: Script) -> Code:
     """The argument that lets Keras load the user's classes, with its comma."""
-    calls = {
-        part.name: part
-        for part in e.walk(script.plan.program)
-        if isinstance(part, e.UserCall)
-    }
-    entries = [
-        fill("{}: {}", literal(name), unparse(script.print.user_name(each)))
-        for name, each in calls.items()
-    ]
+    calls = {part.name: part for part in e.walk(script.plan.program) if isinstance(part, e.UserCall)}
+    entries = [fill("{}: {}", literal(name), unparse(script.print.user_name(each))) for name, each in calls.items()]
     return fill(", custom_objects={{{}}}", joined(entries)) if entries else Code("")
 
 
 def probabilities(plan: Plan, outputs: Code) -> Code:
     if not plan.logits:
         return outputs
-    return fill(
-        (
-            "keras.ops.softmax({})"
-            if plan.dataset.task == "classification"
-            else "keras.ops.sigmoid({})"
-        ),
-        outputs,
-    )
+    return fill("keras.ops.softmax({})" if plan.dataset.task == "classification" else "keras.ops.sigmoid({})", outputs)

@@ -30,53 +30,29 @@ if missing:
 
 
 def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
-    cell: dict[str, object] = {
-        "cell_type": kind,
-        "id": name,
-        "metadata": {},
-        "source": text.splitlines(keepends=True),
-    }
+    cell: dict[str, object] = {"cell_type": kind, "id": name, "metadata": {}, "source": text.splitlines(keepends=True)}
     return cell | ({"execution_count": None, "outputs": []} if kind == "code" else {})
 
 
-def notebook(
-    plan: Plan, sections: list[Section], needed: dict[str, str], spec: str
-) -> str:
-    if (
-        plan.strategy.backend == "jax"
-    ):  # the full package would bring libraries that JAX has too
+def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
+    if plan.strategy.backend == "jax":  # the full package would bring libraries that JAX has too
         needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
     install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras)
-    cells = [
-        _cell("install", install),
-        _cell("introduction", _INTRODUCTION, "markdown"),
-    ]
+    cells = [_cell("install", install), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [
         _cell(f"file-{index}", f"%%writefile {each.name}.py\n{each.text}")
         for index, each in enumerate(plan.user_modules)
     ]
     for section in sections:
         name = section.title.lower()
-        cells += [
-            _cell(f"{name}-title", f"## {section.title}", "markdown"),
-            _cell(name, section.text),
-        ]
+        cells += [_cell(f"{name}-title", f"## {section.title}", "markdown"), _cell(name, section.text)]
     cells.append(_cell("run", "main([])"))
     metadata: dict[str, object] = {
-        "kernelspec": {
-            "display_name": "Python 3",
-            "language": "python",
-            "name": "python3",
-        },
+        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},
         NOTEBOOK_KEY: {"spec": spec, "checksum": cells_checksum(cells)},
     }
     if plan.strategy.device == "tpu":
         metadata["accelerator"] = "TPU"
-    document = {
-        "cells": cells,
-        "metadata": metadata,
-        "nbformat": 4,
-        "nbformat_minor": 5,
-    }
+    document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(document, indent=1, sort_keys=True, ensure_ascii=True) + "\n"

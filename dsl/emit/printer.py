@@ -50,9 +50,7 @@ def _locals_of(part: object) -> tuple[str, ...]:
 class Printer:
     """`rename` gives the script's name for each of the user's."""
 
-    def __init__(
-        self, plan: Plan, rename: Callable[[str], str], *, downloads: bool
-    ) -> None:
+    def __init__(self, plan: Plan, rename: Callable[[str], str], *, downloads: bool) -> None:
         self.rename, self._downloads = rename, downloads
         self._params = {each.name for each in plan.constants if each.is_param}
         # A constant that holds an object is written out where it is used, and a local there
@@ -60,16 +58,11 @@ class Printer:
         self._hiding: set[str] = set()
         for function in (
             plan.program.body,
-            *(
-                (each.body, *(e.Local(name) for name, _ in each.parameters))
-                for each in plan.program.blocks
-            ),
+            *((each.body, *(e.Local(name) for name, _ in each.parameters)) for each in plan.program.blocks),
         ):
             parts = list(e.walk(function))
             own = {name for part in parts for name in _locals_of(part)}
-            self._hiding |= own & {
-                part.name for part in parts if isinstance(part, e.Global)
-            }
+            self._hiding |= own & {part.name for part in parts if isinstance(part, e.Global)}
         # Constants that follow from a param are functions, as flags are read after import.
         self.late: set[str] = set()
         for constant in plan.constants:
@@ -78,8 +71,7 @@ class Printer:
 
     def is_late(self, expr: e.Expr) -> bool:
         return any(
-            isinstance(part, e.Global)
-            and (part.name in self.late or part.name in self._params)
+            isinstance(part, e.Global) and (part.name in self.late or part.name in self._params)
             for part in e.walk(expr)
         )
 
@@ -87,11 +79,7 @@ class Printer:
         return unparse(self.node(expr))
 
     def local(self, name: str) -> str:
-        return (
-            name
-            if name == "x"
-            else self.rename(f"{name}.local" if name in self._hiding else name)
-        )
+        return name if name == "x" else self.rename(f"{name}.local" if name in self._hiding else name)
 
     def node(self, expr: e.Expr) -> ast.expr:
         node = self.node
@@ -102,9 +90,7 @@ class Printer:
                 return ast.Subscript(ast.Name("params"), ast.Constant(name))
             case e.Global(name):
                 return (
-                    ast.Call(ast.Name(self.rename(name)), [], [])
-                    if name in self.late
-                    else ast.Name(self.rename(name))
+                    ast.Call(ast.Name(self.rename(name)), [], []) if name in self.late else ast.Name(self.rename(name))
                 )
             case e.Local(name):
                 return ast.Name(self.local(name))
@@ -118,9 +104,7 @@ class Printer:
                 return ast.BinOp(node(left), _OPERATORS[operator](), node(right))
             case e.Compare(first, rest):
                 return ast.Compare(
-                    node(first),
-                    [_OPERATORS[each]() for each, _ in rest],
-                    [node(each) for _, each in rest],
+                    node(first), [_OPERATORS[each]() for each, _ in rest], [node(each) for _, each in rest]
                 )
             case e.Index(container, index):
                 return ast.Subscript(node(container), node(index))
@@ -129,14 +113,9 @@ class Printer:
             case e.TupleOf(items):
                 return ast.Tuple(list(map(node, items)))
             case e.MapOf(pairs):
-                return ast.Dict(
-                    [node(key) for key, _ in pairs], [node(value) for _, value in pairs]
-                )
+                return ast.Dict([node(key) for key, _ in pairs], [node(value) for _, value in pairs])
             case e.KerasCall(path, arguments):
-                return self.call(
-                    dotted(path if path.startswith("layers.") else f"keras.{path}"),
-                    arguments,
-                )
+                return self.call(dotted(path if path.startswith("layers.") else f"keras.{path}"), arguments)
             case e.HelperCall(name, arguments):
                 return self.call(ast.Name(name), arguments)
             case e.UserCall():
@@ -144,14 +123,8 @@ class Printer:
             case e.Application():
                 return self.application(expr, None)
             case e.Apply(e.Application() as layer, arguments):
-                tensor = (
-                    arguments.positional[0]
-                    if arguments.positional
-                    else dict(arguments.named)["inputs"]
-                )
-                shape = ast.Subscript(
-                    ast.Attribute(node(tensor), "shape"), ast.Slice(ast.Constant(1))
-                )
+                tensor = arguments.positional[0] if arguments.positional else dict(arguments.named)["inputs"]
+                shape = ast.Subscript(ast.Attribute(node(tensor), "shape"), ast.Slice(ast.Constant(1)))
                 return self.call(self.application(layer, shape), arguments)
             case e.Apply(layer, arguments):
                 return self.call(node(layer), arguments)
@@ -159,9 +132,7 @@ class Printer:
                 return self.block_call(expr, node(expr.tensor))
 
     def call(self, callee: ast.expr, arguments: e.Arguments) -> ast.Call:
-        keywords = [
-            ast.keyword(name, self.node(value)) for name, value in arguments.named
-        ]
+        keywords = [ast.keyword(name, self.node(value)) for name, value in arguments.named]
         return ast.Call(callee, list(map(self.node, arguments.positional)), keywords)
 
     def user_name(self, expr: e.UserCall) -> ast.expr:
@@ -169,28 +140,18 @@ class Printer:
 
     def block_call(self, expr: e.BlockCall, first: ast.expr) -> ast.Call:
         named = tuple((self.local(name), value) for name, value in expr.arguments.named)
-        made = self.call(
-            ast.Name(self.rename(expr.name)),
-            e.Arguments(expr.arguments.positional, named),
-        )
+        made = self.call(ast.Name(self.rename(expr.name)), e.Arguments(expr.arguments.positional, named))
         made.args.insert(0, first)
         return made
 
     def application(self, expr: e.Application, shape: ast.expr | None) -> ast.expr:
         named = {name: self.node(value) for name, value in expr.named}
         weights = named.get("weights", ast.Constant("imagenet"))
-        if shape is not None and dict(expr.named).get("input_shape") in (
-            None,
-            e.Literal(None),
-        ):
+        if shape is not None and dict(expr.named).get("input_shape") in (None, e.Literal(None)):
             named["input_shape"] = shape
         if not self._downloads:
             named["weights"] = ast.Constant(None)
-        made = ast.Call(
-            dotted(f"keras.applications.{expr.name}"),
-            [],
-            [ast.keyword(*each) for each in named.items()],
-        )
+        made = ast.Call(dotted(f"keras.applications.{expr.name}"), [], [ast.keyword(*each) for each in named.items()])
         if (
             self._downloads
             or expr.name not in _RESCALED_IF_PRETRAINED

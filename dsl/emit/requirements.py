@@ -5,12 +5,7 @@ import sys
 
 from ..plan.plan import Plan
 
-_PACKAGES = {
-    "PIL": "pillow>=10.1",
-    "sklearn": "scikit-learn",
-    "cv2": "opencv-python",
-    "yaml": "pyyaml",
-}
+_PACKAGES = {"PIL": "pillow>=10.1", "sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml"}
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 _TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
 
@@ -27,13 +22,6 @@ def requirements(plan: Plan, scripts: list[str]) -> dict[str, str]:
     versions = {
         "keras": "keras>={}.{}".format(*plan.min_keras),
         "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax>=0.7.2",
-        "tensorflow": (
-            "tensorflow>=2.19"
-            if not is_tpu
-            else "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU
-        ),
+        "tensorflow": "tensorflow>=2.19" if not is_tpu else "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU,
     }
-    return {
-        name: versions.get(name) or _PACKAGES.get(name, name)
-        for name in sorted(modules, key=str.lower)
-    }
+    return {name: versions.get(name) or _PACKAGES.get(name, name) for name in sorted(modules, key=str.lower)}

@@ -14,9 +14,7 @@ from .script import Script
 
 def _global_batch(script: Script, batch: Batch, name: str) -> Code:
     if batch.per_replica:
-        size = fill(
-            "{} * replicas", factor(script.setting(f"{name}_PER_REPLICA", batch.size))
-        )
+        size = fill("{} * replicas", factor(script.setting(f"{name}_PER_REPLICA", batch.size)))
         if not script.print.is_late(batch.size.expr):  # a flag could make it 0
             return size
     else:
@@ -32,33 +30,16 @@ def _titles(script: Script) -> Code | None:
         return Code("labels.numpy().round(2)")
     names = sources.class_names(script)
     if data.task == "multilabel":
-        return fill(
-            '[", ".join(np.compress(row > 0.5, {})) for row in labels.numpy()]', names
-        )
+        return fill('[", ".join(np.compress(row > 0.5, {})) for row in labels.numpy()]', names)
     if data.task == "binary":
         return fill("np.take({}, labels[:, 0] > 0.5)", names)
-    return fill(
-        (
-            "np.take({}, np.argmax(labels, 1))"
-            if data.labels == "one_hot"
-            else "np.take({}, labels)"
-        ),
-        names,
-    )
+    return fill("np.take({}, np.argmax(labels, 1))" if data.labels == "one_hot" else "np.take({}, labels)", names)
 
 
 def _bytes_per_parameter(script: Script) -> Code:
     """The least that the run will write: each file once, and a checkpoint beside its successor."""
     save = script.plan.save
-    return literal(
-        4
-        * (
-            bool(save.model)
-            + bool(save.best)
-            + len(save.export)
-            + 2 * bool(save.checkpoints)
-        )
-    )
+    return literal(4 * (bool(save.model) + bool(save.best) + len(save.export) + 2 * bool(save.checkpoints)))
 
 
 def _first_reading(script: Script, name: str, source: Source) -> Code | None:
@@ -83,9 +64,7 @@ def write_train(script: Script) -> None:
     seed = script.setting("SEED", plan.seed)
     sources.define_data(script)
     batch_size = _global_batch(script, data.batch, "BATCH_SIZE")
-    sources.add_load_split(
-        script, ["train", *["validation"] * isinstance(data.validation, Source)]
-    )
+    sources.add_load_split(script, ["train", *["validation"] * isinstance(data.validation, Source)])
     load = sources.add_load_data(script, with_validation=data.validation is not None)
     pipeline.add_prepare(script)
     pipeline.add_train_batches(script)
@@ -96,20 +75,11 @@ def write_train(script: Script) -> None:
     add_training(script)
     if save.export:
         outputs = probabilities(plan, Code("model(prepare(raw), training=False)"))
-        tolerance = Code(
-            "" if plan.strategy.precision == "float32" else ", tolerance=0.05"
-        )
-        script.add(
-            "Training",
-            "script/serve",
-            outputs=outputs,
-            formats=literal(list(save.export)),
-            tolerance=tolerance,
-        )
+        tolerance = Code("" if plan.strategy.precision == "float32" else ", tolerance=0.05")
+        script.add("Training", "script/serve", outputs=outputs, formats=literal(list(save.export)), tolerance=tolerance)
     has_workers = plan.strategy.device == "multi_worker"
     flagged = [
-        fill(", {}: params[{}]", literal(f"param {name}"), literal(name))
-        for name in params_in_fingerprint(plan)
+        fill(", {}: params[{}]", literal(f"param {name}"), literal(name)) for name in params_in_fingerprint(plan)
     ]
     script.add(
         "Main",
@@ -130,20 +100,14 @@ def write_train(script: Script) -> None:
             else Code("batch_size")
         ),
         keep=data.last_batch == "keep",
-        streams=any(
-            isinstance(each, Source) and each.is_streamed
-            for each in (data.source, data.validation)
-        ),
+        streams=any(isinstance(each, Source) and each.is_streamed for each in (data.source, data.validation)),
         read_train=_first_reading(script, "train", data.source),
         read_validation=data.validation
         and _first_reading(
-            script,
-            "validation",
-            data.validation if isinstance(data.validation, Source) else data.source,
+            script, "validation", data.validation if isinstance(data.validation, Source) else data.source
         ),
         downloads=any(isinstance(part, e.Application) for part in e.walk(plan.program)),
-        varies_by_replica=plan.graph.has("random")
-        and plan.strategy.backend == "tensorflow",
+        varies_by_replica=plan.graph.has("random") and plan.strategy.backend == "tensorflow",
         balanced=is_balanced(plan),
         several=len(plan.phases) > 1,
         freezes=freezes(plan),
@@ -160,8 +124,4 @@ def write_train(script: Script) -> None:
         titles=plan.log.preview and _titles(script),
         no_titles=Code('[""] * 25'),
     )
-    define_fingerprint(
-        script,
-        None,
-        "What a checkpoint depends on. A run resumes only where all of it is the same.",
-    )
+    define_fingerprint(script, None, "What a checkpoint depends on. A run resumes only where all of it is the same.")

@@ -10,9 +10,7 @@ from ..catalog.kinds import Expects, one_of
 from ..catalog.sections import SECTIONS
 from ..catalog.words import WORDS, words_of
 
-_TOKEN = re.compile(
-    r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|[=!<>]=|\S|\n"""
-)
+_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|[=!<>]=|\S|\n""")
 _CLASS_KINDS = {
     "optimizer": "optimizer",
     "loss": "loss",
@@ -66,24 +64,15 @@ def _frames(tokens: list[str]) -> list[_Frame]:
 
 def _classes(*kinds: str) -> list[Suggestion]:
     entries = ((name, signatures.lookup(name, kinds[0])) for name in signatures.names(*kinds))  # type: ignore[arg-type]
-    return [
-        Suggestion(name, "class", name, entry.summary if entry else "")
-        for name, entry in entries
-    ]
+    return [Suggestion(name, "class", name, entry.summary if entry else "") for name, entry in entries]
 
 
 def _words(names: Iterable[str]) -> list[Suggestion]:
-    return [
-        Suggestion(name, "word", name, WORDS[name].summary if name in WORDS else "")
-        for name in names
-    ]
+    return [Suggestion(name, "word", name, WORDS[name].summary if name in WORDS else "") for name in names]
 
 
 def _values(expects: Expects, key: str, in_string: bool) -> list[Suggestion]:
-    found = [
-        Suggestion(each, "choice", each if in_string else f'"{each}"')
-        for each in expects.choices
-    ]
+    found = [Suggestion(each, "choice", each if in_string else f'"{each}"') for each in expects.choices]
     if in_string:
         return found
     kind = _CLASS_KINDS.get(key) or arguments.object_kind(key)
@@ -98,14 +87,7 @@ def _in_call(frame: _Frame, in_string: bool) -> list[Suggestion]:
     if frame.owner in WORDS:
         slots = {name: slot.expects for name, slot in WORDS[frame.owner].slots.items()}
     else:
-        slots = (
-            {
-                each.name: arguments.expects(entry, each.name)
-                for each in entry.parameters
-            }
-            if entry
-            else {}
-        )
+        slots = {each.name: arguments.expects(entry, each.name) for each in entry.parameters} if entry else {}
     if frame.owner == "preprocess_input":
         slots["application"] = one_of(*signatures.names("application"))
     key = frame.key or next(iter(list(slots)[frame.position :]), "")
@@ -113,11 +95,7 @@ def _in_call(frame: _Frame, in_string: bool) -> list[Suggestion]:
     return (
         values
         if frame.key or in_string
-        else [
-            Suggestion(name, "argument", f"{name}=", each.words)
-            for name, each in slots.items()
-        ]
-        + values
+        else [Suggestion(name, "argument", f"{name}=", each.words) for name, each in slots.items()] + values
     )
 
 
@@ -128,42 +106,18 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
         return []
     in_string = last[:1] in ("'", '"') and (len(last) == 1 or last[-1] != last[0])
     frames = _frames(tokens)
-    frame = next(
-        each for each in reversed(frames) if each.opener == "body" or each.owner
-    )
-    constants = (
-        []
-        if in_string
-        else _words(
-            [*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"]
-        )
-    )
+    frame = next(each for each in reversed(frames) if each.opener == "body" or each.owner)
+    constants = [] if in_string else _words([*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"])
     if frame.opener != "body":
         return _in_call(frame, in_string) + constants
     section = frames[1].owner if len(frames) > 1 and frames[1].opener == "body" else ""
     if section in ("model", "block"):
         blocks = re.findall(r"^\s*block\s+(\w+)", whole, re.MULTILINE)
-        return _classes("layer", "application") + _words(
-            [*blocks, *words_of("layer"), "python", "repeat", "for", "if"]
-        )
+        return _classes("layer", "application") + _words([*blocks, *words_of("layer"), "python", "repeat", "for", "if"])
     if section == "augment":
         return _words([*words_of("augmentation"), "python"])
     settings = SECTIONS.get(section, {})
     if frame.key:
-        return (
-            _values(settings[frame.key].expects, frame.key, in_string)
-            if frame.key in settings
-            else []
-        ) + constants
-    found = [
-        Suggestion(name, "argument", f"{name} = ", slot.expects.words)
-        for name, slot in settings.items()
-    ]
-    return (
-        found
-        if section
-        else found
-        + _words(
-            [*filter(None, SECTIONS), "let", "param", "block", "import", "extends"]
-        )
-    )
+        return (_values(settings[frame.key].expects, frame.key, in_string) if frame.key in settings else []) + constants
+    found = [Suggestion(name, "argument", f"{name} = ", slot.expects.words) for name, slot in settings.items()]
+    return found if section else found + _words([*filter(None, SECTIONS), "let", "param", "block", "import", "extends"])

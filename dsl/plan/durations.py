@@ -8,18 +8,10 @@ def global_batch(batch: Batch, replicas: int) -> int:
 
 
 def steps_per_epoch(data: Dataset, replicas: int | None) -> int | None:
-    if (
-        data.examples is None
-        or not isinstance(data.batch.size.value, int)
-        or (data.batch.per_replica and not replicas)
-    ):
+    if data.examples is None or not isinstance(data.batch.size.value, int) or (data.batch.per_replica and not replicas):
         return None
     size = global_batch(data.batch, replicas or 1)
-    return (
-        -(-data.examples // size)
-        if data.last_batch == "keep"
-        else data.examples // size
-    )
+    return -(-data.examples // size) if data.last_batch == "keep" else data.examples // size
 
 
 def in_steps(time: Duration, epoch: int) -> int:

@@ -36,9 +36,7 @@ def canonical(value: Any) -> Any:
 
 
 def without(made: Made, *names: str) -> Made:
-    return Made(
-        made.path, tuple(each for each in made.arguments if each[0] not in names)
-    )
+    return Made(made.path, tuple(each for each in made.arguments if each[0] not in names))
 
 
 def _layer(node: Node) -> object:
@@ -46,63 +44,28 @@ def _layer(node: Node) -> object:
 
 
 def _length_matters(plan: Plan, phase: Phase) -> bool:
-    return phase is not plan.phases[-1] or (
-        phase.schedule is not None and phase.schedule.kind in ("cosine", "linear")
-    )
+    return phase is not plan.phases[-1] or (phase.schedule is not None and phase.schedule.kind in ("cosine", "linear"))
 
 
 def _parts(plan: Plan) -> dict[str, Any]:
     data, phases, nodes = plan.dataset, plan.phases, plan.graph.nodes
-    table = (
-        [data.source[each] for each in ("numbers", "categories", "missing")]
-        if data.source.kind == "csv"
-        else None
-    )
-    frozen = [
-        [
-            index
-            for index, node in enumerate(nodes)
-            if node.layer.get("name") in each.freeze
-        ]
-        for each in phases
-    ]
+    table = [data.source[each] for each in ("numbers", "categories", "missing")] if data.source.kind == "csv" else None
+    frozen = [[index for index, node in enumerate(nodes) if node.layer.get("name") in each.freeze] for each in phases]
     return {
-        "model": [
-            list(map(_layer, nodes)),
-            plan.program.layout,
-            plan.strategy.precision,
-        ],
-        "preprocessing": [
-            data.task,
-            data.shape,
-            data.classes,
-            data.class_names,
-            data.rescale,
-            data.standardize,
-            table,
-        ],
+        "model": [list(map(_layer, nodes)), plan.program.layout, plan.strategy.precision],
+        "preprocessing": [data.task, data.shape, data.classes, data.class_names, data.rescale, data.standardize, table],
         "data": [data.source, data.validation, data.shuffle, plan.seed],
         "augmentation": [(each.name, each.arguments) for each in plan.augment],
         "batch": [data.batch, data.last_batch],
         "optimizer": [
-            Value(
-                without(each.optimizer.value, "learning_rate", "name"),
-                each.optimizer.expr,
-            )
-            for each in phases
+            Value(without(each.optimizer.value, "learning_rate", "name"), each.optimizer.expr) for each in phases
         ],
         "learning rate": [
-            (
-                each.learning_rate,
-                each.schedule,
-                _length_matters(plan, each) and each.length,
-            )
-            for each in phases
+            (each.learning_rate, each.schedule, _length_matters(plan, each) and each.length) for each in phases
         ],
         "loss": [data.labels, [(each.loss, each.class_weights) for each in phases]],
         "phases": [
-            (each, phase.batch_norm == "frozen", phase.start)
-            for each, phase in zip(frozen, phases, strict=True)
+            (each, phase.batch_norm == "frozen", phase.start) for each, phase in zip(frozen, phases, strict=True)
         ],
     }
 
@@ -112,9 +75,7 @@ def fingerprint(plan: Plan) -> dict[str, str]:
     hashes = {}
     for name, part in _parts(plan).items():
         text = json.dumps(canonical(part), sort_keys=True)
-        code = [
-            module.text for module in plan.user_modules if f'"{module.name}:' in text
-        ]
+        code = [module.text for module in plan.user_modules if f'"{module.name}:' in text]
         hashes[name] = f"{zlib.crc32(json.dumps([text, code]).encode()):08x}"
     return hashes
 
@@ -124,12 +85,8 @@ def params_behind(plan: Plan, root: object) -> set[str]:
     names = {part.name for part in walk(root) if isinstance(part, Global)}
     for constant in reversed(plan.constants):
         if constant.name in names:
-            names.update(
-                part.name for part in walk(constant.expr) if isinstance(part, Global)
-            )
-    return {
-        each.name for each in plan.constants if each.is_param and each.name in names
-    }
+            names.update(part.name for part in walk(constant.expr) if isinstance(part, Global))
+    return {each.name for each in plan.constants if each.is_param and each.name in names}
 
 
 def params_in_fingerprint(plan: Plan) -> list[str]:
@@ -137,11 +94,7 @@ def params_in_fingerprint(plan: Plan) -> list[str]:
     parts = _parts(plan)
     parts["model"] = plan.program
     parts["data"] = [
-        (
-            [value for name, value in each.arguments if name not in _PATHS]
-            if isinstance(each, Source)
-            else each
-        )
+        ([value for name, value in each.arguments if name not in _PATHS] if isinstance(each, Source) else each)
         for each in parts["data"]
     ]
     return sorted(params_behind(plan, list(parts.values())))

@@ -74,9 +74,7 @@ class Program:
             and each.target == "x"
             and isinstance(each.value, Apply)
             and each.value.arguments == Arguments((x,))
-            and not any(
-                isinstance(part, Application | Local) for part in walk(each.value.layer)
-            )
+            and not any(isinstance(part, Application | Local) for part in walk(each.value.layer))
             for each in self.body
         )
 
@@ -114,9 +112,7 @@ class Graph:
     nodes: tuple[Node, ...]
     output_shape: Shape | None
 
-    def total(
-        self, count: Literal["trainable", "non_trainable", "flops"]
-    ) -> int | None:
+    def total(self, count: Literal["trainable", "non_trainable", "flops"]) -> int | None:
         counts = [getattr(node, count) for node in self.nodes]
         return None if None in counts else sum(counts)
 

@@ -21,9 +21,7 @@ class Batch:
     per_replica: bool
 
 
-Task: TypeAlias = Literal[
-    "classification", "binary", "multilabel", "regression", "autoencoder"
-]
+Task: TypeAlias = Literal["classification", "binary", "multilabel", "regression", "autoencoder"]
 
 
 @dataclass(frozen=True)
@@ -77,11 +75,7 @@ class Dataset:
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return tuple(
-            each
-            for each in (self.source, self.validation, self.test)
-            if isinstance(each, Source)
-        )
+        return tuple(each for each in (self.source, self.validation, self.test) if isinstance(each, Source))
 
     @property
     def is_image(self) -> bool:

@@ -31,9 +31,7 @@ class Draft:
     guesses: list[str] = field(default_factory=list)
 
     def set_classes(self, labels: Any) -> None:
-        names = list(
-            {fold(each): str(each).strip() for each in np.unique(labels)[::-1]}.values()
-        )
+        names = list({fold(each): str(each).strip() for each in np.unique(labels)[::-1]}.values())
         is_numbered = all(fold(each).lstrip("-").isdigit() for each in names)
         self.classes = (
             [str(each) for each in sorted(int(fold(each)) for each in names)]
@@ -53,20 +51,12 @@ class Draft:
         """Few whole numbers, or all from 0 up with many examples of each, are classes."""
         distinct = np.unique(values)
         is_whole = values.size == len(values) and (distinct == distinct.round()).all()
-        is_counted = (
-            np.array_equal(distinct, np.arange(len(distinct))) and not self.is_table
-        )
-        if (
-            is_whole
-            and (len(distinct) <= _MOST_NUMBERED_CLASSES or is_counted)
-            and len(distinct) <= len(values) / 2
-        ):
+        is_counted = np.array_equal(distinct, np.arange(len(distinct))) and not self.is_table
+        if is_whole and (len(distinct) <= _MOST_NUMBERED_CLASSES or is_counted) and len(distinct) <= len(values) / 2:
             self.set_classes(values.astype(int))
         else:
             self.task, self.targets = "regression", values.reshape(len(values), -1)
-            self.guesses.append(
-                f"The task is regression: the target has {len(distinct):,} different values."
-            )
+            self.guesses.append(f"The task is regression: the target has {len(distinct):,} different values.")
 
     def _layers(self) -> list[str]:
         if (
@@ -74,10 +64,7 @@ class Draft:
             or min(self.shape[:2]) < 8
             or not (len(self.shape) == 2 or self.shape[2:] in ((1,), (3,), (4,)))
         ):
-            body = ["Flatten()"] * (len(self.shape) > 1) + [
-                'Dense(64, activation="relu")',
-                "Dropout(0.2)",
-            ]
+            body = ["Flatten()"] * (len(self.shape) > 1) + ['Dense(64, activation="relu")', "Dropout(0.2)"]
         else:
             stages = min(int(math.log2(min(self.shape[:2]))) - 2, 4)
             body = [f"Reshape({(*self.shape, 1)})"] * (len(self.shape) == 2) + [
@@ -89,9 +76,7 @@ class Draft:
                 "Dropout(0.3)",
             ]
         if self.task == "regression":
-            scale, offset = (
-                f"{each:.3g}" for each in (self.targets.std() or 1, self.targets.mean())
-            )
+            scale, offset = (f"{each:.3g}" for each in (self.targets.std() or 1, self.targets.mean()))
             return [
                 *body,
                 f"Dense({self.targets.shape[1]})",
@@ -100,37 +85,26 @@ class Draft:
             ]
         if self.task == "classification":
             return [*body, 'Dense(classes, activation="softmax")']
-        return [
-            *body,
-            f'Dense({"1" if self.task == "binary" else "classes"}, activation="sigmoid")',
-        ]
+        return [*body, f'Dense({"1" if self.task == "binary" else "classes"}, activation="sigmoid")']
 
     def text(self) -> str:
         is_small = len(self.shape) == 1
         is_indexed = self.classes == [str(each) for each in range(len(self.classes))]
-        metrics = {"regression": ["mae", "rmse"], "binary": ["accuracy", "auc"]}.get(
-            self.task, ["accuracy"]
-        )
+        metrics = {"regression": ["mae", "rmse"], "binary": ["accuracy", "auc"]}.get(self.task, ["accuracy"])
         dataset = {
             "source": self.source,
             "validation": self.validation,
             "test": self.test,
             "shape": not self.is_table and self.shape,
             "classes": self.classes
-            and (
-                len(self.classes)
-                if is_indexed and "image_folder" not in self.source
-                else quoted(self.classes)
-            ),
+            and (len(self.classes) if is_indexed and "image_folder" not in self.source else quoted(self.classes)),
             "rescale": self.is_bytes and "1 / 255",
             "standardize": not self.is_bytes and "true",
             "batch": 32,
             "last_batch": '"keep"',
         }
         sections = {
-            "dataset": [
-                f"{name} = {value}" for name, value in dataset.items() if value
-            ],
+            "dataset": [f"{name} = {value}" for name, value in dataset.items() if value],
             "model": self._layers(),
             "train": [
                 f"length = {100 if is_small else 15} epochs",
@@ -141,18 +115,7 @@ class Draft:
             "save": ['best = lowest("val_loss")'],
             "infer": ['output = "predictions.csv"'],
         }
-        lines = [f"# {' '.join(each.split())}" for each in self.guesses] + [
-            "",
-            f'task = "{self.task}"',
-        ]
+        lines = [f"# {' '.join(each.split())}" for each in self.guesses] + ["", f'task = "{self.task}"']
         return (
-            "\n".join(
-                lines
-                + [
-                    line
-                    for name, body in sections.items()
-                    for line in (f"{name} {{", *body, "}")
-                ]
-            )
-            + "\n"
+            "\n".join(lines + [line for name, body in sections.items() for line in (f"{name} {{", *body, "}")]) + "\n"
         )

@@ -24,39 +24,21 @@ _HELD_OUT = (("x_val", "y_val"), ("x_test", "y_test"), ("X_test", "y_test"))
 
 def _draft_from_npz(path: str, target: str | None) -> Draft:
     with zipfile.ZipFile(path) as archive:
-        sizes = {
-            each.filename.removesuffix(".npy"): each.file_size
-            for each in archive.infolist()
-        }
+        sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
     by_size = sorted(sizes, key=lambda name: (name == target, -sizes[name]))
     if len(sizes) < 2:
-        raise SystemExit(
-            f"{path} needs an array of inputs and one of labels; it has {list(sizes)}."
-        )
-    x, y = next(
-        (pair for pair in _PAIRS if set(pair) <= sizes.keys()), (by_size[0], by_size[1])
-    )
+        raise SystemExit(f"{path} needs an array of inputs and one of labels; it has {list(sizes)}.")
+    x, y = next((pair for pair in _PAIRS if set(pair) <= sizes.keys()), (by_size[0], by_size[1]))
     y = target or y
     examples = arrays.read_npz(path, x, y)
     shape = examples.x.shape[1:] or (1,)
     labels = arrays.check_arrays(examples, shape).y
     is_bytes = examples.x.dtype == np.uint8 and examples.x.max() > 127
-    draft = Draft(
-        f"npz({quoted(path)}, x={quoted(x)}, y={quoted(y)})",
-        len(examples),
-        shape,
-        is_bytes=is_bytes,
-    )
-    draft.guesses.append(
-        f"The inputs are {x!r}, {len(examples):,} of {shape}, and the labels {y!r}."
-    )
-    is_flags = (
-        labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all()
-    )
+    draft = Draft(f"npz({quoted(path)}, x={quoted(x)}, y={quoted(y)})", len(examples), shape, is_bytes=is_bytes)
+    draft.guesses.append(f"The inputs are {x!r}, {len(examples):,} of {shape}, and the labels {y!r}.")
+    is_flags = labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all()
     if is_flags and (labels.sum(1) != 1).any():
-        draft.task, draft.classes = "multilabel", [
-            str(each) for each in range(labels.shape[1])
-        ]
+        draft.task, draft.classes = "multilabel", [str(each) for each in range(labels.shape[1])]
         draft.guesses.append(f"The task is multilabel, with {labels.shape[1]} classes.")
     elif is_flags or labels.dtype.kind in "SU":
         draft.set_classes(labels.argmax(1) if is_flags else labels.astype(str))
@@ -64,44 +46,25 @@ def _draft_from_npz(path: str, target: str | None) -> Draft:
         draft.set_numbers(labels.astype(float))
     if held := next((pair for pair in _HELD_OUT if set(pair) <= sizes.keys()), None):
         source = f"npz({quoted(path)}, x={quoted(held[0])}, y={quoted(held[1])})"
-        draft.validation, draft.test = (
-            (source, None) if "val" in held[0] else (draft.validation, source)
-        )
+        draft.validation, draft.test = (source, None) if "val" in held[0] else (draft.validation, source)
     return draft
 
 
 def _draft(path: str, target: str | None) -> Draft:
     if os.path.isdir(path):
-        shards = sorted(
-            each
-            for each in os.listdir(path)
-            if ".tfrec" in each and not images.is_clutter(each)
-        )
+        shards = sorted(each for each in os.listdir(path) if ".tfrec" in each and not images.is_clutter(each))
         if not shards:
             if target:
-                raise SystemExit(
-                    "--target has no use with a folder of images: each folder is a class."
-                )
+                raise SystemExit("--target has no use with a folder of images: each folder is a class.")
             return draft_from_folder(path)
-        path = os.path.join(
-            path,
-            (
-                "train*.tfrec*"
-                if any(each.startswith("train") for each in shards)
-                else "*.tfrec*"
-            ),
-        )
+        path = os.path.join(path, "train*.tfrec*" if any(each.startswith("train") for each in shards) else "*.tfrec*")
     if not os.path.exists(path) and not glob.glob(path):
         raise SystemExit(f"{path} does not exist.")
     if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
         return _draft_from_npz(path, target)
     if os.path.isfile(path) and not os.path.getsize(path):
         raise SystemExit(f"{path} is empty.")
-    return (
-        draft_from_records(path, target)
-        if records.holds_records(path)
-        else draft_from_table(path, target)
-    )
+    return draft_from_records(path, target) if records.holds_records(path) else draft_from_table(path, target)
 
 
 def guess_spec(path: str, target: str | None) -> tuple[str, list[str]]:

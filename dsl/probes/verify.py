@@ -26,12 +26,7 @@ _OFFLINE = {
     "CUDA_VISIBLE_DEVICES": "",
 }
 # A small slice's shape, a chip's memory, and how many of a type's number make a chip.
-_GENERATIONS = {
-    "v4": ("2x2x1", 32, 2),
-    "v5e": ("2x2", 16, 1),
-    "v5p": ("2x2x1", 95, 2),
-    "v6e": ("2x2", 32, 1),
-}
+_GENERATIONS = {"v4": ("2x2x1", 32, 2), "v5e": ("2x2", 16, 1), "v5p": ("2x2x1", 95, 2), "v6e": ("2x2", 32, 1)}
 Measure = Callable[[int], dict[str, Any]]
 
 
@@ -46,17 +41,9 @@ class Tpu(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Tpu":
-        found = re.fullmatch(
-            r"(v\d\w?)-([1-9]\d{0,4})", name.replace("v5litepod", "v5e")
-        )
-        if (
-            not found
-            or found[1] not in _GENERATIONS
-            or int(found[2]) % _GENERATIONS[found[1]][2]
-        ):
-            raise ValueError(
-                f"{name!r} is not a TPU type such as v4-8, v5e-8, v5p-8 or v6e-8"
-            )
+        found = re.fullmatch(r"(v\d\w?)-([1-9]\d{0,4})", name.replace("v5litepod", "v5e"))
+        if not found or found[1] not in _GENERATIONS or int(found[2]) % _GENERATIONS[found[1]][2]:
+            raise ValueError(f"{name!r} is not a TPU type such as v4-8, v5e-8, v5p-8 or v6e-8")
         shape, memory, cores = _GENERATIONS[found[1]]
         return cls(f"{found[1]}:{shape}", memory * GIB, int(found[2]) // cores)
 
@@ -71,16 +58,8 @@ def _batch_layout(plan: Plan) -> list[tuple[tuple[int, ...], str]]:
     elif data.task == "autoencoder":
         labels = (data.shape, "float32")
     else:
-        labels = (
-            plan.graph.output_shape
-            or (1 if data.task == "binary" else data.classes or 1,),
-            "float32",
-        )
-    return [
-        (data.shape, "float32"),
-        labels,
-        *[((), "float32")] * (data.last_batch == "keep"),
-    ]
+        labels = (plan.graph.output_shape or (1 if data.task == "binary" else data.classes or 1,), "float32")
+    return [(data.shape, "float32"), labels, *[((), "float32")] * (data.last_batch == "keep")]
 
 
 @contextlib.contextmanager
@@ -94,20 +73,10 @@ def compiler(plan: Plan, tpu: Tpu) -> Iterator[Measure]:
             "balanced": any(each.class_weights == "balanced" for each in plan.phases),
         }
         (folder / "job.json").write_text(json.dumps(job))
-        command = [
-            sys.executable,
-            "-m",
-            f"{__package__}.tpu_compiler",
-            str(folder / "job.json"),
-        ]
+        command = [sys.executable, "-m", f"{__package__}.tpu_compiler", str(folder / "job.json")]
         variables = os.environ | _OFFLINE | {"TPU_LOG_DIR": str(folder)}
         with subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-            env=variables,
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, env=variables
         ) as process:
 
             def measure(size: int) -> dict[str, Any]:
@@ -135,9 +104,5 @@ def largest_batch(measure: Measure, tpu: Tpu, size: int, answer: dict[str, Any])
         if fails is not None and fails - fits <= max(fits // 20, 1):
             return fits
         # Memory grows about in proportion to the batch, which gives a good first bound.
-        size = (
-            (fits + fails) // 2
-            if fails
-            else max(int(size * tpu.memory / answer["bytes"]), size * 21 // 20 + 1)
-        )
+        size = (fits + fails) // 2 if fails else max(int(size * tpu.memory / answer["bytes"]), size * 21 // 20 + 1)
         answer = measure(size)

@@ -40,12 +40,7 @@ def _matches(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """Equal ends come first, so that one layer inserted among repeats is one change."""
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
-    middle = SequenceMatcher(
-        None,
-        old[head : len(old) - tail],
-        new[head : len(new) - tail],
-        autojunk=len(old) > 500,
-    )
+    middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail], autojunk=len(old) > 500)
     blocks = [
         (0, 0, head),
         *((a + head, b + head, size) for a, b, size in middle.get_matching_blocks()),
@@ -63,11 +58,7 @@ def _align(old: tuple[Node, ...], new: tuple[Node, ...]) -> dict[int, int]:
     anchors = [(-1, -1), *pairs.items(), (len(old), len(new))]
     for (a, b), (a_end, b_end) in pairwise(anchors):
         gaps = classes[0][a + 1 : a_end], classes[1][b + 1 : b_end]
-        within = (
-            [(at, at) for at in range(len(gaps[0]))]
-            if len(gaps[0]) == len(gaps[1])
-            else _matches(*gaps)
-        )
+        within = [(at, at) for at in range(len(gaps[0]))] if len(gaps[0]) == len(gaps[1]) else _matches(*gaps)
         pairs |= {a + 1 + left: b + 1 + right for left, right in within}
     return pairs
 
@@ -82,35 +73,22 @@ def _sources(nodes: tuple[Node, ...], index: int, shared: dict[int, int]) -> lis
     return found
 
 
-def _layer_changes(
-    old: tuple[Node, ...], new: tuple[Node, ...]
-) -> list[dict[str, Any]]:
+def _layer_changes(old: tuple[Node, ...], new: tuple[Node, ...]) -> list[dict[str, Any]]:
     pairs = _align(old, new)
-    kept, origins = {index: index for index in pairs.values()}, {
-        b: a for a, b in pairs.items()
-    }
+    kept, origins = {index: index for index in pairs.values()}, {b: a for a, b in pairs.items()}
     changes = [
-        _change("removed", f"layer {a + 1}", spell_layer(node), None)
-        for a, node in enumerate(old)
-        if a not in pairs
+        _change("removed", f"layer {a + 1}", spell_layer(node), None) for a, node in enumerate(old) if a not in pairs
     ]
     for b, node in enumerate(new):
         if b not in origins:
             changes.append(_change("added", f"layer {b + 1}", None, spell_layer(node)))
             continue
         if spell_layer(before := old[origins[b]]) != spell_layer(node):
-            changes.append(
-                _change(
-                    "altered", f"layer {b + 1}", spell_layer(before), spell_layer(node)
-                )
-            )
+            changes.append(_change("altered", f"layer {b + 1}", spell_layer(before), spell_layer(node)))
         wiring = _sources(old, origins[b], pairs), _sources(new, b, kept)
         if wiring[0] != wiring[1]:
             was, now = (
-                ", ".join(
-                    f"layer {each + 1}" if each >= 0 else "the input" for each in side
-                )
-                for side in wiring
+                ", ".join(f"layer {each + 1}" if each >= 0 else "the input" for each in side) for side in wiring
             )
             changes.append(_change("altered", f"the input of layer {b + 1}", was, now))
     return changes
@@ -122,32 +100,17 @@ def _weight_layout(graph: Graph) -> list[object]:
             return made.path, [
                 each
                 for each in made.arguments
-                if each[0]
-                not in ("name", "weights", "pooling", "trainable", "input_shape")
+                if each[0] not in ("name", "weights", "pooling", "trainable", "input_shape")
             ]
         inner = [
-            shaping(value)
-            for name, value in made.arguments
-            if name in ("layer", "cell") and isinstance(value, Made)
+            shaping(value) for name, value in made.arguments if name in ("layer", "cell") and isinstance(value, Made)
         ]
-        return (
-            made.path,
-            spell([each for each in made.arguments if each[0] in _SHAPING]),
-            inner,
-        )
+        return (made.path, spell([each for each in made.arguments if each[0] in _SHAPING]), inner)
 
     found: list[object] = []
     for node in graph.nodes:
-        count = (
-            None
-            if node.trainable is None or node.non_trainable is None
-            else node.trainable + node.non_trainable
-        )
-        given = (
-            graph.nodes[node.inputs[0]].shapes[0]
-            if node.inputs[0] >= 0
-            else graph.input_shape
-        )
+        count = None if node.trainable is None or node.non_trainable is None else node.trainable + node.non_trainable
+        given = graph.nodes[node.inputs[0]].shapes[0] if node.inputs[0] >= 0 else graph.input_shape
         if count != 0:
             found.append((shaping(node.layer), count, given and given[-1]))
     return found
@@ -166,16 +129,9 @@ def compare(old: Plan, new: Plan) -> dict[str, Any]:
     changes = _layer_changes(old.graph.nodes, new.graph.nodes)
     for name in {**before, **after}:
         if before.get(name) != after.get(name):
-            kind = (
-                "added"
-                if name not in before
-                else "removed" if name not in after else "altered"
-            )
+            kind = "added" if name not in before else "removed" if name not in after else "altered"
             changes.append(_change(kind, name, before.get(name), after.get(name)))
-    figures, prints = (explanation(old), explanation(new)), (
-        fingerprint(old),
-        fingerprint(new),
-    )
+    figures, prints = (explanation(old), explanation(new)), (fingerprint(old), fingerprint(new))
     blockers = [part for part in prints[0] if prints[0][part] != prints[1][part]]
 
     def both(pick: Any) -> dict[str, Any]:
@@ -186,9 +142,7 @@ def compare(old: Plan, new: Plan) -> dict[str, Any]:
         "parameters": both(lambda each: each["parameters"]["total"]),
         "flops": both(lambda each: each["flops"]),
         "steps": both(lambda each: each["steps"]),
-        "schedule": both(
-            lambda each: "; then ".join(phase["schedule"] for phase in each["phases"])
-        ),
+        "schedule": both(lambda each: "; then ".join(phase["schedule"] for phase in each["phases"])),
         "weights_compatible": old.program.layout == new.program.layout
         and _weight_layout(old.graph) == _weight_layout(new.graph),
         "resumable": not blockers,

@@ -19,13 +19,7 @@ def _schedule(phase: Phase) -> str:
     floor, factor = rate * (schedule.floor.value if schedule.floor else 0), (
         schedule.factor.value if schedule.factor else 1
     )
-    words = [
-        (
-            f"rises from 0 to {rate:g} over {spell(schedule.warmup)}"
-            if schedule.warmup
-            else f"starts at {rate:g}"
-        )
-    ]
+    words = [f"rises from 0 to {rate:g} over {spell(schedule.warmup)}" if schedule.warmup else f"starts at {rate:g}"]
     if schedule.hold:
         words.append(f"holds for {spell(schedule.hold)}")
     if schedule.patience:
@@ -33,9 +27,7 @@ def _schedule(phase: Phase) -> str:
             f"is multiplied by {factor:g} whenever {schedule.patience.monitor.name} stalls for {spell(schedule.patience.wait)}"
         )
     elif schedule.every:
-        words.append(
-            f"falls by a factor of {factor:g} over each {spell(schedule.every)}"
-        )
+        words.append(f"falls by a factor of {factor:g} over each {spell(schedule.every)}")
     elif schedule.kind == "drops":
         words += [
             f"is {max(rate * factor**count, floor):g} after {spell(each)}"
@@ -50,9 +42,7 @@ def _schedule(phase: Phase) -> str:
 
 def explanation(plan: Plan) -> dict[str, Any]:
     """An unknown figure is None. Steps assume one replica unless the spec says more."""
-    graph, replicas = plan.graph, (
-        plan.strategy.replicas.value if plan.strategy.replicas else 1
-    )
+    graph, replicas = plan.graph, plan.strategy.replicas.value if plan.strategy.replicas else 1
     epoch = steps_per_epoch(plan.dataset, replicas)
     phases = [
         {
@@ -60,13 +50,7 @@ def explanation(plan: Plan) -> dict[str, Any]:
             "length": spell(each.length),
             "steps": in_steps(each.length, epoch or 0) or None,
             "schedule": _schedule(each),
-            "trainable": _sum(
-                *(
-                    node.trainable
-                    for node in graph.nodes
-                    if node.layer.get("name") not in each.freeze
-                )
-            ),
+            "trainable": _sum(*(node.trainable for node in graph.nodes if node.layer.get("name") not in each.freeze)),
         }
         for each in plan.phases
     ]
@@ -86,11 +70,7 @@ def explanation(plan: Plan) -> dict[str, Any]:
         "name": plan.name,
         "input_shape": list(graph.input_shape),
         "layers": layers,
-        "parameters": {
-            "total": _sum(trainable, fixed),
-            "trainable": trainable,
-            "non_trainable": fixed,
-        },
+        "parameters": {"total": _sum(trainable, fixed), "trainable": trainable, "non_trainable": fixed},
         "flops": graph.total("flops"),
         "replicas": replicas,
         "steps_per_epoch": epoch,
@@ -109,30 +89,16 @@ def _shape(shape: list[int] | None) -> str:
 
 
 def as_text(found: dict[str, Any]) -> str:
-    rows = [
-        ("", "layer", "output", "parameters", "FLOPs"),
-        ("", "input", _shape(found["input_shape"]), "", ""),
-    ]
+    rows = [("", "layer", "output", "parameters", "FLOPs"), ("", "input", _shape(found["input_shape"]), "", "")]
     for index, each in enumerate(found["layers"]):
         sources = ", ".join(str(source + 1 or "input") for source in each["inputs"])
-        layer = each["layer"] + (
-            "" if each["inputs"] == [index - 1] else f" <- {sources}"
-        )
+        layer = each["layer"] + ("" if each["inputs"] == [index - 1] else f" <- {sources}")
         rows.append(
-            (
-                str(index + 1),
-                layer,
-                _shape(each["output_shape"]),
-                figure(each["parameters"]),
-                figure(each["flops"]),
-            )
+            (str(index + 1), layer, _shape(each["output_shape"]), figure(each["parameters"]), figure(each["flops"]))
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join(
-            f"{cell:{side}{width}}"
-            for cell, side, width in zip(row, "><<>>", widths, strict=True)
-        ).rstrip()
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "><<>>", widths, strict=True)).rstrip()
         for row in rows
     ]
     counts = found["parameters"]
@@ -153,17 +119,10 @@ def as_text(found: dict[str, Any]) -> str:
 
 def as_mermaid(found: dict[str, Any]) -> str:
     def escaped(text: str) -> str:
-        return "".join(
-            each if each.isalnum() or each in " ,.=()_-" else f"#{ord(each)};"
-            for each in text
-        )
+        return "".join(each if each.isalnum() or each in " ,.=()_-" else f"#{ord(each)};" for each in text)
 
     lines = ["flowchart TD", f'  n0["input<br>{_shape(found["input_shape"])}"]']
     for index, each in enumerate(found["layers"], 1):
-        lines.append(
-            f'  n{index}["{escaped(each["layer"])}<br>{_shape(each["output_shape"])}"]'
-        )
-        lines += [
-            f"  n{source + 1} --> n{index}" for source in dict.fromkeys(each["inputs"])
-        ]
+        lines.append(f'  n{index}["{escaped(each["layer"])}<br>{_shape(each["output_shape"])}"]')
+        lines += [f"  n{source + 1} --> n{index}" for source in dict.fromkeys(each["inputs"])]
     return "\n".join(lines)

@@ -23,23 +23,10 @@ def _consequences(found: dict[str, Any]) -> list[tuple[str, str]]:
             lines.append((title, f"{old} -> {new}"))
         elif old != new:
             lines.append(
-                (
-                    title,
-                    f"{figure(old)} -> {figure(new)}"
-                    + (f" ({new / old - 1:+.1%})" if old and new else ""),
-                )
+                (title, f"{figure(old)} -> {figure(new)}" + (f" ({new / old - 1:+.1%})" if old and new else ""))
             )
     lines.append(("old weights load", "yes" if found["weights_compatible"] else "no"))
-    lines.append(
-        (
-            "a run resumes",
-            (
-                "yes"
-                if found["resumable"]
-                else f"no ({', '.join(found['resume_blocked_by'])})"
-            ),
-        )
-    )
+    lines.append(("a run resumes", "yes" if found["resumable"] else f"no ({', '.join(found['resume_blocked_by'])})"))
     return lines
 
 
@@ -61,9 +48,7 @@ def as_text(comparisons: list[dict[str, Any]]) -> str:
 def _cell(text: str | None) -> str:
     """Inside <code>, with punctuation as entities, nothing can link, mention or break the table."""
     escaped = re.sub(
-        r"[^\w ,.=()/-]|(?<![^\W_])_|_(?![^\W_])",
-        lambda found: f"&#{ord(found[0])};",
-        _printable(text or ""),
+        r"[^\w ,.=()/-]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"&#{ord(found[0])};", _printable(text or "")
     )
     return f"<code>{escaped}</code>" if escaped else ""
 
@@ -71,12 +56,7 @@ def _cell(text: str | None) -> str:
 def as_markdown(comparisons: list[dict[str, Any]]) -> str:
     lines = []
     for found in comparisons:
-        lines += [
-            f"### {_cell(found['spec'])}",
-            "",
-            "| | what | before | after |",
-            "|---|---|---|---|",
-        ]
+        lines += [f"### {_cell(found['spec'])}", "", "| | what | before | after |", "|---|---|---|---|"]
         lines += [
             f"| {each['kind']} | {_cell(each['what'])} | {_cell(each['old'])} | {_cell(each['new'])} |"
             for each in found["changes"]

@@ -9,16 +9,7 @@ from typing import Any
 from ..plan.expressions import Made, Value
 from ..plan.model import Node
 from ..plan.plan import Plan
-from ..plan.settings import (
-    Augmentation,
-    Batch,
-    Duration,
-    Metric,
-    Monitor,
-    Phase,
-    Schedule,
-    Source,
-)
+from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Phase, Schedule, Source
 
 
 def _call(name: str, arguments: Any) -> str:
@@ -36,11 +27,7 @@ def spell(value: Any) -> str:
         case Batch():
             return spell(value.size) + " per replica" * value.per_replica
         case Source(kind=name) | Augmentation(name=name):
-            return (
-                spell(value.arguments[0][1])
-                if name == "python"
-                else _call(name, value.arguments)
-            )
+            return spell(value.arguments[0][1]) if name == "python" else _call(name, value.arguments)
         case Metric():
             return spell(value.make)
         case Monitor():
@@ -53,11 +40,7 @@ def spell(value: Any) -> str:
             return f"{value:.15g}"
     if not is_dataclass(value):
         return str(value).lower()
-    stated = [
-        (each.name, getattr(value, each.name))
-        for each in fields(value)
-        if each.name != "kind"
-    ]
+    stated = [(each.name, getattr(value, each.name)) for each in fields(value) if each.name != "kind"]
     name = (
         value.kind
         if isinstance(value, Schedule)
@@ -72,18 +55,9 @@ def spell_layer(node: Node) -> str:
 
 
 def _phase(phase: Phase) -> dict[str, Any]:
-    found = {
-        each.name: getattr(phase, each.name)
-        for each in fields(phase)
-        if each.name != "name"
-    }
+    found = {each.name: getattr(phase, each.name) for each in fields(phase) if each.name != "name"}
     made = phase.optimizer.value
-    return found | {
-        "optimizer": Made(
-            made.path,
-            tuple(each for each in made.arguments if each[0] != "learning_rate"),
-        )
-    }
+    return found | {"optimizer": Made(made.path, tuple(each for each in made.arguments if each[0] != "learning_rate"))}
 
 
 def settings_of(plan: Plan) -> dict[str, str]:
@@ -92,40 +66,25 @@ def settings_of(plan: Plan) -> dict[str, str]:
     derived = ("task", "class_names", "examples", "brightest")
     sections: dict[str, dict[str, Any]] = {
         "": {"seed": plan.seed, "task": data.task, "augment": plan.augment},
-        "dataset": {
-            each.name: getattr(data, each.name)
-            for each in fields(data)
-            if each.name not in derived
-        }
-        | {
-            "classes": data.class_names or data.classes,
-            "validation_batch": data.validation_batch,
-        },
+        "dataset": {each.name: getattr(data, each.name) for each in fields(data) if each.name not in derived}
+        | {"classes": data.class_names or data.classes, "validation_batch": data.validation_batch},
         "model": {"style": plan.program.style, "weights_layout": plan.program.layout},
         "strategy": vars(strategy)
         | {
             "jit": "auto" if strategy.jit is None else strategy.jit,
             "steps_per_execution": strategy.steps_per_execution or "auto",
         },
-        **{
-            " ".join(filter(None, ["train", each.name])): _phase(each)
-            for each in plan.phases
-        },
+        **{" ".join(filter(None, ["train", each.name])): _phase(each) for each in plan.phases},
         "save": vars(plan.save),
         "log": vars(plan.log),
         "infer": {
             "weights": infer.weights,
             "on": infer.on,
-            "report": ["loss"] * infer.report_loss
-            + [*infer.report]
-            + ["confusion"] * infer.confusion,
+            "report": ["loss"] * infer.report_loss + [*infer.report] + ["confusion"] * infer.confusion,
             "output": infer.output,
             "columns": infer.columns,
         },
-        "python": {
-            f"{each.name}.py": f"checksum {zlib.crc32(each.text.encode()):08x}"
-            for each in plan.user_modules
-        },
+        "python": {f"{each.name}.py": f"checksum {zlib.crc32(each.text.encode()):08x}" for each in plan.user_modules},
     }
     if spell(data.validation_batch) == spell(data.batch):
         sections["dataset"]["validation_batch"] = None

@@ -144,9 +144,7 @@ class Builder(threading.local):
 
     def broken(self, parts: Parts) -> Piece:
         start, end = (
-            bisect_left(
-                self._tokens, place or 0, key=lambda token: token.start_pos or 0
-            )
+            bisect_left(self._tokens, place or 0, key=lambda token: token.start_pos or 0)
             for place in (parts[0].start_pos, _last(parts[-1]).end_pos)
         )
         inside = self._tokens[start:end]

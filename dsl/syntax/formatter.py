@@ -35,11 +35,7 @@ class _Group:
     @property
     def is_sequence(self) -> bool:
         """Whether a last comma changes nothing."""
-        return (
-            self.has_comma
-            or self.opener == "{"
-            or (self.opener == "(") == self.follows_value
-        )
+        return self.has_comma or self.opener == "{" or (self.opener == "(") == self.follows_value
 
 
 def _spelling(token: Token) -> str:
@@ -67,12 +63,7 @@ def _statement(tokens: list[Token]) -> _Item:
         if token.type == "COMMENT":
             for each in groups:
                 each.has_comment = True
-            after_comma = (
-                last is not None
-                and last == ","
-                and last.line == token.line
-                and len(group.items) > 1
-            )
+            after_comma = last is not None and last == "," and last.line == token.line and len(group.items) > 1
             if after_comma:
                 group.items[-2].beside.append(_comment(token))
             else:
@@ -86,19 +77,12 @@ def _statement(tokens: list[Token]) -> _Item:
             group.has_comma = True
             group.items.append(_Item())
         else:
-            if item.parts and not (
-                is_tight or is_keyword_sign or opens_call or token in (",", ":")
-            ):
+            if item.parts and not (is_tight or is_keyword_sign or opens_call or token in (",", ":")):
                 item.parts.append(" ")
             if token.type in CLOSER_OF:
                 groups.append(_Group(str(token), opens_call))
-            item.parts.append(
-                groups[-1] if token.type in CLOSER_OF else _spelling(token)
-            )
-        is_tight, last = (
-            is_keyword_sign or (token.type == "SIGN" and not follows_value),
-            token,
-        )
+            item.parts.append(groups[-1] if token.type in CLOSER_OF else _spelling(token))
+        is_tight, last = is_keyword_sign or (token.type == "SIGN" and not follows_value), token
     return groups[0].items[0]
 
 
@@ -106,12 +90,7 @@ def _flat(part: str | _Group) -> str:
     if isinstance(part, str):
         return part
     items = ["".join(map(_flat, item.parts)) for item in part.items if item.parts]
-    is_single_tuple = (
-        len(items) == 1
-        and part.has_comma
-        and part.opener == "("
-        and not part.follows_value
-    )
+    is_single_tuple = len(items) == 1 and part.has_comma and part.opener == "(" and not part.follows_value
     return part.opener + ", ".join(items) + "," * is_single_tuple + part.closer
 
 
@@ -119,11 +98,7 @@ def _lines(item: _Item, indent: str, ending: str) -> list[str]:
     """Brackets open up, widest first, until the line fits; those with a comment always do."""
     groups = [each for each in item.parts if isinstance(each, _Group)]
     opened = {id(each) for each in groups if each.has_comment}
-    if (
-        groups
-        and not opened
-        and len(indent + "".join(map(_flat, item.parts)) + ending) > WIDTH
-    ):
+    if groups and not opened and len(indent + "".join(map(_flat, item.parts)) + ending) > WIDTH:
         widest = max(groups, key=lambda each: len(_flat(each)))
         opened = {id(widest)} if widest.items[0].parts else set()
     lines = [indent + each for each in item.above]
@@ -165,9 +140,7 @@ class _Writer:
     def open(self) -> None:
         if self.depth == 0:  # a blank line goes above a section and its comments
             start = len(self.lines)
-            while (
-                not self.wants_gap and start and self.lines[start - 1].startswith("#")
-            ):
+            while not self.wants_gap and start and self.lines[start - 1].startswith("#"):
                 start -= 1
             if not self.wants_gap and start and self.lines[start - 1]:
                 self.lines.insert(start, "")
@@ -178,11 +151,7 @@ class _Writer:
     def close(self, before_else: bool) -> None:
         self.flush()
         self.depth -= 1
-        is_empty = (
-            self.body_is_new
-            and self.lines[-1].endswith("{")
-            and "#" not in self.lines[-1]
-        )
+        is_empty = self.body_is_new and self.lines[-1].endswith("{") and "#" not in self.lines[-1]
         self.wants_gap = self.body_is_new = False
         if before_else:
             self.prefix = "} "

@@ -16,9 +16,7 @@ from .report import BRACKET, SYNTAX, Report
 
 CLOSER_OF = {"LPAR": "RPAR", "LSQB": "RSQB", "LBRACE": "RBRACE"}
 CLOSERS = frozenset(CLOSER_OF.values())
-CONSTANTS = frozenset(
-    {"TRUE", "FALSE", "NONE", "PYTHON_TRUE", "PYTHON_FALSE", "PYTHON_NONE"}
-)
+CONSTANTS = frozenset({"TRUE", "FALSE", "NONE", "PYTHON_TRUE", "PYTHON_FALSE", "PYTHON_NONE"})
 VALUE_ENDS = CLOSERS | CONSTANTS | {"NAME", "NUMBER", "STRING"}
 OPERATORS = frozenset({"POWER", "PRODUCT", "COMPARE", "SIGN", "AND", "OR", "NOT", "IN"})
 # These are keywords only as the first word of a statement.
@@ -39,16 +37,7 @@ def lay_out(tokens: list[Token], report: Report) -> list[Token]:
 
 
 def stand_in(kind: str, first: Token, last: Token) -> Token:
-    return Token(
-        kind,
-        "",
-        first.start_pos,
-        first.line,
-        first.column,
-        last.end_line,
-        last.end_column,
-        last.end_pos,
-    )
+    return Token(kind, "", first.start_pos, first.line, first.column, last.end_line, last.end_column, last.end_pos)
 
 
 class _Layout:
@@ -63,9 +52,7 @@ class _Layout:
         for token in reversed(tokens):
             self.indents[token.line] = token.column or 1
         # A string that is never closed may have swallowed the missing brace.
-        self.may_hide_brace = any(
-            each.type == "UNCLOSED_STRING" and "}" in each for each in tokens
-        )
+        self.may_hide_brace = any(each.type == "UNCLOSED_STRING" and "}" in each for each in tokens)
 
     def run(self) -> list[Token]:
         at = 0
@@ -196,9 +183,7 @@ class _Layout:
         return len(self.tokens)
 
     def closes_body(self, at: int, start: int) -> bool:
-        on_one_line = (
-            self.bodies and self.bodies[-1].opener.line == self.tokens[at].line
-        )
+        on_one_line = self.bodies and self.bodies[-1].opener.line == self.tokens[at].line
         return bool(on_one_line) or self.indent(at) < self.indent(start)
 
     def report_bracket(self, unmatched: list[int]) -> bool:
@@ -207,9 +192,7 @@ class _Layout:
         token, span = self.tokens[unmatched[0]], self.report.span
         if token.type in CLOSERS:
             hint = "remove it, or add the bracket that it should close"
-            self.report.error(
-                BRACKET, f"this `{token}` closes nothing", span(token), hint
-            )
+            self.report.error(BRACKET, f"this `{token}` closes nothing", span(token), hint)
             return True
         self.report.error(
             BRACKET,
@@ -218,8 +201,7 @@ class _Layout:
             f"add the missing `{_CLOSING_TEXT[token]}`",
             label="opens here",
             related=tuple(
-                Label(span(self.tokens[at]), f"this `{self.tokens[at]}` does not match")
-                for at in unmatched[1:]
+                Label(span(self.tokens[at]), f"this `{self.tokens[at]}` does not match") for at in unmatched[1:]
             ),
         )
         return True

@@ -10,9 +10,7 @@ from ..diagnostics import Fix, Span
 from . import limits
 from .report import CHARACTER, NUMBER, STRING, Report
 
-_ESCAPE = (
-    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[ -z]*\}|[0-7]{1,3}|.)"
-)
+_ESCAPE = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[ -z]*\}|[0-7]{1,3}|.)"
 _PLAIN_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True))
 _SPELLINGS = {"&&": "and", "||": "or", "!": "not ", "^": "**"}
 _LOOKALIKES = {"−": "-", "–": "-", "—": "-", "‑": "-", "‐": "-", "×": "*", "÷": "/"}

@@ -39,9 +39,7 @@ _EXPECTED = {
 }
 
 
-def explain(
-    before: list[Token], found: Token, expected: set[str], report: Report
-) -> None:
+def explain(before: list[Token], found: Token, expected: set[str], report: Report) -> None:
     """`before` is the part of the statement that parsed, and `found` what did not."""
     if not before:
         _bad_start(found, report)
@@ -58,18 +56,13 @@ def explain(
         span = report.span(before[0])
         say(f"`{before[0]}` is not a word of this language", _FOREIGN[before[0]])
     elif found == "elif":
-        message, fix = "`elif` is written `else if`", Fix(
-            "write `else if`", span, "else if"
-        )
+        message, fix = "`elif` is written `else if`", Fix("write `else if`", span, "else if")
         report.error(SYNTAX, message, span, fix=fix)
     elif found == "//" or (found == "*" and previous == "/"):
         say(f"expected a value before `{found}`", "a comment starts with `#`")
     elif found.type == "EQUAL" and previous.type in ("SIGN", "PRODUCT", "POWER"):
         span = report.span(previous, found)
-        say(
-            f"there is no `{previous}=`",
-            "a name keeps its value; `let` makes a new one",
-        )
+        say(f"there is no `{previous}=`", "a name keeps its value; `let` makes a new one")
     elif found.type == "EQUAL" and before[0].type == "IF" and bracket is None:
         fix = Fix("write `==`", span, "==")
         report.error(SYNTAX, "a condition compares with `==`, not `=`", span, fix=fix)
@@ -123,13 +116,7 @@ def _bad_start(found: Token, report: Report) -> None:
     report.error(SYNTAX, message, report.span(found), hint)
 
 
-def _inside_brackets(
-    before: list[Token],
-    found: Token,
-    expected: set[str],
-    bracket: Token,
-    report: Report,
-) -> None:
+def _inside_brackets(before: list[Token], found: Token, expected: set[str], bracket: Token, report: Report) -> None:
     span, previous = report.span(found), before[-1]
     hint = "separate items with commas"
     message = f"`{found}` can't be used here"
@@ -176,9 +163,7 @@ def _is_unit(before: list[Token]) -> bool:
 def _lacks_equals(before: list[Token], found: Token) -> bool:
     if len(before) == 1:
         return found.type in _VALUE_STARTS
-    return (
-        len(before) == 2 and before[1].type == "NAME" and found.type in ("END", "LPAR")
-    )
+    return len(before) == 2 and before[1].type == "NAME" and found.type in ("END", "LPAR")
 
 
 def _listed(expected: set[str]) -> str:

@@ -21,9 +21,7 @@ def parse(text: str, file: str = "<spec>") -> tuple[Module, tuple[Diagnostic, ..
     return module, diagnostics
 
 
-def parse_with_tokens(
-    text: str, file: str
-) -> tuple[Module, list[Token], tuple[Diagnostic, ...]]:
+def parse_with_tokens(text: str, file: str) -> tuple[Module, list[Token], tuple[Diagnostic, ...]]:
     report = Report(file)
     tokens: list[Token] = []
     statements: tuple[Statement, ...] = (Broken(Span(file, 1, 1, 1, 1)),)
@@ -83,9 +81,7 @@ def _is_token(value: object, kind: str) -> bool:
     return isinstance(value, Token) and value.type == kind
 
 
-def _recover(
-    parser: Any, tokens: list[Token], start: int, at: int, is_told: bool, report: Report
-) -> int:
+def _recover(parser: Any, tokens: list[Token], start: int, at: int, is_told: bool, report: Report) -> int:
     """Replace the statement by BROKEN, and say where its body or its end is."""
     before, expected = tokens[start:at], set(filter(str.isupper, parser.choices()))
     if not is_told and all(each.type != "BROKEN" for each in [*before, tokens[at]]):

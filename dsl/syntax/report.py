@@ -30,13 +30,7 @@ class Report:
 
     def span(self, first: Token, last: Token | None = None) -> Span:
         last = first if last is None else last
-        return Span(
-            self.file,
-            first.line or 1,
-            first.column or 1,
-            last.end_line or 1,
-            last.end_column or 1,
-        )
+        return Span(self.file, first.line or 1, first.column or 1, last.end_line or 1, last.end_column or 1)
 
     def after(self, token: Token) -> Span:
         """The empty span where something is missing."""
@@ -56,13 +50,9 @@ class Report:
     ) -> None:
         if len(self.diagnostics) >= limits.ERRORS:
             raise self.past_limit(
-                f"stopped after {limits.ERRORS} syntax errors",
-                span,
-                "fix the errors above and check again",
+                f"stopped after {limits.ERRORS} syntax errors", span, "fix the errors above and check again"
             )
-        self.diagnostics.append(
-            Diagnostic(code, "error", message, span, label, hint, related, fix=fix)
-        )
+        self.diagnostics.append(Diagnostic(code, "error", message, span, label, hint, related, fix=fix))
 
     def past_limit(self, message: str, span: Span, hint: str) -> GiveUp:
         self.diagnostics.append(Diagnostic(LIMIT, "error", message, span, hint=hint))

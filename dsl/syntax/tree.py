@@ -120,19 +120,7 @@ class Quantity:
 
 
 Expr: TypeAlias = (
-    Name
-    | Number
-    | String
-    | Constant
-    | Unary
-    | Binary
-    | Compare
-    | Index
-    | ListOf
-    | TupleOf
-    | MapOf
-    | Call
-    | Quantity
+    Name | Number | String | Constant | Unary | Binary | Compare | Index | ListOf | TupleOf | MapOf | Call | Quantity
 )
 
 
@@ -264,19 +252,7 @@ class Broken:
     comments: Comments = NO_COMMENTS
 
 
-Statement: TypeAlias = (
-    Let
-    | Import
-    | Extends
-    | Assign
-    | Bare
-    | Repeat
-    | For
-    | If
-    | Block
-    | Section
-    | Broken
-)
+Statement: TypeAlias = Let | Import | Extends | Assign | Bare | Repeat | For | If | Block | Section | Broken
 
 
 @node

@@ -61,9 +61,7 @@ def test_check_names_each_kind_of_drift_and_writes_nothing(cli, built):
     assert "EPOCHS = 2" in TRAIN.read_text() and Path("generated/b/train.py").exists()
 
 
-@pytest.mark.parametrize(
-    "edit", [lambda text: text + "mine = 1\n", lambda text: "mine = 1\n"]
-)
+@pytest.mark.parametrize("edit", [lambda text: text + "mine = 1\n", lambda text: "mine = 1\n"])
 def test_work_by_hand_is_not_overwritten_without_force(cli, built, edit):
     TRAIN.write_text(edited := edit(TRAIN.read_text()))
     Path("generated/a/infer.py").unlink()
@@ -112,41 +110,24 @@ def test_a_notebook_is_stable_kept_fresh_and_warns_of_tensorflow_on_a_tpu(cli, b
 def test_pyproject_sets_the_folders_and_the_line_length(cli, monkeypatch):
     Path("in").mkdir()
     Path("in/a.tpuspec").write_text(spec())
-    Path("pyproject.toml").write_text(
-        '[tool.tpugen]\nspecs = "in"\nout = "scripts"\nline-length = 120\n'
-    )
+    Path("pyproject.toml").write_text('[tool.tpugen]\nspecs = "in"\nout = "scripts"\nline-length = 120\n')
     monkeypatch.chdir("in")
     cli("build")
     text = Path("../scripts/a/train.py").read_text()
-    assert (
-        '# spec: "in/a.tpuspec"' in text
-        and black.format_str(text, mode=black.Mode(line_length=120)) == text
-    )
-    assert (
-        "def train_batches(examples: Examples, batch_size: int, start_step: int = 0)"
-        in text
-    )
+    assert '# spec: "in/a.tpuspec"' in text and black.format_str(text, mode=black.Mode(line_length=120)) == text
+    assert "def train_batches(examples: Examples, batch_size: int, start_step: int = 0)" in text
     Path("../pyproject.toml").write_text("[tool.tpugen]\nspec = 1\n")
     assert "no setting 'spec'" in cli("build", status=2)
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [
-        ("learning_rate=0.1", "learning_rate=0.0125"),
-        ("momentum=0.9", "momentum=0.95"),
-        ("100 epochs", "1200 epochs"),
-    ],
+    [("learning_rate=0.1", "learning_rate=0.0125"), ("momentum=0.9", "momentum=0.95"), ("100 epochs", "1200 epochs")],
 )
 def test_a_small_change_to_the_spec_is_a_small_change_to_the_script(old, new):
     text = (ROOT / "specs/cifar.tpuspec").read_text()
     before, after = tpugen.build(text=text), tpugen.build(text=text.replace(old, new))
-    changes = [
-        line[0]
-        for line in ndiff(
-            before["train.py"].splitlines(), after["train.py"].splitlines()
-        )
-    ]
+    changes = [line[0] for line in ndiff(before["train.py"].splitlines(), after["train.py"].splitlines())]
     assert 2 <= changes.count("+") == changes.count("-") <= 3
     assert before["infer.py"] == after["infer.py"]
 
@@ -156,8 +137,7 @@ def test_output_is_the_same_in_any_folder_hash_seed_and_locale(tmp_path):
     for seed, locale in (("1", "C"), ("2", "tr_TR.UTF-8")):
         (folder := tmp_path / seed).mkdir()
         (folder / "a.tpuspec").write_text(
-            "# é\n" + (ROOT / "specs/vit.tpuspec").read_text().replace("# One", "# é"),
-            encoding="utf-8",
+            "# é\n" + (ROOT / "specs/vit.tpuspec").read_text().replace("# One", "# é"), encoding="utf-8"
         )
         variables = os.environ | {
             "PYTHONHASHSEED": seed,
@@ -166,21 +146,12 @@ def test_output_is_the_same_in_any_folder_hash_seed_and_locale(tmp_path):
             "PYTHONCOERCECLOCALE": "0",
         }
         subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "tpugen",
-                "build",
-                "--notebook",
-                folder / "a.tpuspec",
-            ],
+            [sys.executable, "-m", "tpugen", "build", "--notebook", folder / "a.tpuspec"],
             cwd=folder,
             env=variables,
             check=True,
         )
-        outputs.append(
-            {each.name: each.read_bytes() for each in folder.glob("generated/a/*")}
-        )
+        outputs.append({each.name: each.read_bytes() for each in folder.glob("generated/a/*")})
     assert outputs[0] == outputs[1] and len(outputs[0]) == 4
 
 
@@ -194,30 +165,20 @@ def test_fmt(cli):
     cli("fmt", ".")
     assert Path("a.tpuspec").read_text() == tidy
     Path("a.tpuspec").write_text("model {")
-    assert (
-        "never closed" in cli("fmt", ".", status=1)
-        and Path("a.tpuspec").read_text() == "model {"
-    )
+    assert "never closed" in cli("fmt", ".", status=1) and Path("a.tpuspec").read_text() == "model {"
 
 
 def test_explain(cli):
     path = ROOT / "specs/cifar.tpuspec"
     found = json.loads(cli("explain", path, "--output-format", "json"))
-    assert found["parameters"] == {
-        "total": 1_927_946,
-        "trainable": 1_925_258,
-        "non_trainable": 2688,
-    }
+    assert found["parameters"] == {"total": 1_927_946, "trainable": 1_925_258, "non_trainable": 2688}
     assert (found["steps_per_epoch"], found["steps"], found["layers"][0]["flops"]) == (
         390,
         39_000,
         2 * 32 * 32 * 27 * 64,
     )
     text = cli("explain", path)
-    assert (
-        "is 0.001 after 86 epochs" in text
-        and "train.loss = SparseCategoricalCrossentropy()" in text
-    )
+    assert "is 0.001 after 86 epochs" in text and "train.loss = SparseCategoricalCrossentropy()" in text
     chart = cli("explain", ROOT / "specs/resnet.tpuspec", "--output-format", "mermaid")
     assert chart.startswith("flowchart TD") and "n3 --> n9" in chart
 
@@ -231,9 +192,7 @@ def test_run_shares_flags_between_the_scripts():
 
 
 def test_a_definition_s_names_are_the_same_on_every_python():
-    found = piece(
-        "नाम: A = [each for each in B]\nclass C(D):\n  def f(self, e: E) -> None:\n    return F"
-    )
+    found = piece("नाम: A = [each for each in B]\nclass C(D):\n  def f(self, e: E) -> None:\n    return F")
     assert found.defines == {"नाम", "C"}
     assert found.needs_first == {"A", "B", "D", "E"}
     assert found.needs == {"A", "B", "D", "E", "F"}

@@ -17,33 +17,21 @@ from tpugen.cli import main
 MANUAL = "\n".join(each.read_text() for each in PAGES)
 
 
-@pytest.mark.parametrize(
-    "text", [each for each in blocks("tpuspec") if not each.startswith("extends")]
-)
+@pytest.mark.parametrize("text", [each for each in blocks("tpuspec") if not each.startswith("extends")])
 def test_each_spec_checks_clean(text):
     """A piece of a spec is laid over the digits example."""
     assert tpugen.format_spec(text) == text
-    assert (
-        tpugen.check(
-            ROOT / "specs/page.tpuspec", text=f'extends "digits.tpuspec"\n{text}'
-        ).diagnostics
-        == ()
-    )
+    assert tpugen.check(ROOT / "specs/page.tpuspec", text=f'extends "digits.tpuspec"\n{text}').diagnostics == ()
 
 
 def test_what_commands_print_and_what_scripts_hold(cli):
     shutil.copytree(ROOT / "specs", "specs")
     Path("typo.tpuspec").write_text(
-        Path("specs/cifar.tpuspec")
-        .read_text()
-        .replace('padding="same"', 'padding="same", stride=1')
+        Path("specs/cifar.tpuspec").read_text().replace('padding="same"', 'padding="same", stride=1')
     )
     for session in blocks("console"):
         command, _, printed = session.partition("\n")
-        assert (
-            cli(*shlex.split(command)[2:], status=int("error" in printed)).strip()
-            == printed.strip()
-        )
+        assert cli(*shlex.split(command)[2:], status=int("error" in printed)).strip() == printed.strip()
     for code in blocks("python"):
         if code.startswith("import tpugen"):
             exec(code)
@@ -52,37 +40,21 @@ def test_what_commands_print_and_what_scripts_hold(cli):
 
 
 def test_every_word_setting_and_flag_is_documented(cli):
-    names = [
-        *WORDS,
-        *METRIC_WORDS,
-        *COLUMN_WORDS,
-        *(name for each in SECTIONS.values() for name in each),
-    ]
+    names = [*WORDS, *METRIC_WORDS, *COLUMN_WORDS, *(name for each in SECTIONS.values() for name in each)]
     for command in main.list_commands(None):
         text = cli(command, "--help")
         assert "Example" in text
         names += [command, *re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)]
-    names += re.findall(
-        r'"(--[a-z-]+)"',
-        "".join(each.read_text() for each in ROOT.glob("generated/resnet/*.py")),
-    )
+    names += re.findall(r'"(--[a-z-]+)"', "".join(each.read_text() for each in ROOT.glob("generated/resnet/*.py")))
     assert [name for name in names if not re.search(rf'[`".\[ ]{name}\b', MANUAL)] == []
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for path, _, anchor in (
-            each.partition("#")
-            for each in re.findall(r"\]\(([^)]+)\)", page.read_text())
-        ):
-            titles = re.findall(
-                r"^#+ (.*)",
-                (page.parent / (path or page.name)).read_text(),
-                re.MULTILINE,
-            )
+        for path, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", page.read_text())):
+            titles = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
             assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
-                for each in titles
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles
             ], (page, anchor)
 
 

@@ -18,9 +18,7 @@ from tpugen.syntax import grammar
 
 
 def widths(found):
-    return [
-        node.layer.get("units") for node in found.graph.nodes if node.layer.get("units")
-    ]
+    return [node.layer.get("units") for node in found.graph.nodes if node.layer.get("units")]
 
 
 @pytest.mark.parametrize(
@@ -67,22 +65,16 @@ def test_extends_overrides_one_by_one(tmp_path):
         "b": "length = 2 epochs; schedule = cosine()",
     }
     base = spec(
-        'import "sizes.tpuspec"',
-        model="Flatten(); Dense(wide); Dense(classes)",
-        train=phases,
-        augment="random_flip()",
+        'import "sizes.tpuspec"', model="Flatten(); Dense(wide); Dense(classes)", train=phases, augment="random_flip()"
     )
     (tmp_path / "lib/base.tpuspec").write_text(base)
     changes = 'extends "lib/base.tpuspec"\nlet width = 3\naugment { }\ntrain b { schedule = none }\ntrain a { optimizer = SGD(0.2) }\n'
     found = tpugen.check(tmp_path / "child.tpuspec", text=changes).plan
-    assert (widths(found), found.augment, found.dataset.batch.size.value) == (
-        [6, 10],
-        (),
-        64,
-    )
-    assert [
-        (each.name, each.length.amount.value, each.schedule) for each in found.phases
-    ] == [("a", 1, None), ("b", 2, None)]
+    assert (widths(found), found.augment, found.dataset.batch.size.value) == ([6, 10], (), 64)
+    assert [(each.name, each.length.amount.value, each.schedule) for each in found.phases] == [
+        ("a", 1, None),
+        ("b", 2, None),
+    ]
     assert found.phases[0].optimizer.value.arguments == (("learning_rate", 0.2),)
 
 
@@ -105,18 +97,14 @@ def test_an_import_cycle_is_named(tmp_path):
     ],
 )
 def test_a_spec_gives_the_same_output_however_it_is_saved(tmp_path, save):
-    text = tpugen.format_spec(
-        spec("let 幅 = 8", model="Flatten(); # Größe; Dense(幅); Dense(classes)")
-    )
+    text = tpugen.format_spec(spec("let 幅 = 8", model="Flatten(); # Größe; Dense(幅); Dense(classes)"))
     (tmp_path / "a.tpuspec").write_bytes(save(text))
     assert tpugen.build(tmp_path / "a.tpuspec") == tpugen.build("a.tpuspec", text=text)
 
 
 def test_a_file_that_is_not_text_is_named(tmp_path):
     (tmp_path / "a.tpuspec").write_bytes(b"# caf\xe9\n")
-    assert [each.code for each in tpugen.check(tmp_path / "a.tpuspec").diagnostics] == [
-        "E006"
-    ]
+    assert [each.code for each in tpugen.check(tmp_path / "a.tpuspec").diagnostics] == ["E006"]
 
 
 NASTY = "a\"b'c\\d\n{{ 7*7 }}{% raw %}{0}{x}'''\"\"\"\u2028%s import os"
@@ -127,45 +115,19 @@ def test_user_text_stays_text():
     dataset = f"source = csv(path, target={quoted}, numbers=[{quoted} + '2']); classes = [{quoted}, 'b']; batch = 4"
     model = f'# """ {{{{ x }}}} \\; # fmt: off; Dense(classes, name={quoted})'
     text = spec(
-        f"param path = {quoted}",
-        dataset=dataset,
-        model=model,
-        infer=f"output = {quoted}; columns = {{{quoted}: 'id'}}",
+        f"param path = {quoted}", dataset=dataset, model=model, infer=f"output = {quoted}; columns = {{{quoted}: 'id'}}"
     )
     files = tpugen.build(f"coding: x {NASTY}.tpuspec", text=text)
     for name, least in (("train.py", 6), ("infer.py", 6)):
         tree = ast.parse(files[name].encode())
-        assert (
-            sum(
-                isinstance(each, ast.Constant) and NASTY in str(each.value)
-                for each in ast.walk(tree)
-            )
-            >= least
-        )
-        assert "49" not in [
-            ast.unparse(each)
-            for each in ast.walk(tree)
-            if isinstance(each, ast.Constant)
-        ]
+        assert sum(isinstance(each, ast.Constant) and NASTY in str(each.value) for each in ast.walk(tree)) >= least
+        assert "49" not in [ast.unparse(each) for each in ast.walk(tree) if isinstance(each, ast.Constant)]
         assert black.format_str(files[name], mode=black.Mode()) == files[name]
     with pytest.raises(TypeError):
         fill("{}", NASTY)
 
 
-SPEC_WORDS = {
-    "for",
-    "in",
-    "if",
-    "else",
-    "or",
-    "and",
-    "not",
-    "True",
-    "False",
-    "None",
-    "return",
-    "import",
-}
+SPEC_WORDS = {"for", "in", "if", "else", "or", "and", "not", "True", "False", "None", "return", "import"}
 
 
 KEYWORDS = sorted(set(keyword.kwlist) - SPEC_WORDS)[::4]
@@ -188,9 +150,7 @@ def test_a_name_that_python_or_the_script_has_is_renamed(name):
 
 def test_a_local_does_not_capture_a_constant_inside_an_object():
     top = "let size = 0.5; let decay = L2(size); block b(size) {; Dense(size, kernel_regularizer=decay); }"
-    script = tpugen.build(text=spec(top, model="Flatten(); b(size=8); Dense(classes)"))[
-        "train.py"
-    ]
+    script = tpugen.build(text=spec(top, model="Flatten(); b(size=8); Dense(classes)"))["train.py"]
     assert (
         "Dense(size_, kernel_regularizer=keras.regularizers.L2(size))" in script
         and "\nsize = 0.5\n" in script
@@ -200,49 +160,26 @@ def test_a_local_does_not_capture_a_constant_inside_an_object():
 
 def test_every_comment_on_a_setting_is_carried_once():
     train = "length = 2 epochs  # one; # two; schedule = cosine(); optimizer = SGD()  # three"
-    files = tpugen.build(
-        text=spec(
-            dataset=f"# four; {DIGITS}", train=train, infer='on = "validation"  # five'
-        )
-    )
-    lines = [
-        "# one\nEPOCHS",
-        "# train.schedule: two\n",
-        "# three\n",
-        "# dataset.source: four\n",
-    ]
-    assert [files["train.py"].count(each) for each in lines] == [
-        1
-    ] * 4 and "# infer.on: five\n" in files["infer.py"]
+    files = tpugen.build(text=spec(dataset=f"# four; {DIGITS}", train=train, infer='on = "validation"  # five'))
+    lines = ["# one\nEPOCHS", "# train.schedule: two\n", "# three\n", "# dataset.source: four\n"]
+    assert [files["train.py"].count(each) for each in lines] == [1] * 4 and "# infer.on: five\n" in files["infer.py"]
 
 
 def test_a_phase_may_have_any_name():
-    phases = {
-        name: f"length = {index} epochs"
-        for index, name in enumerate(["a", "A", "class", "é"], 1)
-    }
+    phases = {name: f"length = {index} epochs" for index, name in enumerate(["a", "A", "class", "é"], 1)}
     script = tpugen.build(text=spec(train=phases))["train.py"]
-    assert all(
-        each in script
-        for each in ("A_EPOCHS = 1", "steps=2 * epoch", "CLASS_EPOCHS = 3", 'name="é"')
-    )
+    assert all(each in script for each in ("A_EPOCHS = 1", "steps=2 * epoch", "CLASS_EPOCHS = 3", 'name="é"'))
 
 
 def test_a_name_that_keras_will_give_to_another_layer_is_refused():
-    assert codes(
-        spec(model='Flatten(); Dense(4, name="dense_1"); Dense(4); Dense(classes)')
-    ) == ["E203"]
-    assert (
-        codes(spec(model='Flatten(); Dense(4, name="dense_1"); Dense(classes)')) == []
-    )
+    assert codes(spec(model='Flatten(); Dense(4, name="dense_1"); Dense(4); Dense(classes)')) == ["E203"]
+    assert codes(spec(model='Flatten(); Dense(4, name="dense_1"); Dense(classes)')) == []
 
 
 def test_other_names_are_kept():
     assert (
         "\nwidth = 3\n"
-        in tpugen.build(
-            text=spec("let width = 3", model="Flatten(); Dense(width); Dense(classes)")
-        )["train.py"]
+        in tpugen.build(text=spec("let width = 3", model="Flatten(); Dense(width); Dense(classes)"))["train.py"]
     )
 
 
@@ -259,9 +196,7 @@ PAST_LIMITS = {
     "nesting": spec(model="repeat 1 {; " * 30 + "ReLU()" + "; }" * 30),
     "layers": spec(model="repeat 100000 { Dense(4) }"),
     "empty loops": spec(model="repeat 10 ** 9 { }"),
-    "fan-out": spec(
-        "block b(n) {; if n > 0 {; b(n - 1); b(n - 1); }; }", model="b(30)"
-    ),
+    "fan-out": spec("block b(n) {; if n > 0 {; b(n - 1); b(n - 1); }; }", model="b(30)"),
 }
 
 
@@ -281,38 +216,21 @@ def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path, name):
 def test_a_long_chain_of_constants_is_no_deep_recursion():
     chain = "; ".join(f"let a{n} = a{n + 1}" for n in range(3000))
     began = time.process_time()
-    assert widths(
-        plan(
-            spec(
-                f"{chain}; let a3000 = 7", model="Flatten(); Dense(a0); Dense(classes)"
-            )
-        )
-    ) == [7, 10]
+    assert widths(plan(spec(f"{chain}; let a3000 = 7", model="Flatten(); Dense(a0); Dense(classes)"))) == [7, 10]
     assert time.process_time() - began < 2
 
 
 def test_what_keras_lacked_raises_the_requirement():
-    text = spec(
-        model="MultiHeadAttention(2, 4, sliding_window=3)(x, x); Flatten(); Dense(classes)"
-    )
+    text = spec(model="MultiHeadAttention(2, 4, sliding_window=3)(x, x); Flatten(); Dense(classes)")
     assert "keras>=3.15\n" in tpugen.build(text=text)["requirements.txt"]
     needed = tpugen.build(text=spec(dataset=DIGITS, log="tensorboard = every(1 step)"))[
         "requirements.txt"
     ].splitlines()[3:]
-    assert needed == [
-        "h5py",
-        "keras>=3.13",
-        "numpy",
-        "scikit-learn",
-        "tensorboard",
-        "tensorflow>=2.19",
-    ]
+    assert needed == ["h5py", "keras>=3.13", "numpy", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
 
 
 def test_the_stored_parser_tables_are_current():
-    assert (
-        grammar.stored_tables()["stamp"] == grammar.stamp()
-    ), "run `python -m tpugen.syntax`"
+    assert grammar.stored_tables()["stamp"] == grammar.stamp(), "run `python -m tpugen.syntax`"
 
 
 def test_checking_and_building_import_no_heavy_library():
@@ -320,11 +238,7 @@ def test_checking_and_building_import_no_heavy_library():
     checked, built = subprocess.check_output(
         [sys.executable, "-c", program, ROOT / "specs/cifar.tpuspec"], text=True
     ).splitlines()
-    assert not {"black", "jinja2"} & set(checked.split()) and not {
-        "tensorflow",
-        "keras",
-        "numpy",
-    } & set(built.split())
+    assert not {"black", "jinja2"} & set(checked.split()) and not {"tensorflow", "keras", "numpy"} & set(built.split())
 
 
 def test_a_library_is_checked_but_not_built(cli):

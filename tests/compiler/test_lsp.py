@@ -25,62 +25,39 @@ model {
 """
 
 
-@pytest_lsp.fixture(
-    config=pytest_lsp.ClientServerConfig(
-        server_command=[sys.executable, "-m", "tpugen", "lsp"]
-    )
-)
+@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[sys.executable, "-m", "tpugen", "lsp"]))
 async def client(lsp_client: pytest_lsp.LanguageClient):
-    await lsp_client.initialize_session(
-        lsp.InitializeParams(capabilities=lsp.ClientCapabilities())
-    )
+    await lsp_client.initialize_session(lsp.InitializeParams(capabilities=lsp.ClientCapabilities()))
     yield
     await lsp_client.shutdown_session()
 
 
 async def opened(client, tmp_path, text):
-    (tmp_path / "lib.tpuspec").write_text(
-        "block hidden(units) {\n  Dense(units)\n  ReLU()\n}\n"
-    )
+    (tmp_path / "lib.tpuspec").write_text("block hidden(units) {\n  Dense(units)\n  ReLU()\n}\n")
     uri = (tmp_path / "a.tpuspec").as_uri()
-    client.text_document_did_open(
-        lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(uri, "tpuspec", 1, text))
-    )
+    client.text_document_did_open(lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(uri, "tpuspec", 1, text)))
     await client.wait_for_notification(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
     return lsp.TextDocumentIdentifier(uri)
 
 
-async def test_diagnostics_hover_definition_and_fixes_on_a_half_typed_file(
-    client, tmp_path
-):
+async def test_diagnostics_hover_definition_and_fixes_on_a_half_typed_file(client, tmp_path):
     document = await opened(client, tmp_path, TEXT)
     assert {"E002", "E104"} <= {each.code for each in client.diagnostics[document.uri]}
-    hover = await client.text_document_hover_async(
-        lsp.HoverParams(document, lsp.Position(7, 3))
-    )
+    hover = await client.text_document_hover_async(lsp.HoverParams(document, lsp.Position(7, 3)))
     assert hover.contents.value == "2 layers: output (16,), 12,560 parameters"
-    place = await client.text_document_definition_async(
-        lsp.DefinitionParams(document, lsp.Position(7, 3))
-    )
+    place = await client.text_document_definition_async(lsp.DefinitionParams(document, lsp.Position(7, 3)))
     assert place.uri.endswith("lib.tpuspec") and place.range.start == lsp.Position(0, 6)
     line = lsp.Range(lsp.Position(8, 0), lsp.Position(8, 40))
     [action] = await client.text_document_code_action_async(
         lsp.CodeActionParams(document, line, lsp.CodeActionContext([]))
     )
     [edit] = action.edit.changes[document.uri]
-    assert (edit.new_text, edit.range.start.character) == (
-        "activation",
-        22,
-    )  # the face counts twice
+    assert (edit.new_text, edit.range.start.character) == ("activation", 22)  # the face counts twice
 
-    whole = TEXT.replace("Activation", "activation").replace(
-        "classes,", "classes)\n}\ntrain { length = 1 epoch }"
-    )
+    whole = TEXT.replace("Activation", "activation").replace("classes,", "classes)\n}\ntrain { length = 1 epoch }")
     change = lsp.TextDocumentContentChangeWholeDocument(whole)
     client.text_document_did_change(
-        lsp.DidChangeTextDocumentParams(
-            lsp.VersionedTextDocumentIdentifier(2, document.uri), [change]
-        )
+        lsp.DidChangeTextDocumentParams(lsp.VersionedTextDocumentIdentifier(2, document.uri), [change])
     )
     await client.wait_for_notification(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
     assert not client.diagnostics[document.uri]
@@ -108,20 +85,12 @@ async def test_completion(client, tmp_path):
         end = lsp.Position(text.count("\n"), len(text.rpartition("\n")[2]))
         assert wanted in [
             each.insert_text
-            for each in await client.text_document_completion_async(
-                lsp.CompletionParams(document, end)
-            )
+            for each in await client.text_document_completion_async(lsp.CompletionParams(document, end))
         ], text
 
 
 async def test_the_textmate_grammar_knows_the_keywords():
     grammar = json.loads((ROOT / "editors/vscode/tpuspec.tmLanguage.json").read_text())
-    patterns = [
-        re.compile(each["match"]) for each in grammar["patterns"] if "match" in each
-    ]
-    for word in re.findall(
-        r'^[A-Z_]+: "(\w+)"',
-        (ROOT / "dsl/syntax/grammar.lark").read_text(),
-        re.MULTILINE,
-    ):
+    patterns = [re.compile(each["match"]) for each in grammar["patterns"] if "match" in each]
+    for word in re.findall(r'^[A-Z_]+: "(\w+)"', (ROOT / "dsl/syntax/grammar.lark").read_text(), re.MULTILINE):
         assert any(each.match(f"{word} a") for each in patterns), word

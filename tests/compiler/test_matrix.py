@@ -17,11 +17,11 @@ def test_every_combination_is_refused_or_lints(tmp_path, monkeypatch):
     accepted, refused = cases()
     print(f"RESULT matrix: {len(accepted)} accepted, {len(refused)} refused")
     for case in refused:
-        assert {
-            each.code
-            for each in tpugen.check(text=text_of(case)).diagnostics
-            if each.severity == "error"
-        } <= {"E302", "E303", "E309"}
+        assert {each.code for each in tpugen.check(text=text_of(case)).diagnostics if each.severity == "error"} <= {
+            "E302",
+            "E303",
+            "E309",
+        }
     for index, case in enumerate(accepted):
         Path(folder := f"generated/{index}").mkdir(parents=True)
         for name, text in tpugen.build(text=text_of(case)).items():
@@ -42,9 +42,6 @@ def test_every_combination_is_refused_or_lints(tmp_path, monkeypatch):
         "--no-cache",
     ]
     done = subprocess.run(
-        [sys.executable, "-m", "ruff", "check", *options, "generated"],
-        capture_output=True,
-        text=True,
-        check=False,
+        [sys.executable, "-m", "ruff", "check", *options, "generated"], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout[:3000]

@@ -12,11 +12,7 @@ import tpugen
 from tests.specs import ROOT
 from tpugen.syntax import parse
 
-EXAMPLES = [
-    text
-    for each in sorted(ROOT.glob("specs/*.tpuspec"))
-    if "extends" not in (text := each.read_text())
-]
+EXAMPLES = [text for each in sorted(ROOT.glob("specs/*.tpuspec")) if "extends" not in (text := each.read_text())]
 TOKEN = re.compile(r'#[^\n]*|"[^"\n]*"|\d[\d._]*(?:e-?\d+)?|\w+|\*\*|//|[<>=!]=|\s+|.')
 ODD = [
     "none",
@@ -39,9 +35,7 @@ ODD = [
     "0.5",
     '{"a": 1}',
 ]
-VOCABULARY = (
-    sorted({token for text in EXAMPLES for token in TOKEN.findall(text)}) + ODD * 8
-)
+VOCABULARY = sorted({token for text in EXAMPLES for token in TOKEN.findall(text)}) + ODD * 8
 LINES = sorted(
     {
         line
@@ -50,12 +44,7 @@ LINES = sorted(
         if line.count("(") == line.count(")") and not set(line) & set("{}")
     }
 )
-checks = settings(
-    max_examples=int(os.environ.get("EXAMPLES", 150)),
-    deadline=None,
-    derandomize=True,
-    database=None,
-)
+checks = settings(max_examples=int(os.environ.get("EXAMPLES", 150)), deadline=None, derandomize=True, database=None)
 
 
 def mutated(dice):
@@ -63,9 +52,7 @@ def mutated(dice):
     for _ in range(dice.randint(1, 3)):
         is_by_line = dice.random() < 0.4
         parts = text.splitlines(keepends=True) if is_by_line else TOKEN.findall(text)
-        values = [
-            at for at, each in enumerate(parts) if each[0].isdigit() or each[0] == '"'
-        ]
+        values = [at for at, each in enumerate(parts) if each[0].isdigit() or each[0] == '"']
         if values and dice.random() < 0.5:
             parts[dice.choice(values)] = dice.choice(ODD)
         else:
@@ -90,18 +77,12 @@ def survives(text):
 
 
 @checks
-@given(
-    st.one_of(
-        st.text(), st.lists(st.sampled_from(VOCABULARY), max_size=30).map(" ".join)
-    )
-)
+@given(st.one_of(st.text(), st.lists(st.sampled_from(VOCABULARY), max_size=30).map(" ".join)))
 def test_any_text_is_answered(text):
     survives(text)
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(400), pytest.param(range(400, 5400), marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("seeds", [range(400), pytest.param(range(400, 5400), marks=pytest.mark.full)])
 def test_fuzzing(seeds):
     built = 0
     for seed in seeds:
@@ -122,15 +103,11 @@ def rearranged(draw):
     for number, token in enumerate(TOKEN.findall(text)):
         depth += (token in ("(", "[")) - (token in (")", "]"))
         if "\n" in token and not parts[-1].startswith("#"):
-            token = dice.choice(
-                ["\n", "\n\n\n", f" #c{number}\n", f"\n\t# c{number} \n", "\r\n   "]
-            )
+            token = dice.choice(["\n", "\n\n\n", f" #c{number}\n", f"\n\t# c{number} \n", "\r\n   "])
         elif depth and not token.startswith("#"):
             token += dice.choice(["", "", "", " ", "\n", f"# c{number}\n"])
         parts.append(
-            {"true": "True", "none": "None"}.get(
-                token, token.replace('"', "'") if "'" not in token else token
-            )
+            {"true": "True", "none": "None"}.get(token, token.replace('"', "'") if "'" not in token else token)
         )
     return text, "".join(parts)
 
@@ -141,15 +118,8 @@ def test_formatting_is_idempotent_and_keeps_comments_and_meaning(texts):
     original, messy = texts
     tidy = tpugen.format_spec(messy)
     assert tpugen.format_spec(tidy) == tidy
-    assert sorted(re.findall(r"\bc\d+\b", tidy)) == sorted(
-        re.findall(r"\bc\d+\b", messy)
-    )
-    assert (
-        tpugen.diff(*(tpugen.check(text=each).plan for each in (original, tidy)))[
-            "changes"
-        ]
-        == []
-    )
+    assert sorted(re.findall(r"\bc\d+\b", tidy)) == sorted(re.findall(r"\bc\d+\b", messy))
+    assert tpugen.diff(*(tpugen.check(text=each).plan for each in (original, tidy)))["changes"] == []
 
 
 def without_places(text):
@@ -158,11 +128,7 @@ def without_places(text):
             return list(map(shape, part))
         if not hasattr(part, "span"):
             return part
-        return type(part), [
-            shape(each)
-            for name, each in vars(part).items()
-            if name not in ("span", "comments")
-        ]
+        return type(part), [shape(each) for name, each in vars(part).items() if name not in ("span", "comments")]
 
     return shape(parse(text)[0].statements)
 
@@ -173,7 +139,4 @@ def test_formatting_keeps_the_tree_of_whatever_parses(dice):
     text = mutated(dice)
     if not parse(text)[1]:
         tidy = tpugen.format_spec(text)
-        assert (
-            without_places(tidy) == without_places(text)
-            and tpugen.format_spec(tidy) == tidy
-        )
+        assert without_places(tidy) == without_places(text) and tpugen.format_spec(tidy) == tidy

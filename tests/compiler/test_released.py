@@ -6,11 +6,7 @@ import pytest
 
 from tests.specs import ROOT
 
-COMMANDS = {
-    "explain": ["job.tpuspec"],
-    "diff": ["job.tpuspec", "edited.tpuspec"],
-    "check": ["edited.tpuspec"],
-}
+COMMANDS = {"explain": ["job.tpuspec"], "diff": ["job.tpuspec", "edited.tpuspec"], "check": ["edited.tpuspec"]}
 PROSE = ("message", "hint", "label", "schedule")
 
 
@@ -26,13 +22,9 @@ def assert_still_holds(new, old):
         assert new == old
 
 
-@pytest.mark.parametrize(
-    "release", sorted((ROOT / "tests/released").iterdir()), ids=lambda each: each.name
-)
+@pytest.mark.parametrize("release", sorted((ROOT / "tests/released").iterdir()), ids=lambda each: each.name)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_json_output(cli, monkeypatch, release, command):
     monkeypatch.chdir(release)
     printed = cli(command, *COMMANDS[command], "--output-format", "json")
-    assert_still_holds(
-        json.loads(printed), json.loads((release / f"{command}.json").read_text())
-    )
+    assert_still_holds(json.loads(printed), json.loads((release / f"{command}.json").read_text()))

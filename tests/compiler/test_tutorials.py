@@ -48,13 +48,7 @@ TUTORIALS = {
         f"GlobalAveragePooling3D(); Dense(512, {RELU}); Dropout(0.3); {SIGMOID}",
         1_352_897,
     ),
-    "keras.io: weather forecasting": (
-        'task = "regression"',
-        (120, 7),
-        None,
-        "LSTM(32); Dense(1)",
-        5_153,
-    ),
+    "keras.io: weather forecasting": ('task = "regression"', (120, 7), None, "LSTM(32); Dense(1)", 5_153),
     "keras.io: the functional API's toy ResNet": (
         "",
         (32, 32, 3),
@@ -92,9 +86,7 @@ TUTORIALS = {
 def test_parameter_count(name):
     top, shape, classes, model, count = TUTORIALS[name]
     train = (
-        "length = 1 epoch"
-        + '; loss = "bce"' * ("autoencoder" in top)
-        + '; batch_norm = "frozen"' * ("Mobile" in model)
+        "length = 1 epoch" + '; loss = "bce"' * ("autoencoder" in top) + '; batch_norm = "frozen"' * ("Mobile" in model)
     )
     text = spec(
         top,

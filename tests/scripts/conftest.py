@@ -17,9 +17,7 @@ if keras.backend.backend() == "jax":
     jax.devices()
 else:
     [cpu] = tf.config.list_physical_devices("CPU")
-    tf.config.set_logical_device_configuration(
-        cpu, [tf.config.LogicalDeviceConfiguration()] * 4
-    )
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 4)
     tf.config.list_logical_devices()
 
 
@@ -42,9 +40,7 @@ def project(tmp_path, monkeypatch):
     """Builds a spec's text in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.path", list(sys.path))
-    monkeypatch.delitem(
-        sys.modules, "ipykernel", raising=False
-    )  # or scripts think they are in a notebook
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # or scripts think they are in a notebook
     yield Project
     keras.distribution.set_distribution(None)
 

@@ -11,9 +11,7 @@ from PIL import Image
 
 def encoded(image, kind="PNG", **options):
     file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
-        file, kind, **options
-    )
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
     return file.getvalue()
 
 
@@ -35,9 +33,7 @@ def write_records(path, images, labels, ids, compression=""):
         for image, label, key in zip(images, labels, ids, strict=True):
             example = tf.train.Example()
             features = example.features.feature
-            features["image"].bytes_list.value.append(
-                image if isinstance(image, bytes) else encoded(image)
-            )
+            features["image"].bytes_list.value.append(image if isinstance(image, bytes) else encoded(image))
             features["id"].bytes_list.value.append(key.encode())
             if label is not None:
                 features["class"].int64_list.value.extend(np.ravel(label).tolist())
@@ -47,9 +43,7 @@ def write_records(path, images, labels, ids, compression=""):
 def photo_folder(folder="photos", count=30):
     """Dark cats and bright dogs."""
     y = np.arange(count) * 2 // count
-    x = (np.random.RandomState(0).randint(0, 100, (3, 8, 8, count)) + y * 150).T.astype(
-        "uint8"
-    )
+    x = (np.random.RandomState(0).randint(0, 100, (3, 8, 8, count)) + y * 150).T.astype("uint8")
     names = [f"{('cat', 'dog')[label]}/{index:03}.png" for index, label in enumerate(y)]
     write_folder(folder, x, names)
     return x, y, names

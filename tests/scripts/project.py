@@ -20,11 +20,7 @@ def on_backend(text, backend):
     if backend == "tensorflow" or "backend =" in text:
         return text
     setting = 'strategy {\nbackend = "jax"\n'
-    return (
-        text.replace("strategy {\n", setting)
-        if "strategy {\n" in text
-        else f"{text}\n{setting}}}\n"
-    )
+    return text.replace("strategy {\n", setting) if "strategy {\n" in text else f"{text}\n{setting}}}\n"
 
 
 class Project:
@@ -71,13 +67,7 @@ class Project:
 
     def spawn(self, *flags, script="train.py", **options):
         command = [sys.executable, "-u", self.folder / script, *map(str, flags)]
-        return subprocess.Popen(
-            command,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            **options,
-        )
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
 
     def execute(self, *flags, **options):
         process = self.spawn(*flags, **options)
@@ -95,10 +85,7 @@ class Project:
         return self.model(run).get_weights()
 
     def checkpoints(self):
-        return sorted(
-            int(each.stem.removeprefix("ckpt-"))
-            for each in self.run.glob("checkpoints/*.index")
-        )
+        return sorted(int(each.stem.removeprefix("ckpt-")) for each in self.run.glob("checkpoints/*.index"))
 
 
 def read_rows(path):
@@ -116,15 +103,8 @@ def save_arrays(name="data.npz", count=100, shape=(8, 8, 3), classes=3, **more):
     """Noisy images whose brightness tells their class."""
     random = np.random.RandomState(0)
     y = random.randint(0, classes, count + 37)
-    x = (random.randint(0, 128, (len(y), *shape)).T + y * (120 // classes)).T.astype(
-        "uint8"
-    )
-    arrays = {
-        "x_train": x[:count],
-        "y_train": y[:count],
-        "x_test": x[count:],
-        "y_test": y[count:],
-    } | more
+    x = (random.randint(0, 128, (len(y), *shape)).T + y * (120 // classes)).T.astype("uint8")
+    arrays = {"x_train": x[:count], "y_train": y[:count], "x_test": x[count:], "y_test": y[count:]} | more
     np.savez(name, **arrays)
     return arrays
 

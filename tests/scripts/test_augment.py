@@ -13,21 +13,14 @@ from tpugen.catalog.words import words_of
 
 DATASET = 'source = npz("data.npz"); validation = npz("data.npz", x="x_test", y="y_test"); classes = 2; shuffle = false; batch = 200'
 # Red counts columns and green rows, so a pixel tells where it came from.
-RAMP = np.dstack(
-    [
-        *np.meshgrid(np.arange(17) * 10 + 40, np.arange(17) * 10 + 40),
-        np.full((17, 17), 100),
-    ]
-).astype("uint8")
+RAMP = np.dstack([*np.meshgrid(np.arange(17) * 10 + 40, np.arange(17) * 10 + 40), np.full((17, 17), 100)]).astype(
+    "uint8"
+)
 
 
 def loaded(script):
     """A script has `load_data` only where it learns something from the data."""
-    return (
-        script.load_data()
-        if hasattr(script, "load_data")
-        else map(script.load_split, ("train", "validation"))
-    )
+    return script.load_data() if hasattr(script, "load_data") else map(script.load_split, ("train", "validation"))
 
 
 @pytest.fixture
@@ -36,27 +29,13 @@ def augmented(project):
 
     def run(operations, images=RAMP, scaling="rescale = 1 / 255"):
         x = np.broadcast_to(images, (200, *images.shape[-3:]))
-        np.savez(
-            "data.npz",
-            x_train=x,
-            y_train=np.arange(200) % 2,
-            x_test=x,
-            y_test=np.arange(200) % 2,
-        )
-        script = project(
-            spec(
-                dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations
-            )
-        ).script
+        np.savez("data.npz", x_train=x, y_train=np.arange(200) % 2, x_test=x, y_test=np.arange(200) % 2)
+        script = project(spec(dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations)).script
         train, validation = loaded(script)
-        (first, labels), (second, _) = (
-            script.train_batches(train, 200).take(2).as_numpy_iterator()
-        )
+        (first, labels), (second, _) = script.train_batches(train, 200).take(2).as_numpy_iterator()
         assert not np.array_equal(first, second), "each epoch draws anew"
         assert len({each.tobytes() for each in first}) > 1, "each example draws its own"
-        assert np.array_equal(
-            next(iter(script.train_batches(train, 200, 1)))[0], second
-        ), "the step decides"
+        assert np.array_equal(next(iter(script.train_batches(train, 200, 1)))[0], second), "the step decides"
         assert np.array_equal(
             next(iter(script.eval_batches(validation, 200)))[0], script.prepare(x)
         ), "validation is spared"
@@ -69,10 +48,7 @@ def augmented(project):
 
 def assert_spans(values, low, high):
     slack = (high - low) / 10
-    assert (
-        low - slack / 10 <= values.min() < low + slack
-        and high - slack < values.max() <= high + slack / 10
-    )
+    assert low - slack / 10 <= values.min() < low + slack and high - slack < values.max() <= high + slack / 10
 
 
 def slopes(x):
@@ -81,21 +57,15 @@ def slopes(x):
 
 
 @pytest.mark.parametrize(
-    ("mode", "corners"),
-    [("horizontal", {(40, 40), (200, 40)}), ("vertical", {(40, 40), (40, 200)})],
+    ("mode", "corners"), [("horizontal", {(40, 40), (200, 40)}), ("vertical", {(40, 40), (40, 200)})]
 )
 def test_random_flip(augmented, mode, corners):
-    assert (
-        set(map(tuple, augmented(f'random_flip("{mode}")')[0][:, 0, 0, :2].round()))
-        == corners
-    )
+    assert set(map(tuple, augmented(f'random_flip("{mode}")')[0][:, 0, 0, :2].round())) == corners
 
 
 def test_pad_and_random_crop(augmented):
     x, _ = augmented("pad(2); random_crop(17, 17)")
-    assert set(map(tuple, x[:, 8, 8, :2].round())) == {
-        (a, b) for a in range(100, 141, 10) for b in range(100, 141, 10)
-    }
+    assert set(map(tuple, x[:, 8, 8, :2].round())) == {(a, b) for a in range(100, 141, 10) for b in range(100, 141, 10)}
     assert (x[x[:, 8, 8, 0] < 115, :, 0] == 0).all()
 
 
@@ -107,9 +77,7 @@ def test_blanks_are_zero_after_standardizing_too(augmented):
 def test_random_rotate(augmented):
     x, _ = augmented("random_rotate(30 degrees)")
     assert_spans(np.degrees(np.arctan2(*slopes(x)[::-1])), -30, 30)
-    np.testing.assert_allclose(
-        x[:, 8, 8], np.broadcast_to(RAMP[8, 8], (200, 3)), atol=0.01
-    )
+    np.testing.assert_allclose(x[:, 8, 8], np.broadcast_to(RAMP[8, 8], (200, 3)), atol=0.01)
 
 
 def test_random_zoom(augmented):
@@ -117,21 +85,11 @@ def test_random_zoom(augmented):
 
 
 def test_random_shift(augmented):
-    assert_spans(
-        (augmented("random_shift(0.2)")[0][:, 8, 8, :2] - 120) / 170, -0.2, 0.2
-    )
+    assert_spans((augmented("random_shift(0.2)")[0][:, 8, 8, :2] - 120) / 170, -0.2, 0.2)
 
 
 def test_random_resized_crop(augmented):
-    assert_spans(
-        slopes(
-            augmented("random_resized_crop(17, 17, scale=(0.25, 0.81), ratio=(1, 1))")[
-                0
-            ]
-        )[0],
-        0.5,
-        0.9,
-    )
+    assert_spans(slopes(augmented("random_resized_crop(17, 17, scale=(0.25, 0.81), ratio=(1, 1))")[0])[0], 0.5, 0.9)
 
 
 def test_random_brightness(augmented):
@@ -152,20 +110,13 @@ def test_random_saturation(augmented):
 
 
 def test_random_hue(augmented):
-    hues, _, values = np.transpose(
-        [
-            colorsys.rgb_to_hsv(*each)
-            for each in augmented("random_hue(0.1)")[0][:, 0, 0]
-        ]
-    )
+    hues, _, values = np.transpose([colorsys.rgb_to_hsv(*each) for each in augmented("random_hue(0.1)")[0][:, 0, 0]])
     assert_spans(hues, 2 / 3 - 0.1, 2 / 3 + 0.1)
     np.testing.assert_allclose(values, 100, atol=0.01)
 
 
 def test_gaussian_noise(augmented):
-    assert (augmented("gaussian_noise(0.04)")[0] - RAMP).std() == pytest.approx(
-        0.04 * 255, rel=0.02
-    )
+    assert (augmented("gaussian_noise(0.04)")[0] - RAMP).std() == pytest.approx(0.04 * 255, rel=0.02)
 
 
 def test_cutout(augmented):
@@ -176,10 +127,7 @@ def test_cutout(augmented):
 
 @pytest.mark.parametrize("name", ["mixup", "cutmix"])
 def test_labels_are_mixed_as_the_pixels_are(augmented, name):
-    x, labels = augmented(
-        f"{name}(1.0)",
-        np.broadcast_to(np.uint8(np.arange(200) % 2 * 255), (3, 17, 17, 200)).T,
-    )
+    x, labels = augmented(f"{name}(1.0)", np.broadcast_to(np.uint8(np.arange(200) % 2 * 255), (3, 17, 17, 200)).T)
     np.testing.assert_allclose(labels[:, 1], x.mean((1, 2, 3)) / 255, atol=1e-4)
     np.testing.assert_allclose(labels.sum(1), 1, atol=1e-6)
     assert 0.3 < ((labels[:, 1] > 0.02) & (labels[:, 1] < 0.98)).mean() < 0.6
@@ -189,20 +137,14 @@ def test_labels_are_mixed_as_the_pixels_are(augmented, name):
 def test_rand_augment(augmented):
     x, _ = augmented("rand_augment(1, 0.5)")
     assert 0 <= x.min() <= x.max() <= 255.001
-    assert (
-        15 < len({each.round().tobytes() for each in x}) <= 21
-    )  # 9 operations with two signs, 2 with one, and none
+    assert 15 < len({each.round().tobytes() for each in x}) <= 21  # 9 operations with two signs, 2 with one, and none
     assert 0.02 < (np.abs(x - RAMP).max((1, 2, 3)) < 0.01).mean() < 0.2
 
 
 def test_every_augmentation_is_tested():
     with open(__file__, encoding="utf-8") as file:
         text = file.read()
-    assert [
-        name
-        for name in words_of("augmentation")
-        if not re.search(rf'["\' ]{name}["(]', text)
-    ] == []
+    assert [name for name in words_of("augmentation") if not re.search(rf'["\' ]{name}["(]', text)] == []
 
 
 def test_an_autoencoder_s_target_is_moved_but_not_corrupted(project):
@@ -216,10 +158,7 @@ def test_an_autoencoder_s_target_is_moved_but_not_corrupted(project):
         augment='random_flip("vertical"); gaussian_noise(0.02)',
     )
     script = project(text).script
-    x, y = (
-        tf.round(each).numpy()
-        for each in next(iter(script.train_batches(script.load_data(), 100)))
-    )
+    x, y = (tf.round(each).numpy() for each in next(iter(script.train_batches(script.load_data(), 100))))
     flipped = (y == data["x_train"][:, ::-1]).all((1, 2))
     assert (flipped | (y == data["x_train"]).all((1, 2))).all() and flipped.any()
     assert (x - y).std() == pytest.approx(5.1, rel=0.1)

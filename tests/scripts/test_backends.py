@@ -12,9 +12,7 @@ from tests.specs import spec
 MODEL = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Reshape((6, 24)); position_embedding(); GRU(8); Dense(classes)"
 
 
-@pytest.mark.parametrize(
-    ("trained", "other"), [("tensorflow", "jax"), ("jax", "tensorflow")]
-)
+@pytest.mark.parametrize(("trained", "other"), [("tensorflow", "jax"), ("jax", "tensorflow")])
 def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other):
     def run(backend, *flags, script):
         job = project(spec(model=MODEL), backend=backend)
@@ -26,9 +24,7 @@ def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other)
     tables = []
     for backend in (trained, other):
         run(backend, "--output", "out.csv", script="infer.py")
-        tables.append(
-            [[float(each) for each in row.values()] for row in read_rows("out.csv")]
-        )
+        tables.append([[float(each) for each in row.values()] for row in read_rows("out.csv")])
     np.testing.assert_allclose(*tables, atol=1e-5)
 
 
@@ -36,23 +32,12 @@ def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other)
 def test_a_notebook_runs_from_top_to_bottom(tmp_path, backend):
     (tmp_path / "own.py").write_text("def same(x):\n    return x\n")
     text = on_backend(
-        spec(
-            "param rate = 0.01",
-            train="length = 2 epochs; optimizer = Adam(rate)",
-            augment='python("own.py:same")',
-        ),
+        spec("param rate = 0.01", train="length = 2 epochs; optimizer = Adam(rate)", augment='python("own.py:same")'),
         backend,
     )
-    notebook = nbformat.reads(
-        tpugen.build(tmp_path / "job.tpuspec", text=text, notebook=True)["train.ipynb"],
-        4,
-    )
+    notebook = nbformat.reads(tpugen.build(tmp_path / "job.tpuspec", text=text, notebook=True)["train.ipynb"], 4)
     nbformat.validate(notebook)
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    NotebookClient(
-        notebook, timeout=300, resources={"metadata": {"path": elsewhere}}
-    ).execute()
-    assert (
-        notebook.cells[0].outputs == []
-    )  # nothing was missing, so nothing was installed
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": elsewhere}}).execute()
+    assert notebook.cells[0].outputs == []  # nothing was missing, so nothing was installed
     assert (elsewhere / "runs/job/model.keras").exists()

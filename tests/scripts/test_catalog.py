@@ -19,11 +19,7 @@ from tpugen.catalog import signatures
 def headless(shape, lines):
     """A spec whose last two layers take whatever comes before them."""
     dataset = f'source = npz("none.npz"); shape = {shape}; batch = 2'
-    return spec(
-        'task = "regression"',
-        dataset=dataset,
-        model="; ".join(["skip = x", *lines, "Flatten()", "Dense(1)"]),
-    )
+    return spec('task = "regression"', dataset=dataset, model="; ".join(["skip = x", *lines, "Flatten()", "Dense(1)"]))
 
 
 def keras_accepts(shape, lines):
@@ -31,9 +27,7 @@ def keras_accepts(shape, lines):
     names = vars(keras.layers) | dict.fromkeys(["x", "skip"], keras.Input(shape))
     try:
         for line in lines:
-            names["x"] = eval(
-                line if line.endswith(("x)", "skip)", "])")) else f"{line}(x)", names
-            )
+            names["x"] = eval(line if line.endswith(("x)", "skip)", "])")) else f"{line}(x)", names)
         model = keras.Model(names["skip"], names["x"])
         outputs = model(np.zeros((2, *shape), "float32"), training=True)
     except Exception as error:
@@ -66,9 +60,7 @@ def disagreement(project, seed, tally):
         if not accepted:
             return f"only Keras refuses {line} on {shape} after {lines}: {why}"
         lines, shape = [*lines, line], output
-        if line.startswith(
-            ("Hashing", "Discretization")
-        ):  # whole numbers, which few layers take
+        if line.startswith(("Hashing", "Discretization")):  # whole numbers, which few layers take
             break
     text = headless(start, lines)
     graph, model = plan(text).graph, project(text).script.build_model()
@@ -88,24 +80,12 @@ def disagreement(project, seed, tally):
 
 @pytest.mark.parametrize(
     "seeds",
-    [
-        range(60),
-        *(
-            pytest.param(range(start, start + 500), marks=pytest.mark.full)
-            for start in range(0, 2000, 500)
-        ),
-    ],
+    [range(60), *(pytest.param(range(start, start + 500), marks=pytest.mark.full) for start in range(0, 2000, 500))],
 )
 def test_random_models(project, seeds):
     tally = Counter()
-    found = [
-        f"seed {seed}: {each}"
-        for seed in seeds
-        if (each := disagreement(project, seed, tally))
-    ]
-    print(
-        f"RESULT {seeds}: {dict(tally)}, {len(found)} disagreements", *found, sep="\n"
-    )
+    found = [f"seed {seed}: {each}" for seed in seeds if (each := disagreement(project, seed, tally))]
+    print(f"RESULT {seeds}: {dict(tally)}, {len(found)} disagreements", *found, sep="\n")
     assert not found
 
 
@@ -121,48 +101,31 @@ QUICK = ("MobileNetV3Small", "VGG16")
         ),
         "MobileNet(alpha=0.5, ",
         pytest.param("MobileNetV2(alpha=1.4, ", marks=pytest.mark.full),
-        pytest.param(
-            "EfficientNetV2B0(include_preprocessing=False, ", marks=pytest.mark.full
-        ),
+        pytest.param("EfficientNetV2B0(include_preprocessing=False, ", marks=pytest.mark.full),
     ],
 )
 def test_applications_at_two_sizes(project, call):
-    for shape, options in (
-        ((100, 131, 3), "include_top=False"),
-        ((77, 96, 1), "classes=7"),
-    ):
+    for shape, options in (((100, 131, 3), "include_top=False"), ((77, 96, 1), "classes=7")):
         text = headless(shape, [f"{call}weights=None, {options})"])
         with keras.StatelessScope(initialize_variables=False):
             network = project(text).script.build_model().layers[1]
-        node, trainable = plan(text).graph.nodes[0], sum(
-            math.prod(each.shape) for each in network.trainable_weights
+        node, trainable = plan(text).graph.nodes[0], sum(math.prod(each.shape) for each in network.trainable_weights)
+        assert (node.shapes[0], node.trainable, node.trainable + node.non_trainable) == (
+            network.output_shape[1:],
+            trainable,
+            network.count_params(),
         )
-        assert (
-            node.shapes[0],
-            node.trainable,
-            node.trainable + node.non_trainable,
-        ) == (network.output_shape[1:], trainable, network.count_params())
 
 
-@pytest.mark.parametrize(
-    "name", ["ResNet50", "DenseNet121", "Xception", "EfficientNetB0"]
-)
+@pytest.mark.parametrize("name", ["ResNet50", "DenseNet121", "Xception", "EfficientNetB0"])
 def test_preprocess_input_is_keras_s(project, name):
     pixels = np.random.RandomState(0).uniform(0, 255, (2, 4, 4, 3)).astype("float32")
-    layer = (
-        project(headless((4, 4, 3), [f'preprocess_input("{name}")']))
-        .script.build_model()
-        .layers[1]
-    )
+    layer = project(headless((4, 4, 3), [f'preprocess_input("{name}")'])).script.build_model().layers[1]
     module = importlib.import_module(getattr(keras.applications, name).__module__)
-    np.testing.assert_allclose(
-        layer(pixels), module.preprocess_input(pixels.copy()), atol=1e-4
-    )
+    np.testing.assert_allclose(layer(pixels), module.preprocess_input(pixels.copy()), atol=1e-4)
 
 
 def test_the_committed_catalog_is_what_keras_gives():
     """A changed default would change released specs: scripts must then state the old one."""
     extracted = importlib.import_module("tools.extract_catalog").render()
-    assert json.loads(extracted) == json.loads(
-        (ROOT / "dsl/catalog/signatures.json").read_text()
-    )
+    assert json.loads(extracted) == json.loads((ROOT / "dsl/catalog/signatures.json").read_text())

@@ -30,41 +30,20 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
     dataset = DIGITS + '; last_batch = "keep"' * (loop == "custom")
     model = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Dropout(0.1); Flatten(); Dense(classes)"
     script = project(
-        spec(
-            dataset=dataset,
-            model=model,
-            train=f'loop = "{loop}"; length = 1 epoch; metrics = ["accuracy"]',
-        )
+        spec(dataset=dataset, model=model, train=f'loop = "{loop}"; length = 1 epoch; metrics = ["accuracy"]')
     ).script
     graphs, function = [], tf.function
 
     def trace_only(python_function, **options):
         def trace(*arguments):
-            graphs.append(
-                function(python_function, **options)
-                .get_concrete_function(*arguments)
-                .graph.as_graph_def()
-            )
+            graphs.append(function(python_function, **options).get_concrete_function(*arguments).graph.as_graph_def())
 
-        return (
-            trace
-            if python_function.__name__ in ("run_steps", "average")
-            else function(python_function, **options)
-        )
+        return trace if python_function.__name__ in ("run_steps", "average") else function(python_function, **options)
 
     script.tf = type(
-        "Tracing",
-        (),
-        {
-            "__getattr__": lambda _, name: (
-                trace_only if name == "function" else getattr(tf, name)
-            )
-        },
+        "Tracing", (), {"__getattr__": lambda _, name: (trace_only if name == "function" else getattr(tf, name))}
     )()
-    script.make_strategy = lambda *_: (
-        tf.distribute.TPUStrategy(PretendTpu("local")),
-        "tpu",
-    )
+    script.make_strategy = lambda *_: (tf.distribute.TPUStrategy(PretendTpu("local")), "tpu")
     was_soft = tf.config.get_soft_device_placement()
     tf.config.set_soft_device_placement(True)
     try:
@@ -73,15 +52,8 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
         tf.config.set_soft_device_placement(was_soft)
     assert len(graphs) == 3  # training, averaging statistics, and validation
     for graph in graphs:
-        nodes = [
-            *graph.node,
-            *(node for each in graph.library.function for node in each.node_def),
-        ]
-        assert [
-            node.attr["num_replicas"].i
-            for node in nodes
-            if node.op == "TPUReplicateMetadata"
-        ] == [8]
+        nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+        assert [node.attr["num_replicas"].i for node in nodes if node.op == "TPUReplicateMetadata"] == [8]
 
 
 @pytest.mark.both_backends
@@ -100,9 +72,7 @@ def test_with_no_tpu_the_script_stops_in_one_line(project):
         ([], {"TPU_NAME": "local"}, "local"),
     ],
 )
-def test_a_tpu_that_fails_to_start_is_never_replaced_by_the_cpu(
-    project, monkeypatch, flags, variables, name
-):
+def test_a_tpu_that_fails_to_start_is_never_replaced_by_the_cpu(project, monkeypatch, flags, variables, name):
     job, resolver = project(spec()), mock.Mock(side_effect=ValueError("no\nanswer"))
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", resolver)
     monkeypatch.setenv("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", "set")
@@ -147,11 +117,5 @@ def test_looking_for_a_tpu_opens_no_connection(project):
 def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
     """Only oneDNN has its kernel, and the script must turn that on by itself."""
     model = "Reshape((8, 8, 1)); Conv2DTranspose(2, 2, dilation_rate=2); Flatten(); Dense(classes)"
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if name != "TF_ENABLE_ONEDNN_OPTS"
-    }
-    assert "smoke run passed" in project(spec(model=model)).execute(
-        "--smoke", env=variables
-    )
+    variables = {name: value for name, value in os.environ.items() if name != "TF_ENABLE_ONEDNN_OPTS"}
+    assert "smoke run passed" in project(spec(model=model)).execute("--smoke", env=variables)

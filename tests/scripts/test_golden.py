@@ -16,12 +16,7 @@ EXAMPLES = {
     "mnist_mlp": ("mlp_cpu", "mnist", 469, ""),
     "mnist_mlp_tpu": ("mlp_cpu", "mnist", 469, ""),
     "mnist_convnet": ("mnist_cnn", "mnist", 469, ""),
-    "mnist_checkpoints": (
-        "checkpoint_cnn",
-        "mnist",
-        1200,
-        'validation = builtin("mnist", split="test")',
-    ),
+    "mnist_checkpoints": ("checkpoint_cnn", "mnist", 1200, 'validation = builtin("mnist", split="test")'),
     "cifar": ("cifar_cnn10", "cifar10", 390, "batch = 16"),
     "cifar_efficientnet": ("efficientnet", "cifar10", 1563, ""),
 }
@@ -63,9 +58,7 @@ def fix_weights(model, trajectory):
     for seed, kernel in enumerate(kernels):
         draws = np.random.RandomState(seed).standard_normal(kernel.shape)
         kernel.assign(np.float32(draws / math.sqrt(math.prod(kernel.shape[:-1]))))
-    assert kernels[0].numpy().ravel()[:3] == pytest.approx(
-        trajectory["first_kernel_head"]
-    )
+    assert kernels[0].numpy().ravel()[:3] == pytest.approx(trajectory["first_kernel_head"])
     for layer in model._flatten_layers():
         if isinstance(layer, keras.layers.Dropout):
             layer.rate = 0
@@ -94,30 +87,18 @@ def follow(project, tmp_path, monkeypatch):
         with contextlib.suppress(InterruptedError):
             job.train("--device", "cpu", "--replicas", replicas)
         history = job.json("history")
-        if (
-            "test_batch_loss" in trajectory
-        ):  # that example averages batches, not examples
+        if "test_batch_loss" in trajectory:  # that example averages batches, not examples
             last = np.average(trajectory["test_batch_loss"][-1], weights=[128, 16])
         else:
-            last = (
-                trajectory.get("final_test_loss")
-                or trajectory["per_epoch"]["test_loss"][-1]
-            )
-        errors = np.abs(
-            np.divide([*history["loss"], history["val_loss"][-1]], [*wanted, last]) - 1
-        )
-        return errors / [
-            *trajectory["rtol"]["step_loss"],
-            trajectory["rtol"]["test_loss"],
-        ]
+            last = trajectory.get("final_test_loss") or trajectory["per_epoch"]["test_loss"][-1]
+        errors = np.abs(np.divide([*history["loss"], history["val_loss"][-1]], [*wanted, last]) - 1)
+        return errors / [*trajectory["rtol"]["step_loss"], trajectory["rtol"]["test_loss"]]
 
     return run
 
 
 @pytest.mark.both_backends
-@pytest.mark.parametrize(
-    ("name", "replicas"), [*((each, 1) for each in EXAMPLES), ("mnist_mlp_tpu", 2)]
-)
+@pytest.mark.parametrize(("name", "replicas"), [*((each, 1) for each in EXAMPLES), ("mnist_mlp_tpu", 2)])
 def test_the_loss_follows_the_example(follow, name, replicas):
     if BACKEND == "jax" and name.startswith("cifar"):
         pytest.skip("JAX takes minutes to compile these on a CPU")
@@ -127,48 +108,33 @@ def test_the_loss_follows_the_example(follow, name, replicas):
 
 
 def test_a_rate_a_tenth_too_high_is_caught(follow):
-    assert (
-        follow("mnist_mlp", extra="train { optimizer = Adam(learning_rate=0.0011) }")
-        > 1
-    ).any()
+    assert (follow("mnist_mlp", extra="train { optimizer = Adam(learning_rate=0.0011) }") > 1).any()
 
 
 def setting(layer, key):
     value = layer.get_config()[key]
     if key.endswith("initializer"):
-        return {"GlorotUniform": "glorot_uniform"}.get(
-            value["class_name"], value["class_name"].lower()
-        )
+        return {"GlorotUniform": "glorot_uniform"}.get(value["class_name"], value["class_name"].lower())
     return list(value) if isinstance(value, tuple) else value
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_layers_optimizer_and_rates_are_the_examples(project, name):
     """This also covers dropout rates, initializers and BatchNorm's momentum."""
-    wanted, epoch, script = (
-        golden(name),
-        EXAMPLES[name][2],
-        project(variant(name)).script,
-    )
+    wanted, epoch, script = golden(name), EXAMPLES[name][2], project(variant(name)).script
     model = script.build_model()
     x, layers = keras.Input(script.SHAPE), []
     for layer in model.layers:
         if not isinstance(layer, keras.layers.InputLayer):
             x = layer(x)
-            layers += (
-                []
-                if isinstance(layer, keras.layers.Reshape)
-                else [(layer, list(x.shape[1:]))]
-            )
+            layers += [] if isinstance(layer, keras.layers.Reshape) else [(layer, list(x.shape[1:]))]
     for (layer, shape), each in zip(layers, wanted["layers"], strict=True):
         assert (shape, layer.count_params()) == (each["output_shape"], each["params"])
         if isinstance(layer, keras.Model):
             assert (layer.name, layer.trainable) == (each["class"].lower(), True)
         else:
             assert type(layer).__name__ == each["class"]
-            assert {key: setting(layer, key) for key in each["settings"]} == each[
-                "settings"
-            ]
+            assert {key: setting(layer, key) for key in each["settings"]} == each["settings"]
     counts = script.new_record(model, "cpu", 1, {}, {})["parameters"]
     assert counts["trainable"] == wanted["trainable_params"]
     assert counts["total"] - counts["trainable"] == wanted["non_trainable_params"]
@@ -176,14 +142,10 @@ def test_layers_optimizer_and_rates_are_the_examples(project, name):
     [phase] = script.make_phases(epoch)
     assert type(phase.optimizer).__name__ == wanted["optimizer"].pop("class")
     for key, value in wanted["optimizer"].items():
-        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(
-            float(value)
-        )
+        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(float(value))
     rates = wanted.get("learning_rate_per_epoch")
     assert phase.steps == (len(rates) * epoch if rates else 1000)
     for index, rate in enumerate(rates or [wanted["learning_rate_constant"]]):
         for step in (index * epoch, (index + 1) * epoch - 1):
             phase.optimizer._iterations.assign(step)
-            assert float(np.asarray(phase.optimizer.learning_rate)) == pytest.approx(
-                rate, rel=1e-5
-            )
+            assert float(np.asarray(phase.optimizer.learning_rate)) == pytest.approx(rate, rel=1e-5)

@@ -9,22 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.scripts.datasets import (
-    encoded,
-    photo_folder,
-    write_folder,
-    write_records,
-    write_table,
-)
+from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records, write_table
 from tests.scripts.project import assert_weights, read_rows
 from tests.specs import spec
 from tpugen.templates.helpers import decoding as reader
-from tpugen.templates.helpers.examples import (
-    TableExamples,
-    split_at_random,
-    split_groups,
-    split_tail,
-)
+from tpugen.templates.helpers.examples import TableExamples, split_at_random, split_groups, split_tail
 
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = ["cat", "dog"]; rescale = 1 / 255; batch = 5'
 RECORDS = PHOTOS.replace('image_folder("photos")', 'tfrecord("*.tfrec")')
@@ -34,9 +23,7 @@ def decoded(data, shape=(4, 6, 3)):
     return reader.decode_image(data, "picture", shape)
 
 
-def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
-    project, real_data
-):
+def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(project, real_data):
     data = real_data("cifar10")
     rows = np.argsort(data["y_train"][:90, 0], kind="stable")
     x, y = data["x_train"][rows], data["y_train"][rows, 0]
@@ -55,22 +42,14 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
     }
     found = []
     for index, (source, path) in enumerate(forms.items()):
-        dataset = f"source = {source}; shape = (32, 32, 3); classes = 10; shuffle = false; standardize = true; batch = 30"
-        job = (
-            project(spec(dataset=dataset), f"form{index}")
-            .train()
-            .infer("--input", path, "--output", "out.csv")
+        dataset = (
+            f"source = {source}; shape = (32, 32, 3); classes = 10; shuffle = false; standardize = true; batch = 30"
         )
-        batches = list(
-            job.script.train_batches(job.script.load_split("train"), 30)
-            .take(3)
-            .as_numpy_iterator()
-        )
+        job = project(spec(dataset=dataset), f"form{index}").train().infer("--input", path, "--output", "out.csv")
+        batches = list(job.script.train_batches(job.script.load_split("train"), 30).take(3).as_numpy_iterator())
         assert np.concatenate([labels for _, labels in batches]).tolist() == y.tolist()
         table = read_rows("out.csv")
-        assert [row["id"].removeprefix("photos/") for row in table] == (
-            names if index else list(map(str, range(90)))
-        )
+        assert [row["id"].removeprefix("photos/") for row in table] == (names if index else list(map(str, range(90))))
         found.append(
             (
                 np.concatenate([each for each, _ in batches]).tobytes(),
@@ -83,10 +62,7 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
 @pytest.mark.parametrize(
     ("mode", "colour", "kind", "wanted"),
     [
-        *(
-            ("RGB", (200, 100, 50), kind, (200, 100, 50))
-            for kind in reader.IMAGE_FORMATS
-        ),
+        *(("RGB", (200, 100, 50), kind, (200, 100, 50)) for kind in reader.IMAGE_FORMATS),
         ("L", 90, "JPEG", (90, 90, 90)),
         ("1", 1, "PNG", (255, 255, 255)),
         ("P", (200, 100, 50), "PNG", (200, 100, 50)),
@@ -98,11 +74,7 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(
     ],
 )
 def test_every_kind_of_picture_gives_its_colour(mode, colour, kind, wanted):
-    image = (
-        Image.fromarray(np.full((30, 40), colour, ">u2"))
-        if mode == "I;16B"
-        else Image.new(mode, (40, 30), colour)
-    )
+    image = Image.fromarray(np.full((30, 40), colour, ">u2")) if mode == "I;16B" else Image.new(mode, (40, 30), colour)
     pixels = decoded(encoded(image, kind))
     assert pixels.shape == (4, 6, 3)
     assert np.abs(pixels - np.array(wanted)).max() <= 3
@@ -125,15 +97,7 @@ def test_clutter_is_no_class_and_names_may_be_anything(project):
     x, _, _ = photo_folder()
     odd = ['cat/=1+1,"a" é猫[1].JPG', "cat/no ending", "dog/deep/er.png"]
     write_folder(
-        "photos",
-        x[:7],
-        [
-            *odd,
-            "__MACOSX/cat/a.png",
-            ".ipynb_checkpoints/a.png",
-            "cat/._a.png",
-            "dog/Thumbs.db",
-        ],
+        "photos", x[:7], [*odd, "__MACOSX/cat/a.png", ".ipynb_checkpoints/a.png", "cat/._a.png", "dog/Thumbs.db"]
     )
     Path("photos/cat/desktop.ini").write_text("[x]")
     Path("photos/LICENSE.txt").write_text("free")
@@ -141,29 +105,17 @@ def test_clutter_is_no_class_and_names_may_be_anything(project):
     assert job.json("run")["learned"] == {"classes": ["cat", "dog"]}
     assert len(job.script.load_split("train")) == 33
     job.infer("--input", "photos/cat", "--output", "out/cats.csv")
-    assert [row["id"] for row in read_rows("out/cats.csv")][-2:] == [
-        "'" + odd[0][4:],
-        "no ending",
-    ]
+    assert [row["id"] for row in read_rows("out/cats.csv")][-2:] == ["'" + odd[0][4:], "no ending"]
 
 
 def test_the_spec_s_order_of_classes_holds_in_training_and_prediction(project):
     _, y, names = photo_folder()
-    dataset = (
-        PHOTOS.replace('"cat", "dog"', '"Dog", "Cat"') + "; validation = split(0.2)"
-    )
+    dataset = PHOTOS.replace('"cat", "dog"', '"Dog", "Cat"') + "; validation = split(0.2)"
     infer = 'columns = {"file": "id", "index": "class_index", "name": "class_name", "p": "probabilities"}'
-    job = project(
-        spec(
-            dataset=dataset,
-            train="length = 15 epochs; optimizer = Adam(0.02)",
-            infer=infer,
-        )
-    ).train()
+    job = project(spec(dataset=dataset, train="length = 15 epochs; optimizer = Adam(0.02)", infer=infer)).train()
     rows = read_rows(job.infer("--input", "photos").run / "predictions.csv")
     assert [(row["file"], row["index"], row["name"]) for row in rows] == [
-        (name, str(1 - each), name[:3].title())
-        for name, each in zip(names, y, strict=True)
+        (name, str(1 - each), name[:3].title()) for name, each in zip(names, y, strict=True)
     ]
     assert float(rows[0]["p_Cat"]) + float(rows[0]["p_Dog"]) == pytest.approx(1)
 
@@ -173,28 +125,16 @@ def test_the_spec_s_order_of_classes_holds_in_training_and_prediction(project):
     [
         (
             "dog/cut.jpg",
-            encoded(
-                np.random.RandomState(0).randint(0, 256, (64, 64, 3), "uint8"), "JPEG"
-            )[:-900],
+            encoded(np.random.RandomState(0).randint(0, 256, (64, 64, 3), "uint8"), "JPEG")[:-900],
             "image photos/dog/cut.jpg",
         ),
         ("dog/empty.png", b"", "image photos/dog/empty.png"),
-        (
-            "bird/a.png",
-            encoded(Image.new("L", (2, 2))),
-            "bird/a.png: the label 'bird' is not one of the classes",
-        ),
-        (
-            "loose.png",
-            encoded(Image.new("L", (2, 2))),
-            "photos/loose.png is not in a class's folder",
-        ),
+        ("bird/a.png", encoded(Image.new("L", (2, 2))), "bird/a.png: the label 'bird' is not one of the classes"),
+        ("loose.png", encoded(Image.new("L", (2, 2))), "photos/loose.png is not in a class's folder"),
     ],
     ids=["truncated", "empty", "unknown class", "no class"],
 )
-def test_a_bad_file_is_named_before_the_first_step(
-    project, capsys, file, content, message
-):
+def test_a_bad_file_is_named_before_the_first_step(project, capsys, file, content, message):
     photo_folder()
     Path("photos", file).parent.mkdir(exist_ok=True)
     Path("photos", file).write_bytes(content)
@@ -233,9 +173,7 @@ def test_a_jpeg_that_is_damaged_inside_is_named_when_it_is_decoded(project):
     ],
 )
 def test_a_wrong_record_is_named(project, arguments, label, message):
-    write_records(
-        "a.tfrec", np.zeros((10, 8, 8, 3), "uint8"), [0] * 9 + [label], "abcdefghij"
-    )
+    write_records("a.tfrec", np.zeros((10, 8, 8, 3), "uint8"), [0] * 9 + [label], "abcdefghij")
     with pytest.raises(SystemExit, match=message):
         project(spec(dataset=RECORDS.replace('tfrec"', f'tfrec"{arguments}'))).train()
 
@@ -254,9 +192,7 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     write_records("b.tfrec", x[100:], y[100:], names[100:])
     write_records("test/a.tfrec", x[[0, 199]], [None] * 2, ["007", "x"])
     dataset = (
-        RECORDS.replace("batch = 5", "batch = 40").replace(
-            "rescale = 1 / 255", "standardize = true"
-        )
+        RECORDS.replace("batch = 5", "batch = 40").replace("rescale = 1 / 255", "standardize = true")
         + '; test = tfrecord("test/*", label=none, id="id")'
     )
     infer = 'output = "submission.csv"; columns = {"id": "id", "label": "class_index"}'
@@ -271,9 +207,7 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     assert Path("submission.csv").read_text().split() == ["id,label", "007,0", "x,1"]
     assert all(
         10 <= labels.numpy().sum() <= 30
-        for _, labels in job.script.train_batches(
-            job.script.load_split("train"), 40
-        ).take(5)
+        for _, labels in job.script.train_batches(job.script.load_split("train"), 40).take(5)
     )
 
 
@@ -285,20 +219,11 @@ def test_splits_share_no_example_and_keep_classes_and_groups():
     assert sorted([*train.x, *validation.x]) == list(range(100))
     assert split_tail(examples, 0.2)[1].x.tolist() == list(range(80, 100))
     train, validation = split_groups(examples, 0.2)
-    assert (
-        not set(train.x // 7) & set(validation.x // 7)
-        and abs(len(validation) - 20) <= 4
-    )
+    assert not set(train.x // 7) & set(validation.x // 7) and abs(len(validation) - 20) <= 4
 
 
 def test_the_split_does_not_depend_on_the_seed(project):
-    ids = [
-        project(spec(f"seed = {seed}"), f"s{seed}")
-        .train()
-        .script.load_data()[1]
-        .ids.tolist()
-        for seed in (0, 1)
-    ]
+    ids = [project(spec(f"seed = {seed}"), f"s{seed}").train().script.load_data()[1].ids.tolist() for seed in (0, 1)]
     assert ids[0] == ids[1]
 
 
@@ -309,39 +234,22 @@ def peak_megabytes(job):
     return usage.ru_maxrss / 1024
 
 
-@pytest.mark.parametrize(
-    "counts", [(300, 3000), pytest.param((10_000, 100_000), marks=pytest.mark.full)]
-)
-@pytest.mark.parametrize(
-    "form", ["folder", pytest.param("records", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("counts", [(300, 3000), pytest.param((10_000, 100_000), marks=pytest.mark.full)])
+@pytest.mark.parametrize("form", ["folder", pytest.param("records", marks=pytest.mark.full)])
 def test_streaming_keeps_memory_bounded(project, counts, form):
     """Held in memory, 3,000 of these images would add 450 MB."""
     picture, peaks = encoded(Image.new("RGB", (16, 16), "red"), "JPEG"), []
     for count in counts:
         if form == "records":
-            write_records(
-                "a.tfrec",
-                [picture] * count,
-                np.arange(count) % 2,
-                map(str, range(count)),
-            )
+            write_records("a.tfrec", [picture] * count, np.arange(count) % 2, map(str, range(count)))
         for index in range(count * (form == "folder")):
             path = Path("photos", ("cat", "dog")[index % 2], f"{index}.jpg")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(picture)
         side = 224 if counts[1] < 10_000 else 96
-        dataset = (
-            (PHOTOS if form == "folder" else RECORDS)
-            .replace("8, 8", f"{side}, {side}")
-            .replace("= 5", "= 32")
-        )
+        dataset = (PHOTOS if form == "folder" else RECORDS).replace("8, 8", f"{side}, {side}").replace("= 5", "= 32")
         job = project(
-            spec(
-                dataset=dataset,
-                model="GlobalAveragePooling2D(); Dense(classes)",
-                train="length = 1 epoch",
-            ),
+            spec(dataset=dataset, model="GlobalAveragePooling2D(); Dense(classes)", train="length = 1 epoch"),
             f"n{count}",
         )
         peaks.append(peak_megabytes(job))

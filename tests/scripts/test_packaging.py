@@ -13,14 +13,10 @@ from tests.specs import ROOT
 
 
 def run(*command, **options):
-    return subprocess.run(
-        command, capture_output=True, text=True, check=True, **options
-    ).stdout
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
 
 
-@pytest.mark.parametrize(
-    "origin", ["wheel", pytest.param("git", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.full)])
 def test_an_installed_copy_trains_digits(tmp_path, monkeypatch, origin):
     """With -S Python skips the editable install, so it sees only the new copy and the libraries."""
     monkeypatch.chdir(tmp_path)
@@ -32,14 +28,7 @@ def test_an_installed_copy_trains_digits(tmp_path, monkeypatch, origin):
         for each in ("pyproject.toml", "README.md"):
             shutil.copy(ROOT / each, "source")
         run(*pip, "wheel", *offline, "./source")
-    run(
-        *pip,
-        "install",
-        *offline,
-        "--target",
-        "installed",
-        next(Path().glob("*.whl"), f"git+{ROOT.as_uri()}"),
-    )
+    run(*pip, "install", *offline, "--target", "installed", next(Path().glob("*.whl"), f"git+{ROOT.as_uri()}"))
     shutil.copy(ROOT / "specs/digits.tpuspec", ".")
     libraries = sysconfig.get_path("purelib")
     said = run(
@@ -55,9 +44,7 @@ def test_an_installed_copy_trains_digits(tmp_path, monkeypatch, origin):
     without = os.environ | {"PYTHONPATH": libraries}
     with pytest.raises(subprocess.CalledProcessError):
         run(sys.executable, "-S", "-c", "import tpugen", env=without)
-    assert "smoke run passed" in run(
-        sys.executable, "-S", "generated/digits/train.py", "--smoke", env=without
-    )
+    assert "smoke run passed" in run(sys.executable, "-S", "generated/digits/train.py", "--smoke", env=without)
 
 
 def test_a_missing_extra_is_one_line(cli, monkeypatch):

@@ -7,12 +7,7 @@ import pytest
 from sklearn import datasets, linear_model, pipeline, preprocessing
 
 import tpugen
-from tests.scripts.datasets import (
-    photo_folder,
-    write_folder,
-    write_records,
-    write_table,
-)
+from tests.scripts.datasets import photo_folder, write_folder, write_records, write_table
 from tests.scripts.project import read_rows, save_arrays
 from tests.specs import spec
 
@@ -37,10 +32,7 @@ def baseline(job, model):
     fitted = pipeline.make_pipeline(preprocessing.StandardScaler(), model).fit(
         np.asarray(train.x).reshape(len(train), -1), train.y.ravel()
     )
-    return (
-        fitted.predict(np.asarray(validation.x).reshape(len(validation), -1)),
-        validation.y.ravel(),
-    )
+    return (fitted.predict(np.asarray(validation.x).reshape(len(validation), -1)), validation.y.ravel())
 
 
 def test_the_first_example_learns_and_is_never_overwritten(started, cli):
@@ -51,30 +43,22 @@ def test_the_first_example_learns_and_is_never_overwritten(started, cli):
 def test_breast_cancer(started):
     data = datasets.load_breast_cancer()
     rows = [
-        (f"p{index}", data.target_names[y], *x)
-        for index, (x, y) in enumerate(zip(data.data, data.target, strict=True))
+        (f"p{index}", data.target_names[y], *x) for index, (x, y) in enumerate(zip(data.data, data.target, strict=True))
     ]
     write_table("cancer.csv", ["id", "diagnosis", *data.feature_names], rows)
     job, said = started("--from", "cancer.csv")
     guess, y = baseline(job, linear_model.LogisticRegression())
-    print(
-        f"RESULT breast cancer: {job.json('report')}, logistic regression {np.mean(guess == y)}"
-    )
+    print(f"RESULT breast cancer: {job.json('report')}, logistic regression {np.mean(guess == y)}")
     assert "The target is 'diagnosis', by its name" in said and "binary" in said
     assert job.json("report")["accuracy"] > np.mean(guess == y) - 0.03
-    assert [
-        row["id"]
-        for row in read_rows(job.infer("--input", "cancer.csv") and "predictions.csv")
-    ] == [row[0] for row in rows]
+    assert [row["id"] for row in read_rows(job.infer("--input", "cancer.csv") and "predictions.csv")] == [
+        row[0] for row in rows
+    ]
 
 
 def test_diabetes(started):
     data = datasets.load_diabetes(scaled=False)
-    write_table(
-        "diabetes.csv",
-        [*data.feature_names, "progression"],
-        np.column_stack([data.data, data.target]),
-    )
+    write_table("diabetes.csv", [*data.feature_names, "progression"], np.column_stack([data.data, data.target]))
     job, said = started("--from", "diabetes.csv")
     guess, y = baseline(job, linear_model.LinearRegression())
     linear = np.mean((guess - y) ** 2) ** 0.5
@@ -90,16 +74,11 @@ def test_a_folder_of_cifar_photos(started, real_data, count):
     write_folder(
         "photos",
         data["x_train"][rows],
-        [
-            f"{CIFAR.split()[y]}/{row}.png"
-            for row, y in zip(rows, data["y_train"][rows, 0], strict=True)
-        ],
+        [f"{CIFAR.split()[y]}/{row}.png" for row, y in zip(rows, data["y_train"][rows, 0], strict=True)],
     )
     job, _ = started("--from", "photos")
     guess, y = baseline(job, linear_model.LogisticRegression(C=0.001, max_iter=300))
-    print(
-        f"RESULT {count} CIFAR photos: {job.json('report')}, logistic regression {np.mean(guess == y)}"
-    )
+    print(f"RESULT {count} CIFAR photos: {job.json('report')}, logistic regression {np.mean(guess == y)}")
     assert job.json("report")["accuracy"] > 0.25
     assert len(read_rows("predictions.csv")) == len(y)
 
@@ -109,9 +88,7 @@ def test_arrays_and_records(started):
     assert started("--from", "data.npz")[0].json("report")["accuracy"] > 0.8
     for each in ("mine.tpuspec", "runs"):
         Path(each).rename(f"{each}.first")
-    write_records(
-        "shards/a.tfrec", data["x_train"], data["y_train"], map(str, range(300)), "GZIP"
-    )
+    write_records("shards/a.tfrec", data["x_train"], data["y_train"], map(str, range(300)), "GZIP")
     assert started("--from", "shards")[0].json("report")["accuracy"] > 0.8
 
 
@@ -120,13 +97,8 @@ def test_a_messy_table_and_a_listing_give_specs_that_check(cli):
         f'{index};{"" if index == 3 else f"{index},5"};{"ab"[index % 2]};note {index};{index % 3}'
         for index in range(40)
     ]
-    Path("t.csv").write_text(
-        "\n".join(["My export", "PassengerId;Age;Deck;Name;Grade", *rows]),
-        encoding="utf-16",
-    )
-    assert "Left out, as free text or empty: Name." in cli(
-        "init", "--from", "t.csv", "--target", "grade"
-    )
+    Path("t.csv").write_text("\n".join(["My export", "PassengerId;Age;Deck;Name;Grade", *rows]), encoding="utf-16")
+    assert "Left out, as free text or empty: Name." in cli("init", "--from", "t.csv", "--target", "grade")
     source = tpugen.check("t.tpuspec").plan.dataset.source
     assert {name: each.value for name, each in source.arguments} == {
         "path": "t.csv",
@@ -140,9 +112,7 @@ def test_a_messy_table_and_a_listing_give_specs_that_check(cli):
     write_table("list.csv", ["image", "pet"], zip(names, y, strict=True))
     cli("init", "--from", "list.csv")
     assert "no problem" in cli("audit", "list.tpuspec")
-    assert "no column 'nope'" in cli(
-        "init", "other", "--from", "t.csv", "--target", "nope", status=2
-    )
+    assert "no column 'nope'" in cli("init", "other", "--from", "t.csv", "--target", "nope", status=2)
     assert "does not exist" in cli("init", "other", "--from", "absent", status=2)
 
 
@@ -163,11 +133,7 @@ def test_audit_names_every_problem_of_a_folder(cli):
         "validation has no example of dog",
     ]
     assert all(
-        each in said
-        for each in [
-            *wanted,
-            "1 validation examples are duplicates of training examples: cat/copy.png",
-        ]
+        each in said for each in [*wanted, "1 validation examples are duplicates of training examples: cat/copy.png"]
     )
 
 
@@ -177,22 +143,12 @@ def test_audit_names_constant_and_leaking_columns(cli):
     write_table(
         "t.csv",
         ["honest", "same", "leak", "y"],
-        zip(
-            random.randn(300) + y,
-            [7] * 300,
-            y * 5 + random.rand(300),
-            y * 1,
-            strict=True,
-        ),
+        zip(random.randn(300) + y, [7] * 300, y * 5 + random.rand(300), y * 1, strict=True),
     )
-    dataset = 'source = csv("t.csv", target="y", numbers=["honest", "same", "leak"]); validation = split(0.2); batch = 4'
-    Path("a.tpuspec").write_text(
-        spec('task = "binary"', dataset=dataset, model="Dense(1)")
+    dataset = (
+        'source = csv("t.csv", target="y", numbers=["honest", "same", "leak"]); validation = split(0.2); batch = 4'
     )
+    Path("a.tpuspec").write_text(spec('task = "binary"', dataset=dataset, model="Dense(1)"))
     said = cli("audit", "a.tpuspec", status=1)
-    assert (
-        "'same' is constant" in said
-        and "'leak' gives the target away" in said
-        and "imbalanced" in said
-    )
+    assert "'same' is constant" in said and "'leak' gives the target away" in said and "imbalanced" in said
     assert "honest" not in said

@@ -60,20 +60,10 @@ def kill_repeatedly(job, flags, kills, seed):
         wait_for(lambda before=before: job.checkpoints()[-1:] > before, process)
         time.sleep(dice.uniform(0, 0.15))
         if kill % 2 == 0:
-            wait_for(
-                lambda: any(
-                    "temp" in each for each in os.listdir(job.run / "checkpoints")
-                ),
-                process,
-            )
+            wait_for(lambda: any("temp" in each for each in os.listdir(job.run / "checkpoints")), process)
         process.kill()
-        assert (
-            process.communicate()[0] is not None
-            and process.returncode == -signal.SIGKILL
-        )
-        during_saves += any(
-            "temp" in each for each in os.listdir(job.run / "checkpoints")
-        )
+        assert process.communicate()[0] is not None and process.returncode == -signal.SIGKILL
+        during_saves += any("temp" in each for each in os.listdir(job.run / "checkpoints"))
     return during_saves
 
 
@@ -92,14 +82,9 @@ def kill_repeatedly(job, flags, kills, seed):
 )
 def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
     save_arrays()
-    job, flags = project(demanding(loop, f"{20 + 10 * kills} epochs")), (
-        "--replicas",
-        replicas,
-    )
+    job, flags = project(demanding(loop, f"{20 + 10 * kills} epochs")), ("--replicas", replicas)
     during_saves = kill_repeatedly(job, flags, kills, seed=replicas)
-    print(
-        f"RESULT {loop} on {replicas}: {kills} kills, {during_saves} of them in a save"
-    )
+    print(f"RESULT {loop} on {replicas}: {kills} kills, {during_saves} of them in a save")
     assert "Resuming from step" in job.execute(*flags)
     job.execute(*flags, "--out", "unbroken")
     assert_same_run(job)
@@ -108,11 +93,7 @@ def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize(
-    "loop",
-    [
-        pytest.param("fit", marks=SLOW_ON_JAX),
-        pytest.param("custom", marks=pytest.mark.full),
-    ],
+    "loop", [pytest.param("fit", marks=SLOW_ON_JAX), pytest.param("custom", marks=pytest.mark.full)]
 )
 def test_resuming_across_phases(project, loop):
     save_arrays()
@@ -144,30 +125,18 @@ def workers(job, *flags):
     with socket.socket() as first, socket.socket() as second:
         for each in (first, second):
             each.bind(("127.0.0.1", 0))
-        cluster = {
-            "worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]
-        }
-    configs = (
-        json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        for index in (0, 1)
-    )
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
+    configs = (json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1))
     return [job.spawn(*flags, env=os.environ | {"TF_CONFIG": each}) for each in configs]
 
 
-@pytest.mark.parametrize(
-    "loop", ["fit", pytest.param("custom", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("loop", ["fit", pytest.param("custom", marks=pytest.mark.full)])
 def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, loop):
     save_arrays()
     train = f'loop = "{loop}"; length = 20 epochs; optimizer = SGD(); metrics = ["accuracy"]'
     dataset = ARRAYS + '; last_batch = "keep"' * (loop == "custom")
     job = project(
-        spec(
-            dataset=dataset,
-            train=train,
-            strategy='device = "multi_worker"',
-            save="checkpoints = every(5 steps)",
-        )
+        spec(dataset=dataset, train=train, strategy='device = "multi_worker"', save="checkpoints = every(5 steps)")
     )
     job.script.build_model().save_weights("start.weights.h5")
     pair = workers(job, "--init-from", "start.weights.h5")
@@ -182,6 +151,4 @@ def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, l
         assert process.returncode == 0 and "Resuming from step" in output, output
     job.train("--device", "cpu", "--out", "alone", "--init-from", "start.weights.h5")
     assert_weights(job.weights(), job.weights("alone"), 1e-5)
-    assert job.json("history")["val_accuracy"] == pytest.approx(
-        job.json("history", "alone")["val_accuracy"]
-    )
+    assert job.json("history")["val_accuracy"] == pytest.approx(job.json("history", "alone")["val_accuracy"])

@@ -18,17 +18,11 @@ SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 
 
 def snapshot(folder):
-    return {
-        each.relative_to(folder): each.read_bytes()
-        for each in Path(folder).rglob("*")
-        if each.is_file()
-    }
+    return {each.relative_to(folder): each.read_bytes() for each in Path(folder).rglob("*") if each.is_file()}
 
 
 def test_what_a_run_leaves(project, capsys):
-    job = project(
-        spec(save=SAVING, log="curves = true; preview = true; summary = true")
-    ).train()
+    job = project(spec(save=SAVING, log="curves = true; preview = true; summary = true")).train()
     assert set(os.listdir(job.run)) == {
         "model.keras",
         "best.weights.h5",
@@ -44,11 +38,7 @@ def test_what_a_run_leaves(project, capsys):
         "learning_rate": 2,
     }
     record, output = job.json("run"), capsys.readouterr().out
-    assert (record["device"], record["replicas"], len(record["epoch_seconds"])) == (
-        "cpu",
-        1,
-        2,
-    )
+    assert (record["device"], record["replicas"], len(record["epoch_seconds"])) == ("cpu", 1, 2)
     assert record["parameters"] == {"total": 650, "trainable": 650}
     assert "Device: cpu, replicas: 1" in output and "Total params" in output
     assert "\r" not in output and "\b" not in output and output.count("22/22") == 2
@@ -64,17 +54,12 @@ def test_a_terminal_gets_a_live_bar(project, capsys):
 def test_a_finished_run_is_kept_and_fresh_moves_it_aside(project, capsys):
     job = project(spec()).train()
     before = snapshot(job.run)
-    assert (
-        snapshot(job.train().run) == before and "is finished" in capsys.readouterr().out
-    )
+    assert snapshot(job.train().run) == before and "is finished" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="no checkpoint to extend"):
         project(spec(train="length = 3 epochs")).train()
     job.train("--fresh", "--init-from", job.run / "model.keras")
     assert snapshot("runs/job.old-1") == before
-    assert (
-        job.json("history")["loss"][0]
-        < job.json("history", "runs/job.old-1")["loss"][-1]
-    )
+    assert job.json("history")["loss"][0] < job.json("history", "runs/job.old-1")["loss"][-1]
 
 
 def test_a_bad_init_from_moves_nothing(project):
@@ -86,51 +71,29 @@ def test_a_bad_init_from_moves_nothing(project):
 
 def test_a_longer_run_carries_on_as_if_it_had_always_been(project):
     project(spec(train="length = 30 steps", save=SAVING)).train()
-    job = (
-        project(spec(train="length = 3 epochs", save=SAVING))
-        .train()
-        .train("--out", "unbroken")
-    )
+    job = project(spec(train="length = 3 epochs", save=SAVING)).train().train("--out", "unbroken")
     assert_weights(job.weights(), job.weights("unbroken"))
     assert job.json("history") == job.json("history", "unbroken")
 
 
 def test_a_changed_flag_refuses_to_resume_and_a_checkpoint_can_start_afresh(project):
-    job = project(
-        spec(
-            "param rate = 0.01",
-            train="length = 2 epochs; optimizer = SGD(rate)",
-            save=SAVING,
-        )
-    ).stop_at(25)
+    job = project(spec("param rate = 0.01", train="length = 2 epochs; optimizer = SGD(rate)", save=SAVING)).stop_at(25)
     before = snapshot(job.run)
-    with pytest.raises(
-        SystemExit, match=r"changed: param rate\..*--fresh.*--init-from"
-    ):
+    with pytest.raises(SystemExit, match=r"changed: param rate\..*--fresh.*--init-from"):
         job.train("--rate", 0.5)
     assert snapshot(job.run) == before
     job.train("--rate", 0, "--fresh", "--init-from", job.run / "checkpoints/ckpt-20")
-    assert_weights(
-        job.weights(),
-        job.script.read_checkpoint("runs/job.old-1/checkpoints/ckpt-20").values[:2],
-    )
+    assert_weights(job.weights(), job.script.read_checkpoint("runs/job.old-1/checkpoints/ckpt-20").values[:2])
 
 
 @pytest.mark.parametrize("damage", ["index", "data", "flipped bit", "listing"])
 def test_a_damaged_checkpoint_falls_back_and_says_so(project, capsys, damage):
     job = project(spec(save=SAVING)).train("--out", "unbroken").stop_at(31)
     [path] = job.run.glob(
-        "checkpoints/"
-        + {"index": "ckpt-30.index", "listing": "checkpoint"}.get(
-            damage, "ckpt-30.data*"
-        )
+        "checkpoints/" + {"index": "ckpt-30.index", "listing": "checkpoint"}.get(damage, "ckpt-30.data*")
     )
     data = path.read_bytes()
-    path.write_bytes(
-        data[:2000] + bytes([data[2000] ^ 1]) + data[2001:]
-        if damage == "flipped bit"
-        else data[:20]
-    )
+    path.write_bytes(data[:2000] + bytes([data[2000] ^ 1]) + data[2001:] if damage == "flipped bit" else data[:20])
     job.train()
     output = capsys.readouterr().out
     assert ("ckpt-30 is damaged" in output) == (damage != "listing")
@@ -147,9 +110,7 @@ def test_with_every_checkpoint_damaged_the_run_does_not_start_again_silently(pro
 
 
 def test_after_a_restart_a_worse_epoch_does_not_replace_the_best(project):
-    job = project(
-        spec(train="length = 9 epochs", save='best = lowest("val_loss")')
-    ).stop_at(8 * 22)
+    job = project(spec(train="length = 9 epochs", save='best = lowest("val_loss")')).stop_at(8 * 22)
     best = (job.run / "best.weights.h5").read_bytes()
     job.stop_at(3 * 22)
     assert len(job.json("history")["loss"]) == 2
@@ -162,9 +123,7 @@ def test_resume_from_leaves_its_source_alone(project):
     job = project(spec(save=SAVING)).train("--out", "unbroken").stop_at(35)
     shutil.move(job.run, "input")
     before = snapshot("input")
-    assert_weights(
-        job.train("--resume-from", "input").weights(), job.weights("unbroken")
-    )
+    assert_weights(job.train("--resume-from", "input").weights(), job.weights("unbroken"))
     assert snapshot("input") == before
     with pytest.raises(SystemExit, match="no checkpoint to resume"):
         job.train("--resume-from", "absent", "--out", "other")
@@ -172,10 +131,7 @@ def test_resume_from_leaves_its_source_alone(project):
 
 def test_two_runs_cannot_share_a_folder(project):
     job = project(spec())
-    with (
-        job.script.locked(str(job.run)),
-        pytest.raises(SystemExit, match="Another run"),
-    ):
+    with job.script.locked(str(job.run)), pytest.raises(SystemExit, match="Another run"):
         job.train("--fresh")
 
 
@@ -184,10 +140,7 @@ def test_a_folder_that_cannot_hold_the_run_is_named_before_training(project, cap
     Path("file").touch()
     with pytest.raises(SystemExit, match="Could not use file/run"):
         job.train("--out", "file/run")
-    with (
-        mock.patch("shutil.disk_usage", return_value=mock.Mock(free=100)),
-        pytest.raises(SystemExit, match="is full"),
-    ):
+    with mock.patch("shutil.disk_usage", return_value=mock.Mock(free=100)), pytest.raises(SystemExit, match="is full"):
         job.train()
     Path("mine").mkdir()
     Path("mine/model.keras").write_text("precious")
@@ -204,10 +157,7 @@ def test_a_write_that_fails_half_way_harms_nothing(project):
         Path(target).write_text("ha")
         raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
 
-    with (
-        mock.patch.object(job.script.gfile, "copy", fill_disk),
-        pytest.raises(SystemExit, match="No space left"),
-    ):
+    with mock.patch.object(job.script.gfile, "copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
         job.script.write_json(str(job.run), "history.json", {})
     assert snapshot(job.run) == before
 
@@ -221,47 +171,28 @@ def test_a_run_in_a_newer_format_is_refused(project):
 
 def test_a_run_folder_need_not_be_on_the_local_disk(project, tmp_path):
     job, remote = (
-        project(
-            spec(
-                save=SAVING + '; export = ["saved_model"]',
-                log="curves = true; tensorboard = every(5 steps)",
-            )
-        ),
+        project(spec(save=SAVING + '; export = ["saved_model"]', log="curves = true; tensorboard = every(5 steps)")),
         f"ram://{tmp_path.name}/run",
     )
-    with (
-        mock.patch.object(job.script.Run, "end_period", side_effect=InterruptedError),
-        pytest.raises(InterruptedError),
-    ):
+    with mock.patch.object(job.script.Run, "end_period", side_effect=InterruptedError), pytest.raises(InterruptedError):
         job.train("--out", remote)
     job.train("--out", remote).infer("--run", remote).train()
     assert tf.io.gfile.exists(f"{remote}/saved_model/saved_model.pb")
-    assert json.loads(tf.io.gfile.GFile(f"{remote}/history.json").read()) == job.json(
-        "history"
+    assert json.loads(tf.io.gfile.GFile(f"{remote}/history.json").read()) == job.json("history")
+    assert json.loads(tf.io.gfile.GFile(f"{remote}/report.json").read())["loss"] == pytest.approx(
+        min(job.json("history")["val_loss"])
     )
-    assert json.loads(tf.io.gfile.GFile(f"{remote}/report.json").read())[
-        "loss"
-    ] == pytest.approx(min(job.json("history")["val_loss"]))
 
 
 @pytest.mark.both_backends
-def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(
-    project,
-):
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(project):
     model = "Flatten(); Dense(16); Dense(16); Dense(classes)"
     job = project(
-        spec(
-            model=model,
-            train="length = 2 epochs; optimizer = SGD(1000)",
-            save="checkpoints = every(1 step, keep=1)",
-        )
+        spec(model=model, train="length = 2 epochs; optimizer = SGD(1000)", save="checkpoints = every(1 step, keep=1)")
     )
     with pytest.raises(SystemExit, match="not finite at step"):
         job.train()
-    assert all(
-        np.isfinite(each).all()
-        for each in job.script.newest_checkpoint(str(job.run)).values
-    )
+    assert all(np.isfinite(each).all() for each in job.script.newest_checkpoint(str(job.run)).values)
     assert not (job.run / "model.keras").exists()
 
 

@@ -47,20 +47,15 @@ def jitter(x, seed, amount):
         ("cosine()", {0: 1, 50: 0.5, 99: (1 + math.cos(0.99 * math.pi)) / 2}),
         ('cosine(stepped="epoch", warmup=1 epoch)', {0: 0, 5: 0.5, 19: 1, 45: 0.75}),
         ("linear(warmup=10 steps, hold=1 epoch, floor=0.2)", {5: 0.5, 19: 1, 60: 0.6}),
-        (
-            "drops(after=[2 epochs, 55 steps], factor=0.5, floor=0.3)",
-            {19: 1, 20: 0.5, 54: 0.5, 55: 0.3},
-        ),
+        ("drops(after=[2 epochs, 55 steps], factor=0.5, floor=0.3)", {19: 1, 20: 0.5, 54: 0.5, 55: 0.3}),
         ("exponential(0.25, every=2 epochs, hold=1 epoch)", {10: 1, 20: 0.5, 30: 0.25}),
     ],
 )
 def test_schedules(project, schedule, factors):
-    [phase] = project(
-        spec(train=f"length = 10 epochs; optimizer = SGD(2); schedule = {schedule}")
-    ).script.make_phases(10)
-    assert {step: float(phase.schedule(step)) / 2 for step in factors} == pytest.approx(
-        factors, abs=1e-6
+    [phase] = project(spec(train=f"length = 10 epochs; optimizer = SGD(2); schedule = {schedule}")).script.make_phases(
+        10
     )
+    assert {step: float(phase.schedule(step)) / 2 for step in factors} == pytest.approx(factors, abs=1e-6)
 
 
 @both
@@ -90,13 +85,7 @@ def test_what_is_frozen_stays_bit_identical(project):
     assert not np.array_equal(after[6], start.get_weights()[6])
 
     job = project(
-        spec(
-            model=model,
-            train={
-                "head": head,
-                "rest": 'loop = "custom"; length = 1 epoch; batch_norm = "frozen"',
-            },
-        ),
+        spec(model=model, train={"head": head, "rest": 'loop = "custom"; length = 1 epoch; batch_norm = "frozen"'}),
         "two",
     )
     after = job.train("--init-from", "start.keras").weights()
@@ -108,16 +97,8 @@ def test_what_is_frozen_stays_bit_identical(project):
 def test_freezing_a_regularized_layer_does_not_flatter_the_validation_loss(project):
     model = 'Flatten(); Dense(8, name="body", kernel_regularizer="l2"); Dense(classes)'
     still = "length = 1 step; optimizer = SGD(1e-30)"
-    job = (
-        project(
-            spec(model=model, train={"a": f'{still}; freeze = ["body"]', "b": still})
-        )
-        .train()
-        .infer()
-    )
-    assert job.json("history")["val_loss"] == pytest.approx(
-        [job.json("report")["loss"]] * 2
-    )
+    job = project(spec(model=model, train={"a": f'{still}; freeze = ["body"]', "b": still})).train().infer()
+    assert job.json("history")["val_loss"] == pytest.approx([job.json("report")["loss"]] * 2)
 
 
 def test_a_phase_can_start_from_the_best_weights(project):
@@ -126,56 +107,32 @@ def test_a_phase_can_start_from_the_best_weights(project):
         "ruin": "length = 1 epoch; optimizer = SGD(500)",
         "still": 'length = 1 epoch; start = "best"; optimizer = SGD(1e-30)',
     }
-    losses = (
-        project(spec(train=phases, save='best = lowest("val_loss")'))
-        .train()
-        .json("history")["val_loss"]
-    )
+    losses = project(spec(train=phases, save='best = lowest("val_loss")')).train().json("history")["val_loss"]
     assert losses[2] > losses[1] == losses[3]
 
 
 @both
 @pytest.mark.parametrize(
     ("precision", "loop", "replicas"),
-    [
-        ("mixed_bfloat16", "fit", 1),
-        ("mixed_float16", "custom", 2),
-        ("mixed_float16", "fit", 1),
-    ],
+    [("mixed_bfloat16", "fit", 1), ("mixed_float16", "custom", 2), ("mixed_float16", "fit", 1)],
 )
 def test_mixed_precision_learns_with_a_float32_head(project, precision, loop, replicas):
-    model = (
-        'Flatten(); Dense(32, activation="relu"); Dense(classes, activation="softmax")'
-    )
+    model = 'Flatten(); Dense(32, activation="relu"); Dense(classes, activation="softmax")'
     train = f'loop = "{loop}"; length = 4 epochs; optimizer = Adam(0.02)'
     job = project(
-        spec(
-            model=model,
-            train=train,
-            strategy=f'precision = "{precision}"',
-            save="checkpoints = every(1 epoch)",
-        )
+        spec(model=model, train=train, strategy=f'precision = "{precision}"', save="checkpoints = every(1 epoch)")
     )
     assert job.train("--replicas", replicas).infer().json("report")["accuracy"] > 0.85
-    assert [each.compute_dtype for each in job.model().layers[-2:]] == [
-        precision.removeprefix("mixed_"),
-        "float32",
-    ]
+    assert [each.compute_dtype for each in job.model().layers[-2:]] == [precision.removeprefix("mixed_"), "float32"]
     assert keras.config.dtype_policy().name == "float32"
-    assert hasattr(job.script.make_phases(1)[0].optimizer, "inner_optimizer") == (
-        precision == "mixed_float16"
-    )
+    assert hasattr(job.script.make_phases(1)[0].optimizer, "inner_optimizer") == (precision == "mixed_float16")
 
 
 @both
 @pytest.mark.parametrize("style", ["", "sequential", "subclass"])
-@pytest.mark.parametrize(
-    "body", ["Dense(8); Dropout(0.5); Rescaling(9.0)", "repeat 1 { part(8) }"]
-)
+@pytest.mark.parametrize("body", ["Dense(8); Dropout(0.5); Rescaling(9.0)", "repeat 1 { part(8) }"])
 def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
-    top = "block part(units) {; Dense(units); Dropout(0.5); Rescaling(9.0); }" * (
-        "part" in body
-    )
+    top = "block part(units) {; Dense(units); Dropout(0.5); Rescaling(9.0); }" * ("part" in body)
     job = project(
         spec(
             top,
@@ -187,13 +144,10 @@ def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
     history = job.json("history")
     assert history["loss"][0] > 1.2 * history["val_loss"][0]
     assert job.infer().json("report")["loss"] == pytest.approx(history["val_loss"][0])
-    assert job.infer("--weights", job.run / "model.keras").json("report")[
-        "loss"
-    ] == pytest.approx(history["val_loss"][0])
-    assert (
-        type(job.model()).__name__
-        == {"": "Functional", "sequential": "Sequential", "subclass": "Network"}[style]
+    assert job.infer("--weights", job.run / "model.keras").json("report")["loss"] == pytest.approx(
+        history["val_loss"][0]
     )
+    assert type(job.model()).__name__ == {"": "Functional", "sequential": "Sequential", "subclass": "Network"}[style]
 
 
 @both
@@ -205,9 +159,7 @@ def test_the_users_own_code_travels_with_the_scripts(project, capsys, loop):
         f'loop = "{loop}"; length = 5 epochs; loss = python("own.py:squared", scale=2); metrics = [python("own.py:squared")]; '
         'callbacks = [python("own.py:Stopper"), CSVLogger("log.csv")]'
     )
-    model = (
-        'Flatten(); python("own.py:Gate", units=8, output_shape=(8,)); Dense(classes)'
-    )
+    model = 'Flatten(); python("own.py:Gate", units=8, output_shape=(8,)); Dense(classes)'
     job = project(
         spec(
             dataset=f'{DIGITS}; labels = "one_hot"',
@@ -219,34 +171,27 @@ def test_the_users_own_code_travels_with_the_scripts(project, capsys, loop):
     Path("own.py").unlink()
     history = job.train().json("history")
     assert history["loss"] == pytest.approx([2 * each for each in history["squared"]])
-    assert (
-        "saw ['learning_rate', 'loss', 'squared', 'val_loss', 'val_squared']"
-        in capsys.readouterr().out
-    )
+    assert "saw ['learning_rate', 'loss', 'squared', 'val_loss', 'val_squared']" in capsys.readouterr().out
     assert len(read_rows("log.csv")) == len(history["loss"]) == 2
-    assert job.infer("--weights", job.run / "model.keras").json("report")[
-        "loss"
-    ] == pytest.approx(history["val_loss"][-1])
+    assert job.infer("--weights", job.run / "model.keras").json("report")["loss"] == pytest.approx(
+        history["val_loss"][-1]
+    )
 
 
 def test_params_are_flags_and_inference_remembers_them(project):
-    top = "param scale = 0.0625; param num_epochs = 1; param lambda = 0.0; param slow = false; let half = num_epochs * 11"
+    top = (
+        "param scale = 0.0625; param num_epochs = 1; param lambda = 0.0; param slow = false; let half = num_epochs * 11"
+    )
     text = spec(
         top,
         dataset=DIGITS.replace("1 / 16", "scale"),
         model="Flatten(); Dense(classes, kernel_regularizer=L2(lambda))",
         train="length = num_epochs epochs; optimizer = Adam(0.01 / (1 + slow)); schedule = drops([half steps], 0.5)",
     )
-    job = project(text).train(
-        "--num-epochs", 2, "--scale", 0.01, "--lambda", 0.001, "--slow"
-    )
+    job = project(text).train("--num-epochs", 2, "--scale", 0.01, "--lambda", 0.001, "--slow")
     assert job.json("history")["learning_rate"] == pytest.approx([0.005, 0.0025])
-    assert job.infer().json("report")["loss"] == pytest.approx(
-        job.json("history")["val_loss"][-1]
-    )
-    assert job.train("--fresh").json("history")["learning_rate"] == pytest.approx(
-        [0.005]
-    )
+    assert job.infer().json("report")["loss"] == pytest.approx(job.json("history")["val_loss"][-1])
+    assert job.train("--fresh").json("history")["learning_rate"] == pytest.approx([0.005])
     with pytest.raises(SystemExit):
         job.train("--sca", 1)
 
@@ -255,24 +200,14 @@ def test_exports_take_raw_input(project):
     data = save_arrays()
     dataset = ARRAYS.replace("rescale = 1 / 255", "standardize = true")
     model = "Conv2D(4, 3); BatchNormalization(); Dropout(0.5); Reshape((6, 24)); LSTM(4); Dense(classes)"
-    job = project(
-        spec(dataset=dataset, model=model, save='export = ["saved_model", "tflite"]')
-    ).train("--replicas", 2)
+    job = project(spec(dataset=dataset, model=model, save='export = ["saved_model", "tflite"]')).train("--replicas", 2)
     raw, train = data["x_test"], data["x_train"]
-    wanted = tf.nn.softmax(
-        job.model()((raw - train.mean((0, 1, 2))) / train.std((0, 1, 2)))
-    )
+    wanted = tf.nn.softmax(job.model()((raw - train.mean((0, 1, 2))) / train.std((0, 1, 2))))
     exported = tf.saved_model.load(job.run / "saved_model")
     np.testing.assert_allclose(exported.serve(raw), wanted, atol=1e-5)
-    np.testing.assert_allclose(
-        job.script.run_tflite((job.run / "model.tflite").read_bytes(), raw),
-        wanted,
-        atol=1e-5,
-    )
+    np.testing.assert_allclose(job.script.run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
     with pytest.raises(SystemExit, match="differs from the model"):
-        job.script.require_agreement(
-            "tflite", wanted.numpy() + 0.01, wanted.numpy(), 1e-4
-        )
+        job.script.require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy(), 1e-4)
 
 
 @both
@@ -288,7 +223,5 @@ def test_profile_notices_slow_input(project, capsys):
         "import time\nimport tensorflow as tf\n"
         "def crawl(x):\n    return tf.numpy_function(lambda x: (time.sleep(0.05), x)[1], [x], x.dtype)\n"
     )
-    project(spec(augment='python("slow.py:crawl")', train="length = 20 steps")).train(
-        "--profile"
-    )
+    project(spec(augment='python("slow.py:crawl")', train="length = 20 steps")).train("--profile")
     assert "Training waits on its input" in capsys.readouterr().out

@@ -12,9 +12,7 @@ from tests.specs import ROOT
 def test_the_tutorial(tmp_path):
     page = [ROOT / "docs/tutorial.md"]
     (tmp_path / "wider.tpuspec").write_text(*blocks("tpuspec", page))
-    variables = os.environ | {
-        "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
-    }
+    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
     done = subprocess.run(
         ["sh", "-e", "-c", "".join(blocks("sh", page))],
         cwd=tmp_path,
@@ -25,7 +23,5 @@ def test_the_tutorial(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "old weights load: no" in done.stdout and "smoke run passed" in done.stdout
-    pairs = zip(
-        read_rows(tmp_path / "wine.csv"), read_rows(tmp_path / "mine.csv"), strict=True
-    )
+    pairs = zip(read_rows(tmp_path / "wine.csv"), read_rows(tmp_path / "mine.csv"), strict=True)
     assert sum(row["target"] == guess["prediction"] for row, guess in pairs) > 170

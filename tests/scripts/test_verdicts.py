@@ -8,9 +8,7 @@ from tests.edits import BASE, EDITS
 
 
 @pytest.mark.parametrize(
-    "names",
-    [list(EDITS)[::5], pytest.param(list(EDITS), marks=pytest.mark.full)],
-    ids=["some", "all"],
+    "names", [list(EDITS)[::5], pytest.param(list(EDITS), marks=pytest.mark.full)], ids=["some", "all"]
 )
 def test_verdicts(project, capsys, names):
     project(BASE).stop_at(25).script.build_model().save_weights("old.weights.h5")

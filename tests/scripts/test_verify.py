@@ -12,9 +12,7 @@ import pytest
 from tests.specs import ROOT, spec
 from tpugen.probes.verify import Tpu, largest_batch
 
-needs_libtpu = pytest.mark.skipif(
-    not find_spec("libtpu"), reason="install the `tpu` extra, on Linux x86-64"
-)
+needs_libtpu = pytest.mark.skipif(not find_spec("libtpu"), reason="install the `tpu` extra, on Linux x86-64")
 full = pytest.mark.full
 
 
@@ -23,49 +21,23 @@ full = pytest.mark.full
     ("name", "tpu"),
     [
         *(
-            pytest.param(
-                each.stem, "v5e-8", marks=[] if each.stem == "digits" else [full]
-            )
+            pytest.param(each.stem, "v5e-8", marks=[] if each.stem == "digits" else [full])
             for each in sorted(ROOT.glob("specs/*.tpuspec"))
             if each.stem != "mnist_checkpoints"
         ),
-        *(
-            pytest.param("mnist_mlp_tpu", each, marks=full)
-            for each in ("v4-8", "v5p-8", "v6e-8")
-        ),
+        *(pytest.param("mnist_mlp_tpu", each, marks=full) for each in ("v4-8", "v5p-8", "v6e-8")),
     ],
 )
 def test_the_examples_fit_and_no_connection_is_made(tmp_path, name, tpu):
     watch = (
-        [
-            "strace",
-            "-f",
-            "--seccomp-bpf",
-            "-e",
-            "trace=connect",
-            "-o",
-            tmp_path / "calls",
-        ]
+        ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect", "-o", tmp_path / "calls"]
         if shutil.which("strace")
         else []
     )
-    command = [
-        *watch,
-        sys.executable,
-        "-m",
-        "tpugen",
-        "verify",
-        ROOT / f"specs/{name}.tpuspec",
-        "--tpu",
-        tpu,
-    ]
+    command = [*watch, sys.executable, "-m", "tpugen", "verify", ROOT / f"specs/{name}.tpuspec", "--tpu", tpu]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     print("RESULT", *done.stdout.splitlines()[:2])
-    assert (
-        done.returncode == 0
-        and "It fits" in done.stdout
-        and "Not covered" in done.stdout
-    ), (done.stdout + done.stderr)
+    assert done.returncode == 0 and "It fits" in done.stdout and "Not covered" in done.stdout, done.stdout + done.stderr
     assert not watch or "AF_INET" not in (tmp_path / "calls").read_text()
 
 
@@ -73,24 +45,16 @@ def test_the_examples_fit_and_no_connection_is_made(tmp_path, name, tpu):
 @pytest.mark.parametrize("backend", ["jax", pytest.param("tensorflow", marks=full)])
 def test_an_oversized_batch_fails(cli, backend):
     dataset = 'source = npz("absent.npz"); shape = (4096,); classes = 2; batch = 2 ** 21 per replica'
-    Path("a.tpuspec").write_text(
-        spec(dataset=dataset, strategy=f'backend = "{backend}"')
-    )
-    assert "does not fit in the 16 GiB" in cli(
-        "verify", "a.tpuspec", "--tpu", "v5e-8", status=1
-    )
+    Path("a.tpuspec").write_text(spec(dataset=dataset, strategy=f'backend = "{backend}"'))
+    assert "does not fit in the 16 GiB" in cli("verify", "a.tpuspec", "--tpu", "v5e-8", status=1)
 
 
 @needs_libtpu
 @full
 def test_the_checkpoint_example_s_batch_needs_fewer_replicas(cli):
     example = ROOT / "specs/mnist_checkpoints.tpuspec"
-    assert "50 does not divide among 8 chips" in cli(
-        "verify", example, "--tpu", "v5e-8", status=1
-    )
-    Path("two.tpuspec").write_text(
-        f'extends "{example}"\nstrategy {{ replicas = 2 }}\n'
-    )
+    assert "50 does not divide among 8 chips" in cli("verify", example, "--tpu", "v5e-8", status=1)
+    Path("two.tpuspec").write_text(f'extends "{example}"\nstrategy {{ replicas = 2 }}\n')
     said = cli("verify", "two.tpuspec", "--tpu", "v5e-8")
     assert "It fits" in said
 
@@ -102,21 +66,14 @@ def test_max_batch(cli):
     Path("a.tpuspec").write_text(spec(dataset=dataset))
     said = cli("verify", "a.tpuspec", "--tpu", "v5e-1", "--max-batch")
     # The inputs alone, at 256 KiB each, fill the chip at 65,536.
-    assert (
-        30_000 < int(re.search(r"fits is ([\d,]+),", said)[1].replace(",", "")) < 65_536
-    )
+    assert 30_000 < int(re.search(r"fits is ([\d,]+),", said)[1].replace(",", "")) < 65_536
 
 
 @needs_libtpu
 def test_an_operation_with_no_kernel_fails_at_its_line(cli):
-    Path("a.tpuspec").write_text(
-        spec(model="Reshape((8, 8, 1)); RandomRotation(0.1); Flatten(); Dense(classes)")
-    )
+    Path("a.tpuspec").write_text(spec(model="Reshape((8, 8, 1)); RandomRotation(0.1); Flatten(); Dense(classes)"))
     said = cli("verify", "a.tpuspec", "--tpu", "v5e-8", status=1)
-    assert (
-        "`ImageProjectiveTransformV3` has no TPU kernel" in said
-        and "a.tpuspec:9:1" in said
-    )
+    assert "`ImageProjectiveTransformV3` has no TPU kernel" in said and "a.tpuspec:9:1" in said
 
 
 @pytest.mark.parametrize("start", [1, 500, 10**6])
@@ -130,7 +87,5 @@ def test_the_search_finds_the_largest_batch(start):
 
 
 def test_tpu_types(cli):
-    assert [
-        Tpu.named(each).chips for each in ("v4-8", "v5litepod-8", "v5p-16", "v6e-1")
-    ] == [4, 8, 8, 1]
+    assert [Tpu.named(each).chips for each in ("v4-8", "v5litepod-8", "v5p-16", "v6e-1")] == [4, 8, 8, 1]
     assert "not a TPU type" in cli("verify", "a.tpuspec", "--tpu", "v3-8", status=2)

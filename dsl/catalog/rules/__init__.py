@@ -7,28 +7,10 @@ from ...plan.expressions import Made
 from ..applications import application_traits, apply_application
 from ..records import UNKNOWN, Applied, Refused, Tensor
 from ..signatures import argument
-from . import (
-    attention,
-    convolution,
-    dense,
-    merging,
-    normalization,
-    preprocessing,
-    recurrent,
-    reshaping,
-)
+from . import attention, convolution, dense, merging, normalization, preprocessing, recurrent, reshaping
 from .call import Call, apply_known
 
-FAMILIES = (
-    attention,
-    convolution,
-    dense,
-    merging,
-    normalization,
-    preprocessing,
-    recurrent,
-    reshaping,
-)
+FAMILIES = (attention, convolution, dense, merging, normalization, preprocessing, recurrent, reshaping)
 
 # TensorFlow has neither an XLA nor a TPU kernel for these.
 _NOT_COMPILED = re.compile(
@@ -56,10 +38,7 @@ def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied
     if layer.path.startswith("applications."):
         return apply_application(layer, call.shape)
     if call.name.endswith("Cell") or call.name == "StackedRNNCells":
-        raise Refused(
-            f"`{call.name}` is one step of a sequence",
-            hint=f"write `RNN({call.name}(...))`",
-        )
+        raise Refused(f"`{call.name}` is one step of a sequence", hint=f"write `RNN({call.name}(...))`")
     return apply_known(call)
 
 
@@ -69,19 +48,14 @@ def traits(layer: Made) -> frozenset[str]:
         return application_traits(layer)
     found = set()
     for part in parts(layer):
-        if not isinstance(part, Made) or not (
-            part.path.startswith("layers.") or ":" in part.path
-        ):
+        if not isinstance(part, Made) or not (part.path.startswith("layers.") or ":" in part.path):
             continue
         name = part.path.rpartition(".")[2]
         drops = any(argument(part, each) for each in ("dropout", "recurrent_dropout"))
         resamples = argument(part, "interpolation") not in (None, "nearest", "bilinear")
         facts = {
             "random": drops
-            or re.search(
-                r"Dropout|Noise|^Rand|AugMix|Solarization|:",
-                part.path.removeprefix("layers."),
-            ),
+            or re.search(r"Dropout|Noise|^Rand|AugMix|Solarization|:", part.path.removeprefix("layers.")),
             "batch_norm": name == "BatchNormalization",
             "convolution": "Conv" in name,
             "recurrent": re.search(r"LSTM|GRU|RNN", name),

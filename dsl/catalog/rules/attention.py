@@ -12,25 +12,16 @@ def _operands(call: Call) -> tuple[Shape, Shape, Shape]:
     key = call.shape_of(call.options.get("key") or call.options["value"])
     if len(query) < 2 or len(query) != len(value) or value[:-1] != key[:-1]:
         hint = "each needs (steps, features), and the key and the value need the same steps"
-        raise Refused(
-            f"a query of {query}, a value of {value} and a key of {key} do not fit",
-            hint=hint,
-        )
+        raise Refused(f"a query of {query}, a value of {value} and a key of {key} do not fit", hint=hint)
     return query, value, key
 
 
-def _with_scores(
-    call: Call, output: Shape, scores: Shape | None, count: int, products: int
-) -> Applied:
-    shapes = (
-        (output, scores) if call.options.get("return_attention_scores") else (output,)
-    )
+def _with_scores(call: Call, output: Shape, scores: Shape | None, count: int, products: int) -> Applied:
+    shapes = (output, scores) if call.options.get("return_attention_scores") else (output,)
     return Applied(shapes, count, 0, 2 * products)
 
 
-def _heads(
-    call: Call, heads: int, shared_heads: int, key_size: int, value_size: int
-) -> Applied:
+def _heads(call: Call, heads: int, shared_heads: int, key_size: int, value_size: int) -> Applied:
     query, value, key = _operands(call)
     stated = call["output_shape"] or query[-1]
     features = stated if isinstance(stated, tuple) else (stated,)
@@ -41,24 +32,16 @@ def _heads(
         (value[-1], shared_heads * value_size, offered),
         (heads * value_size, prod(features), asked),
     ]
-    count = sum(
-        (inputs + call["use_bias"]) * outputs for inputs, outputs, _ in projections
-    )
-    products = sum(map(prod, projections)) + asked * offered * heads * (
-        key_size + value_size
-    )
-    scores = (
-        (heads, *query[:-1], *value[:-1]) if call["attention_axes"] is None else None
-    )
+    count = sum((inputs + call["use_bias"]) * outputs for inputs, outputs, _ in projections)
+    products = sum(map(prod, projections)) + asked * offered * heads * (key_size + value_size)
+    scores = (heads, *query[:-1], *value[:-1]) if call["attention_axes"] is None else None
     return _with_scores(call, (*query[:-1], *features), scores, count, products)
 
 
 @rule("MultiHeadAttention")
 def multi_head(call: Call) -> Applied:
     heads = call["num_heads"]
-    return _heads(
-        call, heads, heads, call["key_dim"], call["value_dim"] or call["key_dim"]
-    )
+    return _heads(call, heads, heads, call["key_dim"], call["value_dim"] or call["key_dim"])
 
 
 @rule("GroupedQueryAttention")
@@ -68,10 +51,7 @@ def grouped_query(call: Call) -> Applied:
     if _operands(call)[1][-1] != call.shape[-1]:
         raise Refused("the query and the value need the same number of features")
     if heads % shared:
-        raise Refused(
-            f"{shared} key and value heads do not divide {heads} query heads",
-            "num_key_value_heads",
-        )
+        raise Refused(f"{shared} key and value heads do not divide {heads} query heads", "num_key_value_heads")
     return _heads(call, heads, shared, call["head_dim"], call["head_dim"])
 
 
@@ -81,19 +61,10 @@ def single_head(call: Call) -> Applied:
     key = rest[0] if rest else value
     if {len(query), len(value), len(key)} != {2}:
         return Applied()
-    broadcasts = 1 in (query[1], key[1]) and (
-        call.name != "Attention" or call["score_mode"] == "concat"
-    )
+    broadcasts = 1 in (query[1], key[1]) and (call.name != "Attention" or call["score_mode"] == "concat")
     if (query[1] != key[1] and not broadcasts) or key[0] != value[0]:
         hint = "the query and the key need the same features, and the key and the value the same steps"
-        raise Refused(
-            f"a query of {query}, a value of {value} and a key of {key} do not fit",
-            hint=hint,
-        )
-    count = call["use_scale"] * (1 if call.name == "Attention" else query[1]) + (
-        call["score_mode"] == "concat"
-    )
+        raise Refused(f"a query of {query}, a value of {value} and a key of {key} do not fit", hint=hint)
+    count = call["use_scale"] * (1 if call.name == "Attention" else query[1]) + (call["score_mode"] == "concat")
     products = query[0] * value[0] * (query[1] + value[1])
-    return _with_scores(
-        call, (query[0], value[1]), (query[0], value[0]), count, products
-    )
+    return _with_scores(call, (query[0], value[1]), (query[0], value[0]), count, products)

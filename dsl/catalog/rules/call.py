@@ -49,12 +49,8 @@ class Call:
         shape = self.shape
         if len(shape) == count or (or_more and len(shape) > count):
             return shape
-        hint = (
-            f"add `Reshape({(*shape, 1)})` before it" if len(shape) == count - 1 else ""
-        )
-        raise Refused(
-            f"`{self.name}` needs an input of {meaning}, but gets {shape}", hint=hint
-        )
+        hint = f"add `Reshape({(*shape, 1)})` before it" if len(shape) == count - 1 else ""
+        raise Refused(f"`{self.name}` needs an input of {meaning}, but gets {shape}", hint=hint)
 
     def image(self, rank: int | None = None) -> tuple[Shape, int]:
         """The spatial sizes and the channels, wherever `data_format` puts them."""
@@ -79,13 +75,9 @@ class Call:
         shape = self.shape if shape is None else shape
         given = self[name] if isinstance(self[name], tuple) else (self[name],)
         found = [each - 1 if each >= 0 else len(shape) + each for each in given]
-        if not all(0 <= each < len(shape) for each in found) or len(set(found)) < len(
-            found
-        ):
+        if not all(0 <= each < len(shape) for each in found) or len(set(found)) < len(found):
             hint = "axis 0 is the batch; the others count from 1, or back from -1"
-            raise Refused(
-                f"`{name}={self[name]}` does not fit an input of {shape}", name, hint
-            )
+            raise Refused(f"`{name}={self[name]}` does not fit an input of {shape}", name, hint)
         return found
 
 
@@ -97,21 +89,13 @@ def rule(names: str) -> Callable[[Rule], Rule]:
     """Register a rule; "Conv{}D" stands for its 1D, 2D and 3D classes."""
 
     def register(function: Rule) -> Rule:
-        RULES.update(
-            {
-                name.format(rank): function
-                for name in names.split()
-                for rank in (1, 2, 3)
-            }
-        )
+        RULES.update({name.format(rank): function for name in names.split() for rank in (1, 2, 3)})
         return function
 
     return register
 
 
-def gives(
-    shape: Shape, trainable: int = 0, fixed: int = 0, *, products: int = 0
-) -> Applied:
+def gives(shape: Shape, trainable: int = 0, fixed: int = 0, *, products: int = 0) -> Applied:
     return Applied((shape,), trainable, fixed, 2 * products)
 
 

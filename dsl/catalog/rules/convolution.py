@@ -12,41 +12,23 @@ def windows(call: Call) -> Shape:
     """The kernel's extent, with its dilation."""
     strides, dilations = call.each_side("strides"), call.each_side("dilation_rate")
     if max(strides) > 1 and max(dilations) > 1:
-        raise Refused(
-            "`strides` and `dilation_rate` can't both be above 1", "dilation_rate"
-        )
-    return tuple(
-        (size - 1) * gap + 1
-        for size, gap in zip(call.each_side("kernel_size"), dilations, strict=True)
-    )
+        raise Refused("`strides` and `dilation_rate` can't both be above 1", "dilation_rate")
+    return tuple((size - 1) * gap + 1 for size, gap in zip(call.each_side("kernel_size"), dilations, strict=True))
 
 
 def slide(call: Call, sides: Shape, window: Shape, strides: Shape, blame: str) -> Shape:
     if call["padding"] != "valid":
-        return tuple(
-            -(-side // stride) for side, stride in zip(sides, strides, strict=True)
-        )
+        return tuple(-(-side // stride) for side, stride in zip(sides, strides, strict=True))
     if any(size > side for size, side in zip(window, sides, strict=True)):
         hint = 'use padding="same", or shrink the input less before this layer'
-        raise Refused(
-            f"a window of {window} does not fit in an input of {call.shape}",
-            blame,
-            hint,
-        )
-    return tuple(
-        (side - size) // stride + 1
-        for side, size, stride in zip(sides, window, strides, strict=True)
-    )
+        raise Refused(f"a window of {window} does not fit in an input of {call.shape}", blame, hint)
+    return tuple((side - size) // stride + 1 for side, size, stride in zip(sides, window, strides, strict=True))
 
 
 def _convolve(call: Call, kernel: int, channels: int) -> Applied:
-    sides = slide(
-        call, call.image()[0], windows(call), call.each_side("strides"), "kernel_size"
-    )
+    sides = slide(call, call.image()[0], windows(call), call.each_side("strides"), "kernel_size")
     shape = activated(call, call.join(sides, channels))
-    return gives(
-        shape, kernel + call["use_bias"] * channels, products=kernel * prod(sides)
-    )
+    return gives(shape, kernel + call["use_bias"] * channels, products=kernel * prod(sides))
 
 
 @rule("Conv{}D")
@@ -57,11 +39,7 @@ def convolution(call: Call) -> Applied:
         raise Refused(message, "groups")
     if call["padding"] == "causal" and call.channels_first:
         raise Refused("causal padding needs the channels last", "padding")
-    return _convolve(
-        call,
-        prod(call.each_side("kernel_size")) * channels // groups * call["filters"],
-        call["filters"],
-    )
+    return _convolve(call, prod(call.each_side("kernel_size")) * channels // groups * call["filters"], call["filters"])
 
 
 @rule("DepthwiseConv{}D SeparableConv{}D")
@@ -80,77 +58,42 @@ def transposed(call: Call) -> Applied:
     sides, channels = call.image()
     grown = []
     for side, size, stride, extra in zip(
-        sides,
-        windows(call),
-        call.each_side("strides"),
-        call.each_side("output_padding"),
-        strict=True,
+        sides, windows(call), call.each_side("strides"), call.each_side("output_padding"), strict=True
     ):
         if extra is None:
-            grown.append(
-                side * stride
-                + (max(size - stride, 0) if call["padding"] == "valid" else 0)
-            )
+            grown.append(side * stride + (max(size - stride, 0) if call["padding"] == "valid" else 0))
         elif extra >= stride:
             raise Refused("`output_padding` must be below `strides`", "output_padding")
         else:
             trimmed = 0 if call["padding"] == "valid" else size // 2 * 2
             grown.append((side - 1) * stride + size - trimmed + extra)
-    if (
-        min(grown) < 1
-        or slide(
-            call,
-            tuple(grown),
-            windows(call),
-            call.each_side("strides"),
-            "output_padding",
-        )
-        != sides
-    ):
-        raise Refused(
-            f"no convolution takes {tuple(grown)} back to {sides}",
-            "output_padding",
-            "remove it",
-        )
+    if min(grown) < 1 or slide(call, tuple(grown), windows(call), call.each_side("strides"), "output_padding") != sides:
+        raise Refused(f"no convolution takes {tuple(grown)} back to {sides}", "output_padding", "remove it")
     kernel = prod(call.each_side("kernel_size")) * channels * call["filters"]
     shape = activated(call, call.join(tuple(grown), call["filters"]))
-    return gives(
-        shape,
-        kernel + call["use_bias"] * call["filters"],
-        products=kernel * prod(sides),
-    )
+    return gives(shape, kernel + call["use_bias"] * call["filters"], products=kernel * prod(sides))
 
 
 @rule("MaxPooling{}D AveragePooling{}D")
 def pooling(call: Call) -> Applied:
     sides, channels = call.image()
     strides = call.each_side("pool_size" if call["strides"] is None else "strides")
-    return gives(
-        call.join(
-            slide(call, sides, call.each_side("pool_size"), strides, "pool_size"),
-            channels,
-        )
-    )
+    return gives(call.join(slide(call, sides, call.each_side("pool_size"), strides, "pool_size"), channels))
 
 
 @rule("GlobalMaxPooling{}D GlobalAveragePooling{}D")
 def global_pooling(call: Call) -> Applied:
     channels = call.image()[1]
-    return gives(
-        call.join((1,) * call.rank, channels) if call["keepdims"] else (channels,)
-    )
+    return gives(call.join((1,) * call.rank, channels) if call["keepdims"] else (channels,))
 
 
 @rule("AdaptiveMaxPooling{}D AdaptiveAveragePooling{}D")
 def adaptive_pooling(call: Call) -> Applied:
     sides, channels = call.image()
     if "Max" in call.name and any(
-        -(-side // size) >= side
-        for side, size in zip(sides, call.each_side("output_size"), strict=True)
+        -(-side // size) >= side for side, size in zip(sides, call.each_side("output_size"), strict=True)
     ):
         raise Refused(
-            f"TensorFlow can't pool {sides} to this size",
-            "output_size",
-            "for a size of 1, use a global pooling",
+            f"TensorFlow can't pool {sides} to this size", "output_size", "for a size of 1, use a global pooling"
         )
     return gives(call.join(call.each_side("output_size"), channels))

@@ -21,9 +21,7 @@ def dense(call: Call) -> Applied:
     *outer, width = call.with_axes(1, "(..., features)", or_more=True)
     kernel = width * call["units"]
     count = kernel + call["use_bias"] * call["units"]
-    return gives(
-        activated(call, (*outer, call["units"])), count, products=kernel * prod(outer)
-    )
+    return gives(activated(call, (*outer, call["units"])), count, products=kernel * prod(outer))
 
 
 @rule("EinsumDense")
@@ -32,45 +30,25 @@ def einsum_dense(call: Call) -> Applied:
     if not found:
         return Applied()
     source, kernel, target = found.groups()
-    stated = (
-        call["output_shape"]
-        if isinstance(call["output_shape"], tuple)
-        else (call["output_shape"],)
-    )
+    stated = call["output_shape"] if isinstance(call["output_shape"], tuple) else (call["output_shape"],)
     if None in stated:  # Keras then forgets that size
         return Applied()
     if len(source) != len(call.shape) + 1 or len(target) != len(stated) + 1:
-        raise Refused(
-            f"the equation does not fit an input of {call.shape} and an output of {stated}",
-            "equation",
-        )
+        raise Refused(f"the equation does not fit an input of {call.shape} and an output of {stated}", "equation")
     sizes = dict(zip(source[1:], call.shape, strict=True))
     for letter, size in zip(target[1:], stated, strict=True):
         if sizes.setdefault(letter, size) != size:
-            raise Refused(
-                f"`{letter}` is {sizes[letter]} in the input and {size} in the output",
-                "output_shape",
-            )
+            raise Refused(f"`{letter}` is {sizes[letter]} in the input and {size} in the output", "output_shape")
     biased = call["bias_axes"] or ""
-    if missing := set(kernel + target[1:]) - set(sizes) or set(biased) - set(
-        target[1:]
-    ):
+    if missing := set(kernel + target[1:]) - set(sizes) or set(biased) - set(target[1:]):
         raise Refused(f"the size of `{min(missing)}` is not known", "equation")
-    count = prod(sizes[each] for each in kernel) + (
-        prod(sizes[each] for each in biased) if biased else 0
-    )
-    return gives(
-        activated(call, tuple(sizes[each] for each in target[1:])),
-        count,
-        products=prod(sizes.values()),
-    )
+    count = prod(sizes[each] for each in kernel) + (prod(sizes[each] for each in biased) if biased else 0)
+    return gives(activated(call, tuple(sizes[each] for each in target[1:])), count, products=prod(sizes.values()))
 
 
 @rule("Embedding")
 def embedding(call: Call) -> Applied:
-    return gives(
-        (*call.shape, call["output_dim"]), call["input_dim"] * call["output_dim"]
-    )
+    return gives((*call.shape, call["output_dim"]), call["input_dim"] * call["output_dim"])
 
 
 @rule("PositionEmbedding")
@@ -83,9 +61,7 @@ def activation(call: Call) -> Applied:
     return gives(activated(call, call.shape))
 
 
-@rule(
-    "ReLU LeakyReLU ELU Identity Masking ActivityRegularization GaussianNoise GaussianDropout"
-)
+@rule("ReLU LeakyReLU ELU Identity Masking ActivityRegularization GaussianNoise GaussianDropout")
 def elementwise(call: Call) -> Applied:
     return gives(call.shape)
 
@@ -99,22 +75,16 @@ def along_axes(call: Call) -> Applied:
 @rule("PReLU")
 def prelu(call: Call) -> Applied:
     shared = call.axes("shared_axes") if call["shared_axes"] is not None else []
-    return gives(
-        call.shape,
-        prod(size for axis, size in enumerate(call.shape) if axis not in shared),
-    )
+    return gives(call.shape, prod(size for axis, size in enumerate(call.shape) if axis not in shared))
 
 
 @rule("Dropout AlphaDropout")
 def dropout(call: Call) -> Applied:
     noise, shape = call["noise_shape"], (None, *call.shape)
     if noise is not None and (
-        len(noise) != len(shape)
-        or any(a not in (None, 1, b) for a, b in zip(noise[1:], shape[1:], strict=True))
+        len(noise) != len(shape) or any(a not in (None, 1, b) for a, b in zip(noise[1:], shape[1:], strict=True))
     ):
-        raise Refused(
-            f"`noise_shape` does not fit a batch of {call.shape}", "noise_shape"
-        )
+        raise Refused(f"`noise_shape` does not fit a batch of {call.shape}", "noise_shape")
     return gives(call.shape)
 
 

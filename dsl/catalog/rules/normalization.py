@@ -12,9 +12,7 @@ def _size(call: Call) -> int:
 
 @rule("BatchNormalization")
 def batch_normalization(call: Call) -> Applied:
-    return gives(
-        call.shape, (call["center"] + call["scale"]) * _size(call), 2 * _size(call)
-    )
+    return gives(call.shape, (call["center"] + call["scale"]) * _size(call), 2 * _size(call))
 
 
 @rule("LayerNormalization")
@@ -32,9 +30,7 @@ def rms_normalization(call: Call) -> Applied:
 def group_normalization(call: Call) -> Applied:
     channels = _size(call)
     if call["groups"] != -1 and channels % call["groups"]:
-        raise Refused(
-            f"{call['groups']} groups do not divide {channels} channels", "groups"
-        )
+        raise Refused(f"{call['groups']} groups do not divide {channels} channels", "groups")
     return gives(call.shape, (call["center"] + call["scale"]) * channels)
 
 
@@ -42,13 +38,9 @@ def group_normalization(call: Call) -> Applied:
 def normalization(call: Call) -> Applied:
     if call["mean"] is None or call["variance"] is None:
         hint = "give both, or use `standardize = true` in `dataset`"
-        raise Refused(
-            "without `mean` and `variance`, `Normalization` does nothing", hint=hint
-        )
+        raise Refused("without `mean` and `variance`, `Normalization` does nothing", hint=hint)
     size = 1 if call["axis"] is None else _size(call)
     for name in ("mean", "variance"):
         if isinstance(call[name], tuple) and len(call[name]) not in (1, size):
-            raise Refused(
-                f"`{name}` has {len(call[name])} values for {size} features", name
-            )
+            raise Refused(f"`{name}` has {len(call[name])} values for {size} features", name)
     return gives(call.shape)

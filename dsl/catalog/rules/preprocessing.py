@@ -7,14 +7,8 @@ from .call import Call, gives, rule
 @rule("Rescaling")
 def rescaling(call: Call) -> Applied:
     for name in ("scale", "offset"):
-        if isinstance(call[name], tuple) and (len(call[name]),) not in (
-            (1,),
-            call.shape[-1:],
-        ):
-            raise Refused(
-                f"`{name}` has {len(call[name])} values for an input of {call.shape}",
-                name,
-            )
+        if isinstance(call[name], tuple) and (len(call[name]),) not in ((1,), call.shape[-1:]):
+            raise Refused(f"`{name}` has {len(call[name])} values for an input of {call.shape}", name)
     return gives(call.shape)
 
 
@@ -38,9 +32,7 @@ def same_image(call: Call) -> Applied:
 )
 def same_colour_image(call: Call) -> Applied:
     if call.image(2)[1] != 3:
-        raise Refused(
-            f"`{call.name}` needs three colour channels, but gets {call.shape}"
-        )
+        raise Refused(f"`{call.name}` needs three colour channels, but gets {call.shape}")
     return gives(call.shape)
 
 
@@ -57,7 +49,5 @@ def category_encoding(call: Call) -> Applied:
 @rule("Discretization Hashing")
 def binning(call: Call) -> Applied:
     if call.name == "Discretization" and call["bin_boundaries"] is None:
-        raise Refused(
-            "`Discretization` needs `bin_boundaries`, as it never sees the data beforehand"
-        )
+        raise Refused("`Discretization` needs `bin_boundaries`, as it never sees the data beforehand")
     return gives(call.shape) if call["output_mode"] == "int" else Applied()

@@ -14,30 +14,17 @@ _GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
 def _cell_weights(cell: Call, width: int) -> tuple[int, int]:
     """The sizes of a cell's kernels and of its biases."""
     gated = _GATES[cell.name.removesuffix("Cell")] * cell["units"]
-    return gated * (width + cell["units"]), gated * cell["use_bias"] * (
-        2 if cell["reset_after"] else 1
-    )
+    return gated * (width + cell["units"]), gated * cell["use_bias"] * (2 if cell["reset_after"] else 1)
 
 
-def _unrolled(
-    call: Call, states: list[Shape], kernels: int, biases: int, products: int
-) -> Applied:
+def _unrolled(call: Call, states: list[Shape], kernels: int, biases: int, products: int) -> Applied:
     if call["stateful"]:
-        raise Refused(
-            "a stateful layer needs batches in a fixed order and size",
-            "stateful",
-            "remove it",
-        )
+        raise Refused("a stateful layer needs batches in a fixed order and size", "stateful", "remove it")
     given = call.options.get("initial_state")
     if given is not None:
-        shapes = [
-            call.shape_of(each)
-            for each in (given if isinstance(given, tuple) else (given,))
-        ]
+        shapes = [call.shape_of(each) for each in (given if isinstance(given, tuple) else (given,))]
         if shapes != states:
-            raise Refused(
-                f"the initial state must be {states}, not {shapes}", "initial_state"
-            )
+            raise Refused(f"the initial state must be {states}, not {shapes}", "initial_state")
     steps = call.shape[0]
     output = (steps, *states[-1]) if call["return_sequences"] else states[-1]
     outputs = (output, *states) if call["return_state"] else (output,)
@@ -64,9 +51,7 @@ def convolutional_lstm(call: Call) -> Applied:
     filters = call["filters"]
     kernels = 4 * filters * prod(call.each_side("kernel_size")) * (channels + filters)
     states = [call.join(sides, filters)] * 2
-    return _unrolled(
-        call, states, kernels, 4 * filters * call["use_bias"], kernels * prod(sides)
-    )
+    return _unrolled(call, states, kernels, 4 * filters * call["use_bias"], kernels * prod(sides))
 
 
 def _total(first: int | None, second: int | None) -> int | None:
@@ -80,9 +65,7 @@ def bidirectional(call: Call) -> Applied:
     if ":" in forward.layer.path + backward.layer.path:
         return Applied()
     if forward["go_backwards"] is None or backward["go_backwards"] is None:
-        raise Refused(
-            "`Bidirectional` wraps a recurrent layer, such as `LSTM(64)`", "layer"
-        )
+        raise Refused("`Bidirectional` wraps a recurrent layer, such as `LSTM(64)`", "layer")
     if call["backward_layer"] and forward["go_backwards"] == backward["go_backwards"]:
         raise Refused("the two layers must differ in `go_backwards`", "backward_layer")
     one, other = apply_known(forward), apply_known(backward)
@@ -94,9 +77,7 @@ def bidirectional(call: Call) -> Applied:
         merged = ((*first[:-1], first[-1] + second[-1]),)
     elif call["merge_mode"] is not None:
         if first != second:
-            raise Refused(
-                f"the two directions give {first} and {second}", "backward_layer"
-            )
+            raise Refused(f"the two directions give {first} and {second}", "backward_layer")
         merged = (first,)
     return Applied(
         (*merged, *one.shapes[1:], *other.shapes[1:]),
@@ -120,7 +101,4 @@ def spectral_normalization(call: Call) -> Applied:
     if inner.name not in ("Dense", "Conv1D", "Conv2D", "Conv3D"):
         return Applied()
     applied = apply_known(inner)
-    return replace(
-        applied,
-        non_trainable=_total(applied.non_trainable, inner["units"] or inner["filters"]),
-    )
+    return replace(applied, non_trainable=_total(applied.non_trainable, inner["units"] or inner["filters"]))

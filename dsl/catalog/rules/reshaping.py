@@ -15,25 +15,17 @@ def flatten(call: Call) -> Applied:
 def reshape(call: Call) -> Applied:
     target, size = call["target_shape"], prod(call.shape)
     if target.count(-1) > 1 or any(each < 1 and each != -1 for each in target):
-        raise Refused(
-            "sizes must be above 0, and at most one may be -1", "target_shape"
-        )
+        raise Refused("sizes must be above 0, and at most one may be -1", "target_shape")
     shape = tuple(size // -prod(target) if each == -1 else each for each in target)
     if prod(shape) != size:
-        raise Refused(
-            f"{call.shape} has {size:,} values, which do not make {target}",
-            "target_shape",
-        )
+        raise Refused(f"{call.shape} has {size:,} values, which do not make {target}", "target_shape")
     return gives(shape)
 
 
 @rule("Permute")
 def permute(call: Call) -> Applied:
     if sorted(call["dims"]) != list(range(1, len(call.shape) + 1)):
-        raise Refused(
-            f"for {call.shape}, `dims` must hold each of 1 to {len(call.shape)} once",
-            "dims",
-        )
+        raise Refused(f"for {call.shape}, `dims` must hold each of 1 to {len(call.shape)} once", "dims")
     return gives(tuple(call.shape[axis - 1] for axis in call["dims"]))
 
 
@@ -45,9 +37,7 @@ def repeat_vector(call: Call) -> Applied:
 @rule("UpSampling{}D")
 def upsample(call: Call) -> Applied:
     sides, channels = call.image()
-    grown = (
-        side * times for side, times in zip(sides, call.each_side("size"), strict=True)
-    )
+    grown = (side * times for side, times in zip(sides, call.each_side("size"), strict=True))
     return gives(call.join(tuple(grown), channels))
 
 
@@ -57,9 +47,7 @@ def pad_or_crop(call: Call) -> Applied:
     sides, channels = call.image()
     amounts = (call[name],) if call.rank == 1 else call.each_side(name)
     totals = [sum(each) if isinstance(each, tuple) else 2 * each for each in amounts]
-    changed = tuple(
-        side + sign * total for side, total in zip(sides, totals, strict=True)
-    )
+    changed = tuple(side + sign * total for side, total in zip(sides, totals, strict=True))
     if min(changed) < 1:
         raise Refused(f"this crops away all of an input of {call.shape}", name)
     return gives(call.join(changed, channels))
