@@ -65,7 +65,8 @@ def built(name: str, text: str) -> Path:
 
 
 def example(name: str, changes: str = "") -> str:
-    return f'extends "{ROOT}/specs/{name}.tpuspec"\n{changes}\n'
+    """In `changes`, a semicolon stands for a new line."""
+    return f'extends "{ROOT}/specs/{name}.tpuspec"\n' + changes.replace(";", "\n")
 
 
 def few_batches(batch: int, steps: int) -> str:

@@ -1,8 +1,10 @@
 """Input pipelines, with no model behind them."""
 
-import contextlib
 import functools
 import io
+import itertools
+import math
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from tpugen.probes.scripts import load
 from . import by_hand
 from .measure import built, example, interleaved, report, require_alike, seconds
 
-_PHOTOS, _COPIES = 96, 8
+_COPIES = 16
 
 
 def _drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
@@ -36,7 +38,7 @@ def _drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
 
 
 def _brightness(batches: Iterable[Any]) -> float:
-    return float(np.mean([np.mean(each[0]) for each in batches]))
+    return float(np.mean([np.asarray(each[0])[:, ::4, ::4].mean() for each in batches]))
 
 
 def augmentation() -> None:
@@ -51,11 +53,11 @@ def augmentation() -> None:
     report("CIFAR flip, pad and crop, 400 batches", interleaved(timers, 7), pairs)
 
 
-def _write_photos(folder: str) -> None:
-    """CIFAR's pictures, enlarged to two megapixels and given a camera's grain."""
-    for index, small in enumerate(by_hand.arrays("cifar10")[0][::100][:_PHOTOS]):
-        large = Image.fromarray(small).resize((1632, 1224), Image.Resampling.BICUBIC)
-        grain = np.random.RandomState(index).randint(-6, 7, (1224, 1632, 1))
+def _write_photos(folder: str, size: tuple[int, int], count: int) -> None:
+    """CIFAR's pictures, enlarged and given a camera's grain."""
+    for index, small in enumerate(by_hand.arrays("cifar10")[0][::100][: count // _COPIES]):
+        large = Image.fromarray(small).resize(size, Image.Resampling.BICUBIC)
+        grain = np.random.RandomState(index).randint(-6, 7, (*size[::-1], 1), "int16")
         pixels = np.clip(np.asarray(large) + grain, 0, 255).astype("uint8")
         Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=90)
         for copy in range(_COPIES):
@@ -64,27 +66,33 @@ def _write_photos(folder: str) -> None:
             path.write_bytes(file.getvalue())
 
 
-def photos() -> None:
+def _photos(size: tuple[int, int], count: int) -> None:
     """From listing the folder to the last batch, with the check for damaged files."""
-    _write_photos("photos")
-    source = 'source = image_folder("photos"); shape = (224, 224, 3); classes = 2'
-    dataset = f"dataset {{ {source}; rescale = none }}"
-    script = load(built("folder", example("digits", dataset)))
+    _write_photos(folder := f"photos{count}", size, count)
+    source = f'source = image_folder("{folder}"); shape = (224, 224, 3); classes = 2'
+    script = load(built("folder", example("digits", f"dataset {{ {source}; rescale = none }}")))
     brightness = []
 
-    def ours() -> None:
+    def ours() -> tf.data.Dataset:
         script.check_images(examples := script.load_split("train"))
-        batches = script.train_batches(examples, 32).take(len(examples) // 32)
-        brightness.append(_brightness(batches))
+        return script.train_batches(examples, 32)
 
-    def keras_own() -> None:
-        read = keras.utils.image_dataset_from_directory
-        with contextlib.redirect_stdout(io.StringIO()):
-            brightness.append(_brightness(read("photos", image_size=(224, 224))))
+    def keras_own() -> tf.data.Dataset:
+        return keras.utils.image_dataset_from_directory(folder, image_size=(224, 224), verbose=False)
+
+    def first_pass(loader: Callable[[], tf.data.Dataset]) -> float:
+        began = time.perf_counter()
+        iterator = iter(loader())
+        brightness.append(_brightness(itertools.islice(iterator, count // 32)))
+        return time.perf_counter() - began
 
     loaders = {"`image_dataset_from_directory`": keras_own, "tpugen": ours}
-    timers = {name: functools.partial(seconds, each) for name, each in loaders.items()}
-    found = interleaved(timers, 7)
+    found = interleaved({name: functools.partial(first_pass, each) for name, each in loaders.items()}, 7)
     require_alike(brightness, 0.01)
-    work = f"{_PHOTOS * _COPIES} JPEGs to 224 x 224, first pass"
+    work = f"{count} JPEGs of {math.prod(size) / 1e6:.0f} megapixels to 224 x 224, first pass"
     report(work, found, [("`image_dataset_from_directory`", "tpugen")])
+
+
+def photos() -> None:
+    _photos((1632, 1224), 768)
+    _photos((4032, 3024), 128)

@@ -64,7 +64,7 @@ def _trained_on(backend: str, name: str, changes: str, *variables: str) -> Outco
 
 
 def _on_both_backends(work: str, name: str, changes: str, **more: Callable[[], Outcome]) -> None:
-    others = {"JAX": partial(_trained_on, "jax", name, changes), **more}
+    others: dict[str, Callable[[], Outcome]] = {"JAX": partial(_trained_on, "jax", name, changes), **more}
     found = steady({"TensorFlow": partial(_trained_on, "tensorflow", name, changes), **others}, 3, 0.2)
     report(work, found, [(other, "TensorFlow") for other in others])
 

@@ -13,7 +13,7 @@ from tpugen.probes.scripts import load
 from . import by_hand
 from .measure import Outcome, built, example, few_batches, report, require_alike, seconds, steady, trained
 
-_TURNS = 9
+_TURNS, _TURNS_WITH_XLA = 30, 3
 _PLAIN_SGD = 'optimizer = SGD(1e-5, 0.9); schedule = none; metrics = ["accuracy"]'
 
 
@@ -48,24 +48,27 @@ def _steps(work: str, name: str, changes: str, batch: int, steps: int) -> None:
         ahead = batches.prefetch(tf.data.AUTOTUNE)
         return lambda: by_hand.timed_fit(model, ahead, 1, steps)
 
-    experts = {"(b)": expert(False), "(b) with XLA": expert(True)}
+    experts = {"(b) with XLA": expert(True), "(b)": expert(False)}
     turns: dict[str, list[Outcome]] = {name: [] for name in experts}
     begin_period = script.Run.begin_period
 
     def let_the_others_go_first(run: object, period: int) -> None:
         for name, epoch in experts.items():
-            turns[name].append(epoch())
+            if name == "(b)" or period <= _TURNS_WITH_XLA:  # which is far behind, and slow to run
+                turns[name].append(epoch())
         begin_period(run, period)
 
     script.Run.begin_period = let_the_others_go_first
     ours, loss = trained(script)
-    require_alike([loss, *(each[-1][1] for each in turns.values())], 0.1)
+    require_alike([loss, turns["(b)"][-1][1]], 0.1)
+    require_alike([each[_TURNS_WITH_XLA][1] for each in turns.values()], 0.1)
     found = {name: [time for [time], _ in each[1:]] for name, each in turns.items()}
-    report(work, found | {"tpugen": ours[1:]}, [(name, "tpugen") for name in experts])
+    for name, times in reversed(found.items()):
+        report(work, {name: times, "tpugen": ours[1 : len(times) + 1]}, [(name, "tpugen")])
 
 
 def network_steps() -> None:
-    _steps("Ten-layer CNN, 2 steps of 64", "cifar", "", 64, 2)
+    _steps("Ten-layer CNN, a step of 64", "cifar", "", 64, 1)
     untrained = "let pretrained = none"
     _steps("EfficientNetB0, 4 steps of 32", "cifar_efficientnet", untrained, 32, 4)
 
