@@ -38,6 +38,15 @@ def dotted(path: str) -> ast.expr:
     return ast.parse(path, mode="eval").body
 
 
+def _constant(value: bool | int | float | str | None) -> ast.expr:
+    """`4 / 3` reads better than its sixteen digits, and is the same float."""
+    if isinstance(value, float) and 0 < value < 256 and len(repr(value)) > 16:
+        for divisor in range(2, 256):
+            if round(value * divisor) / divisor == value:
+                return ast.BinOp(ast.Constant(round(value * divisor)), ast.Div(), ast.Constant(divisor))
+    return ast.Constant(value)
+
+
 def _locals_of(part: object) -> tuple[str, ...]:
     match part:
         case e.Local(name) | Assign(name):
@@ -85,7 +94,7 @@ class Printer:
         node = self.node
         match expr:
             case e.Literal(value):
-                return ast.Constant(value)
+                return _constant(value)
             case e.Global(name) if name in self._params:
                 return ast.Subscript(ast.Name("params"), ast.Constant(name))
             case e.Global(name):

@@ -129,16 +129,19 @@ def add_load_split(script: Script, names: list[str]) -> None:
     sources: dict[str, Any] = {name: data.source if name == "train" else getattr(data, name) for name in names}
     is_downloaded = all(each.kind == "builtin" and each["name"].value != "digits" for each in sources.values())
     by_folder = literal(True) if data.source.kind == "image_folder" else None
+    result = call("check_builtin", _EXAMPLES, _SHAPE, _CLASSES) if is_downloaded and data.classes else _EXAMPLES
+    encode = _encode(script)
+    is_direct = len(sources) == 1 and not encode and result == _EXAMPLES
     script.add(
         "Data",
         "data/load",
         sources=[
             (literal(name), _read(script, each, group if name == "train" else None)) for name, each in sources.items()
         ],
-        encode=_encode(script),
+        encode=encode,
         some_unlabelled=not all(each.labelled and each.kind != "python" for each in sources.values()),
         find_classes=learns_classes(plan) and call("find_classes", _EXAMPLES, _CLASSES, always_names=by_folder),
-        result=call("check_builtin", _EXAMPLES, _SHAPE, _CLASSES) if is_downloaded and data.classes else _EXAMPLES,
+        result=None if is_direct else result,
     )
 
 

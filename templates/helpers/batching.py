@@ -38,6 +38,8 @@ def load_ahead(rows: Any, load: Any, parallel: bool = False) -> tf.data.Dataset:
     options = tf.data.Options()
     options.autotune.enabled = False  # it fills memory, and can hang when stopped
     threads = min(os.cpu_count() or 1, 32) if parallel else None
+    if not parallel:  # in the shared pool, loading and the step wait for each other
+        options.threading.private_threadpool_size = 1
     return rows.map(load, threads).prefetch(4).with_options(options)
 
 

@@ -105,9 +105,13 @@ def on_any_worker(strategy: Strategy, *flags: bool) -> list[bool]:
     return [bool(each) for each in strategy.reduce("sum", values, None).numpy()]
 
 
-def distribute(strategy: Strategy, batches: tf.data.Dataset) -> Any:
+def is_one_cpu(strategy: Strategy) -> bool:
     is_alone = isinstance(strategy, tf.distribute.OneDeviceStrategy)
-    if is_alone and "CPU" in strategy.extended.worker_devices[0]:
+    return is_alone and "CPU" in strategy.extended.worker_devices[0]
+
+
+def distribute(strategy: Strategy, batches: tf.data.Dataset) -> Any:
+    if is_one_cpu(strategy):
         return batches  # distributing them would cost a third of a small step
     options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
     options.experimental_distribute.auto_shard_policy = policies.DATA
@@ -123,7 +127,13 @@ def repeat_step(strategy: Strategy, step: Any, jit: bool = False) -> Steps:
         for _ in tf.range(count):
             strategy.run(compiled, args=(next(iterator),))
 
-    return lambda iterator, count: run_steps(iterator, tf.constant(count))
+    def call(iterator: Any, count: int) -> None:
+        # A compiled step is one operation, so handing it to another thread only costs.
+        executor = "SINGLE_THREADED_EXECUTOR" if jit and is_one_cpu(strategy) else ""
+        with tf.experimental.function_executor_type(executor):
+            run_steps(iterator, tf.constant(count))
+
+    return call
 
 
 def predict_batches(
