@@ -13,7 +13,9 @@ class Code(str):
 
 
 def unparse(node: ast.AST) -> Code:
-    return Code(ast.unparse(node))
+    """With black's quotes where no string holds a quote, which spares black a second pass."""
+    text = ast.unparse(node)
+    return Code(text if '"' in text or "\\" in text else text.replace("'", '"'))
 
 
 def literal(value: object) -> Code:

@@ -42,9 +42,9 @@ def loss_code(script: Script, phase: Phase) -> Code:
     return _constructed(script, phase.loss.expr, "FunctionLoss")
 
 
-def metrics_code(script: Script, metrics: Iterable[Metric], *, with_loss: bool = True) -> Code:
+def metrics_code(script: Script, metrics: Iterable[Metric], *, with_loss: bool = True) -> list[Code]:
     made = [_constructed(script, each.make.expr, "keras.metrics.MeanMetricWrapper") for each in metrics]
-    return fill("[{}]", joined([Code('keras.metrics.Mean(name="loss")')] * with_loss + made))
+    return [Code('keras.metrics.Mean(name="loss")')] * with_loss + made
 
 
 def _patience(script: Script, patience: Patience) -> Code:
@@ -135,7 +135,7 @@ def add_phases(script: Script) -> None:
                 fill("optimizer={},", _optimizer(script, phase, prefix, schedule or rate)),
                 *comments(phase.loss.comments),
                 fill("loss={},", loss_code(script, phase)),
-                fill("make_metrics=lambda: {},", metrics_code(script, phase.metrics)),
+                fill("make_metrics=lambda: [{}],", joined(metrics_code(script, phase.metrics))),
                 *(fill(f"{name}={{}},", code) for name, code in optional.items() if code),
             ]
         )

@@ -48,13 +48,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        optimized=False,  # each template is used once, so folding its constants only costs
     )
 
 
 @cache
 def _formatted(text: str, line_length: int) -> str:
     mode = black.Mode(target_versions={TargetVersion.PY311}, line_length=line_length)
-    return black.format_str(text, mode=mode).strip("\n")
+    # With its last newline, text that is already in shape takes one pass, not two.
+    return black.format_str(f"{text}\n", mode=mode).strip("\n")
 
 
 class Script:
