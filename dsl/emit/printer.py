@@ -38,7 +38,7 @@ def dotted(path: str) -> ast.expr:
     return ast.parse(path, mode="eval").body
 
 
-def _constant(value: bool | int | float | str | None) -> ast.expr:
+def number_or_text(value: bool | int | float | str | None) -> ast.expr:
     """`4 / 3` reads better than its sixteen digits, and is the same float."""
     if isinstance(value, float) and 0 < value < 256 and len(repr(value)) > 16:
         for divisor in range(2, 256):
@@ -94,7 +94,7 @@ class Printer:
         node = self.node
         match expr:
             case e.Literal(value):
-                return _constant(value)
+                return number_or_text(value)
             case e.Global(name) if name in self._params:
                 return ast.Subscript(ast.Name("params"), ast.Constant(name))
             case e.Global(name):

@@ -13,7 +13,9 @@ import pytest
 import tpugen
 from tests.specs import ROOT, spec
 from tpugen.cli.run import route
+from tpugen.emit.code import unparse
 from tpugen.emit.pieces import piece
+from tpugen.emit.printer import number_or_text
 
 TRAIN = Path("generated/a/train.py")
 
@@ -196,3 +198,11 @@ def test_a_definition_s_names_are_the_same_on_every_python():
     assert found.defines == {"नाम", "C"}
     assert found.needs_first == {"A", "B", "D", "E"}
     assert found.needs == {"A", "B", "D", "E", "F"}
+
+
+def test_printed_values_are_exactly_the_spec_s():
+    """Fractions and quotes are tidied on the way."""
+    values = [4 / 3, 1 / 127.5, 0.1 + 0.2, 0.25, 2**0.5, 1e-17 / 3, "", "it's", 'a "b"', "'\"", "a\\'b", "a\nb"]
+    printed = [unparse(number_or_text(each)) for each in values]
+    assert [eval(each) for each in printed] == values
+    assert printed[:4] == ["4 / 3", "2 / 255", "0.30000000000000004", "0.25"] and printed[6] == '""'
