@@ -169,17 +169,22 @@ class GraphBuilder:
         pixels = ranges.pop() if len(ranges) == 1 else None
         if "scaling" in layer.arguments:
             if pixels is not None and not _is_scaled_as(pixels, "raw"):
-                self._wrong_scaling(layer, "`preprocess_input`", pixels, "raw")
+                self._wrong_scaling(layer, "`preprocess_input`", pixels, "raw", codes.SCALING)
                 return None
             scaling: str = layer.arguments["scaling"].value
             self._scaled_at = self._scaled_at if scaling == "raw" else layer.span
             return None if pixels is None else _RANGES.get(scaling, scaling)
         if pixels is None:
             return None
-        if applications.is_pretrained(made) and argument(made, "weights") == "imagenet":
-            wanted = applications.expected_scaling(made)
-            if not _is_scaled_as(pixels, wanted):
-                self._wrong_scaling(layer, f"pretrained `{made.path.partition('.')[2]}`", pixels, wanted)
+        if applications.is_pretrained(made) and not _is_scaled_as(
+            pixels, wanted := applications.expected_scaling(made)
+        ):
+            name = made.path.partition(".")[2]
+            if argument(made, "weights") == "imagenet":
+                self._wrong_scaling(layer, f"pretrained `{name}`", pixels, wanted, codes.SCALING)
+            else:  # a file may have been trained with any scaling
+                who = f"if its file holds ImageNet's weights, `{name}`"
+                self._wrong_scaling(layer, who, pixels, wanted, codes.FILE_SCALING)
         scale, offset = argument(made, "scale"), argument(made, "offset")
         if made.path == "layers.Rescaling" and isinstance(pixels, tuple) and is_number(scale) and is_number(offset):
             self._scaled_at = layer.span
@@ -194,16 +199,16 @@ class GraphBuilder:
             self._report.add(codes.DOUBTFUL, message, layer.span, "set its `value_range`")
         return pixels if _KEEPS_PIXELS.fullmatch(made.path) else None
 
-    def _wrong_scaling(self, layer: Val, who: str, pixels: tuple[float, float] | str, wanted: str) -> None:
+    def _wrong_scaling(self, layer: Val, who: str, pixels: tuple[float, float] | str, wanted: str, code: str) -> None:
         message = f"{who} takes {_describe(wanted)}, but gets {_describe(pixels)}"
         add = f'`preprocess_input("{layer.value.path.partition(".")[2]}")` before the application'
         if self._scaled_at is None:
             hint = f"add {add}" if _is_scaled_as(pixels, "raw") else "bring the pixels to 0 to 255 first"
-            self._report.add(codes.SCALING, message, layer.span, hint)
+            self._report.add(code, message, layer.span, hint)
         else:
             hint = "remove this scaling" + ("" if wanted == "raw" else f", and put {add}")
             related = (Label(layer.span, f"takes {_describe(wanted)}"),)
-            self._report.add(codes.SCALING, message, self._scaled_at, hint, label="scaled here", related=related)
+            self._report.add(code, message, self._scaled_at, hint, label="scaled here", related=related)
 
     def _activation(self, layer: Val, sources: list[Flow]) -> str | None:
         made, before = layer.value, {each.activation for each in sources}

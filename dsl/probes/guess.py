@@ -6,9 +6,10 @@ import zipfile
 
 import numpy as np
 
-from ..templates.helpers import arrays, images, records
+from ..templates.helpers import arrays, records
 from .drafts import Draft, quoted
-from .guess_images import draft_from_folder, draft_from_records
+from .guess_images import draft_from_folder
+from .guess_records import draft_from_records, find_shards
 from .guess_table import draft_from_table
 
 _PAIRS = (
@@ -52,19 +53,20 @@ def _draft_from_npz(path: str, target: str | None) -> Draft:
 
 def _draft(path: str, target: str | None) -> Draft:
     if os.path.isdir(path):
-        shards = sorted(each for each in os.listdir(path) if ".tfrec" in each and not images.is_clutter(each))
-        if not shards:
-            if target:
-                raise SystemExit("--target has no use with a folder of images: each folder is a class.")
-            return draft_from_folder(path)
-        path = os.path.join(path, "train*.tfrec*" if any(each.startswith("train") for each in shards) else "*.tfrec*")
+        if shards := find_shards(path):
+            return draft_from_records(shards, target)
+        if target:
+            raise SystemExit("--target has no use with a folder of images: each folder is a class.")
+        return draft_from_folder(path)
     if not os.path.exists(path) and not glob.glob(path):
         raise SystemExit(f"{path} does not exist.")
     if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
         return _draft_from_npz(path, target)
     if os.path.isfile(path) and not os.path.getsize(path):
         raise SystemExit(f"{path} is empty.")
-    return draft_from_records(path, target) if records.holds_records(path) else draft_from_table(path, target)
+    return (
+        draft_from_records({"train": path}, target) if records.holds_records(path) else draft_from_table(path, target)
+    )
 
 
 def guess_spec(path: str, target: str | None) -> tuple[str, list[str]]:

@@ -1,23 +1,24 @@
-"""Drafts a spec from a folder of images, or from TFRecords."""
+"""Drafts a spec from a folder of images."""
 
 import contextlib
-import io
 import os
-import tempfile
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from PIL import Image
 
-from ..templates.helpers import images, records
+from ..templates.helpers import images
 from .drafts import Draft, quoted
 
 _SAMPLE = 50
 _LARGEST_SIDE = 64  # enough for a first model, and quick on a CPU
-_LABEL_NAMES = ("class", "label", "target", "labels", "y")
+# The first of each starts the others.
+SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
 
 
 def image_shape(files: Sequence[Any]) -> tuple[int, ...]:
@@ -33,70 +34,21 @@ def image_shape(files: Sequence[Any]) -> tuple[int, ...]:
     return int(height), int(width), 1 if all(greys) else 3
 
 
-def _subfolder(folder: str, *names: str) -> str | None:
-    found = (each for each in sorted(os.listdir(folder)) if each.lower() in names)
+def subfolder(folder: str, split: str) -> str | None:
+    found = (each for each in sorted(os.listdir(folder)) if each.lower() in SPLIT_NAMES[split])
     return next((path for each in found if os.path.isdir(path := os.path.join(folder, each))), None)
 
 
 def draft_from_folder(folder: str) -> Draft:
-    train = _subfolder(folder, "train", "training")
+    train = subfolder(folder, "train")
     examples = images.read_image_folder(train or folder, (1, 1))
     shape = image_shape([os.path.join(train or folder, each) for each in examples.ids])
     draft = Draft(f"image_folder({quoted(train or folder)})", len(examples), shape, is_bytes=True)
     draft.guesses.append(f"{train or folder} has {len(examples):,} images, which are read at {shape}.")
     draft.set_classes(examples.y)
-    if train and (validation := _subfolder(folder, "val", "valid", "validation")):
+    if train and (validation := subfolder(folder, "validation")):
         draft.validation = f"image_folder({quoted(validation)})"
-    if train and (test := _subfolder(folder, "test", "testing")):
+    if train and (test := subfolder(folder, "test")):
         is_labelled = all("/" in each for each in images.list_images(test))
         draft.test = f"image_folder({quoted(test)}{'' if is_labelled else ', label=none'})"
-    return draft
-
-
-def _is_image(data: bytes) -> bool:
-    try:
-        Image.open(io.BytesIO(data)).close()
-    except OSError:
-        return False
-    return True
-
-
-def draft_from_records(pattern: str, target: str | None) -> Draft:
-    path = pattern if tf.io.gfile.exists(pattern) else min(tf.io.gfile.glob(pattern))
-    with tempfile.TemporaryFile() as spool:
-        sample = [
-            tf.train.Example.FromString(each).features.feature
-            for each, _ in islice(records.scan_records(path, spool), _SAMPLE)
-        ]
-    names = sorted(sample[0])
-    image = next((each for each in names if any(map(_is_image, sample[0][each].bytes_list.value[:1]))), None)
-    whole = [
-        each
-        for each in names
-        if sample[0][each].int64_list.value and not each.endswith(("id", "height", "width", "channels"))
-    ]
-    label = target or next(
-        (each for each in names if each.rpartition("/")[2].lower() in _LABEL_NAMES), whole[0] if whole else None
-    )
-    if image is None or label is None:
-        raise SystemExit(
-            f"{path} needs an encoded image and a label (name it with --target); its features are {names}."
-        )
-    key = next(
-        (each for each in names if each.rpartition("/")[2].lower() in ("id", "image_id", "image_name", "filename")),
-        None,
-    )
-    shape = image_shape([io.BytesIO(each[image].bytes_list.value[0]) for each in sample])
-    examples = records.read_tfrecord(pattern, shape, image, label, None)
-    source = (
-        f"tfrecord({quoted(pattern)}, image={quoted(image)}, label={quoted(label)}{f', id={quoted(key)}' * bool(key)})"
-    )
-    draft = Draft(source, len(examples), shape, is_bytes=True)
-    draft.guesses.append(
-        f"There are {len(examples):,} records. The image is {image!r}, read at {shape}; the label is {label!r}."
-    )
-    if sample[0][label].float_list.value:
-        draft.set_numbers(examples.y.astype(float))
-    else:
-        draft.set_classes(examples.y)
     return draft

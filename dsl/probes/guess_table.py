@@ -108,7 +108,7 @@ def draft_from_table(path: str, stated: str | None) -> Draft:
     draft = Draft(f"csv({quoted(path)}{arguments})", len(table), (1,), is_table=True)
     why = "as you said" if stated else "by its name" if named else "as it is the last column"
     draft.guesses.append(
-        f"The target is {target!r}, {why}. The inputs are {len(numbers)} numbers and {len(categories)} categories."
+        f"The target is {target!r}, {why}. Input columns: {len(numbers)} of numbers, {len(categories)} of categories."
     )
     _set_target(draft, table, target, parsed)
     draft.guesses += [f"{key!r} identifies a row, so it is not an input."] * bool(key)

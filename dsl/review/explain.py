@@ -88,6 +88,12 @@ def _shape(shape: list[int] | None) -> str:
     return "unknown" if shape is None else str(tuple(shape))
 
 
+def _steps(found: dict[str, Any]) -> str:
+    if found["steps_per_epoch"] is None:
+        return f"{figure(found['steps'])}; an epoch's depend on the size of the data"
+    return f"{figure(found['steps'])}, at {figure(found['steps_per_epoch'])} an epoch on {found['replicas']} replica(s)"
+
+
 def as_text(found: dict[str, Any]) -> str:
     rows = [("", "layer", "output", "parameters", "FLOPs"), ("", "input", _shape(found["input_shape"]), "", "")]
     for index, each in enumerate(found["layers"]):
@@ -106,7 +112,7 @@ def as_text(found: dict[str, Any]) -> str:
         "",
         f"parameters: {figure(counts['total'])}, of which {figure(counts['trainable'])} are trainable",
         f"FLOPs: {figure(found['flops'])} for one example, forward",
-        f"steps: {figure(found['steps'])}, at {figure(found['steps_per_epoch'])} an epoch on {found['replicas']} replica(s)",
+        f"steps: {_steps(found)}",
         *(
             f"{each['name'] or 'train'}: {each['length']}; the rate {each['schedule'] if ',' in each['schedule'] else 'is ' + each['schedule']}"
             for each in found["phases"]

@@ -92,6 +92,18 @@ def test_arrays_and_records(started):
     assert started("--from", "shards")[0].json("report")["accuracy"] > 0.8
 
 
+@pytest.mark.parametrize("layout", ["data/{}/00.tfrec", "data/{}-00.tfrecord"])
+def test_records_keep_their_splits(cli, layout):
+    x, y, names = photo_folder()
+    for split, labels in {"train": y, "val": y, "test": [None] * len(y)}.items():
+        write_records(layout.format(split), x, labels, names)
+    cli("init", "mine", "--from", "data")
+    data = tpugen.check("mine.tpuspec").plan.dataset
+    sources = [(each.arguments[0][1].value[:8], each.labelled) for each in (data.source, data.validation, data.test)]
+    assert sources == [("data/tra", True), ("data/val", True), ("data/tes", False)]
+    assert "test: 30 examples" in cli("audit", "mine.tpuspec", status=1)  # the splits are copies
+
+
 def test_a_messy_table_and_a_listing_give_specs_that_check(cli):
     rows = [
         f'{index};{"" if index == 3 else f"{index},5"};{"ab"[index % 2]};note {index};{index % 3}'

@@ -1,0 +1,95 @@
+"""Drafts a spec from TFRecords."""
+
+import io
+import os
+import tempfile
+from itertools import islice
+from typing import Any
+
+import tensorflow as tf
+from PIL import Image
+
+from ..templates.helpers import images, records
+from .drafts import Draft, quoted
+from .guess_images import SPLIT_NAMES, image_shape, subfolder
+
+_SAMPLE = 50
+_LABEL_NAMES = ("class", "label", "target", "labels", "y")
+_ID_NAMES = ("id", "image_id", "image_name", "filename")
+
+
+def _shards(folder: str, prefix: str = "") -> str | None:
+    """A glob, if the folder has such files."""
+    names = (each for each in os.listdir(folder) if not images.is_clutter(each))
+    found = any(each.startswith(prefix) and ".tfrec" in each for each in names)
+    return os.path.join(folder, f"{prefix}*.tfrec*") if found else None
+
+
+def find_shards(folder: str) -> dict[str, str]:
+    """Each split's glob. Splits are told by a folder each, or by how the files' names start."""
+    found = {}
+    for split, names in SPLIT_NAMES.items():
+        inner = subfolder(folder, split)
+        if pattern := (inner and _shards(inner)) or _shards(folder, names[0]):
+            found[split] = pattern
+    if "train" in found:
+        return found
+    return {"train": whole} if (whole := _shards(folder)) else {}
+
+
+def _sample(pattern: str) -> list[Any]:
+    """The features of the first records."""
+    path = records.matching(pattern)[0]
+    with tempfile.TemporaryFile() as spool:
+        first = islice(records.scan_records(path, spool), _SAMPLE)
+        sample = [tf.train.Example.FromString(each).features.feature for each, _ in first]
+    if not sample:
+        raise SystemExit(f"{path} holds no records.")
+    return sample
+
+
+def _is_image(data: bytes) -> bool:
+    try:
+        Image.open(io.BytesIO(data)).close()
+    except OSError:
+        return False
+    return True
+
+
+def _named(features: Any, likely: tuple[str, ...]) -> str | None:
+    return next((each for each in sorted(features) if each.rpartition("/")[2].lower() in likely), None)
+
+
+def _source(pattern: str, image: str, label: str) -> str:
+    features = _sample(pattern)[0]
+    key = _named(features, _ID_NAMES)
+    arguments = [quoted(pattern), f"image={quoted(image)}", f"label={quoted(label) if label in features else 'none'}"]
+    return f"tfrecord({', '.join(arguments + [f'id={quoted(key)}'] * bool(key))})"
+
+
+def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
+    sample = _sample(train := patterns["train"])
+    first, names = sample[0], sorted(sample[0])
+    image = next((each for each in names if any(map(_is_image, first[each].bytes_list.value[:1]))), None)
+    not_labels = ("id", "height", "width", "channels")
+    whole = (each for each in names if first[each].int64_list.value and not each.endswith(not_labels))
+    label = target or _named(first, _LABEL_NAMES) or next(whole, None)
+    if image is None or label is None:
+        raise SystemExit(
+            f"{train} needs an encoded image and a label (name it with --target); its features are {names}."
+        )
+    shape = image_shape([io.BytesIO(each[image].bytes_list.value[0]) for each in sample])
+    examples = records.read_tfrecord(train, shape, image, label, None)
+    draft = Draft(_source(train, image, label), len(examples), shape, is_bytes=True)
+    draft.guesses.append(
+        f"{train} has {len(examples):,} records. The image is {image!r}, read at {shape}; the label is {label!r}."
+    )
+    if first[label].float_list.value:
+        draft.set_numbers(examples.y.astype(float))
+    else:
+        draft.set_classes(examples.y)
+    if "validation" in patterns and label in _sample(patterns["validation"])[0]:
+        draft.validation = _source(patterns["validation"], image, label)
+    if "test" in patterns:
+        draft.test = _source(patterns["test"], image, label)
+    return draft
