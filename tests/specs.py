@@ -5,6 +5,7 @@ from pathlib import Path
 import tpugen
 
 ROOT = Path(__file__).parents[1]
+RELEASES = sorted((ROOT / "tests/released").iterdir())
 DIGITS = 'source = builtin("digits"); validation = split(0.2); rescale = 1 / 16; batch = 64'
 HEAD = "Flatten(); Dense(classes)"
 

@@ -6,10 +6,9 @@ import re
 import pytest
 
 import tpugen
-from tests.specs import ROOT
+from tests.specs import RELEASES
 from tpugen.plan.fingerprint import fingerprint
 
-RELEASES = sorted((ROOT / "tests/released").iterdir())
 COMMANDS = {"explain": ["job.tpuspec"], "diff": ["job.tpuspec", "edited.tpuspec"], "check": ["edited.tpuspec"]}
 PROSE = ("message", "hint", "label", "schedule")
 
