@@ -36,15 +36,25 @@ def with_frozen_losses(model: keras.Model) -> list[Any]:
     return [*model.losses, *(each.regularizer(each) for each in skipped)]
 
 
+def as_weights(mask: Any, metric: keras.Metric, y: Any) -> Any:
+    """Keras's metrics want different shapes, and some misread another silently."""
+    if mask is None or isinstance(
+        metric, keras.metrics.Mean | keras.metrics.FBetaScore
+    ):
+        return mask
+    weights = ops.reshape(mask, [-1] + [1] * max(len(y.shape) - 1, 1))
+    is_flattened = isinstance(metric, keras.metrics.BinaryIoU)
+    return weights * ops.ones_like(y) if is_flattened else weights
+
+
 def update_metrics(
     metrics: list[keras.Metric], losses: Any, y: Any, outputs: Any, mask: Any = None
 ) -> None:
-    weights = None if mask is None else mask[:, None]
     for metric in metrics:
         if metric.name == "loss":
             metric.update_state(losses, mask)
         else:
-            metric.update_state(y, outputs, weights)
+            metric.update_state(y, outputs, as_weights(mask, metric, y))
 
 
 def results(metrics: list[keras.Metric]) -> dict[str, float]:
