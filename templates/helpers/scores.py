@@ -38,9 +38,8 @@ def with_frozen_losses(model: keras.Model) -> list[Any]:
 
 def as_weights(mask: Any, metric: keras.Metric, y: Any) -> Any:
     """Keras's metrics want different shapes, and some misread another silently."""
-    if mask is None or isinstance(
-        metric, keras.metrics.Mean | keras.metrics.FBetaScore
-    ):
+    is_by_example = isinstance(metric, keras.metrics.Mean | keras.metrics.FBetaScore)
+    if mask is None or is_by_example:
         return mask
     weights = ops.reshape(mask, [-1] + [1] * max(len(y.shape) - 1, 1))
     is_flattened = isinstance(metric, keras.metrics.BinaryIoU)
