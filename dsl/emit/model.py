@@ -127,8 +127,8 @@ def add_model(script: Script) -> None:
             for name, (layer, notes) in zip(names, chain, strict=True)
             for line in (*comments(notes), fill("self.{} = {}", name, script.print(layer)))
         ]
-        # Keras hands `training` on to the layers that take it.
-        script.add("Model", "model/subclass", policy=policy, lines=lines, attributes=[(name, False) for name in names])
+        # Each is given `training`: on JAX, Keras 3.13 does not hand it on from a subclass.
+        script.add("Model", "model/subclass", policy=policy, lines=lines, attributes=names)
     else:
         script.add(
             "Model", "model/functional", function=Code("build_layers"), policy=Code(""), lines=_lines(script, body)
@@ -138,7 +138,7 @@ def add_model(script: Script) -> None:
             "model/subclass",
             policy=policy,
             lines=[Code("self.network = build_layers()")],
-            attributes=[(Code("network"), True)],
+            attributes=[Code("network")],
         )
 
 

@@ -148,6 +148,9 @@ def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
         history["val_loss"][0]
     )
     assert type(job.model()).__name__ == {"": "Functional", "sequential": "Sequential", "subclass": "Network"}[style]
+    if style == "subclass":  # JAX's step goes straight to `call`, where the oldest Keras keeps no note of the mode
+        model, x = job.script.build_model(), keras.ops.ones((4, *job.script.SHAPE))
+        assert not np.allclose(model.call(x, training=True), model.call(x, training=False))
 
 
 @both
