@@ -228,10 +228,13 @@ def test_the_split_does_not_depend_on_the_seed(project):
 
 
 def peak_megabytes(job):
-    with subprocess.Popen([sys.executable, job.folder / "train.py"]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    """Through a small process, as a child's peak starts at its parent's."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", measure, sys.executable, job.folder / "train.py"], text=True)
+    return int(said.split()[-1]) / 1024
 
 
 @pytest.mark.parametrize("counts", [(300, 3000), pytest.param((10_000, 100_000), marks=pytest.mark.full)])
