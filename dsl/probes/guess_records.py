@@ -60,8 +60,7 @@ def _named(features: Any, likely: tuple[str, ...]) -> str | None:
     return next((each for each in sorted(features) if each.rpartition("/")[2].lower() in likely), None)
 
 
-def _source(pattern: str, image: str, label: str) -> str:
-    features = _sample(pattern)[0]
+def _source(pattern: str, features: Any, image: str, label: str) -> str:
     key = _named(features, _ID_NAMES)
     arguments = [quoted(pattern), f"image={quoted(image)}", f"label={quoted(label) if label in features else 'none'}"]
     return f"tfrecord({', '.join(arguments + [f'id={quoted(key)}'] * bool(key))})"
@@ -80,7 +79,7 @@ def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
         )
     shape = image_shape([io.BytesIO(each[image].bytes_list.value[0]) for each in sample])
     examples = records.read_tfrecord(train, shape, image, label, None)
-    draft = Draft(_source(train, image, label), len(examples), shape, is_bytes=True)
+    draft = Draft(_source(train, first, image, label), len(examples), shape, is_bytes=True)
     draft.guesses.append(
         f"{train} has {len(examples):,} records. The image is {image!r}, read at {shape}; the label is {label!r}."
     )
@@ -88,8 +87,8 @@ def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
         draft.set_numbers(examples.y.astype(float))
     else:
         draft.set_classes(examples.y)
-    if "validation" in patterns and label in _sample(patterns["validation"])[0]:
-        draft.validation = _source(patterns["validation"], image, label)
-    if "test" in patterns:
-        draft.test = _source(patterns["test"], image, label)
+    if (validation := patterns.get("validation")) and label in (features := _sample(validation)[0]):
+        draft.validation = _source(validation, features, image, label)
+    if test := patterns.get("test"):
+        draft.test = _source(test, _sample(test)[0], image, label)
     return draft
