@@ -8,6 +8,8 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
+from tests.matrix import OWN_SOURCE, TASKS
+
 
 def encoded(image, kind="PNG", **options):
     file = io.BytesIO()
@@ -47,3 +49,16 @@ def photo_folder(folder="photos", count=30):
     names = [f"{('cat', 'dog')[label]}/{index:03}.png" for index, label in enumerate(y)]
     write_folder(folder, x, names)
     return x, y, names
+
+
+def write_every_source():
+    x, y, names = photo_folder()
+    np.savez("data.npz", x_train=x, **{task: np.c_[y, 1 - y] if task == "multilabel" else y for task in TASKS})
+    rows = [
+        (name, index, "" if index == 3 else index % 5, "uv"[index % 2], *[label] * len(TASKS))
+        for index, (name, label) in enumerate(zip(names, y, strict=True))
+    ]
+    write_table("table.csv", ["file", "a", "b", "kind", *TASKS], rows)
+    for task in TASKS:
+        write_records(f"{task}.tfrec", x, y, names)
+    Path("own.py").write_text(OWN_SOURCE)

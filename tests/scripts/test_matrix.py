@@ -1,29 +1,14 @@
 """Every accepted combination trains, saves and infers. Each backend's process takes its own."""
 
 import math
-from pathlib import Path
 
-import numpy as np
 import pytest
 
-from tests.matrix import OWN_SOURCE, TASKS, cases, text_of
-from tests.scripts.datasets import photo_folder, write_records, write_table
+from tests.matrix import cases, text_of
+from tests.scripts.datasets import write_every_source
 from tests.scripts.project import BACKEND, read_rows
 
 OURS = [(index, case) for index, case in enumerate(cases()[0]) if case["backend"] == BACKEND]
-
-
-def write_every_source():
-    x, y, names = photo_folder()
-    np.savez("data.npz", x_train=x, **{task: np.c_[y, 1 - y] if task == "multilabel" else y for task in TASKS})
-    rows = [
-        (name, index, "" if index == 3 else index % 5, "uv"[index % 2], *[label] * len(TASKS))
-        for index, (name, label) in enumerate(zip(names, y, strict=True))
-    ]
-    write_table("table.csv", ["file", "a", "b", "kind", *TASKS], rows)
-    for task in TASKS:
-        write_records(f"{task}.tfrec", x, y, names)
-    Path("own.py").write_text(OWN_SOURCE)
 
 
 @pytest.mark.both_backends
