@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import tpugen
+from tpugen.probes.scripts import write_files
 
 ROOT = Path(__file__).parents[1]
 Outcome = tuple[list[float], float]  # each epoch's seconds, and the last one's loss
@@ -58,9 +59,7 @@ def process(*command: Any) -> tuple[float, float]:
 
 def built(name: str, text: str) -> Path:
     """The path of train.py, built in the current folder."""
-    Path(name).mkdir(exist_ok=True)
-    for file, content in tpugen.build(f"{name}.tpuspec", text=text).items():
-        Path(name, file).write_text(content)
+    write_files(Path(name), tpugen.build(f"{name}.tpuspec", text=text, runtime="copy"))
     return Path(name, "train.py").absolute()
 
 
@@ -97,6 +96,14 @@ def trained(script: Any) -> Outcome:
     with contextlib.redirect_stdout(io.StringIO()):
         script.main(["--fresh"])
     return outcome(script.RUN_FOLDER)
+
+
+def add_callback(script: Any, callback: object) -> None:
+    class Run(script.Run):
+        def loop(self, *arguments: Any, callbacks: Sequence[object] = (), **options: Any) -> Any:
+            return super().loop(*arguments, callbacks=[callback, *callbacks], **options)
+
+    script.Run = Run
 
 
 def require_alike(figures: Sequence[float], tolerance: float) -> None:

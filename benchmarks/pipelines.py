@@ -15,6 +15,7 @@ import tensorflow as tf
 from PIL import Image
 
 from tpugen.probes.scripts import load
+from tpugen.templates.runtime.data.batches import TrainBatches
 
 from . import by_hand
 from .measure import built, example, interleaved, report, require_alike, seconds
@@ -41,12 +42,17 @@ def _brightness(batches: Iterable[Any]) -> float:
     return float(np.mean([np.asarray(each[0])[:, ::4, ::4].mean() for each in batches]))
 
 
+def _training_batches(script: Any, size: int, augment: Any = None) -> tf.data.Dataset:
+    examples = script.load_data(fields := script.make_fields())
+    examples.read_ahead(cache=False)
+    return TrainBatches(examples, fields, size, augment=augment).pipeline()
+
+
 def augmentation() -> None:
     pipelines = {"(a)": by_hand.cifar_as_in_the_source(), "(b)": by_hand.cifar_as_an_expert()}
     for name, changes in (("tpugen", ""), ("no augmentation", "augment { }")):
-        script = load(built("input", example("cifar", changes)))
-        examples = script.load_split("train")
-        pipelines[name] = script.train_batches(examples, by_hand.BATCH)
+        script = load(built("input", example("cifar", f"dataset {{ validation = none }}; {changes}")))
+        pipelines[name] = _training_batches(script, by_hand.BATCH, script.augment if name == "tpugen" else None)
     require_alike([_brightness(each.take(78)) for each in pipelines.values()], 0.02)
     timers = {name: _drained(each, 400) for name, each in pipelines.items()}
     pairs = [("(a)", "tpugen"), ("(b)", "tpugen"), ("(a)", "no augmentation")]
@@ -70,12 +76,11 @@ def _photos(size: tuple[int, int], count: int) -> None:
     """From listing the folder to the last batch, with the check for damaged files."""
     _write_photos(folder := f"photos{count}", size, count)
     source = f'source = image_folder("{folder}"); shape = (224, 224, 3); classes = 2'
-    script = load(built("folder", example("digits", f"dataset {{ {source}; rescale = none }}")))
+    script = load(built("folder", example("digits", f"dataset {{ {source}; rescale = none; validation = none }}")))
     brightness = []
 
     def ours() -> tf.data.Dataset:
-        script.check_images(examples := script.load_split("train"))
-        return script.train_batches(examples, 32)
+        return _training_batches(script, 32)
 
     def keras_own() -> tf.data.Dataset:
         return keras.utils.image_dataset_from_directory(folder, image_size=(224, 224), verbose=False)

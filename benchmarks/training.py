@@ -11,7 +11,7 @@ import tensorflow as tf
 from tpugen.probes.scripts import load
 
 from . import by_hand
-from .measure import Outcome, built, example, few_batches, report, require_alike, seconds, steady, trained
+from .measure import Outcome, add_callback, built, example, few_batches, report, require_alike, seconds, steady, trained
 
 _TURNS, _TURNS_WITH_XLA = 30, 3
 _PLAIN_SGD = 'optimizer = SGD(1e-5, 0.9); schedule = none; metrics = ["accuracy"]'
@@ -36,7 +36,7 @@ def _steps(work: str, name: str, changes: str, batch: int, steps: int) -> None:
     spec = example(name, f"{changes}\n{few_batches(batch, steps)}\n{train}")
     script = load(built("steps", spec))
     with np.load("few.npz") as few:
-        examples = (script.prepare(few["x_train"]), few["y_train"])
+        examples = (script.make_fields().input.prepare(few["x_train"]), few["y_train"])
     batches = tf.data.Dataset.from_tensor_slices(examples)
     batches = batches.batch(batch, drop_remainder=True).cache().repeat()
 
@@ -50,15 +50,13 @@ def _steps(work: str, name: str, changes: str, batch: int, steps: int) -> None:
 
     experts = {"(b) with XLA": expert(True), "(b)": expert(False)}
     turns: dict[str, list[Outcome]] = {name: [] for name in experts}
-    begin_period = script.Run.begin_period
 
-    def let_the_others_go_first(run: object, period: int) -> None:
+    def let_the_others_go_first(period: int, logs: object) -> None:
         for name, epoch in experts.items():
             if name == "(b)" or period <= _TURNS_WITH_XLA:  # which is far behind, and slow to run
                 turns[name].append(epoch())
-        begin_period(run, period)
 
-    script.Run.begin_period = let_the_others_go_first
+    add_callback(script, keras.callbacks.LambdaCallback(on_epoch_begin=let_the_others_go_first))
     ours, loss = trained(script)
     require_alike([loss, turns["(b)"][-1][1]], 0.1)
     require_alike([each[_TURNS_WITH_XLA][1] for each in turns.values()], 0.1)
@@ -77,8 +75,13 @@ def _saves(width: int) -> None:
     model = f"model {{ Flatten(); Dense({width}); Dense({width}); Dense(classes) }}"
     saving = "train { length = 7 steps }\nsave { checkpoints = every(1 step) }"
     script = load(built(f"saves{width}", example("digits", f"{model}\n{saving}")))
-    save, taken = script.Run.save_if_due, []
-    script.Run.save_if_due = lambda run: taken.append(seconds(lambda: save(run)))
+    taken = []
+
+    class TimedCheckpoints(script.Checkpoints):  # type: ignore[name-defined]
+        def save(self, run: object) -> None:
+            taken.append(seconds(functools.partial(super().save, run)))
+
+    script.Checkpoints = TimedCheckpoints
     trained(script)
     millions = script.build_model().count_params() / 1e6
     work = f"A checkpoint of {millions:.0f} M weights and Adam's state"

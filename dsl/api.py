@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from .analysis import Analysis as Analysis
 from .analysis import Read, analyze, codes
@@ -14,6 +14,7 @@ from .plan.plan import Plan
 
 SpecPath: TypeAlias = str | os.PathLike[str]
 _UNNAMED = "spec.tpuspec"
+RUNTIME_FORMS = ("copy", "shared", "inline")
 
 
 class SpecError(ValueError):
@@ -54,12 +55,22 @@ def plan_of(analysis: Analysis) -> Plan:
     return analysis.plan
 
 
-def render(plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False) -> dict[str, str]:
+def render(
+    plan: Plan,
+    origin: str,
+    *,
+    line_length: int = 88,
+    notebook: bool = False,
+    runtime: str = "inline",
+    downloads: bool = True,
+) -> dict[str, str]:
     """The files of a plan; `origin` is the spec's path as their headers give it."""
     # black and Jinja are slow to import, and `check` needs neither.
     from .emit import files
 
-    return files.render(plan, origin, line_length, with_notebook=notebook)
+    if runtime not in RUNTIME_FORMS:
+        raise ValueError(f"runtime must be one of {', '.join(RUNTIME_FORMS)}, not {runtime!r}")
+    return files.render(plan, origin, files.Options(cast(Any, runtime), line_length, notebook, downloads))
 
 
 def notebook_warnings(plan: Plan, spec: str) -> list[Diagnostic]:
@@ -71,19 +82,18 @@ def notebook_warnings(plan: Plan, spec: str) -> list[Diagnostic]:
     return [Diagnostic(codes.NOTEBOOK, "warning", message, start, hint=hint)]
 
 
-def origin(text: str) -> tuple[str, bool] | None:
-    """The spec that a generated file came from, and whether the file is untouched."""
-    from .emit import header
-
-    return header.origin(text)
-
-
 def build(
-    path: SpecPath = _UNNAMED, *, text: str | None = None, line_length: int = 88, notebook: bool = False
+    path: SpecPath = _UNNAMED,
+    *,
+    text: str | None = None,
+    line_length: int = 88,
+    notebook: bool = False,
+    runtime: str = "inline",
 ) -> dict[str, str]:
-    """Each generated file's text, by name. Nothing is written."""
+    """Each generated file's text, by its path from the output folder. Nothing is written."""
     origin = os.path.basename(path) if os.path.isabs(path) else os.fspath(path).replace(os.sep, "/")
-    return render(plan_of(check(path, text=text)), origin, line_length=line_length, notebook=notebook)
+    plan = plan_of(check(path, text=text))
+    return render(plan, origin, line_length=line_length, notebook=notebook, runtime=runtime)
 
 
 def explain(path: SpecPath = _UNNAMED, *, text: str | None = None) -> dict[str, Any]:

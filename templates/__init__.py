@@ -1,1 +1,1 @@
-"""The fragments that generated scripts are made of."""
+"""Jinja templates for what varies with a spec, and the runtime for what does not."""

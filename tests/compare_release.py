@@ -121,7 +121,12 @@ def work(backend):
 
 
 def run_side(folder, first_on_path):
-    variables = {"TPUGEN_DATA": ".", "JAX_PLATFORMS": "cpu", "TF_ENABLE_ONEDNN_OPTS": "1", "TF_NUM_INTRAOP_THREADS": "1"}
+    variables = {
+        "TPUGEN_DATA": ".",
+        "JAX_PLATFORMS": "cpu",
+        "TF_ENABLE_ONEDNN_OPTS": "1",
+        "TF_NUM_INTRAOP_THREADS": "1",
+    }
     workers = []
     for backend in ("tensorflow", "jax"):
         (folder / backend).mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,7 @@ from . import codes, devices, outputs
 from .augment import mixes_labels, read_augment
 from .constants import TopLevel
 from .dataset import model_input, read_dataset
+from .fields import lower_input, lower_output
 from .graph import INVALID, GraphBuilder
 from .loader import Loader, Read, Section
 from .model import build_model, check_blocks
@@ -21,6 +22,7 @@ from .objectives import Objectives
 from .phases import PhaseReader
 from .report import PastLimit, Report
 from .settings import Settings
+from .sources import opening_comment, source_files
 from .user_code import UserCode
 
 _EXAMPLES = {
@@ -57,6 +59,8 @@ def analyze(path: str, read: Read) -> Analysis:
         span = report.calls[0].span if report.calls else Span(path, 1, 1, 1, 1)
         report.calls = []
         report.past_limit("blocks, loops and brackets are nested too deeply together", span)
+    if plan and not report.failures:
+        plan = replace(plan, title=opening_comment(loader.texts[path]), files=source_files(loader))
     files = list(loader.texts)
     found = sorted(report.diagnostics, key=lambda each: (files.index(each.span.file), each.span.line, each.span.column))
     nodes = passes.builder.nodes if passes and passes.builder else []
@@ -158,23 +162,25 @@ class _Passes:
             part.value if isinstance(part, e.Value) else getattr(part, "layer", None)
             for part in e.walk((model.graph, phases, inferring))
         ]
+        needed = (needed_keras(part) for part in parts(tuple(made)) if isinstance(part, e.Made))
         plan = Plan(
-            os.path.splitext(os.path.basename(self._path))[0],
-            tuple(top.constants),
-            general["seed"].setting(),
-            data,
-            augment,
-            model.program,
-            model.graph,
-            bool(objectives.logits),
-            chosen,
-            tuple(phases),
-            saving,
-            logging,
-            inferring,
-            tuple(top.user_code.modules.values()),
-            max([OLDEST_KERAS, *(needed_keras(each) for each in parts(tuple(made)) if isinstance(each, e.Made))]),
-            tuple(
+            name=os.path.splitext(os.path.basename(self._path))[0],
+            constants=tuple(top.constants),
+            seed=general["seed"].setting(),
+            dataset=data,
+            input=lower_input(data, augment),
+            output=lower_output(data, model.graph, bool(objectives.logits)),
+            augment=augment,
+            program=model.program,
+            graph=model.graph,
+            strategy=chosen,
+            phases=tuple(phases),
+            save=saving,
+            log=logging,
+            infer=inferring,
+            user_modules=tuple(top.user_code.modules.values()),
+            min_keras=max([OLDEST_KERAS, *needed]),
+            notes=tuple(
                 (f"{section.kind}.{name}".lstrip("."), setting.comments.all)
                 for section in self._spec.sections.values()
                 for name, setting in section.settings.items()

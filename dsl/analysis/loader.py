@@ -35,10 +35,6 @@ class Spec:
     is_whole: bool = True  # false if a file could not be read
 
 
-def beside(span: Span, path: str) -> str:
-    return os.path.normpath(os.path.join(os.path.dirname(span.file), path))
-
-
 def names_in(node: object) -> list[tree.Name]:
     found, pending = [], [node]
     while pending:
@@ -60,11 +56,22 @@ class Loader:
     def __init__(self, read: Read, report: Report) -> None:
         self._read, self._report = read, report
         self.texts: dict[str, str] = {}
+        self.places: dict[str, str] = {}  # each path as seen from the spec's folder
         self._loaded: dict[str, Spec] = {}
         self._open: list[str] = []
         self._bytes = 0
 
+    def beside(self, file: str, written: str) -> str:
+        """The path that `file` means by `written`."""
+        path = os.path.normpath(os.path.join(os.path.dirname(file), written))
+        place = os.path.normpath(os.path.join(os.path.dirname(self.places[file]), written))
+        if os.path.isabs(place):  # which differs from machine to machine
+            place = os.path.join(f"elsewhere-{len(self.places)}", os.path.basename(place))
+        self.places.setdefault(path, place.replace(os.sep, "/"))
+        return path
+
     def load(self, path: str, data: bytes) -> Spec:
+        self.places.setdefault(path, os.path.basename(path))
         self.texts[path], problems = decode(data, path)
         if problems:
             self._report.extend(problems)
@@ -105,7 +112,7 @@ class Loader:
         return True
 
     def _follow(self, name: tree.String) -> Spec:
-        path = beside(name.span, name.value)
+        path = self.beside(name.span.file, name.value)
         if path in self._open:
             chain = " -> ".join(map(os.path.basename, [*self._open[self._open.index(path) :], path]))
             self._report.add(codes.CYCLE, f"these files need each other: {chain}", name.span, "remove one of the links")

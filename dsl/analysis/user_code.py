@@ -15,7 +15,7 @@ from ..syntax import tree
 from . import codes
 from .calls import discard, is_data
 from .expressions import Scope, evaluate, holding
-from .loader import Loader, beside
+from .loader import Loader
 from .report import Report, suggest
 from .values import Val, require, unknown
 
@@ -56,7 +56,7 @@ class UserCode:
             self._report.add(codes.PYTHON, message, first.span if first else node.span)
             return discard(scope, node)
         file, _, name = first.value.value.rpartition(":")
-        module = self._load(beside(node.span, file), first.value)
+        module = self._load(self._loader.beside(node.span.file, file), first.value)
         if module is None:
             return discard(scope, node)
         found = self._definitions[module].get(name)
@@ -119,7 +119,7 @@ class UserCode:
         }
         self.modules[name] = UserModule(name, text, _imports(module))
         for imported in self.modules[name].imports:
-            self._load_neighbour(os.path.join(os.path.dirname(path), f"{imported}.py"), where)
+            self._load_neighbour(self._loader.beside(path, f"{imported}.py"), where)
         return name
 
     def _load_neighbour(self, path: str, where: tree.String) -> None:

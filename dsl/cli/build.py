@@ -1,5 +1,5 @@
-import contextlib
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,82 +7,117 @@ import click
 
 from .. import api
 from .check import report
-from .drift import Drift, folder_drift, has_notebook, orphans
+from .drift import RUNTIME, Drift, folder_drift, has_notebook, orphans, runtime_drift, shared_runtime_is_used
 from .messages import print_diagnostics
 from .project import find_specs, load_config, origin_of, replace_files
 
 
 def _show(drifts: Sequence[Drift], *, to_stderr: bool = False) -> None:
-    for each in drifts:
-        click.echo("\n".join(filter(None, [f"{each.path}: {each.state}", each.patch()])), err=to_stderr)
+    for drift in drifts:
+        click.echo("\n".join(filter(None, [f"{drift.path}: {drift.state}", drift.patch()])), err=to_stderr)
 
 
-def _apply(drifts: list[Drift], force: bool) -> bool:
+def _remove(path: Path, root: Path) -> None:
+    """With the folders that it leaves empty, but for Python's cache."""
+    path.unlink()
+    for folder in path.parents:
+        if folder == root or any(entry.name != "__pycache__" for entry in folder.iterdir()):
+            break
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _listed(path: Path) -> Path:
+    """A runtime's many files are reported as their folder."""
+    return next((folder for folder in path.parents[:2] if folder.name == RUNTIME), path)
+
+
+def _apply(drifts: list[Drift], force: bool, folder: Path, root: Path) -> bool:
     """One folder's files change together or not at all."""
-    in_the_way = [each for each in drifts if each.holds_work and each.wanted and not force]
-    if in_the_way:
+    if in_the_way := [drift for drift in drifts if drift.holds_work and drift.wanted and not force]:
         _show(in_the_way, to_stderr=True)
-        click.echo(
-            f"Nothing in {drifts[0].path.parent} was written. Move the change into the spec, or pass --force to lose it.",
-            err=True,
-        )
+        advice = "Move the change into the spec, or pass --force to lose it."
+        click.echo(f"Nothing in {folder} was written. {advice}", err=True)
         return False
-    replace_files({each.path: each.wanted for each in drifts if each.wanted})
-    for each in drifts:
-        if each.wanted:
-            click.echo(f"Wrote {each.path}")
-        elif each.holds_work:
-            click.echo(f"Kept {each.path}: no spec gives it, but it was edited by hand.", err=True)
-        else:
-            each.path.unlink()
-            click.echo(f"Removed {each.path}")
-            with contextlib.suppress(OSError):
-                each.path.parent.rmdir()
+    written = {drift.path: drift.wanted for drift in drifts if drift.wanted}
+    replace_files(written)
+    news = {_listed(path): "Wrote" for path in written}
+    for drift in drifts:
+        if drift.holds_work and not drift.wanted:
+            click.echo(f"Kept {drift.path}: no spec gives it, but it was edited by hand.", err=True)
+        elif not drift.wanted:
+            _remove(drift.path, root)
+            news.setdefault(_listed(drift.path), "Removed")
+    for path, verb in news.items():
+        click.echo(f"{verb} {path}")
     return True
 
 
-def _clashing(specs: Sequence[str]) -> set[str]:
+def _clashing(specs: Sequence[str], form: str) -> set[str]:
     """Letter case does not count, as it does not on every disk."""
-    by_name: dict[str, list[str]] = {}
+    by_name: dict[str, list[str]] = {RUNTIME: ["the shared runtime"]} if form == "shared" else {}
     for spec in specs:
         by_name.setdefault(Path(spec).stem.casefold(), []).append(spec)
-    clashes = [each for each in by_name.values() if len(each) > 1]
-    for each in clashes:
-        click.echo(
-            f"error: {' and '.join(each)} have one name, so they would share an output folder; rename one.", err=True
-        )
-    return {spec for each in clashes for spec in each}
+    clashes = [group for group in by_name.values() if len(group) > 1]
+    for group in clashes:
+        problem = f"{' and '.join(group)} have one name, so they would share an output folder"
+        click.echo(f"error: {problem}; rename one.", err=True)
+    return {spec for group in clashes for spec in group}
 
 
 def build_specs(
-    paths: Sequence[str], out: str | None, *, check: bool = False, force: bool = False, notebook: bool = False
+    paths: Sequence[str],
+    out: str | None,
+    *,
+    check: bool = False,
+    force: bool = False,
+    notebook: bool = False,
+    runtime: str | None = None,
 ) -> bool:
     config = load_config()
-    root = Path(out or config.out)
+    root, form = Path(out or config.out), runtime or config.runtime
     analyses = {spec: api.check(spec) for spec in find_specs(paths)}
     is_clean = "error" not in report(list(analyses.values()), to_stderr=True)
-    whole = [spec for spec, each in analyses.items() if each.plan or each.has_errors]
-    clashing = _clashing(whole)
-    groups = []
+    whole = [spec for spec, analysis in analyses.items() if analysis.plan or analysis.has_errors]
+    clashing = _clashing(whole, form)
+    changes: dict[Path, list[Drift]] = {}
+    shared: dict[str, str] = {}
     for spec, analysis in analyses.items():
         if (plan := analysis.plan) and spec not in clashing:
             if notebook and (warnings := api.notebook_warnings(plan, spec)):
                 print_diagnostics(warnings, analysis.texts, to_stderr=True)
             folder = root / plan.name
+            with_notebook = notebook or has_notebook(folder)
             files = api.render(
-                plan, origin_of(spec), line_length=config.line_length, notebook=notebook or has_notebook(folder)
+                plan, origin_of(spec), line_length=config.line_length, notebook=with_notebook, runtime=form
             )
-            groups.append(list(folder_drift(folder, files)))
+            shared |= {name.removeprefix("../"): files.pop(name) for name in list(files) if name.startswith("../")}
+            changes[folder] = list(folder_drift(folder, files))
         elif spec in map(os.path.normpath, paths) and spec not in whole:
             click.echo(f"{spec} is a library, so there is nothing to build.")
     folders = list(filter(os.path.isdir, paths or [config.specs]))
-    groups.append(list(orphans(root, {Path(each).stem for each in whole}, folders)))
-    if check:
-        _show([each for group in groups for each in group])
-    applied = [not group if check else _apply(group, force) for group in groups]
-    if not any(groups) and is_clean and not clashing:
+    changes[root] = list(orphans(root, {Path(spec).stem for spec in whole}, folders))
+    is_done = _check(changes, shared, root) if check else _write(changes, shared, root, force)
+    if is_done and is_clean and not clashing and not any(changes.values()):
         click.echo(f"{root} is up to date.")
-    return is_clean and not clashing and all(applied)
+    return is_done and is_clean and not clashing
+
+
+def _check(changes: dict[Path, list[Drift]], shared: dict[str, str], root: Path) -> bool:
+    drifts = [drift for group in changes.values() for drift in group]
+    if shared or not shared_runtime_is_used(root, drifts):
+        drifts += runtime_drift(root, shared)
+    _show(drifts)
+    return not drifts
+
+
+def _write(changes: dict[Path, list[Drift]], shared: dict[str, str], root: Path, force: bool) -> bool:
+    """The shared runtime comes before the scripts that need it, and goes after the last of them."""
+    if shared and not _apply(list(runtime_drift(root, shared)), force, root, root):
+        return False
+    applied = [_apply(drifts, force, folder, root) for folder, drifts in changes.items()]
+    if not shared and not shared_runtime_is_used(root, []):
+        _apply(list(runtime_drift(root, {})), force, root, root)
+    return all(applied)
 
 
 @click.command("build")
@@ -91,13 +126,20 @@ def build_specs(
 @click.option("--check", is_flag=True, help="Write nothing; show what is out of date.")
 @click.option("--force", is_flag=True, help="Also overwrite files that were edited by hand.")
 @click.option("--notebook", is_flag=True, help="Add train.ipynb. Later builds keep it up to date.")
-def command(paths: tuple[str, ...], out: str | None, check: bool, force: bool, notebook: bool) -> None:
-    """Write train.py, infer.py and requirements.txt for each spec.
+@click.option(
+    "--runtime",
+    type=click.Choice(api.RUNTIME_FORMS),
+    help="Where the scripts' runtime goes: in each folder, once in the output folder, or in each script [default: copy].",
+)
+def command(
+    paths: tuple[str, ...], out: str | None, check: bool, force: bool, notebook: bool, runtime: str | None
+) -> None:
+    """Write train.py, infer.py, requirements.txt and their runtime for each spec.
 
     \b
     Examples:
       tpugen build cifar.tpuspec
       tpugen build --check
     """
-    if not build_specs(paths, out, check=check, force=force, notebook=notebook):
+    if not build_specs(paths, out, check=check, force=force, notebook=notebook, runtime=runtime):
         raise SystemExit(1)

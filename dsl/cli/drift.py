@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
-from ..api import origin
+from ..emit.header import MANIFEST, checksum, origin, read_manifest
 from .project import origin_of
+
+RUNTIME = "_runtime"
+State: TypeAlias = Literal["missing", "stale", "hand-edited", "not generated", "orphaned", "orphaned and hand-edited"]
 
 
 class Drift(NamedTuple):
     path: Path
-    state: Literal["missing", "stale", "hand-edited", "not generated", "orphaned", "orphaned and hand-edited"]
+    state: State
     found: str = ""
     wanted: str = ""
 
@@ -42,7 +45,7 @@ def _read(path: Path) -> str:
 
 def _generated_in(folder: Path) -> Iterator[tuple[Path, str, bool]]:
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.is_file() and path.suffix in (".py", ".txt", ".ipynb") and (found := origin(_read(path))):
+        if path.is_file() and path.suffix in (".py", ".txt", ".ipynb", ".json") and (found := origin(_read(path))):
             yield path, *found
 
 
@@ -54,28 +57,69 @@ def has_notebook(folder: Path) -> bool:
     return any(path.name == "train.ipynb" for path, _, _ in _generated_in(folder))
 
 
+def _state(is_untouched: bool | None) -> State:
+    """Of a file that differs from what is wanted. None means that tpugen never wrote it."""
+    return "not generated" if is_untouched is None else "stale" if is_untouched else "hand-edited"
+
+
+def runtime_drift(folder: Path, files: dict[str, str]) -> Iterator[Drift]:
+    """Of the runtime inside `folder`. With no files, all of it is orphaned."""
+    manifest = folder / MANIFEST
+    listed = read_manifest(_read(manifest)) if manifest.is_file() else {}
+    for name in [*files, *(name for name in listed if name not in files)]:
+        path, wanted = folder / name, files.get(name, "")
+        if not path.exists():
+            if wanted:
+                yield Drift(path, "missing", wanted=wanted)
+            continue
+        found = _read(path)
+        is_untouched = name == MANIFEST or (checksum(found) == listed[name] if name in listed else None)
+        if not wanted:
+            yield _orphan(path, bool(is_untouched))
+        elif found != wanted:
+            yield Drift(path, _state(is_untouched), found, wanted)
+    if listed and not files:
+        yield _orphan(manifest, True)
+
+
 def folder_drift(folder: Path, files: dict[str, str]) -> Iterator[Drift]:
+    runtime = {name: text for name, text in files.items() if name.startswith(f"{RUNTIME}/")}
     for name, wanted in files.items():
         path = folder / name
+        if name in runtime:
+            continue
         if not path.exists():
             yield Drift(path, "missing", wanted=wanted)
         elif (found := _read(path)) != wanted:
             stamp = origin(found)
-            yield Drift(
-                path, "not generated" if stamp is None else "stale" if stamp[1] else "hand-edited", found, wanted
-            )
-    yield from (
-        _orphan(path, is_untouched) for path, _, is_untouched in _generated_in(folder) if path.name not in files
-    )
+            yield Drift(path, _state(stamp[1] if stamp else None), found, wanted)
+    for path, _, is_untouched in _generated_in(folder):
+        if path.name not in files:
+            yield _orphan(path, is_untouched)
+    yield from runtime_drift(folder, runtime)
+
+
+def _was_in(spec: str, folder: str) -> bool:
+    home = origin_of(os.path.join(folder, "_")).removesuffix("_")
+    return spec.startswith(home) and bool(home or "/" not in spec or Path(folder).resolve() == Path.cwd())
 
 
 def orphans(out: Path, names: set[str], folders: Sequence[str]) -> Iterator[Drift]:
     """Output of specs that were in one of these folders, and are no more."""
-    homes = tuple(origin_of(os.path.join(each, "_")).removesuffix("_") for each in folders)
     for folder in sorted(out.iterdir()) if out.is_dir() else ():
-        for path, spec, is_untouched in (_generated_in(folder) if folder.name not in names else ()):
-            if any(
-                spec.startswith(home) and (home or "/" not in spec or Path(each).resolve() == Path.cwd())
-                for home, each in zip(homes, folders, strict=True)
-            ):
-                yield _orphan(path, is_untouched)
+        files = [] if folder.name in names else list(_generated_in(folder))
+        found = [
+            _orphan(path, is_untouched)
+            for path, spec, is_untouched in files
+            if any(_was_in(spec, home) for home in folders)
+        ]
+        yield from found
+        if found and not any(drift.holds_work for drift in found):  # an edited script stays, and needs it
+            yield from runtime_drift(folder, {})
+
+
+def shared_runtime_is_used(out: Path, changes: Sequence[Drift]) -> bool:
+    """Whether a script will still import it once these changes are made."""
+    going = {drift.path for drift in changes if not drift.holds_work}
+    scripts = [path for name in ("train.py", "infer.py") for path in out.glob(f"*/{name}") if path not in going]
+    return any(f'"../{RUNTIME}/' in _read(path) for path in scripts)

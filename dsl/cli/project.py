@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..api import RUNTIME_FORMS
 from .messages import Unusable
 
 ENDING = ".tpuspec"
@@ -14,6 +15,7 @@ class Config(NamedTuple):
     specs: str = "specs"
     out: str = "generated"
     line_length: int = 88
+    runtime: str = "copy"
 
 
 def _nearest(start: Path, *markers: str) -> Path | None:
@@ -35,15 +37,23 @@ def load_config() -> Config:
         raise Unusable(f"{path}: {error}") from None
     for key, value in stated.items():
         if key not in Config._fields:
-            raise Unusable(f"{path}: [tool.tpugen] has no setting {key!r}; it has specs, out and line-length")
+            raise Unusable(f"{path}: [tool.tpugen] has no setting {key!r}; it has specs, out, line-length and runtime")
         if type(value) is not type(Config._field_defaults[key]) or (key == "line_length" and not 40 <= value <= 320):
             raise Unusable(
                 f"{path}: {key.replace('_', '-')} must be {'a number from 40 to 320' if key == 'line_length' else 'a string'}"
             )
     config = Config(**stated)
+    if config.runtime not in RUNTIME_FORMS:
+        raise Unusable(f"{path}: runtime must be one of {', '.join(RUNTIME_FORMS)}, not {config.runtime!r}")
     if table is None:
         return config
     return config._replace(specs=os.path.relpath(folder / config.specs), out=os.path.relpath(folder / config.out))
+
+
+def _is_source(file: Path, folder: Path) -> bool:
+    """Not hidden, and not the copy that a run keeps."""
+    parts = file.relative_to(folder).parts
+    return not any(part.startswith(".") or part == "spec-copy" for part in parts)
 
 
 def find_specs(paths: Sequence[str]) -> list[str]:
@@ -54,10 +64,7 @@ def find_specs(paths: Sequence[str]) -> list[str]:
             raise Unusable(f"{path} does not exist{hint}")
         files = [path]
         if os.path.isdir(path):
-            below = sorted(Path(path).rglob(f"*{ENDING}"))
-            files = [
-                str(each) for each in below if not any(part.startswith(".") for part in each.relative_to(path).parts)
-            ]
+            files = [str(file) for file in sorted(Path(path).rglob(f"*{ENDING}")) if _is_source(file, Path(path))]
         for file in files:
             found.setdefault(os.path.abspath(file), os.path.normpath(file))
     return list(found.values())

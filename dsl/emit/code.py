@@ -1,60 +1,88 @@
-"""Python source that is safe to paste: a spec's text gets here only through `ast.unparse`."""
+"""Builds Python as syntax trees. A spec's text reaches a script only through `ast.unparse`."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 
-class Code(str):
-    """The only text that a template may print."""
+class _Substitute(ast.NodeTransformer):
+    def __init__(self, parts: dict[str, ast.expr]) -> None:
+        self._parts = parts
 
-    __slots__ = ()
-
-
-def unparse(node: ast.AST) -> Code:
-    """With black's quotes where no string holds a quote, which spares black a second pass."""
-    text = ast.unparse(node)
-    return Code(text if '"' in text or "\\" in text else text.replace("'", '"'))
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self._parts.get(node.id, node)
 
 
-def literal(value: object) -> Code:
+def statement(pattern: str, /, **parts: ast.expr) -> ast.stmt:
+    """`pattern` is the compiler's own text. Each name in it that is among `parts` stands for that tree."""
+    [parsed] = ast.parse(pattern).body
+    made: ast.stmt = _Substitute(parts).visit(parsed)
+    return made
+
+
+def expression(pattern: str, /, **parts: ast.expr) -> ast.expr:
+    made = statement(pattern, **parts)
+    assert isinstance(made, ast.Expr)
+    return made.value
+
+
+def literal(value: object) -> ast.expr:
     """Plain data."""
-    return unparse(ast.parse(repr(value), mode="eval"))
+    return ast.parse(repr(value), mode="eval").body
 
 
-def fill(pattern: str, *parts: Code) -> Code:
-    """`pattern` is the compiler's own text, with a `{}` for each part."""
-    if not all(isinstance(each, Code) for each in parts):
-        raise TypeError(f"Only Code can go into {pattern!r}")
-    return Code(pattern.format(*parts))
+def unless(default: object, value: object) -> ast.expr | None:
+    """A literal, or None where it is the default and need not be passed."""
+    return None if value == default else literal(value)
 
 
-def joined(parts: Iterable[Code]) -> Code:
-    parts = list(parts)
-    return fill(", ".join("{}" for _ in parts), *parts)
+def call(function: str, /, *positional: ast.expr | None, **named: ast.expr | None) -> ast.Call:
+    """An argument that is None is left out."""
+    keywords = [ast.keyword(name, value) for name, value in named.items() if value is not None]
+    return ast.Call(expression(function), [value for value in positional if value is not None], keywords)
 
 
-def call(function: str, *positional: Code, **named: Code | None) -> Code:
-    """A named argument that is None is left out."""
-    given = [fill(f"{name}={{}}", value) for name, value in named.items() if value is not None]
-    return fill(f"{function}({{}})", joined([*positional, *given]))
+def assign(target: str, value: ast.expr) -> ast.stmt:
+    return statement("target = value", target=expression(target), value=value)
 
 
-def factor(code: Code) -> Code:
-    """In brackets, where it needs them to be multiplied."""
-    node = ast.parse(code, mode="eval").body
-    is_tight = isinstance(node, ast.Name | ast.Constant | ast.Call | ast.Subscript | ast.Attribute)
-    return code if is_tight else fill("({})", code)
+def list_of(items: Iterable[ast.expr | None]) -> ast.List:
+    return ast.List([item for item in items if item is not None])
 
 
-def comments(lines: Iterable[str]) -> list[Code]:
+def mentions(name: str, nodes: Iterable[ast.AST | None]) -> bool:
+    parts = (part for node in nodes if node for part in ast.walk(node))
+    return any(isinstance(part, ast.Name) and part.id == name for part in parts)
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def comment_text(line: str) -> str:
     """Words that would steer a formatter or a linter are defused."""
-    found = []
-    for line in lines:
-        text = " ".join("".join(each if each.isprintable() else " " for each in line).split())
-        is_directive = (
-            text.lower().startswith(("fmt:", "yapf:", "type:", "noqa", "ruff:", "isort:")) or "# fmt:" in text
-        )
-        found.append(Code(f"# ({text.replace('#', '')})" if is_directive else f"# {text}".rstrip()))
-    return found
+    text = one_line(line)
+    directives = ("fmt:", "yapf:", "type:", "noqa", "ruff:", "isort:")
+    if text.lower().startswith(directives) or "# fmt:" in text:
+        return f"# ({text.replace('#', '')})"
+    return f"# {text}".rstrip()
+
+
+def comments(lines: Iterable[str]) -> list[ast.stmt]:
+    """Python's trees have no comments, but `ast.unparse` prints any name as it stands."""
+    return [ast.Expr(ast.Name(comment_text(line))) for line in lines]
+
+
+def docstring(lines: Iterable[str]) -> ast.Module:
+    text = "\n".join(map(one_line, lines)).strip()
+    return ast.Module([ast.Expr(ast.Constant(text + "\n" * ("\n" in text)))], [])
+
+
+@dataclass(frozen=True)
+class Noted:
+    """An item of a list or a call, with the comments that stand above it."""
+
+    code: ast.expr
+    comments: list[ast.stmt]

@@ -1,33 +1,31 @@
 """What the two scripts' `main` functions have in common."""
 
+import ast
 from collections.abc import Iterable
-from typing import Any
 
-from ..plan.fingerprint import fingerprint
-from .code import Code, factor, fill, joined, literal
-from .model import custom_objects
-from .script import Script
-from .sources import learns
+from .code import call, literal, mentions, statement, unless
+from .script import PARAMS, Script
 
 
-def define_fingerprint(script: Script, parts: Iterable[str] | None, note: str) -> None:
-    hashes = fingerprint(script.plan)
-    entries = [fill("{}: {}", literal(name), literal(hashes[name])) for name in parts or hashes]
-    script.define("FINGERPRINT", fill("{{{},}}", joined(entries)), (note,))
+def default_params(script: Script) -> ast.expr | None:
+    return ast.Name("PARAMS") if any(constant.is_param for constant in script.plan.constants) else None
 
 
-def main_context(script: Script) -> dict[str, Any]:
-    plan, strategy = script.plan, script.plan.strategy
-    script.define("RUN_FOLDER", literal(f"runs/{plan.name}"))
-    has_workers = strategy.device == "multi_worker"
-    first = "auto" if has_workers and not script.trains else strategy.device
-    replicas = Code("args.replicas")
-    if strategy.replicas and not has_workers:
-        replicas = fill("args.replicas or {}", factor(script.setting("REPLICAS", strategy.replicas)))
-    return {
-        "devices": literal(list(dict.fromkeys([first, "auto", "tpu", "gpu", "cpu"]))),
-        "replicas": replicas,
-        "has_params": any(each.is_param for each in plan.constants),
-        "learns": learns(script),
-        "custom_objects": custom_objects(script),
-    }
+def read_flags(script: Script, function: str, device: str, **more: ast.expr | None) -> ast.expr:
+    folder = script.settings.define("RUN_FOLDER", literal(f"runs/{script.plan.name}"))
+    options = {"device": unless("auto", device), "params": default_params(script)}
+    return call(function, ast.Name("argv"), folder, **options, **more)
+
+
+def connect(script: Script, jit: str = "never") -> ast.expr:
+    strategy, replicas = script.plan.strategy, None
+    if strategy.replicas and strategy.device != "multi_worker":
+        replicas = script.settings.named("REPLICAS", strategy.replicas)
+    if strategy.backend == "jax":
+        return call("Jax.connect", ast.Name("flags"), replicas)
+    return call("TensorFlow.connect", ast.Name("flags"), replicas, jit=unless("never", jit))
+
+
+def fetch_params(owner: str, code: Iterable[ast.AST | None]) -> list[ast.stmt]:
+    """The line that names the params, if the code uses them."""
+    return [statement(f"params = {owner}.params")] if mentions(PARAMS.id, code) else []

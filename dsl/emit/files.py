@@ -1,45 +1,69 @@
 """The files of one output folder."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from ..plan.plan import Plan
-from .header import with_header
+from . import runtime
+from .code import docstring
+from .compose import Draft, Form, Section, draft_of, sections_of, spec_statement
+from .header import json_with_stamp, manifest_of, with_header
 from .infer_script import write_infer
 from .notebook import notebook
+from .rendering import formatted, rendered
 from .requirements import requirements
-from .script import Section, compose
+from .stored_spec import for_inference, stored_spec
 from .train_script import write_train
 
-_TRAIN = '''"""Train the model.
-
-pip install -r requirements.txt
-python train.py          # --help lists the flags
-"""'''
-_INFER = '''"""Evaluate the trained model, or predict with it.
-
-python infer.py                  # print a report
-python infer.py --input PATH     # write predictions for new data
-"""'''
 _RUN = 'if __name__ == "__main__":\n    main(sys.argv[1:])'
 
 
-def _as_script(docstring: str, sections: list[Section]) -> str:
-    imports, settings, *rest = sections
-    gap = "\n\n\n" if settings.text.lstrip().startswith("def ") else "\n\n"
-    body = "".join(f"\n\n\n# {each.title}\n\n\n{each.text}" for each in rest)
-    return f"{docstring}\n\n{imports.text}\n\n# {settings.title}{gap}{settings.text}{body}\n\n\n{_RUN}\n"
+@dataclass(frozen=True)
+class Options:
+    form: Form = "inline"
+    line_length: int = 88
+    notebook: bool = False
+    downloads: bool = True  # whether train.py fetches pretrained weights
 
 
-def render(plan: Plan, spec: str, line_length: int = 88, *, with_notebook: bool = False) -> dict[str, str]:
-    """Each file's text by its name. `spec` is the path that the headers give."""
-    training = compose(plan, write_train, line_length, trains=True)
-    inference = compose(plan, write_infer, line_length, trains=False)
-    needed = requirements(plan, [training[0].text, inference[0].text])
+def _as_script(title: Sequence[str], sections: list[Section], line_length: int) -> str:
+    imports, *rest = sections
+    body = "\n\n\n".join([*(section.with_title for section in rest), _RUN])
+    return f"{formatted(rendered(docstring(title)), line_length)}\n\n{imports.text}\n\n{body}\n"
+
+
+def _runtime_folder(form: Form, drafts: list[Draft]) -> dict[str, str]:
+    needed = [module for draft in drafts for module in draft.modules]
+    files = runtime.runtime_files(needed if form == "copy" else None)
+    files |= manifest_of(files)
+    return files if form == "copy" else {f"../{path}": text for path, text in files.items()}
+
+
+def render(plan: Plan, origin: str, options: Options) -> dict[str, str]:
+    """Each file's text by its path from the folder. `origin` is the spec's path as headers give it."""
+    form, line_length = options.form, options.line_length
+    training = draft_of(plan, write_train, form, downloads=options.downloads)
+    inference = draft_of(plan, write_infer, form, downloads=False)
+    to_train = requirements(plan, training.outside_imports)
+    stored = stored_spec(plan, origin, to_train)
+
+    def sections(draft: Draft, form: Form, *, trains: bool) -> list[Section]:
+        spec = spec_statement(form, json.dumps(stored if trains else for_inference(stored)))
+        return sections_of(plan, draft, form, spec, line_length, trains=trains)
+
+    title = plan.title if any(plan.title) else [f"The model of {plan.name}.tpuspec."]
+    needed = requirements(plan, training.outside_imports | inference.outside_imports)
     bodies = {
-        "train.py": _as_script(_TRAIN, training),
-        "infer.py": _as_script(_INFER, inference),
-        "requirements.txt": "".join(f"{each}\n" for each in needed.values()),
-        **{f"{each.name}.py": each.text for each in plan.user_modules},
+        "train.py": _as_script(title, sections(training, form, trains=True), line_length),
+        "infer.py": _as_script(title, sections(inference, form, trains=False), line_length),
+        "requirements.txt": "".join(f"{line}\n" for line in needed.values()),
+        **{f"{module.name}.py": module.text for module in plan.user_modules},
     }
-    files = {name: with_header(body, spec) for name, body in bodies.items()}
-    if with_notebook:
-        files["train.ipynb"] = notebook(plan, training, requirements(plan, [training[0].text]), spec)
+    files = {name: with_header(body, origin) for name, body in bodies.items()}
+    if options.notebook:
+        whole = training if form == "inline" else draft_of(plan, write_train, "inline", downloads=True)
+        files["train.ipynb"] = notebook(plan, sections(whole, "inline", trains=True), to_train, origin)
+    if form != "inline":
+        files |= {"spec.json": json_with_stamp(stored, origin), **_runtime_folder(form, [training, inference])}
     return files

@@ -1,103 +1,112 @@
-"""Chooses the fragments of infer.py."""
+"""Writes infer.py."""
+
+import ast
+from dataclasses import dataclass
 
 from ..plan.settings import Source, Split
-from . import pipeline, sources
-from .code import Code, factor, fill, literal
-from .entry import define_fingerprint, main_context
-from .loops import add_evaluate
-from .model import add_model, probabilities
-from .phases import loss_code, metrics_code
+from .code import assign, call, expression, list_of, literal, statement, unless
+from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input
+from .entry import connect, default_params, fetch_params, read_flags
+from .listeners import weights_file
+from .model import add_model, custom_objects
+from .objectives import loss_code, metrics_code
+from .rendering import Template
 from .script import Script
-
-_PLAIN_COLUMNS = {
-    "id": "range(len(examples)) if examples.ids is None else examples.ids",
-    "class_index": "outputs.argmax(1)",
-    "probability": "outputs.max(1)",
-    "positive_probability": "outputs[:, 1]",
-    "error": "outputs",
-}
+from .training import batch_size
 
 
-def _column(script: Script, heading: str, content: str) -> Code:
-    plan, key = script.plan, literal(heading)
-    if content == "value":
-        names = sources.label_columns(plan)
-        return fill(
-            "**spread({}, outputs, {})", key, literal(list(names)) if names else Code("range(outputs.shape[1])")
-        )
-    if content == "probabilities":
-        return fill("**spread({}, outputs, {})", key, sources.class_names(script))
-    if plan.dataset.task == "multilabel" and content == "class_index":
-        return fill('{}: [" ".join(map(str, np.flatnonzero(row > 0.5))) for row in outputs]', key)
-    if plan.dataset.task == "multilabel" and content == "class_name":
-        has_spaces = any(" " in each for each in plan.dataset.class_names or sources.label_columns(plan) or ())
-        joint = literal(";" if has_spaces else " ")
-        return fill(
-            "{}: [{}.join(np.compress(row > 0.5, {})) for row in outputs]", key, joint, sources.class_names(script)
-        )
-    if content == "class_name":
-        return fill("{}: np.take({}, outputs.argmax(1))", key, sources.class_names(script))
-    return fill("{}: {}", key, Code(_PLAIN_COLUMNS[content]))
+@dataclass(frozen=True)
+class _Report(Template):
+    path = "script/report.j2"
+    parameters: ast.arguments
+    loss: ast.expr
+    metrics: ast.expr
+    confusion: bool
 
 
-def _batch_size(script: Script) -> Code:
-    batch = script.plan.dataset.validation_batch or script.plan.dataset.batch
-    if batch.per_replica:
-        return fill("{} * replicas", factor(script.setting("BATCH_SIZE_PER_REPLICA", batch.size)))
-    return fill("math.ceil({} / replicas) * replicas", factor(script.setting("BATCH_SIZE", batch.size)))
+@dataclass(frozen=True)
+class _Main(Template):
+    path = "script/infer_main.j2"
+    flags: ast.expr
+    run: ast.expr
+    params: list[ast.stmt]
+    backend: ast.expr
+    model: ast.expr
+    data: list[ast.stmt]
+    batch_size: ast.expr
+    results: list[ast.stmt]
+
+
+def _scored_source(script: Script) -> Source | Split | None:
+    on = script.plan.infer.on
+    return getattr(script.plan.dataset, on) if on else None
+
+
+def _add_data(script: Script) -> list[ast.stmt]:
+    """Gives the lines of `main` that make `fields` and `examples`."""
+    plan, source = script.plan, _scored_source(script)
+    learns = plan.input.learns or plan.output.names_from is not None
+    add_fields(script)
+    lines = [assign("fields", script.call("make_fields"))]
+    if learns or isinstance(source, Split):
+        split = plan.dataset.validation
+        add_load_data(script, split if isinstance(split, Split) else None)
+    if learns:
+        lines.append(statement("if not run.teach(fields): load", load=script.call("load_data", FIELDS)))
+    if isinstance(source, Source):
+        add_load_examples(script, source)
+    new = add_read_input(script)
+    if source is None:
+        return [*lines, assign("examples", new)]
+    if isinstance(source, Source):
+        own = script.call("load_examples", FIELDS)
+        return [*lines, statement("examples = new if flags.input else own", new=new, own=own)]
+    held_out = assign("_, examples", script.call("load_data", FIELDS))
+    return [*lines, ast.If(expression("flags.input"), [assign("examples", new)], [held_out])]
+
+
+def _add_report(script: Script) -> ast.expr | None:
+    """Gives the call, if there is anything to compare predictions with."""
+    plan, source = script.plan, _scored_source(script)
+    if source is None or not (isinstance(source, Split) or source.labelled or plan.output.is_the_input):
+        return None
+    loss, mean = loss_code(script, plan.phases[-1]), expression('keras.metrics.Mean(name="loss")')
+    metrics = list_of([mean if plan.infer.report_loss else None, *metrics_code(script, plan.infer.report)])
+    parameters = script.parameters("report", "run: StoredRun, predictor: Predictor", [loss, metrics])
+    script.add("Main", _Report(parameters, loss, metrics, plan.infer.confusion))
+    return script.call("report", ast.Name("run"), ast.Name("predictor"))
+
+
+def _results(script: Script, report: ast.expr | None) -> list[ast.stmt]:
+    infer = script.plan.infer
+    path = script.settings.named("OUTPUT", infer.output) if infer.output else expression('run.path("predictions.csv")')
+    columns = script.settings.define("COLUMNS", literal(dict(infer.columns)))
+    write = statement("predictor.write(flags.output or path, columns)", path=path, columns=columns)
+    if report is None:
+        return [write]
+    if not infer.output:
+        write = ast.If(expression("flags.input or flags.output"), [write], [])
+    return [statement("if not flags.input: report", report=report), write]
+
+
+def _load_model(script: Script) -> ast.expr:
+    plan, file = script.plan, weights_file(script.plan)
+    weights = script.settings.define("WEIGHTS_FILE", literal(file)) if file else literal(None)
+    # Loaded whole, a subclass from an older file would be made with the default params.
+    always_builds = unless(False, plan.program.style == "subclass" and script.takes_params("build_model"))
+    options = {"custom_objects": custom_objects(script), "always_builds": always_builds}
+    return call("run.load_model", script.reference("build_model"), weights, **options)
 
 
 def write_infer(script: Script) -> None:
-    plan, data, infer = script.plan, script.plan.dataset, script.plan.infer
-    source: Source | Split | None = getattr(data, infer.on) if infer.on else None
-    reports = source is not None and (isinstance(source, Split) or source.labelled or data.task == "autoencoder")
-    needs_train = isinstance(source, Split) or sources.learns(script)
-    sources.define_data(script)
-    batch_size = _batch_size(script)
-    if splits := ["train"] * needs_train + [str(infer.on)] * isinstance(source, Source):
-        sources.add_load_split(script, splits)
-    learn = needs_train and sources.add_load_data(script, with_validation=False)
-    sources.add_read_input(script)
-    pipeline.add_prepare(script)
-    if reports:
-        pipeline.add_eval_batches(script)
+    plan, dataset = script.plan, script.plan.dataset
+    data = _add_data(script)
+    size = batch_size(script, dataset.validation_batch or dataset.batch, "BATCH_SIZE", "backend.replicas")
     add_model(script)
-    if reports:
-        add_evaluate(script, "Inference", infer.report)
-    script.add(
-        "Inference",
-        "script/predict",
-        outputs=probabilities(plan, Code("model(x, training=False)")),
-        autoencoder=data.task == "autoencoder",
-        binary=data.task == "binary",
-        classifies=data.classes is not None,
-        columns=[_column(script, *each) for each in infer.columns],
-    )
-    weights = "best.weights.h5" if infer.weights == "best" else plan.save.model
-    examples = (
-        Code("load_data()[1]") if isinstance(source, Split) else source and fill("load_split({})", literal(infer.on))
-    )
-    script.add(
-        "Main",
-        "script/infer_main",
-        **main_context(script),
-        weights_file=weights and script.define("WEIGHTS_FILE", literal(weights)),
-        examples=examples,
-        learn=learn,
-        streams=sources.takes_image_files(plan),
-        batch_size=batch_size,
-        reports=reports,
-        loss=loss_code(script, plan.phases[-1]),
-        metrics=metrics_code(script, infer.report, with_loss=infer.report_loss),
-        confusion=infer.confusion,
-        class_names=infer.confusion and sources.class_names(script),
-        always_predicts=infer.output is not None,
-        output=(
-            factor(script.setting("OUTPUT", infer.output))
-            if infer.output
-            else Code('os.path.join(args.run, "predictions.csv")')
-        ),
-    )
-    define_fingerprint(
-        script, ("model", "preprocessing"), "A run's weights fit this script only where these are the same."
-    )
+    model, backend = _load_model(script), connect(script)
+    results = _results(script, _add_report(script))
+    device = "auto" if plan.strategy.device == "multi_worker" else plan.strategy.device
+    flags = read_flags(script, "inference_flags", device, needs_input=unless(False, plan.infer.on is None))
+    run = call("StoredRun", ast.Name("flags"), ast.Name("SPEC"), default_params(script))
+    params = fetch_params("run", [backend, model, size, *data, *results])
+    script.add("Main", _Main(flags, run, params, backend, model, data, size, results))

@@ -1,4 +1,4 @@
-"""The fragments that build the model, in each of its styles."""
+"""The functions that build the model, in each of its styles."""
 
 import ast
 import re
@@ -7,21 +7,29 @@ from dataclasses import dataclass, replace
 
 from ..plan import expressions as e
 from ..plan import model as m
-from ..plan.plan import Plan
-from .code import Code, comments, fill, joined, literal, unparse
-from .printer import dotted
-from .script import Script
+from .code import Noted, assign, call, comments, expression, literal, statement
+from .rendering import Template
+from .script import PARAMS, Function, Script
 
 _X = e.Local("x")
 _FLOAT32 = (("dtype", e.Literal("float32")),)
+_KERAS_MODEL = expression("keras.Model")
 
 
 @dataclass(frozen=True)
-class _Function:
-    name: Code
-    parameters: Code
-    lines: list[Code]
-    comments: list[Code]
+class _LayerList(Template):
+    path = "model/layer_list.j2"
+    parameters: ast.arguments
+    decorator: ast.expr | None
+    layers: list[Noted]
+
+
+@dataclass(frozen=True)
+class _Subclass(Template):
+    path = "model/subclass.j2"
+    parameters: ast.arguments
+    assignments: list[ast.stmt]
+    attributes: list[ast.Name]
 
 
 def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]:
@@ -30,7 +38,7 @@ def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]
         case m.Assign("x", e.Apply(e.KerasCall(path, arguments), inputs), notes) if not path.endswith(
             ("Distributed", "directional")
         ):
-            named = tuple(each for each in arguments.named if each[0] != "dtype") + _FLOAT32
+            named = tuple(pair for pair in arguments.named if pair[0] != "dtype") + _FLOAT32
             return (
                 *body[:-1],
                 m.Assign("x", e.Apply(e.KerasCall(path, replace(arguments, named=named)), inputs), notes),
@@ -39,117 +47,120 @@ def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]
     return (*body, m.Assign("x", e.Apply(cast, e.Arguments((_X,)))))
 
 
-def _assignment(script: Script, statement: m.Assign) -> Code:
-    printer, value = script.print, statement.value
-    if script.plan.program.style != "sequential" or statement.target != "x":
-        return fill("{} = {}", Code(printer.local(statement.target)), printer(value))
+def _assignment(script: Script, line: m.Assign) -> ast.stmt:
+    printer, value = script.print, line.value
+    if script.plan.program.style != "sequential" or line.target != "x":
+        return assign(printer.local(line.target), printer(value))
     if isinstance(value, e.BlockCall):
-        return unparse(printer.block_call(value, ast.Name("model")))
+        return ast.Expr(printer.block_call(value, ast.Name("model")))
     assert isinstance(value, e.Apply)
     if isinstance(value.layer, e.Application):
-        shape = dotted("model.output_shape[1:] if model.layers else SHAPE")
-        return fill("model.add({})", unparse(printer.application(value.layer, shape)))
-    return fill("model.add({})", printer(value.layer))
+        shape = expression("model.output_shape[1:] if model.layers else SHAPE")
+        return ast.Expr(call("model.add", printer.application(value.layer, shape)))
+    return ast.Expr(call("model.add", printer(value.layer)))
 
 
-def _lines(script: Script, body: tuple[m.Statement, ...]) -> list[Code]:
-    def inside(statements: tuple[m.Statement, ...]) -> list[Code]:
-        return [fill("    {}", line) for line in _lines(script, statements) or [Code("pass")]]
+def _statements(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
+    def inside(lines: tuple[m.Statement, ...]) -> list[ast.stmt]:
+        return _statements(script, lines) or [ast.Pass()]
 
-    printer, lines = script.print, []
-    for statement in body:
-        lines += comments(statement.comments)
-        match statement:
+    printer, found = script.print, []
+    for line in body:
+        found += comments(line.comments)
+        match line:
             case m.Assign():
-                lines.append(_assignment(script, statement))
+                found.append(_assignment(script, line))
             case m.Repeat():
-                lines += [fill("for _ in range({}):", printer(statement.count)), *inside(statement.body)]
+                found.append(ast.For(ast.Name("_"), call("range", printer(line.count)), inside(line.body), []))
             case m.For():
-                names = joined(Code(printer.local(each)) for each in statement.names)
-                lines += [fill("for {} in {}:", names, printer(statement.items)), *inside(statement.body)]
+                names: list[ast.expr] = [ast.Name(printer.local(name)) for name in line.names]
+                target = ast.Tuple(names) if len(names) > 1 else names[0]
+                found.append(ast.For(target, printer(line.items), inside(line.body), []))
             case m.If():
-                lines += [fill("if {}:", printer(statement.condition)), *inside(statement.body)]
-                match statement.otherwise:
-                    case (m.If(comments=()),):
-                        first, *rest = _lines(script, statement.otherwise)
-                        lines += [fill("el{}", first), *rest]
-                    case (_, *_):
-                        lines += [Code("else:"), *inside(statement.otherwise)]
-    return lines
+                found.append(ast.If(printer(line.condition), inside(line.body), _statements(script, line.otherwise)))
+    return found
 
 
-def _function(script: Script, block: m.Block) -> _Function:
-    printer, is_sequential = script.print, script.plan.program.style == "sequential"
-    parameters = [Code("model: keras.Sequential" if is_sequential else "x: keras.KerasTensor")]
-    for name, default in block.parameters:
-        annotated = Code(f"{printer.local(name)}: Any")
-        parameters.append(annotated if default is None else fill("{} = {}", annotated, printer(default)))
-    lines = _lines(script, block.body) or [Code("pass")] * is_sequential
-    return _Function(Code(printer.rename(block.name)), joined(parameters), lines, comments(block.comments))
+def _block(script: Script, block: m.Block) -> Function:
+    printer, body = script.print, _statements(script, block.body)
+    if script.plan.program.style == "sequential":
+        first, returns = ast.arg("model", expression("keras.Sequential")), literal(None)
+    else:
+        returns = expression("keras.KerasTensor")
+        first, body = ast.arg("x", returns), [*body, statement("return x")]
+    names = [first, *[ast.arg(PARAMS.id, ast.Name("Params"))] * (block.name in printer.late_blocks)]
+    names += [ast.arg(printer.local(name), ast.Name("Any")) for name, _ in block.parameters]
+    defaults = [printer(default) for _, default in block.parameters if default is not None]
+    parameters = ast.arguments([], names, None, [], [], None, defaults)
+    name = ast.Name(printer.rename(block.name))
+    return Function(name, parameters, returns, body or [ast.Pass()], comments=comments(block.comments))
 
 
-def _chain(body: tuple[m.Statement, ...]) -> list[tuple[e.Expr, m.Comments]]:
-    return [
-        (each.value.layer, each.comments)
-        for each in body
-        if isinstance(each, m.Assign) and isinstance(each.value, e.Apply)
-    ]
-
-
-def _attributes(layers: list[e.Expr]) -> list[Code]:
+def _attributes(layers: list[e.Expr]) -> list[ast.Name]:
     """A weights file names each layer by its attribute, so these must never change."""
-    kinds = [each.path.partition(".")[2] if isinstance(each, e.KerasCall) else "Layer" for each in layers]
     seen: Counter[str] = Counter()
     names = []
-    for kind in kinds:
+    for layer in layers:
+        kind = layer.path.partition(".")[2] if isinstance(layer, e.KerasCall) else "Layer"
         seen[kind] += 1
-        names.append(Code(f"{re.sub(r'(?<=[a-z])(?=[A-Z][a-z])', '_', kind).lower()}_{seen[kind]}"))
+        names.append(ast.Name(f"{re.sub(r'(?<=[a-z])(?=[A-Z][a-z])', '_', kind).lower()}_{seen[kind]}"))
     return names
 
 
-def add_model(script: Script) -> None:
-    plan, program = script.plan, script.plan.program
-    is_mixed = plan.strategy.precision != "float32"
-    body = _with_float32_head(program.body) if is_mixed else program.body
-    policy = fill("@dtype_policy({})", literal(plan.strategy.precision)) if is_mixed else Code("")
-    blocks = [_function(script, each) for each in program.blocks]
-    script.add("Model", "model/functions", blocks=blocks, sequential=program.style == "sequential")
-    chain = _chain(body) if program.is_chain else []
-    if program.style == "functional":
-        script.add("Model", "model/functional", function=Code("build_model"), policy=policy, lines=_lines(script, body))
-    elif program.style == "sequential":
-        listed = [line for layer, notes in chain for line in (*comments(notes), fill("{},", script.print(layer)))]
-        script.add("Model", "model/sequential", policy=policy, chain=bool(chain), lines=listed or _lines(script, body))
-    elif chain:
-        names = _attributes([layer for layer, _ in chain])
-        lines = [
-            line
-            for name, (layer, notes) in zip(names, chain, strict=True)
-            for line in (*comments(notes), fill("self.{} = {}", name, script.print(layer)))
-        ]
-        # Each is given `training`: on JAX, Keras 3.13 does not hand it on from a subclass.
-        script.add("Model", "model/subclass", policy=policy, lines=lines, attributes=names)
+def _chain(body: tuple[m.Statement, ...]) -> list[tuple[e.Expr, m.Comments]]:
+    lines = [line for line in body if isinstance(line, m.Assign)]
+    return [(line.value.layer, line.comments) for line in lines if isinstance(line.value, e.Apply)]
+
+
+def _add_builder(script: Script, name: str, body: list[ast.stmt], policy: ast.expr | None = None) -> None:
+    script.add("Model", Function(ast.Name(name), script.parameters(name, "", body), _KERAS_MODEL, body, policy))
+
+
+def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
+    start, end = statement("inputs = x = keras.Input(SHAPE)"), statement("return keras.Model(inputs, x)")
+    return [start, *_statements(script, body), end]
+
+
+def _add_sequential(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:
+    if script.plan.program.is_chain:
+        layers = [Noted(script.print(layer), comments(notes)) for layer, notes in _chain(body)]
+        parameters = script.parameters("build_model", "", [layer.code for layer in layers])
+        script.add("Model", _LayerList(parameters, policy, layers))
     else:
-        script.add(
-            "Model", "model/functional", function=Code("build_layers"), policy=Code(""), lines=_lines(script, body)
-        )
-        script.add(
-            "Model",
-            "model/subclass",
-            policy=policy,
-            lines=[Code("self.network = build_layers()")],
-            attributes=[Code("network")],
-        )
+        start = statement("model = keras.Sequential([keras.Input(SHAPE)])")
+        _add_builder(script, "build_model", [start, *_statements(script, body), statement("return model")], policy)
 
 
-def custom_objects(script: Script) -> Code:
-    """The argument that lets Keras load the user's classes, with its comma."""
+def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:
+    if script.plan.program.is_chain:
+        chain, assignments = _chain(body), []
+        names = _attributes([layer for layer, _ in chain])
+        for name, (layer, notes) in zip(names, chain, strict=True):
+            assignments += [*comments(notes), assign(f"self.{name.id}", script.print(layer))]
+    else:
+        _add_builder(script, "build_layers", _functional(script, body))
+        names, assignments = [ast.Name("network")], [assign("self.network", script.call("build_layers"))]
+    script.add("Model", _Subclass(script.parameters("Network", "self, **kwargs: Any", assignments), assignments, names))
+    building = [assign("model", script.call("Network")), statement("model(keras.Input(SHAPE))")]
+    _add_builder(script, "build_model", [*building, statement("return model")], policy)
+
+
+def add_model(script: Script) -> None:
+    program, precision = script.plan.program, script.plan.strategy.precision
+    body = program.body if precision == "float32" else _with_float32_head(program.body)
+    policy = None if precision == "float32" else call("dtype_policy", literal(precision))
+    for block in program.blocks:
+        script.add("Model", _block(script, block))
+    if program.style == "functional":
+        _add_builder(script, "build_model", _functional(script, body), policy)
+    elif program.style == "sequential":
+        _add_sequential(script, body, policy)
+    else:
+        _add_subclass(script, body, policy)
+
+
+def custom_objects(script: Script) -> ast.expr | None:
+    """What lets Keras load the user's classes."""
     calls = {part.name: part for part in e.walk(script.plan.program) if isinstance(part, e.UserCall)}
-    entries = [fill("{}: {}", literal(name), unparse(script.print.user_name(each))) for name, each in calls.items()]
-    return fill(", custom_objects={{{}}}", joined(entries)) if entries else Code("")
-
-
-def probabilities(plan: Plan, outputs: Code) -> Code:
-    if not plan.logits:
-        return outputs
-    return fill("keras.ops.softmax({})" if plan.dataset.task == "classification" else "keras.ops.sigmoid({})", outputs)
+    classes = [script.print.user_name(made) for made in calls.values()]
+    return ast.Dict([literal(name) for name in calls], classes) if calls else None

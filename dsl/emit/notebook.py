@@ -3,8 +3,9 @@
 import json
 
 from ..plan.plan import Plan
-from .header import NOTEBOOK_KEY, cells_checksum
-from .script import Section
+from .compose import Section
+from .header import STAMP_KEY, cells_checksum
+from .requirements import NEXT_KERAS
 
 _INTRODUCTION = """\
 # Train the model
@@ -24,7 +25,7 @@ NEEDED = {needed}
 missing = [package for module, package in NEEDED.items() if not importlib.util.find_spec(module)]
 if importlib.util.find_spec("keras"):
     version = tuple(map(int, re.findall(r"\\d+", importlib.metadata.version("keras"))[:2]))
-    missing += [NEEDED["keras"]] if version < {keras} else []
+    missing += [] if {keras} <= version < ({next_keras}, 0) else [NEEDED["keras"]]
 if missing:
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *missing], check=True)"""
 
@@ -37,11 +38,11 @@ def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
 def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
     if plan.strategy.backend == "jax":  # the full package would bring libraries that JAX has too
         needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
-    install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras)
+    install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras, next_keras=NEXT_KERAS)
     cells = [_cell("install", install), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [
-        _cell(f"file-{index}", f"%%writefile {each.name}.py\n{each.text}")
-        for index, each in enumerate(plan.user_modules)
+        _cell(f"file-{index}", f"%%writefile {module.name}.py\n{module.text}")
+        for index, module in enumerate(plan.user_modules)
     ]
     for section in sections:
         name = section.title.lower()
@@ -50,7 +51,7 @@ def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: 
     metadata: dict[str, object] = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},
-        NOTEBOOK_KEY: {"spec": spec, "checksum": cells_checksum(cells)},
+        STAMP_KEY: {"spec": spec, "checksum": cells_checksum(cells)},
     }
     if plan.strategy.device == "tpu":
         metadata["accelerator"] = "TPU"

@@ -1,26 +1,28 @@
 """What must be installed for a plan's scripts to run."""
 
-import re
 import sys
+from collections.abc import Iterable
 
 from ..plan.plan import Plan
+from .runtime import Import
 
+# The runtime uses a few private names, which a major version may drop.
+NEXT_KERAS = 4
 _PACKAGES = {"PIL": "pillow>=10.1", "sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml"}
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 _TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
 
 
-def requirements(plan: Plan, scripts: list[str]) -> dict[str, str]:
+def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     """A requirement for each module that the scripts import."""
-    text = "\n".join(scripts)
-    modules = {*re.findall(r"^(?:import|from) (\w+)", text, re.MULTILINE), "h5py"}
+    modules = {"h5py", *(entry.package for entry in imports)}
     modules.update(name for module in plan.user_modules for name in module.imports)
     if plan.log.tensorboard:
         modules.add("tensorboard")
     modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
     is_jax, is_tpu = plan.strategy.backend == "jax", plan.strategy.device == "tpu"
     versions = {
-        "keras": "keras>={}.{}".format(*plan.min_keras),
+        "keras": "keras>={}.{},<{}".format(*plan.min_keras, NEXT_KERAS),
         "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax>=0.7.2",
         "tensorflow": "tensorflow>=2.19" if not is_tpu else "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU,
     }

@@ -97,7 +97,7 @@ class Application:
 
 @dataclass(frozen=True)
 class HelperCall:
-    """Constructs an object that `templates/helpers` defines because Keras has none."""
+    """Constructs an object that the runtime defines because Keras has none."""
 
     name: str
     arguments: Arguments = Arguments()

@@ -6,33 +6,66 @@ in run folders: a change to how they are made would stop every stored run from r
 
 import json
 import zlib
-from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from .expressions import Global, Made, Value, walk
 from .model import Node
 from .plan import Plan
-from .settings import Phase, Source
+from .settings import Batch, Duration, Monitor, Patience, Phase, Schedule, Source, Split
 
 _PATHS = ("path", "glob", "folder")
 
 
-def canonical(value: Any) -> Any:
-    """As JSON. A field at its default is left out, so that adding one changes nothing."""
-    if isinstance(value, Value):
-        return canonical(value.value)
-    if isinstance(value, Made):
-        return [value.path, {name: canonical(each) for name, each in value.arguments}]
+def _stated(**values: object) -> dict[str, object]:
+    """A setting that is not used is left out, so that adding one changes no hash."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _hashed_form(value: object) -> object:
+    """The keys here are part of the stored format. They need not match any name in the code."""
+    match value:
+        case Value():
+            return value.value
+        case Made():
+            return [value.path, dict(value.arguments)]
+        case Source():
+            return {"kind": value.kind, "arguments": value.arguments, "labelled": value.labelled}
+        case Split():
+            return {"fraction": value.fraction, "by": value.by}
+        case Batch():
+            return {"size": value.size, "per_replica": value.per_replica}
+        case Duration():
+            return {"amount": value.amount, "unit": value.unit}
+        case Monitor():
+            return {"name": value.name, "goal": value.goal}
+        case Patience():
+            return _stated(wait=value.wait, monitor=value.monitor, min_delta=value.min_delta)
+        case Schedule():
+            return _stated(
+                kind=value.kind,
+                warmup=value.warmup,
+                hold=value.hold,
+                floor=value.floor,
+                stepped=None if value.stepped == "step" else value.stepped,
+                factor=value.factor,
+                after=value.after or None,
+                every=value.every,
+                patience=value.patience,
+            )
+    raise TypeError(f"{type(value).__name__} has no hashed form")
+
+
+def canonical(value: object) -> object:
+    """As JSON."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
     if isinstance(value, tuple | list):
-        return [canonical(each) for each in value]
-    if is_dataclass(value):
-        kept = [each for each in fields(value) if each.compare]
-        return {
-            each.name: canonical(getattr(value, each.name))
-            for each in kept
-            if each.default is MISSING or getattr(value, each.name) != each.default
-        }
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return [canonical(item) for item in value]
+    if isinstance(value, dict):
+        return {key: canonical(item) for key, item in value.items()}
+    return canonical(_hashed_form(value))
 
 
 def without(made: Made, *names: str) -> Made:

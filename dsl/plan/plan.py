@@ -1,8 +1,9 @@
 """Everything that analysis learned of one spec."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .expressions import Expr, Value
+from .fields import InputField, OutputField
 from .model import Comments, Graph, Program
 from .settings import Augmentation, Dataset, Infer, Log, Phase, Save, Strategy
 
@@ -28,15 +29,24 @@ class UserModule:
 
 
 @dataclass(frozen=True)
+class SourceFile:
+    """The spec, or a file that it draws on."""
+
+    place: str  # from the spec's folder, with "/" on every system
+    text: str
+
+
+@dataclass(frozen=True)
 class Plan:
     name: str  # the spec's file name, without its ending
     constants: tuple[Constant, ...]  # names are unique; each follows those that it uses
     seed: Value[int]
     dataset: Dataset
+    input: InputField
+    output: OutputField
     augment: tuple[Augmentation, ...]
     program: Program
     graph: Graph
-    logits: bool  # whether a classifier's outputs still need a softmax or a sigmoid
     strategy: Strategy
     phases: tuple[Phase, ...]
     save: Save
@@ -45,3 +55,5 @@ class Plan:
     user_modules: tuple[UserModule, ...]
     min_keras: tuple[int, int]  # the oldest Keras that has all that the spec uses
     notes: tuple[tuple[str, Comments], ...] = ()  # comments on settings, by dotted name
+    title: Comments = field(default=(), compare=False)  # the spec's opening comment
+    files: tuple[SourceFile, ...] = field(default=(), compare=False)  # the spec comes first

@@ -84,7 +84,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Augmentation:
-    """A function of `templates/helpers`; "python" has the one argument "call"."""
+    """A function of `templates/runtime/augment`; "python" has the one argument "call"."""
 
     name: str
     arguments: tuple[tuple[str, Value[Any]], ...]  # all, in the function's order

@@ -1,10 +1,11 @@
 """Reads all of a spec's data with its own script's readers, and looks for what would mislead."""
 
+import contextlib
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.model_selection import KFold, cross_val_score
@@ -23,14 +24,32 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_SHOWN])) + f" and {len(items) - _SHOWN} more" * (len(items) > _SHOWN)
 
 
-def _ids(examples: Any) -> Any:
-    return np.arange(len(examples)) if examples.ids is None else examples.ids
+class _LenientFields:
+    """Stands in for a script's fields. Where they stop at the first wrong label, it notes them all."""
+
+    def __init__(self, fields: Any, has_classes: bool, problems: list[str]) -> None:
+        self._fields, self._has_classes, self._problems = fields, has_classes, problems
+        self.class_names: Sequence[str] = ()
+
+    def learn(self, training: Any) -> None:
+        """Learning would stop at a damaged image."""
+
+    def encode(self, examples: Any) -> Any:
+        if examples.y is None or not self._has_classes:
+            return self._fields.encode(examples)
+        output, labels = self._fields.output, examples.y
+        examples.y = output.indices(examples)
+        self.class_names = output.names
+        if wrong := [f"{examples.place(row)} ({labels[row].item()})" for row in np.flatnonzero(examples.y < 0)]:
+            problem = f"{len(wrong)} labels are not among the {len(output.names)} classes"
+            self._problems.append(f"{examples.source}: {problem}: {_some(wrong)}")
+        return examples
 
 
 class Audit:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._data = plan, plan.dataset
-        self._names: Sequence[str] = self._data.class_names or [str(each) for each in range(self._data.classes or 0)]
+        self._names: Sequence[str] = ()
         self.facts: list[str] = []
         self.problems: list[str] = []
 
@@ -39,11 +58,13 @@ class Audit:
         digests = {name: self._digests(examples) for name, examples in splits.items()}
         for name, examples in splits.items():
             self.facts.append(f"{name}: {len(examples):,} examples")
-            if examples.y is not None and self._data.task in ("classification", "binary"):
+            if examples.y is not None and self._plan.output.is_one_class:
                 self._balance(name, examples.y)
             if name != "train" and "train" in splits:
                 seen = set(digests["train"]) - {None}
-                if shared := [key for key, digest in zip(_ids(examples), digests[name], strict=True) if digest in seen]:
+                if shared := [
+                    key for key, digest in zip(examples.all_ids(), digests[name], strict=True) if digest in seen
+                ]:
                     self.problems.append(
                         f"{len(shared)} {name} examples are duplicates of training examples: {_some(shared)}"
                     )
@@ -51,52 +72,32 @@ class Audit:
             self._columns(splits["train"])
 
     def _load(self) -> dict[str, Any]:
+        """Each source has a script of its own, so that one that fails hides nothing of the others."""
         data, splits = self._data, {}
         # Only the readers are wanted, and TensorFlow's are the same as JAX's.
         plan = replace(self._plan, strategy=replace(self._plan.strategy, backend="tensorflow"))
-        with built(plan) as folder:
-            train = load(folder / "train.py")
-        with built(replace(plan, infer=replace(plan.infer, on="test" if data.test else None))) as folder:
-            infer = load(folder / "infer.py")
-        infer.learned = getattr(train, "learned", {})
-        for script in (train, infer):
-            self._tolerate_labels(script)
-        loaders = {
-            "train": train,
-            "validation": isinstance(data.validation, Source) and train,
-            "test": data.test and infer,
-        }
-        for name, script in loaders.items():
-            try:
-                if script:
-                    splits[name] = script.load_split(name)
-                if name == "train" and isinstance(data.validation, Split):
-                    train.load_split = splits.get
-                    train.mean_and_deviation = lambda *_: {}  # it would stop at a damaged image
-                    splits["train"], splits["validation"] = train.load_data()
-            except SystemExit as refusal:
-                self.problems.append(str(refusal))
+        is_split = isinstance(data.validation, Split)
+        with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
+            script = load(folder / "train.py")
+        fields = _LenientFields(script.make_fields(), self._plan.output.is_one_class, self.problems)
+        with self._noting_refusal():
+            loaded = script.load_data(fields)
+            splits = {"train": loaded[0], "validation": loaded[1]} if is_split else {"train": loaded}
+        for name in ("validation", "test"):
+            if isinstance(getattr(data, name), Source):
+                with built(replace(plan, infer=replace(plan.infer, on=cast(Any, name)))) as folder:
+                    script = load(folder / "infer.py")
+                with self._noting_refusal():
+                    splits[name] = script.load_examples(fields)
+        self._names = fields.class_names
         return splits
 
-    def _tolerate_labels(self, script: Any) -> None:
-        """Where training stops at the first wrong label, note them all and carry on."""
-        strict = getattr(script, "class_indices", None)
-
-        def class_indices(examples: Any, names: Sequence[str]) -> Any:
-            self._names = names
-            if examples.y.size != len(examples):
-                return strict(examples, names)  # type: ignore[misc]
-            known = script.index_of_names(names)
-            labels = examples.y.ravel().astype(int if examples.y.dtype == bool else examples.y.dtype)
-            indices = np.array([known.get(script.fold(each), -1) for each in labels])
-            places = [f"row {each}" for each in examples.rows] if hasattr(examples, "rows") else _ids(examples)
-            if wrong := [f"{places[row]} ({labels[row]})" for row in np.flatnonzero(indices < 0)]:
-                self.problems.append(
-                    f"{examples.source}: {len(wrong)} labels are not among the {len(names)} classes: {_some(wrong)}"
-                )
-            return indices
-
-        script.class_indices = class_indices
+    @contextlib.contextmanager
+    def _noting_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except SystemExit as refusal:
+            self.problems.append(str(refusal))
 
     def _digests(self, examples: Any) -> list[bytes | None]:
         def digest(row: int) -> bytes | str:
@@ -128,6 +129,7 @@ class Audit:
 
     def _columns(self, examples: Any) -> None:
         source, x = self._data.source, examples.x
+        has_target = examples.y is not None and not self._plan.output.is_the_input
         widths = {f"feature {index}": 1 for index in range(x.shape[1])}
         if source.kind == "csv":
             widths = dict.fromkeys(source["numbers"].value, 1) | {
@@ -137,7 +139,7 @@ class Audit:
             column = x[:, end - width : end]
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
                 self.problems.append(f"the column {name!r} is constant")
-            elif examples.y is not None and len(x) >= 20 and self._explained(column, examples.y) >= _GIVES_AWAY:
+            elif has_target and len(x) >= 20 and self._explained(column, examples.y) >= _GIVES_AWAY:
                 self.problems.append(
                     f"the column {name!r} gives the target away: alone, it predicts it almost perfectly"
                 )
@@ -145,7 +147,7 @@ class Audit:
     def _explained(self, column: Any, y: Any) -> float:
         rows = np.random.RandomState(0).permutation(len(y))[:5000]
         column, y, folds = column[rows], y[rows], KFold(4)
-        if self._data.task in ("regression", "multilabel"):
+        if not self._plan.output.is_one_class:
             return float(cross_val_score(DecisionTreeRegressor(random_state=0), column, y, cv=folds).mean())
         accuracy = cross_val_score(DecisionTreeClassifier(random_state=0), column, y, cv=folds).mean()
         guessing = np.unique(y, return_counts=True)[1].max() / len(y)

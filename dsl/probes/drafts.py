@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..templates.helpers.labels import fold
+from ..templates.runtime.data.names import fold
 
 _MOST_NUMBERED_CLASSES = 20
 

@@ -6,7 +6,8 @@ import zipfile
 
 import numpy as np
 
-from ..templates.helpers import arrays, records
+from ..templates.runtime.backend import quiet  # noqa: F401 (before anything imports TensorFlow)
+from ..templates.runtime.data import arrays, records
 from .drafts import Draft, quoted
 from .guess_images import draft_from_folder
 from .guess_records import draft_from_records, find_shards

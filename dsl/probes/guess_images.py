@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..templates.helpers import images
+from ..templates.runtime.data import images
 from .drafts import Draft, quoted
 
 _SAMPLE = 50

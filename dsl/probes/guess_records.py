@@ -1,15 +1,17 @@
 """Drafts a spec from TFRecords."""
 
+import glob
 import io
 import os
 import tempfile
 from itertools import islice
 from typing import Any
 
-import tensorflow as tf
 from PIL import Image
 
-from ..templates.helpers import images, records
+from ..templates.runtime.backend.files import matching
+from ..templates.runtime.backend.record_files import features_of, scan_records
+from ..templates.runtime.data import images, records
 from .drafts import Draft, quoted
 from .guess_images import SPLIT_NAMES, image_shape, subfolder
 
@@ -22,7 +24,7 @@ def _shards(folder: str, prefix: str = "") -> str | None:
     """A glob, if the folder has such files."""
     names = (each for each in os.listdir(folder) if not images.is_clutter(each))
     found = any(each.startswith(prefix) and ".tfrec" in each for each in names)
-    return os.path.join(folder, f"{prefix}*.tfrec*") if found else None
+    return os.path.join(glob.escape(folder), f"{prefix}*.tfrec*") if found else None
 
 
 def find_shards(folder: str) -> dict[str, str]:
@@ -39,10 +41,10 @@ def find_shards(folder: str) -> dict[str, str]:
 
 def _sample(pattern: str) -> list[Any]:
     """The features of the first records."""
-    path = records.matching(pattern)[0]
+    path = matching(pattern)[0]
     with tempfile.TemporaryFile() as spool:
-        first = islice(records.scan_records(path, spool), _SAMPLE)
-        sample = [tf.train.Example.FromString(each).features.feature for each, _ in first]
+        first = islice(scan_records(path, spool), _SAMPLE)
+        sample = [features_of(record) for record, _ in first]
     if not sample:
         raise SystemExit(f"{path} holds no records.")
     return sample

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..templates.helpers import tables
-from ..templates.helpers.images import has_image_ending
-from ..templates.helpers.labels import fold
+from ..templates.runtime.data import tables
+from ..templates.runtime.data.images import has_image_ending
+from ..templates.runtime.data.names import fold
 from .drafts import Draft, quoted
 from .guess_images import image_shape
 

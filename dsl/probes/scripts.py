@@ -1,9 +1,9 @@
-"""Loads a plan's own train.py, so that a probe sees exactly what training will."""
+"""Loads a plan's own scripts, so that a probe sees exactly what training will."""
 
 import contextlib
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,11 +12,17 @@ from .. import api
 from ..plan.plan import Plan
 
 
+def write_files(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
 @contextlib.contextmanager
 def built(plan: Plan) -> Iterator[Path]:
+    """Its train.py fetches no pretrained weights."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in api.render(plan, plan.name).items():
-            Path(folder, name).write_text(text, encoding="utf-8")
+        write_files(Path(folder), api.render(plan, plan.name, runtime="copy", downloads=False))
         yield Path(folder)
 
 
@@ -29,3 +35,31 @@ def load(path: Path) -> Any:
     finally:
         sys.path.remove(str(path.parent))
     return module
+
+
+def rehearse(script: Any, backend: Any, fields: Any, splits: Sequence[Any], visit: Callable[[Any, Any], None]) -> None:
+    """Go through a script's `train` without taking a step. `visit` gets each phase's loop and step."""
+
+    class IdleLoop(script.Run.loop_type):  # type: ignore[misc]
+        def repeat(self, step: Any) -> None:
+            visit(self, step)
+
+        def epochs(self) -> Iterator[int]:
+            return iter(())
+
+    class Rehearsal(script.Run):  # type: ignore[misc]
+        loop_type = IdleLoop
+
+        def open(self, phase_steps: list[int]) -> None:
+            self.folder = self.cleanup.enter_context(tempfile.TemporaryDirectory())
+
+        def begin_phase(self, index: int, steps: int) -> None:
+            super().begin_phase(index, steps)
+            self.phase.is_resumed = True  # so that it does not look for the best weights
+
+        def save(self, *_: Any, **__: Any) -> None:
+            pass
+
+    run = Rehearsal(script.training_flags([], out=""), backend, fields, script.SPEC)
+    with run.cleanup:
+        script.train(run, *splits)

@@ -5,120 +5,97 @@ process of its own: `python -m tpugen.probes.tpu_compiler JOB.json`. Each line o
 input is a batch size for one chip, and is answered by a line of JSON.
 """
 
-import contextlib
 import functools
 import json
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import keras
 import numpy as np
+import tensorflow as tf
 from jax._src import compiler
 from jax._src.interpreters import mlir
 from jax._src.lib import xla_client
 from jax.experimental import topologies
 from jaxlib.mlir import ir
 
-from .scripts import load
+from ..templates.runtime.backend.interface import Batch
+from ..templates.runtime.backend.jax_backend import stateless
+from ..templates.runtime.keras_private import all_layers
+from .scripts import load, rehearse
 
 # About ten times quicker than the default, and overstates memory.
 _EFFORT = {"exec_time_optimization_effort": -1.0}
-Compile = Callable[[list[tuple[tuple[int, ...], str]]], Any]
+Layout = list[tuple[tuple[int, ...], str]]  # the shape and type of each part of a batch
 
 
-def _tensorflow_compiler(script: Any, step: Any, device: Any) -> Compile:
-    tf = script.tf
-    function = tf.function(lambda *batch: step(batch), jit_compile=True)
+def _compile_tensorflow(step: Any, batch: Layout, device: Any) -> Any:
+    def step_of_parts(*parts: Any) -> None:
+        step(Batch(*parts))
 
-    def compile_for(batch: list[tuple[tuple[int, ...], str]]) -> Any:
-        specs = tuple(tf.TensorSpec(*each) for each in batch)  # real tensors would hide dynamic shapes
-        text = function.experimental_get_compiler_ir(*specs)(stage="stablehlo")
-        options = compiler.get_compile_options(1, 1, env_options_overrides=_EFFORT)
-        with mlir.make_ir_context():
-            module = ir.Module.parse(text.replace("mhlo.copy ", "stablehlo.convert "))
-            return device.client.compile(module, xla_client.DeviceList((device,)), options)
-
-    return compile_for
+    specs = [tf.TensorSpec(*part) for part in batch]  # real tensors would hide dynamic shapes
+    text = tf.function(step_of_parts, jit_compile=True).experimental_get_compiler_ir(*specs)(stage="stablehlo")
+    options = compiler.get_compile_options(1, 1, env_options_overrides=_EFFORT)
+    with mlir.make_ir_context():
+        module = ir.Module.parse(text.replace("mhlo.copy ", "stablehlo.convert "))
+        return device.client.compile(module, xla_client.DeviceList((device,)), options)
 
 
-def _jax_compiler(script: Any, step: Any, owners: list[Any], device: Any) -> Compile:
-    variables = [variable for owner in owners for variable in owner.variables]
+def _compile_jax(step: Any, variables: list[Any], batch: Layout, device: Any) -> Any:
     on_chip = functools.partial(jax.ShapeDtypeStruct, sharding=jax.sharding.SingleDeviceSharding(device))
-
-    def compile_for(batch: list[tuple[tuple[int, ...], str]]) -> Any:
-        values = [on_chip(each.shape, each.dtype) for each in variables]
-        lowered = script.stateless(step, variables).lower(values, tuple(on_chip(*each) for each in batch))
-        return lowered.compile(_EFFORT).runtime_executable()
-
-    return compile_for
-
-
-def _without_downloads(keras: Any) -> None:
-    def untrained(build: Any, **options: Any) -> Any:
-        return build(**options | {"weights": None})
-
-    for name in filter(lambda each: each[0].isupper(), dir(keras.applications)):
-        setattr(keras.applications, name, functools.partial(untrained, getattr(keras.applications, name)))
+    values = [on_chip(variable.shape, variable.dtype) for variable in variables]
+    lowered = stateless(step, variables).lower(values, tuple(on_chip(*part) for part in batch))
+    return lowered.compile(_EFFORT).runtime_executable()
 
 
 class Steps:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job, self._script = job, load(Path(job["script"]))
         self._device = topologies.get_topology_desc(job["topology"], "tpu").devices[0]
-        _without_downloads(self._script.keras)
-        self.model = self._script.build_model()
+        self._is_jax = keras.backend.backend() == "jax"
+        self.layers: list[Any] = []
 
-    def _batch(self, size: int) -> list[tuple[tuple[int, ...], str]]:
-        return [((size, *shape), dtype) for shape, dtype in self._job["batch"]]
-
-    def _compiler(self, phase: Any) -> Compile:
-        script, model, metrics = self._script, self.model, phase.make_metrics()
-        if hasattr(decay := getattr(getattr(phase, "schedule", None), "decay", None), "attach"):
-            decay.attach(phase.optimizer)  # type: ignore[union-attr]
-        phase.optimizer.build(model.trainable_variables)
-        if hasattr(script, "build_metrics"):
-            script.build_metrics(metrics, model, [[script.tf.zeros(*each) for each in self._batch(2)]])
-        if hasattr(script, "make_train_step"):
-            step = script.make_train_step(model, phase, metrics)
-        else:
-            model.compile(phase.optimizer, phase.loss, metrics=metrics[1:])
-            step = model.train_step
-        if hasattr(script, "stateless"):
-            return _jax_compiler(script, step, [model, phase.optimizer, *metrics], self._device)
-        return _tensorflow_compiler(script, step, self._device)
+    def _made_up_splits(self) -> list[Any]:
+        """One batch or more, with every class."""
+        classes, count = self._job["classes"], max(self._job["classes"], self._job["batch_size"])
+        examples = self._script.Examples("made-up data", np.zeros(count), np.arange(count) % classes)
+        return [examples] * self._job["splits"]
 
     def measure(self, size: int) -> dict[str, float]:
         """The most that any phase needs."""
-        script, found = self._script, []
-        one_of_each = [script.Examples("", *[np.arange(script.CLASSES)] * 2)] if self._job["balanced"] else []
-        for phase in script.make_phases(100, *one_of_each):
-            frozen = (
-                script.frozen(self.model, phase.freeze, phase.freeze_batch_norm)
-                if hasattr(phase, "freeze")
-                else contextlib.nullcontext()
-            )
-            with frozen:
-                executable = self._compiler(phase)(self._batch(size))
-            found.append(
-                (executable.get_compiled_memory_stats().peak_memory_in_bytes, executable.cost_analysis()["flops"])
-            )
-        return {"bytes": max(each for each, _ in found), "flops": max(each for _, each in found)}
+        script, memory, flops = self._script, [], []
+        batch = [((size, *shape), dtype) for shape, dtype in self._job["batch"]]
+
+        def compile_phase(loop: Any, step: Any) -> None:
+            self.layers = all_layers(loop.model)[1:]
+            if self._is_jax:
+                executable = _compile_jax(step, loop.variables(), batch, self._device)
+            else:
+                executable = _compile_tensorflow(step, batch, self._device)
+            memory.append(executable.get_compiled_memory_stats().peak_memory_in_bytes)
+            flops.append(executable.cost_analysis()["flops"])
+
+        # One chip's share. The variables themselves stay on this CPU.
+        if self._is_jax:
+            backend = script.Jax(jax.devices("cpu")[:1], "tpu")
+        else:
+            backend = script.TensorFlow(tf.distribute.get_strategy(), "tpu")
+        rehearse(script, backend, script.make_fields(), self._made_up_splits(), compile_phase)
+        return {"bytes": max(memory), "flops": max(flops)}
 
 
-def _explain(error: Exception, model: Any) -> dict[str, Any]:
+def _explain(error: Exception, layers: list[Any]) -> dict[str, Any]:
     text = " ".join(str(error).split())
     if "RESOURCE_EXHAUSTED" in text or "would exceed memory" in text:
         return {"bytes": None}
     operation = re.search(r"on XLA_\w+: (\w+)|(\w+) \(No registered", text)
     node = re.search(r"\{\{node ([^}]*)\}\}", text)
     scopes = node[1].split("/") if node else []
-    blamed = [
-        type(each).__name__ for each in model._flatten_layers(False) if {each.name, f"{each.name}_1"} & set(scopes)
-    ]
+    blamed = [type(layer).__name__ for layer in layers if {layer.name, f"{layer.name}_1"} & set(scopes)]
     return {
         "error": f"`{operation[1] or operation[2]}` has no TPU kernel" if operation else text[:400],
         "layers": blamed,
@@ -133,7 +110,7 @@ def main() -> None:
         try:
             answer: dict[str, Any] = steps.measure(int(line))
         except Exception as error:  # the compilers raise many kinds
-            answer = _explain(error, steps.model)
+            answer = _explain(error, steps.layers)
         print(json.dumps(answer), file=answers, flush=True)
 
 

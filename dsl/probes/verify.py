@@ -52,14 +52,9 @@ class Tpu(NamedTuple):
 
 
 def _batch_layout(plan: Plan) -> list[tuple[tuple[int, ...], str]]:
-    data = plan.dataset
-    if data.task == "classification" and data.labels == "sparse":
-        labels: tuple[tuple[int, ...], str] = ((), "int32")
-    elif data.task == "autoencoder":
-        labels = (data.shape, "float32")
-    else:
-        labels = (plan.graph.output_shape or (1 if data.task == "binary" else data.classes or 1,), "float32")
-    return [(data.shape, "float32"), labels, *[((), "float32")] * (data.last_batch == "keep")]
+    target_shape = (1,) if plan.output.shape is None else plan.output.shape
+    weights = [((), "float32")] * (plan.dataset.last_batch == "keep")
+    return [(plan.input.shape, plan.input.dtype), (target_shape, plan.output.dtype), *weights]
 
 
 @contextlib.contextmanager
@@ -70,11 +65,13 @@ def compiler(plan: Plan, tpu: Tpu) -> Iterator[Measure]:
             "script": str(folder / "train.py"),
             "topology": tpu.topology,
             "batch": _batch_layout(plan),
-            "balanced": any(each.class_weights == "balanced" for each in plan.phases),
+            "batch_size": plan.dataset.batch.size.value,
+            "classes": plan.output.classes or 1,
+            "splits": 2 if plan.dataset.validation else 1,
         }
         (folder / "job.json").write_text(json.dumps(job))
         command = [sys.executable, "-m", f"{__package__}.tpu_compiler", str(folder / "job.json")]
-        variables = os.environ | _OFFLINE | {"TPU_LOG_DIR": str(folder)}
+        variables = os.environ | _OFFLINE | {"TPU_LOG_DIR": str(folder), "KERAS_BACKEND": plan.strategy.backend}
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, env=variables
         ) as process:

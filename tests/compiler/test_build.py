@@ -13,9 +13,9 @@ import pytest
 import tpugen
 from tests.specs import ROOT, spec
 from tpugen.cli.run import route
-from tpugen.emit.code import unparse
-from tpugen.emit.pieces import piece
 from tpugen.emit.printer import number_or_text
+from tpugen.emit.rendering import rendered
+from tpugen.emit.scopes import piece
 
 TRAIN = Path("generated/a/train.py")
 
@@ -79,9 +79,9 @@ def test_only_its_own_unedited_leftovers_are_removed(cli, built):
     with open("generated/b/infer.py", "a") as file:
         file.write("# mine\n")
     cli("build", "specs/a.tpuspec")
-    assert len(os.listdir("generated/b")) == 4
+    assert len(os.listdir("generated/b")) == 6
     cli("build")
-    assert sorted(os.listdir("generated/b")) == ["infer.py", "notes.txt"]
+    assert sorted(os.listdir("generated/b")) == ["_runtime", "infer.py", "notes.txt"]
 
 
 def test_a_failed_build_leaves_the_old_output_whole(cli, built):
@@ -117,7 +117,7 @@ def test_pyproject_sets_the_folders_and_the_line_length(cli, monkeypatch):
     cli("build")
     text = Path("../scripts/a/train.py").read_text()
     assert '# spec: "in/a.tpuspec"' in text and black.format_str(text, mode=black.Mode(line_length=120)) == text
-    assert "def train_batches(examples: Examples, batch_size: int, start_step: int = 0)" in text
+    assert "split_at_random(examples, VALIDATION_FRACTION, strata=examples.y)" in text
     Path("../pyproject.toml").write_text("[tool.tpugen]\nspec = 1\n")
     assert "no setting 'spec'" in cli("build", status=2)
 
@@ -153,8 +153,8 @@ def test_output_is_the_same_in_any_folder_hash_seed_and_locale(tmp_path):
             env=variables,
             check=True,
         )
-        outputs.append({each.name: each.read_bytes() for each in folder.glob("generated/a/*")})
-    assert outputs[0] == outputs[1] and len(outputs[0]) == 4
+        outputs.append({path.relative_to(folder): path.read_bytes() for path in folder.glob("generated/**/*.*")})
+    assert outputs[0] == outputs[1] and len(outputs[0]) > 40
 
 
 def test_fmt(cli):
@@ -196,13 +196,12 @@ def test_run_shares_flags_between_the_scripts():
 def test_a_definition_s_names_are_the_same_on_every_python():
     found = piece("नाम: A = [each for each in B]\nclass C(D):\n  def f(self, e: E) -> None:\n    return F")
     assert found.defines == {"नाम", "C"}
-    assert found.needs_first == {"A", "B", "D", "E"}
     assert found.needs == {"A", "B", "D", "E", "F"}
 
 
 def test_printed_values_are_exactly_the_spec_s():
     """Fractions and quotes are tidied on the way."""
     values = [4 / 3, 1 / 127.5, 0.1 + 0.2, 0.25, 2**0.5, 1e-17 / 3, "", "it's", 'a "b"', "'\"", "a\\'b", "a\nb"]
-    printed = [unparse(number_or_text(each)) for each in values]
+    printed = [rendered([number_or_text(each)]) for each in values]
     assert [eval(each) for each in printed] == values
     assert printed[:4] == ["4 / 3", "2 / 255", "0.30000000000000004", "0.25"] and printed[6] == '""'

@@ -45,7 +45,7 @@ def test_every_word_setting_and_flag_is_documented(cli):
         text = cli(command, "--help")
         assert "Example" in text
         names += [command, *re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE)]
-    names += re.findall(r'"(--[a-z-]+)"', "".join(each.read_text() for each in ROOT.glob("generated/resnet/*.py")))
+    names += re.findall(r'"(--[a-z-]+)"', (ROOT / "templates/runtime/flags.py").read_text())
     assert [name for name in names if not re.search(rf'[`".\[ ]{name}\b', MANUAL)] == []
 
 

@@ -13,7 +13,8 @@ import pytest
 
 import tpugen
 from tests.specs import DIGITS, ROOT, codes, plan, spec
-from tpugen.emit.code import fill
+from tpugen.emit.rendering import rendered
+from tpugen.emit.script import Function
 from tpugen.syntax import grammar
 
 
@@ -110,28 +111,33 @@ def test_a_file_that_is_not_text_is_named(tmp_path):
 NASTY = "a\"b'c\\d\n{{ 7*7 }}{% raw %}{0}{x}'''\"\"\"\u2028%s import os"
 
 
-def test_user_text_stays_text():
+OPENING = "A \"\"\" and ''' and \\n, {{ 7*7 }} \\"
+
+
+@pytest.mark.parametrize("runtime", ["inline", "copy"])
+def test_user_text_stays_text(runtime):
     quoted = ascii(NASTY).replace("; ", "")
     dataset = f"source = csv(path, target={quoted}, numbers=[{quoted} + '2']); classes = [{quoted}, 'b']; batch = 4"
     model = f'# """ {{{{ x }}}} \\; # fmt: off; Dense(classes, name={quoted})'
     text = spec(
         f"param path = {quoted}", dataset=dataset, model=model, infer=f"output = {quoted}; columns = {{{quoted}: 'id'}}"
     )
-    files = tpugen.build(f"coding: x {NASTY}.tpuspec", text=text)
+    files = tpugen.build(f"coding: x {NASTY}.tpuspec", text=f"# {OPENING}\n\n{text}", runtime=runtime)
     for name, least in (("train.py", 6), ("infer.py", 6)):
         tree = ast.parse(files[name].encode())
+        assert ast.get_docstring(tree) == OPENING
         assert sum(isinstance(each, ast.Constant) and NASTY in str(each.value) for each in ast.walk(tree)) >= least
         assert "49" not in [ast.unparse(each) for each in ast.walk(tree) if isinstance(each, ast.Constant)]
         assert black.format_str(files[name], mode=black.Mode()) == files[name]
     with pytest.raises(TypeError):
-        fill("{}", NASTY)
+        rendered(Function(NASTY, ast.Name("x"), ast.Name("y"), []))
 
 
 SPEC_WORDS = {"for", "in", "if", "else", "or", "and", "not", "True", "False", "None", "return", "import"}
 
 
 KEYWORDS = sorted(set(keyword.kwlist) - SPEC_WORDS)[::4]
-SCRIPT_NAMES = "layers keras range epoch inputs SHAPE main _ __hidden"
+SCRIPT_NAMES = "layers keras range batches inputs SHAPE main _ __hidden params SPEC fold np max"
 
 
 @pytest.mark.parametrize("name", [*KEYWORDS, *SCRIPT_NAMES.split()])
@@ -168,7 +174,7 @@ def test_every_comment_on_a_setting_is_carried_once():
 def test_a_phase_may_have_any_name():
     phases = {name: f"length = {index} epochs" for index, name in enumerate(["a", "A", "class", "é"], 1)}
     script = tpugen.build(text=spec(train=phases))["train.py"]
-    assert all(each in script for each in ("A_EPOCHS = 1", "steps=2 * epoch", "CLASS_EPOCHS = 3", 'name="é"'))
+    assert all(each in script for each in ("A_EPOCHS = 1", "epochs=2", "CLASS_EPOCHS = 3", '"é": 4 * batches'))
 
 
 def test_a_name_that_keras_will_give_to_another_layer_is_refused():
@@ -222,11 +228,11 @@ def test_a_long_chain_of_constants_is_no_deep_recursion():
 
 def test_what_keras_lacked_raises_the_requirement():
     text = spec(model="MultiHeadAttention(2, 4, sliding_window=3)(x, x); Flatten(); Dense(classes)")
-    assert "keras>=3.15\n" in tpugen.build(text=text)["requirements.txt"]
+    assert "keras>=3.15,<4\n" in tpugen.build(text=text)["requirements.txt"]
     needed = tpugen.build(text=spec(dataset=DIGITS, log="tensorboard = every(1 step)"))[
         "requirements.txt"
     ].splitlines()[3:]
-    assert needed == ["h5py", "keras>=3.13", "numpy", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
+    assert needed == ["h5py", "keras>=3.13,<4", "numpy", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
 
 
 def test_the_stored_parser_tables_are_current():

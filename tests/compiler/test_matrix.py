@@ -9,6 +9,7 @@ import black
 import tpugen
 from tests.matrix import OWN_SOURCE, cases, text_of
 from tests.specs import ROOT
+from tpugen.probes.scripts import write_files
 
 
 def test_every_combination_is_refused_or_lints(tmp_path, monkeypatch):
@@ -23,20 +24,17 @@ def test_every_combination_is_refused_or_lints(tmp_path, monkeypatch):
             "E309",
         }
     for index, case in enumerate(accepted):
-        Path(folder := f"generated/{index}").mkdir(parents=True)
-        for name, text in tpugen.build(text=text_of(case)).items():
-            Path(folder, name).write_text(text)
-            assert (
-                index % 20
-                or not name.endswith(("train.py", "infer.py"))
-                or black.format_str(text, mode=black.Mode()) == text
-            )
+        form = ("copy", "shared", "inline")[index % 3]
+        files = tpugen.build(text=text_of(case), runtime=form)
+        write_files(Path(f"generated/{index}"), {name: text for name, text in files.items() if "/" not in name})
+        for name in ("train.py", "infer.py") if index % 20 == 0 else ():
+            assert black.format_str(files[name], mode=black.Mode()) == files[name]
     # Alone, ruff can't tell that a user's module is theirs.
     options = [
         "--config",
         ROOT / "pyproject.toml",
         "--config",
-        "lint.isort.known-first-party=['own']",
+        "lint.isort.known-first-party=['own', '_runtime']",
         "--exclude",
         "own.py",
         "--no-cache",

@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 import tpugen
+from tests.matrix import OWN_SOURCE
 from tests.specs import RELEASES
 from tpugen.plan.fingerprint import fingerprint
+from tpugen.templates.runtime.flags import inference_flags, training_flags
 
 COMMANDS = {"explain": ["job.tpuspec"], "diff": ["job.tpuspec", "edited.tpuspec"], "check": ["edited.tpuspec"]}
 PROSE = ("message", "hint", "label", "schedule")
@@ -37,22 +40,30 @@ def flags_in(text):
     return sorted(set(re.findall(r"--[a-z][a-z-]+", text)))
 
 
-def surface_of(path):
-    """What a stored run or a program relies on: the fingerprint, and each script's flags."""
-    files = tpugen.build(path)
-    flags = {
-        name: flags_in(" ".join(re.findall(r'\(\s*"--[a-z-]+",', files[name]))) for name in ("train.py", "infer.py")
-    }
-    return {"fingerprint": fingerprint(tpugen.check(path).plan), **flags}
+@pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
+def test_examples_keep_their_fingerprints_and_flags(release, capsys):
+    for name, old in json.loads((release / "examples.json").read_text()).items():
+        assert fingerprint(tpugen.check(release / "examples" / name).plan) == old["fingerprint"], name
+        for script, read_flags in {"train.py": training_flags, "infer.py": inference_flags}.items():
+            with pytest.raises(SystemExit):
+                read_flags(["--help"], "run")
+            assert set(flags_in(capsys.readouterr().out)) >= set(old[script]), name
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
-def test_examples_keep_their_fingerprints_and_flags(release):
-    for name, old in json.loads((release / "examples.json").read_text()).items():
-        new = surface_of(release / "examples" / name)
-        assert new["fingerprint"] == old["fingerprint"], name
-        for script in ("train.py", "infer.py"):
-            assert set(new[script]) >= set(old[script]), name
+def test_every_kind_of_setting_keeps_its_fingerprint(release):
+    for old in json.loads((release / "fingerprints.json").read_text()):
+        analysis = tpugen.check(text=old["spec"], read=lambda path: {"own.py": OWN_SOURCE.encode()}[path])
+        assert fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
+@pytest.mark.parametrize("form", ["copy", "shared", "inline"])
+def test_a_released_folder_rebuilds_with_no_force(cli, release, form):
+    shutil.copytree(release / "runs/fit", ".", dirs_exist_ok=True)
+    assert "train.py: stale" in cli("build", "job.tpuspec", "--runtime", form, "--check", status=1)
+    cli("build", "job.tpuspec", "--runtime", form)
+    cli("build", "job.tpuspec", "--runtime", form, "--check")
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)

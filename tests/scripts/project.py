@@ -5,13 +5,15 @@ import json
 import subprocess
 import sys
 from functools import cached_property
+from inspect import signature
 from pathlib import Path
 
 import keras
 import numpy as np
 
 import tpugen
-from tpugen.probes.scripts import load
+from tpugen.probes.scripts import load, rehearse, write_files
+from tpugen.templates.runtime.flags import DeviceFlags
 
 BACKEND = keras.backend.backend()
 
@@ -23,13 +25,23 @@ def on_backend(text, backend):
     return text.replace("strategy {\n", setting) if "strategy {\n" in text else f"{text}\n{setting}}}\n"
 
 
+def add_callback(script, callback):
+    """Every phase of the script gets it, ahead of its own."""
+
+    class Run(script.Run):
+        def loop(self, model, batches, *, callbacks=(), **options):
+            return super().loop(model, batches, callbacks=[callback, *callbacks], **options)
+
+    script.Run = Run
+
+
 class Project:
-    def __init__(self, text, name="job", backend=BACKEND):
+    def __init__(self, text, name="job", backend=BACKEND, runtime="copy"):
         Path(f"{name}.tpuspec").write_text(on_backend(text, backend), encoding="utf-8")
         self.folder, self.run = Path("generated", name).absolute(), Path("runs", name)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for file, content in tpugen.build(f"{name}.tpuspec").items():
-            (self.folder / file).write_text(content, encoding="utf-8")
+        files = tpugen.build(f"{name}.tpuspec", runtime=runtime)
+        write_files(self.folder, files)
+        for file in files:
             sys.modules.pop(file.removesuffix(".py"), None)
 
     @cached_property
@@ -48,22 +60,52 @@ class Project:
         self.infer_script.main(list(map(str, flags)))
         return self
 
-    def stop_at(self, step):
-        """Train until this step, then die with no chance to tidy up."""
+    def train_with(self, *flags, **hooks):
+        """With one more listener, whose methods these are. Each takes the run first."""
         script = load(self.folder / "train.py")
-        check = script.require_finite
+        methods = {name: staticmethod(hook) for name, hook in hooks.items()}
+        add_callback(script, type("Hooks", (sys.modules["_runtime.training.state"].Listener,), methods)())
+        script.main(list(map(str, flags)))
+        return self
 
-        def die(reached, *values):
-            if reached >= step:
+    def stop_at(self, step, *flags):
+        """Train until this step, then die with no chance to save it."""
+
+        def die(run, logs):
+            if run.step >= step:
                 raise InterruptedError
-            check(reached, *values)
 
-        script.require_finite = die
         try:
-            script.main([])
+            self.train_with(*flags, on_steps=die)
         except InterruptedError:
             return self
         raise AssertionError(f"the run ended before step {step}")
+
+    def data(self):
+        """The training examples, and those of validation if there are any."""
+        self.fields = self.script.make_fields()
+        splits = self.script.load_data(self.fields)
+        return splits if isinstance(splits, tuple) else (splits,)
+
+    def loops(self, examples=None):
+        """Each phase's loop, ready for its first step. With a count, the data is that many blanks."""
+        script, found = self.script, []
+        if examples is None:
+            splits = self.data()
+        else:
+            self.fields = script.make_fields()
+            splits = [script.Examples("blanks", range(examples))] * (len(signature(script.train).parameters) - 1)
+
+        def keep(loop, step):
+            loop.optimizer = loop.model.optimizer  # which the model gives up when its phase ends
+            found.append(loop)
+
+        backend = (script.Jax if BACKEND == "jax" else script.TensorFlow).connect(DeviceFlags(device="cpu"))
+        rehearse(script, backend, self.fields, splits, keep)
+        return found
+
+    def batches(self):
+        return self.loops()[0].run.batches
 
     def spawn(self, *flags, script="train.py", **options):
         command = [sys.executable, "-u", self.folder / script, *map(str, flags)]

@@ -18,9 +18,7 @@ RAMP = np.dstack([*np.meshgrid(np.arange(17) * 10 + 40, np.arange(17) * 10 + 40)
 )
 
 
-def loaded(script):
-    """A script has `load_data` only where it learns something from the data."""
-    return script.load_data() if hasattr(script, "load_data") else map(script.load_split, ("train", "validation"))
+pytestmark = pytest.mark.both_backends
 
 
 @pytest.fixture
@@ -30,15 +28,14 @@ def augmented(project):
     def run(operations, images=RAMP, scaling="rescale = 1 / 255"):
         x = np.broadcast_to(images, (200, *images.shape[-3:]))
         np.savez("data.npz", x_train=x, y_train=np.arange(200) % 2, x_test=x, y_test=np.arange(200) % 2)
-        script = project(spec(dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations)).script
-        train, validation = loaded(script)
-        (first, labels), (second, _) = script.train_batches(train, 200).take(2).as_numpy_iterator()
+        job = project(spec(dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations))
+        [loop] = job.loops()
+        (first, labels), (second, _) = loop.run.batches.pipeline().take(2).as_numpy_iterator()
         assert not np.array_equal(first, second), "each epoch draws anew"
         assert len({each.tobytes() for each in first}) > 1, "each example draws its own"
-        assert np.array_equal(next(iter(script.train_batches(train, 200, 1)))[0], second), "the step decides"
-        assert np.array_equal(
-            next(iter(script.eval_batches(validation, 200)))[0], script.prepare(x)
-        ), "validation is spared"
+        assert np.array_equal(next(iter(loop.run.batches.pipeline(1)))[0], second), "the step decides"
+        held_out = next(iter(loop.validation.pipeline()))[0]
+        assert np.array_equal(held_out, job.fields.input.prepare(x)), "validation is spared"
         if labels.ndim == 1:
             assert labels.tolist() == [0, 1] * 100
         return first * 255 if "rescale" in scaling else first, labels
@@ -157,8 +154,7 @@ def test_an_autoencoder_s_target_is_moved_but_not_corrupted(project):
         train='length = 1 epoch; loss = "mse"',
         augment='random_flip("vertical"); gaussian_noise(0.02)',
     )
-    script = project(text).script
-    x, y = (tf.round(each).numpy() for each in next(iter(script.train_batches(script.load_data(), 100))))
+    x, y = (tf.round(each).numpy() for each in next(iter(project(text).batches().pipeline())))
     flipped = (y == data["x_train"][:, ::-1]).all((1, 2))
     assert (flipped | (y == data["x_train"]).all((1, 2))).all() and flipped.any()
     assert (x - y).std() == pytest.approx(5.1, rel=0.1)

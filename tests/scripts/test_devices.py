@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 from tests.specs import DIGITS, spec
+from tpugen.templates.runtime.backend.hardware import has_tpu_chips
 
 RESOLVER = tf.distribute.cluster_resolver.TPUClusterResolver
 
@@ -40,14 +41,13 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
 
         return trace if python_function.__name__ in ("run_steps", "average") else function(python_function, **options)
 
-    script.tf = type(
-        "Tracing", (), {"__getattr__": lambda _, name: (trace_only if name == "function" else getattr(tf, name))}
-    )()
-    script.make_strategy = lambda *_: (tf.distribute.TPUStrategy(PretendTpu("local")), "tpu")
-    was_soft = tf.config.get_soft_device_placement()
+    fields, was_soft = script.make_fields(), tf.config.get_soft_device_placement()
+    backend = script.TensorFlow(tf.distribute.TPUStrategy(PretendTpu("local")), "tpu")
+    run = script.Run(script.training_flags([], "out"), backend, fields, script.SPEC)
     tf.config.set_soft_device_placement(True)
     try:
-        script.main([])
+        with mock.patch("tensorflow.function", trace_only), run:
+            script.train(run, *script.load_data(fields))
     finally:
         tf.config.set_soft_device_placement(was_soft)
     assert len(graphs) == 3  # training, averaging statistics, and validation
@@ -63,6 +63,15 @@ def test_with_no_tpu_the_script_stops_in_one_line(project):
     assert not Path("runs").exists()
 
 
+def plug_in(monkeypatch, device):
+    """A PCI bus with one of Google's devices."""
+    Path("bus/00").mkdir(parents=True)
+    Path("bus/00/vendor").write_text("0x1ae0\n")
+    Path("bus/00/device").write_text(f"{device}\n")
+    glob = Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, name: glob(Path("bus") if "pci" in folder.parts else folder, name))
+
+
 @pytest.mark.parametrize(
     ("flags", "variables", "name"),
     [
@@ -76,7 +85,7 @@ def test_a_tpu_that_fails_to_start_is_never_replaced_by_the_cpu(project, monkeyp
     job, resolver = project(spec()), mock.Mock(side_effect=ValueError("no\nanswer"))
     monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", resolver)
     monkeypatch.setenv("TF_PLUGGABLE_DEVICE_LIBRARY_PATH", "set")
-    job.script.has_tpu_chips = lambda: name == "local"
+    plug_in(monkeypatch, "0x0063" if name == "local" else "0x0042")
     for variable, value in variables.items():
         monkeypatch.setenv(variable, value)
     with pytest.raises(SystemExit, match="did not start: no answer"):
@@ -85,13 +94,9 @@ def test_a_tpu_that_fails_to_start_is_never_replaced_by_the_cpu(project, monkeyp
 
 
 @pytest.mark.parametrize(("device", "is_tpu"), [("0x0063", True), ("0x0042", False)])
-def test_chips_are_told_from_googles_other_devices(project, device, is_tpu):
-    script = project(spec()).script
-    Path("bus/00").mkdir(parents=True)
-    Path("bus/00/vendor").write_text("0x1ae0\n")
-    Path("bus/00/device").write_text(f"{device}\n")
-    script.Path = lambda _: Path("bus")
-    assert script.has_tpu_chips() == is_tpu
+def test_chips_are_told_from_googles_other_devices(project, monkeypatch, device, is_tpu):
+    plug_in(monkeypatch, device)
+    assert has_tpu_chips() == is_tpu
 
 
 @pytest.mark.both_backends
@@ -119,3 +124,15 @@ def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
     model = "Reshape((8, 8, 1)); Conv2DTranspose(2, 2, dilation_rate=2); Flatten(); Dense(classes)"
     variables = {name: value for name, value in os.environ.items() if name != "TF_ENABLE_ONEDNN_OPTS"}
     assert "smoke run passed" in project(spec(model=model)).execute("--smoke", env=variables)
+
+
+@pytest.mark.both_backends
+def test_tensorflow_s_chatter_is_off_unless_a_level_is_set(project):
+    job = project(spec())
+    variables = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    del variables["CUDA_VISIBLE_DEVICES"]
+    done = subprocess.run(
+        [sys.executable, job.folder / "train.py"], env=variables, capture_output=True, text=True, check=True
+    )
+    assert done.stderr == "" and done.stdout.startswith("Device: ")
+    assert "oneDNN" in job.execute("--help", env=variables | {"TF_CPP_MIN_LOG_LEVEL": "0"})

@@ -111,8 +111,7 @@ def test_the_checkpoint_example_carries_on_and_keeps_five(project, small, capsys
 
 
 def test_cifar_batches_are_shuffled_flipped_padded_and_cropped(project, small):
-    script = project(example("cifar")).script
-    train = script.load_split("train")
+    batches = project(example("cifar")).batches()
     padded = np.pad(small["x_train"], [(0, 0), (2, 2), (2, 2), (0, 0)], "reflect")
     views = {
         image[:, ::flip][top : top + 32, left : left + 32].tobytes(): (row, flip, top, left)
@@ -122,7 +121,7 @@ def test_cifar_batches_are_shuffled_flipped_padded_and_cropped(project, small):
         for left in range(5)
     }
     seen = []
-    for x, y in script.train_batches(train, 128).take(4).as_numpy_iterator():
+    for x, y in batches.pipeline().take(4).as_numpy_iterator():
         seen += [views[each.tobytes()] for each in (x * 255).round().astype("uint8")]
         assert y.tolist() == [small["y_train"][each[0]] for each in seen[-128:]]
     first, second = ([each[0] for each in epoch] for epoch in (seen[:256], seen[256:]))

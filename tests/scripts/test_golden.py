@@ -10,6 +10,7 @@ import pytest
 
 from tests.scripts.project import BACKEND
 from tests.specs import ROOT
+from tpugen.templates.runtime.keras_private import all_layers
 
 # spec: (golden file, dataset, steps in a full epoch, what the variant changes)
 EXAMPLES = {
@@ -59,7 +60,7 @@ def fix_weights(model, trajectory):
         draws = np.random.RandomState(seed).standard_normal(kernel.shape)
         kernel.assign(np.float32(draws / math.sqrt(math.prod(kernel.shape[:-1]))))
     assert kernels[0].numpy().ravel()[:3] == pytest.approx(trajectory["first_kernel_head"])
-    for layer in model._flatten_layers():
+    for layer in all_layers(model):
         if isinstance(layer, keras.layers.Dropout):
             layer.rate = 0
     return model
@@ -74,18 +75,18 @@ def follow(project, tmp_path, monkeypatch):
         synthesize(f"{EXAMPLES[name][1]}.npz", trajectory)
         monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))
         job = project(variant(name, extra))
-        script, wanted = job.script, trajectory["step_loss"]
-        build, begin = script.build_model, script.Run.begin_period
+        wanted = trajectory["step_loss"]
 
-        def begin_or_stop(run, period):
-            if period == len(wanted):
+        def stop_after_the_golden_steps(run):
+            if run.step == len(wanted):
                 raise InterruptedError
-            begin(run, period)
 
-        script.build_model = lambda: fix_weights(build(), trajectory)
-        script.Run.begin_period = begin_or_stop
         with contextlib.suppress(InterruptedError):
-            job.train("--device", "cpu", "--replicas", replicas)
+            job.train_with(
+                *("--device", "cpu", "--replicas", replicas),
+                on_run_begin=lambda run: fix_weights(run.model, trajectory),
+                on_period_begin=stop_after_the_golden_steps,
+            )
         history = job.json("history")
         if "test_batch_loss" in trajectory:  # that example averages batches, not examples
             last = np.average(trajectory["test_batch_loss"][-1], weights=[128, 16])
@@ -121,8 +122,9 @@ def setting(layer, key):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_layers_optimizer_and_rates_are_the_examples(project, name):
     """This also covers dropout rates, initializers and BatchNorm's momentum."""
-    wanted, epoch, script = golden(name), EXAMPLES[name][2], project(variant(name)).script
-    model = script.build_model()
+    wanted, epoch, job = golden(name), EXAMPLES[name][2], project(variant(name))
+    [loop] = job.loops(examples=epoch * job.script.BATCH_SIZE)
+    script, model = job.script, loop.model
     x, layers = keras.Input(script.SHAPE), []
     for layer in model.layers:
         if not isinstance(layer, keras.layers.InputLayer):
@@ -135,17 +137,15 @@ def test_layers_optimizer_and_rates_are_the_examples(project, name):
         else:
             assert type(layer).__name__ == each["class"]
             assert {key: setting(layer, key) for key in each["settings"]} == each["settings"]
-    counts = script.new_record(model, "cpu", 1, {}, {})["parameters"]
-    assert counts["trainable"] == wanted["trainable_params"]
-    assert counts["total"] - counts["trainable"] == wanted["non_trainable_params"]
+    assert sum(math.prod(weight.shape) for weight in model.trainable_weights) == wanted["trainable_params"]
+    assert sum(math.prod(weight.shape) for weight in model.non_trainable_weights) == wanted["non_trainable_params"]
 
-    [phase] = script.make_phases(epoch)
-    assert type(phase.optimizer).__name__ == wanted["optimizer"].pop("class")
+    assert type(loop.optimizer).__name__ == wanted["optimizer"].pop("class")
     for key, value in wanted["optimizer"].items():
-        assert float(np.asarray(getattr(phase.optimizer, key))) == pytest.approx(float(value))
+        assert float(np.asarray(getattr(loop.optimizer, key))) == pytest.approx(float(value))
     rates = wanted.get("learning_rate_per_epoch")
-    assert phase.steps == (len(rates) * epoch if rates else 1000)
+    assert loop.phase.steps == (len(rates) * epoch if rates else 1000)
     for index, rate in enumerate(rates or [wanted["learning_rate_constant"]]):
         for step in (index * epoch, (index + 1) * epoch - 1):
-            phase.optimizer._iterations.assign(step)
-            assert float(np.asarray(phase.optimizer.learning_rate)) == pytest.approx(rate, rel=1e-5)
+            loop.optimizer._iterations.assign(step)
+            assert float(np.asarray(loop.optimizer.learning_rate)) == pytest.approx(rate, rel=1e-5)

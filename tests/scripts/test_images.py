@@ -1,9 +1,11 @@
 """Photos, listings and TFRecords."""
 
+import dataclasses
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from PIL import Image
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records, write_table
 from tests.scripts.project import assert_weights, read_rows
 from tests.specs import spec
-from tpugen.templates.helpers import decoding as reader
-from tpugen.templates.helpers.examples import TableExamples, split_at_random, split_groups, split_tail
+from tpugen.templates.runtime.data import decoding as reader
+from tpugen.templates.runtime.data.examples import Examples
+from tpugen.templates.runtime.data.splits import split_at_random, split_groups, split_tail
 
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = ["cat", "dog"]; rescale = 1 / 255; batch = 5'
 RECORDS = PHOTOS.replace('image_folder("photos")', 'tfrecord("*.tfrec")')
@@ -46,7 +49,7 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(pr
             f"source = {source}; shape = (32, 32, 3); classes = 10; shuffle = false; standardize = true; batch = 30"
         )
         job = project(spec(dataset=dataset), f"form{index}").train().infer("--input", path, "--output", "out.csv")
-        batches = list(job.script.train_batches(job.script.load_split("train"), 30).take(3).as_numpy_iterator())
+        batches = list(job.batches().pipeline().take(3).as_numpy_iterator())
         assert np.concatenate([labels for _, labels in batches]).tolist() == y.tolist()
         table = read_rows("out.csv")
         assert [row["id"].removeprefix("photos/") for row in table] == (names if index else list(map(str, range(90))))
@@ -103,7 +106,7 @@ def test_clutter_is_no_class_and_names_may_be_anything(project):
     Path("photos/LICENSE.txt").write_text("free")
     job = project(spec(dataset=PHOTOS.replace('["cat", "dog"]', "2"))).train()
     assert job.json("run")["learned"] == {"classes": ["cat", "dog"]}
-    assert len(job.script.load_split("train")) == 33
+    assert len(job.data()[0]) == 33
     job.infer("--input", "photos/cat", "--output", "out/cats.csv")
     assert [row["id"] for row in read_rows("out/cats.csv")][-2:] == ["'" + odd[0][4:], "no ending"]
 
@@ -151,7 +154,7 @@ def test_a_jpeg_that_is_damaged_inside_is_named_when_it_is_decoded(project):
     # Its ends are whole, but its first Huffman table is nonsense.
     at = whole.index(b"\xff\xc4") + 5
     Path("photos/dog/odd.jpg").write_bytes(whole[:at] + b"\xff" * 16 + whole[at + 16 :])
-    job.script.check_images(job.script.load_split("train"))
+    job.data()[0].read_ahead(cache=False)
     named = r"^Could not read the image photos/dog/odd.jpg: [^\n]*$"
     with pytest.raises(SystemExit, match=named):
         job.train("--fresh")
@@ -206,14 +209,13 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     assert_weights(job.weights(), job.weights("unbroken"))
     assert Path("submission.csv").read_text().split() == ["id,label", "007,0", "x,1"]
     assert all(
-        10 <= labels.numpy().sum() <= 30
-        for _, labels in job.script.train_batches(job.script.load_split("train"), 40).take(5)
+        10 <= labels.numpy().sum() <= 30 for _, labels in dataclasses.replace(job.batches(), size=40).pipeline().take(5)
     )
 
 
 def test_splits_share_no_example_and_keep_classes_and_groups():
     y = np.repeat([0, 1, 2], [50, 30, 20])
-    examples = TableExamples("sorted", np.arange(100), y, groups=np.arange(100) // 7)
+    examples = Examples("sorted", np.arange(100), y, groups=np.arange(100) // 7)
     train, validation = split_at_random(examples, 0.2, y)
     assert np.bincount(validation.y).tolist() == [10, 6, 4]
     assert sorted([*train.x, *validation.x]) == list(range(100))
@@ -223,7 +225,7 @@ def test_splits_share_no_example_and_keep_classes_and_groups():
 
 
 def test_the_split_does_not_depend_on_the_seed(project):
-    ids = [project(spec(f"seed = {seed}"), f"s{seed}").train().script.load_data()[1].ids.tolist() for seed in (0, 1)]
+    ids = [project(spec(f"seed = {seed}"), f"s{seed}").train().data()[1].ids.tolist() for seed in (0, 1)]
     assert ids[0] == ids[1]
 
 
@@ -279,3 +281,19 @@ def test_a_three_gigabyte_npz_trains(project):
     print(f"RESULT 3 GB npz, peak MB: {peak_megabytes(job)}")
     os.remove("data.npz")
     assert job.json("history")["val_accuracy"] == [1]
+
+
+@pytest.mark.parametrize("trouble", ["full at once", "full later", "not writable"])
+def test_a_disk_cache_that_cannot_be_written_is_named(project, monkeypatch, trouble):
+    photo_folder()
+    Path("file").touch()
+    folder = "file/cache" if trouble == "not writable" else "cache"
+    examples = project(spec(dataset=PHOTOS)).data()[0]
+    if trouble == "full at once":
+        monkeypatch.setattr("shutil.disk_usage", lambda _: mock.Mock(free=10))
+    elif trouble == "full later":
+        monkeypatch.setattr("tempfile.TemporaryFile", lambda dir: open("/dev/full", "r+b"))  # noqa: SIM115
+    with pytest.raises(
+        SystemExit, match=rf"^Could not cache .* in {folder} \((No space left|Not a dir).*another folder.$"
+    ):
+        examples.read_ahead(folder)

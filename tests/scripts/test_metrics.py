@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from tpugen.catalog import signatures
-from tpugen.templates.helpers.scores import update_metrics
+from tpugen.templates.runtime.backend.interface import Batch
+from tpugen.templates.runtime.training.sums import add_batch
 
 BATCH, REAL = 8, 5
 IMAGE = (BATCH, BATCH, 3)  # sides as long as the batch, so that a wrong broadcast raises nothing
@@ -41,5 +42,6 @@ def test_masked_rows_do_not_count(name):
             y = y.argmax(-1)
         plain, masked, mask = make(name), make(name), np.float32(np.arange(BATCH) < REAL)
         plain.update_state(y[:REAL], outputs[:REAL])
-        update_metrics([masked], None, *map(keras.ops.convert_to_tensor, (y, outputs, mask)))
+        y, outputs, mask = map(keras.ops.convert_to_tensor, (y, outputs, mask))
+        add_batch([masked], Batch(None, y, mask), outputs, None)
         assert float(masked.result()) == pytest.approx(float(plain.result()), rel=1e-5, nan_ok=True), shape

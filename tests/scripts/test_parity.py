@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays
 from tests.specs import spec
+from tpugen.templates.runtime.flags import DeviceFlags
 
 pytestmark = pytest.mark.both_backends
 MODEL = 'Flatten(); Dense(16, activation="tanh", kernel_regularizer=L2(0.01)); Dense(classes, activation="softmax")'
@@ -101,10 +102,11 @@ def test_replicas_draw_different_dropout_masks(project):
     if BACKEND == "jax":
         pytest.skip("JAX draws one mask for the whole batch")
     script = project(spec(model="Flatten(); Dropout(0.5); Dense(classes)")).script
-    strategy, _ = script.make_strategy("cpu", 2, None)
+    backend = script.TensorFlow.connect(DeviceFlags(device="cpu", replicas=2))
+    strategy = backend.strategy
     with strategy.scope():
         model = script.build_model()
-    script.vary_by_replica(model)
+    backend.adapt_model(model)
     masks = tf.function(lambda: strategy.run(lambda: model.layers[2](tf.ones((4, 64)), training=True)))()
     first, second = strategy.experimental_local_results(masks)
     assert 0.3 < np.mean(first.numpy() != second.numpy()) < 0.7
@@ -116,3 +118,24 @@ def test_a_batch_scales_with_the_replicas_or_must_divide_among_them(project):
     assert job.json("run")["settings"] == {"seed": 0, "batch_size": 32, "steps_per_epoch": 3, "steps": 6}
     with pytest.raises(SystemExit, match="16 does not divide among 3 replicas"):
         project(spec(dataset=ARRAYS), "other").train("--replicas", 3)
+
+
+@pytest.mark.parametrize(("loop", "replicas"), [("fit", 1), ("custom", 2)])
+def test_masked_positions_count_as_in_plain_keras(project, loop, replicas):
+    x = np.random.RandomState(0).rand(32, 6, 5).astype("float32")
+    x[np.arange(6) >= np.arange(32)[:, None] % 5 + 2] = 0
+    np.savez("data.npz", x_train=x)
+    text = spec(
+        'task = "autoencoder"',
+        dataset='source = npz("data.npz"); shape = (6, 5); shuffle = false; batch = 8',
+        model='Masking(); Dense(5, bias_initializer="ones")',
+        train=f'loop = "{loop}"; length = 1 epoch; optimizer = SGD(0.1); loss = "mse"',
+    )
+    job = project(text)
+    plain = job.script.build_model()
+    plain.save_weights("start.weights.h5")
+    plain.compile(keras.optimizers.SGD(0.1), "mse")
+    wanted = plain.fit(x, x, batch_size=8, shuffle=False, verbose=0).history["loss"]
+    job.train("--replicas", replicas, "--init-from", "start.weights.h5")
+    assert_weights(job.weights(), plain.get_weights(), 1e-5)
+    assert job.json("history")["loss"] == pytest.approx(wanted, abs=1e-5)

@@ -28,7 +28,7 @@ def started(cli, project):
 
 
 def baseline(job, model):
-    train, validation = job.script.load_data()
+    train, validation = job.data()
     fitted = pipeline.make_pipeline(preprocessing.StandardScaler(), model).fit(
         np.asarray(train.x).reshape(len(train), -1), train.y.ravel()
     )

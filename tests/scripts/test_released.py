@@ -7,7 +7,7 @@ import keras
 import pytest
 from packaging.version import Version
 
-from tests.scripts.project import assert_weights
+from tests.scripts.project import BACKEND, assert_weights, read_rows
 from tests.specs import RELEASES
 
 
@@ -31,3 +31,27 @@ def test_stored_models_open_whole(release):
     if Version(keras.__version__) < Version(record["versions"]["keras"]):
         pytest.skip("an older Keras can't read a newer one's layer configs")
     assert keras.models.load_model(release / "finished/model.keras").count_params() == record["parameters"]["total"]
+
+
+def stored_runs():
+    for folder in (folder for release in RELEASES for folder in sorted(release.glob("runs/*"))):
+        if ('backend = "jax"' in (folder / "job.tpuspec").read_text()) == (BACKEND == "jax"):
+            yield pytest.param(folder, id=f"{folder.parts[-3]}-{folder.name}")
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize("stored", list(stored_runs()))
+def test_each_kind_of_stopped_run_ends_as_it_would_have(project, capsys, stored):
+    shutil.copytree(stored, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("generated"))
+    job = project((stored / "job.tpuspec").read_text()).train("--out", "stopped")
+    assert "Resuming from step" in capsys.readouterr().out
+    (model := job.script.build_model()).load_weights("finished/model.keras")
+    assert_weights(job.weights("stopped"), model.get_weights(), 1e-4)  # CPUs round differently
+    for name, values in job.json("history", "finished").items():
+        assert job.json("history", "stopped")[name] == pytest.approx(values, rel=1e-4), name
+    assert "is finished" in (job.train("--out", "finished") and capsys.readouterr().out)
+    job.infer("--run", "finished", "--output", "new.csv")
+    assert job.json("report", "finished") == pytest.approx(job.json("report", stored / "finished"), rel=1e-4)
+    for new, old in zip(read_rows("new.csv"), read_rows("finished/predictions.csv"), strict=True):
+        assert float(new.pop("probability")) == pytest.approx(float(old.pop("probability")), rel=1e-4)
+        assert new == old

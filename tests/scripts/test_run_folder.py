@@ -13,6 +13,10 @@ import tensorflow as tf
 
 from tests.scripts.project import assert_weights
 from tests.specs import DIGITS, spec
+from tpugen.templates.runtime.backend.checkpoint_files import read_checkpoint
+from tpugen.templates.runtime.backend.files import write_json
+from tpugen.templates.runtime.training.folder import locked
+from tpugen.templates.runtime.training.resuming import newest_checkpoint
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 
@@ -31,6 +35,7 @@ def test_what_a_run_leaves(project, capsys):
         "preview.png",
         "history.json",
         "run.json",
+        "spec-copy",
     }
     assert {name: len(each) for name, each in job.json("history").items()} == {
         "loss": 2,
@@ -83,7 +88,7 @@ def test_a_changed_flag_refuses_to_resume_and_a_checkpoint_can_start_afresh(proj
         job.train("--rate", 0.5)
     assert snapshot(job.run) == before
     job.train("--rate", 0, "--fresh", "--init-from", job.run / "checkpoints/ckpt-20")
-    assert_weights(job.weights(), job.script.read_checkpoint("runs/job.old-1/checkpoints/ckpt-20").values[:2])
+    assert_weights(job.weights(), read_checkpoint("runs/job.old-1/checkpoints/ckpt-20").values[:2])
 
 
 @pytest.mark.parametrize("damage", ["index", "data", "flipped bit", "listing"])
@@ -131,7 +136,7 @@ def test_resume_from_leaves_its_source_alone(project):
 
 def test_two_runs_cannot_share_a_folder(project):
     job = project(spec())
-    with job.script.locked(str(job.run)), pytest.raises(SystemExit, match="Another run"):
+    with locked(str(job.run)), pytest.raises(SystemExit, match="Another run"):
         job.train("--fresh")
 
 
@@ -157,8 +162,8 @@ def test_a_write_that_fails_half_way_harms_nothing(project):
         Path(target).write_text("ha")
         raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
 
-    with mock.patch.object(job.script.gfile, "copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
-        job.script.write_json(str(job.run), "history.json", {})
+    with mock.patch("tensorflow.io.gfile.copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
+        write_json(str(job.run), "history.json", {})
     assert snapshot(job.run) == before
 
 
@@ -174,8 +179,7 @@ def test_a_run_folder_need_not_be_on_the_local_disk(project, tmp_path):
         project(spec(save=SAVING + '; export = ["saved_model"]', log="curves = true; tensorboard = every(5 steps)")),
         f"ram://{tmp_path.name}/run",
     )
-    with mock.patch.object(job.script.Run, "end_period", side_effect=InterruptedError), pytest.raises(InterruptedError):
-        job.train("--out", remote)
+    job.stop_at(22, "--out", remote)
     job.train("--out", remote).infer("--run", remote).train()
     assert tf.io.gfile.exists(f"{remote}/saved_model/saved_model.pb")
     assert json.loads(tf.io.gfile.GFile(f"{remote}/history.json").read()) == job.json("history")
@@ -192,7 +196,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpo
     )
     with pytest.raises(SystemExit, match="not finite at step"):
         job.train()
-    assert all(np.isfinite(each).all() for each in job.script.newest_checkpoint(str(job.run)).values)
+    assert all(np.isfinite(each).all() for each in newest_checkpoint(str(job.run)).values)
     assert not (job.run / "model.keras").exists()
 
 

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from tests.scripts.datasets import write_table
 from tests.scripts.project import read_rows
 from tests.specs import spec
-from tpugen.templates.helpers.tables import read_csv
+from tpugen.templates.runtime.data.tables import read_csv
 
 PLAIN = "id,size,town,price\n007,1234.5,Évry,10\n008,-0.25,Metz,20.5\n"
 
@@ -221,5 +221,5 @@ def test_a_python_source_and_balanced_weights(project):
         "def load(count):\n    return [[each, 1] for each in range(count)], ['b'] * (count - 2) + ['a'] * 2\n"
     )
     dataset = 'source = python("mine.py:load", count=10); shape = (2,); classes = 2; batch = 5'
-    script = project(spec(dataset=dataset, train='length = 1 epoch; class_weights = "balanced"')).train().script
-    assert script.make_phases(1, script.load_split("train"))[0].class_weights.tolist() == [2.5, 0.625]
+    job = project(spec(dataset=dataset, train='length = 1 epoch; class_weights = "balanced"')).train()
+    assert job.loops()[0].class_weights.tolist() == [2.5, 0.625]

@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from tests.scripts.project import ARRAYS, assert_weights, read_rows, save_arrays
 from tests.specs import DIGITS, spec
+from tpugen.templates.runtime.backend.export_formats import run_tflite
+from tpugen.templates.runtime.keras_private import schedule_of
 
 both = pytest.mark.both_backends
 OWN_CODE = """
@@ -52,10 +54,9 @@ def jitter(x, seed, amount):
     ],
 )
 def test_schedules(project, schedule, factors):
-    [phase] = project(spec(train=f"length = 10 epochs; optimizer = SGD(2); schedule = {schedule}")).script.make_phases(
-        10
-    )
-    assert {step: float(phase.schedule(step)) / 2 for step in factors} == pytest.approx(factors, abs=1e-6)
+    job = project(spec(train=f"length = 10 epochs; optimizer = SGD(2); schedule = {schedule}"))
+    rate = schedule_of(job.loops(examples=10 * job.script.BATCH_SIZE)[0].optimizer)
+    assert {step: float(rate(step)) / 2 for step in factors} == pytest.approx(factors, abs=1e-6)
 
 
 @both
@@ -125,7 +126,7 @@ def test_mixed_precision_learns_with_a_float32_head(project, precision, loop, re
     assert job.train("--replicas", replicas).infer().json("report")["accuracy"] > 0.85
     assert [each.compute_dtype for each in job.model().layers[-2:]] == [precision.removeprefix("mixed_"), "float32"]
     assert keras.config.dtype_policy().name == "float32"
-    assert hasattr(job.script.make_phases(1)[0].optimizer, "inner_optimizer") == (precision == "mixed_float16")
+    assert hasattr(job.loops()[0].optimizer, "inner_optimizer") == (precision == "mixed_float16")
 
 
 @both
@@ -199,6 +200,18 @@ def test_params_are_flags_and_inference_remembers_them(project):
         job.train("--sca", 1)
 
 
+@pytest.mark.parametrize(("style", "body"), [("subclass", "Dense(wide)"), ("", "outer()"), ("sequential", "outer()")])
+def test_params_reach_blocks_augmentation_and_a_whole_model_file(project, style, body):
+    top = "param width = 2; param pixels = 1; let wide = width * 2"
+    top += "; block inner() {; Dense(wide); }; block outer() {; inner(); }" * ("outer" in body)
+    augment = "pad(pixels); random_crop(8, 8)"
+    job = project(spec(top, style=style, model=f"Flatten(); {body}; Dense(classes)", augment=augment))
+    job.train("--width", 5, "--pixels", 2).infer("--weights", job.run / "model.keras")
+    assert job.json("report")["loss"] == pytest.approx(job.json("history")["val_loss"][-1])
+    assert job.json("run")["parameters"]["total"] == 65 * 10 + 11 * 10
+    assert job.script.build_model().count_params() == 65 * 4 + 5 * 10, "a run's params do not outlive it"
+
+
 def test_exports_take_raw_input(project):
     data = save_arrays()
     dataset = ARRAYS.replace("rescale = 1 / 255", "standardize = true")
@@ -208,9 +221,9 @@ def test_exports_take_raw_input(project):
     wanted = tf.nn.softmax(job.model()((raw - train.mean((0, 1, 2))) / train.std((0, 1, 2))))
     exported = tf.saved_model.load(job.run / "saved_model")
     np.testing.assert_allclose(exported.serve(raw), wanted, atol=1e-5)
-    np.testing.assert_allclose(job.script.run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
+    np.testing.assert_allclose(run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
     with pytest.raises(SystemExit, match="differs from the model"):
-        job.script.require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy(), 1e-4)
+        job.script.Exports(["tflite"]).require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy())
 
 
 @both

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.edits import BASE, EDITS
+from tpugen.templates.runtime.model.weights import load_weights
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ def test_verdicts(project, capsys, names):
         job = project(EDITS[name].text)
         shutil.copytree("stopped", out := f"copy{index}")
         try:
-            job.script.load_weights(job.script.build_model(), "old.weights.h5")
+            load_weights(job.script.build_model(), "old.weights.h5")
             loads = True
         except SystemExit:
             loads = False

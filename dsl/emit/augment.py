@@ -1,0 +1,96 @@
+"""The function that turns a raw batch into a training batch."""
+
+import ast
+from dataclasses import replace
+
+from ..plan import expressions as e
+from ..plan.settings import Augmentation
+from .code import assign, call, comments, expression, literal, statement, unless
+from .data import add_function
+from .script import Script
+
+_X = ast.Name("x")
+
+
+class _Body:
+    """Rescaling and standardizing are affine, so the operations give the same result before them.
+
+    Pixels stay as bytes while they are only moved, then run from 0 to 1, and are prepared
+    last, or where the user's own function needs them so.
+    """
+
+    def __init__(self, script: Script) -> None:
+        self._print, self._field = script.print, script.plan.input
+        self._stage, self._has_added_axis = "raw", False
+        self._has_target = not script.plan.output.is_the_input
+        self.lines: list[ast.stmt] = []
+        operations = script.plan.augment
+        count = sum(operation.random for operation in operations)
+        seeds = iter([expression("seed")])
+        if count > 1:
+            self.lines.append(statement("seeds = split_seed(seed, count)", count=literal(count)))
+            seeds = (expression("seeds[index]", index=literal(index)) for index in range(count))
+        for operation in operations:
+            self._add(operation, next(seeds) if operation.random else None)
+        if self._has_target:
+            self.lines.append(statement("return inputs, y", inputs=self._prepared()))
+        else:
+            self._prepare()
+            self.lines.append(statement("return x, x"))
+
+    def _prepared(self) -> ast.expr:
+        x = expression("x[..., 0]") if self._has_added_axis else _X
+        if self._stage == "unit":
+            x = call("field.from_unit", x)
+        return x if self._stage == "prepared" else call("field.prepare", x)
+
+    def _prepare(self) -> None:
+        if (prepared := self._prepared()) is not _X:
+            self.lines.append(assign("x", prepared))
+        self._stage, self._has_added_axis = "prepared", False
+
+    def _add(self, operation: Augmentation, seed: ast.expr | None) -> None:
+        field, arguments = self._field, dict(operation.arguments)
+        fills = operation.name == "cutout" or (operation.name == "pad" and arguments["mode"].value == "constant")
+        fills_with_mean = fills and field.standardize and self._stage != "prepared"
+        if operation.effect == "corrupts" and not self._has_target:
+            self.lines.append(assign("y", self._prepared()))
+            self._has_target = True
+        if operation.name == "python" or field.kind != "image":
+            self._prepare()
+        else:
+            if len(field.shape) == 2 and not self._has_added_axis:
+                self.lines.append(statement("x = x[..., None]"))
+                self._has_added_axis = True
+            if self._stage == "raw" and (operation.effect != "moves" or fills_with_mean):
+                self.lines.append(statement("x = field.to_unit(x)"))
+                self._stage = "unit"
+        self.lines += [*comments(operation.comments), self._statement(operation, seed, fills_with_mean)]
+
+    def _statement(self, operation: Augmentation, seed: ast.expr | None, fills_with_mean: bool) -> ast.stmt:
+        if operation.name == "python":
+            expr = operation.arguments[0][1].expr
+            assert isinstance(expr, e.UserCall)
+            made = self._print.call(self._print.user_name(expr), replace(expr.arguments, positional=(e.Local("x"),)))
+            if seed:
+                made.keywords.append(ast.keyword("seed", seed))
+            return assign("x", call("shaped_like", made, _X))
+        given = [self._print(value.expr) for _, value in operation.arguments]
+        if operation.effect == "mixes":
+            return assign("x, y", call(operation.name, _X, ast.Name("y"), seed, *given))
+        fill = expression("field.blank") if fills_with_mean else None
+        clip = unless(True, self._field.kind == "image")
+        return assign("x", call(operation.name, _X, seed, *given, fill=fill, clip=clip))
+
+
+def add_augment(script: Script) -> ast.expr | None:
+    """Gives the function, if the spec augments."""
+    plan = script.plan
+    if not plan.augment:
+        return None
+    only_moves = all(operation.effect == "moves" for operation in plan.augment)
+    field_type = "Pixels" if plan.input.kind == "image" else "Input"
+    parameters = f"x: Tensor, y: Tensor, seed: Tensor, field: {field_type}"
+    decorator = ast.Name("fused") if only_moves else None
+    add_function(script, "augment", parameters, "tuple[Tensor, Tensor]", _Body(script).lines, decorator)
+    return script.reference("augment")

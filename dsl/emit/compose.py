@@ -1,0 +1,140 @@
+"""Turns a written script into formatted sections, with its runtime imported or joined in."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ..plan.plan import Plan
+from . import runtime
+from .code import call, comment_text, comments, expression, literal, statement
+from .imports import import_groups, imports_of
+from .names import StandIns, names_taken, renamer
+from .rendering import formatted, rendered
+from .runtime import Import, Module
+from .scopes import Piece, piece
+from .script import Script
+
+Form: TypeAlias = Literal["copy", "shared", "inline"]
+RUNTIME_FOLDERS = {"copy": runtime.PACKAGE, "shared": f"../{runtime.PACKAGE}"}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+
+    @property
+    def with_title(self) -> str:
+        """Under a comment, with the gap that black wants there."""
+        is_definition = self.text.startswith(("def ", "class ", "@"))
+        return f"# {self.title}\n\n\n{self.text}" if is_definition else f"# {self.title}\n\n{self.text}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A script's own code, and all that it imports."""
+
+    sections: dict[str, list[Piece]]
+    imports: set[Import]
+    modules: list[Module]
+
+    @property
+    def outside_imports(self) -> set[Import]:
+        """Its own and its runtime's, but for those of the runtime itself."""
+        every = self.imports.union(*(module.imports for module in self.modules))
+        return {entry for entry in every if entry.package != runtime.PACKAGE}
+
+
+def _draft(script: Script, extra_names: set[str]) -> Draft:
+    sections, rename = script.sections(), script.print.rename
+    pieces = [part for section in sections.values() for part in section]
+    defined = {name for part in pieces for name in part.defines} | {"SPEC"}
+    free = {name for part in pieces for name in part.needs} - defined
+    own = {rename(f"{module.name}.py"): module.name for module in script.plan.user_modules}
+    imports = imports_of(free | extra_names, own)
+    return Draft(sections, imports, runtime.needed_by(imports))
+
+
+def _names_of_runtime(draft: Draft) -> set[str]:
+    """In one file, the user's names share a namespace with all of these."""
+    modules = [runtime.modules()[runtime.QUIET], *draft.modules]
+    taken = names_taken(piece(module.body) for module in modules)
+    return taken | {entry.name for module in modules for entry in module.imports}
+
+
+def draft_of(plan: Plan, write: Callable[[Script], None], form: Form, *, downloads: bool) -> Draft:
+    """Written twice where the user has names: first with stand-ins, to see which are taken."""
+    around = {"os", "sys", "read_spec"} | (set() if form == "inline" else {"runpy", "Path"})
+    stand_ins = StandIns()
+    write(script := Script(plan, stand_ins, downloads=downloads))
+    draft = _draft(script, around)
+    if not stand_ins.names:
+        return draft
+    taken = around | names_taken(part for section in draft.sections.values() for part in section)
+    if form == "inline":
+        taken |= _names_of_runtime(draft)
+    write(script := Script(plan, renamer(stand_ins.names, taken), downloads=downloads))
+    return _draft(script, around)
+
+
+def _environment(plan: Plan) -> list[ast.stmt]:
+    """What the libraries read while they are imported."""
+    lines = [statement('os.environ["KERAS_BACKEND"] = name', name=literal(plan.strategy.backend))]
+    if plan.strategy.backend == "tensorflow" and plan.graph.has("convolution"):
+        lines += comments(["Quicker convolutions, which TensorFlow leaves off on many CPUs."])
+        lines.append(statement('os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")'))
+    return lines
+
+
+def _imports(plan: Plan, draft: Draft, form: Form) -> str:
+    own_modules = [module.name for module in plan.user_modules]
+    if form == "inline":
+        quiet = runtime.modules()[runtime.QUIET]
+        standard, *others = import_groups(draft.outside_imports | set(quiet.imports), own_modules)
+        before = [rendered(standard), rendered(_environment(plan)), quiet.body]
+    else:
+        standard, *others = import_groups(draft.imports, own_modules)
+        start = literal(f"{RUNTIME_FOLDERS[form]}/start.py")
+        binding = statement("runpy.run_path(str(Path(__file__).parent / start))", start=start)
+        before = [rendered(standard), rendered([*_environment(plan), binding])]
+    return "# ruff: noqa: E402\n" + "\n\n".join([*before, *map(rendered, filter(None, others))])
+
+
+def _joined_runtime(draft: Draft, line_length: int) -> str:
+    parts = []
+    for module in draft.modules:
+        body = module.body if line_length == runtime.LINE_LENGTH else formatted(module.body, line_length)
+        parts.append(Section(module.path, body).with_title)
+    return "\n\n\n".join(parts)
+
+
+def _unplaced_notes(plan: Plan, draft: Draft, trains: bool) -> list[ast.stmt]:
+    """Comments on settings that have no line of their own in the script."""
+    pieces = [part for section in draft.sections.values() for part in section]
+    placed = {line.strip() for part in pieces for line in part.text.split("\n")}
+    lines = []
+    for setting, notes in plan.notes:
+        if setting.startswith("infer") != trains and not placed.issuperset(map(comment_text, notes)):
+            lines += comments([f"{setting}: {notes[0]}", *notes[1:]])
+    return lines
+
+
+def spec_statement(form: Form, stored: str) -> ast.stmt:
+    """`stored` is JSON, which only a one-file script holds itself."""
+    source = ast.Constant(stored) if form == "inline" else expression('Path(__file__).with_name("spec.json")')
+    return statement("SPEC = value", value=call("read_spec", source))
+
+
+def sections_of(
+    plan: Plan, draft: Draft, form: Form, spec: ast.stmt, line_length: int, *, trains: bool
+) -> list[Section]:
+    found = [Section("Imports", formatted(_imports(plan, draft, form), line_length))]
+    if form == "inline":
+        found.append(Section("Runtime", _joined_runtime(draft, line_length)))
+    for title, pieces in draft.sections.items():
+        texts = [part.text for part in pieces]
+        if title == "Settings":
+            texts = ["\n".join([rendered(_unplaced_notes(plan, draft, trains)), *texts, rendered([spec])])]
+        found.append(Section(title, "\n\n\n".join(formatted(text, line_length) for text in texts)))
+    return found

@@ -1,0 +1,59 @@
+"""The listeners that a spec's `save` and `log` sections ask for."""
+
+import ast
+
+from ..plan.plan import Plan
+from ..plan.settings import Phase
+from .code import call, expression, list_of, literal, unless
+from .objectives import metrics_code, patience_code
+from .script import Script
+
+_MIXED_PRECISION_TOLERANCE = 0.05
+
+
+def weights_file(plan: Plan) -> str | None:
+    """The run's file that infer.py and the exports use."""
+    return "best.weights.h5" if plan.infer.weights == "best" else plan.save.model
+
+
+def _checkpoints(script: Script) -> ast.expr | None:
+    checkpoints, settings = script.plan.save.checkpoints, script.settings
+    if not checkpoints:
+        return None
+    unit = "minutes" if checkpoints.every.unit == "minutes" else "steps"
+    every = {unit: settings.steps(checkpoints.every, "CHECKPOINT_")}
+    return call("Checkpoints", **every, keep=settings.named("CHECKPOINTS_KEPT", checkpoints.keep))
+
+
+def _best_weights(plan: Plan) -> ast.expr | None:
+    if not (best := plan.save.best):
+        return None
+    numbers = [number for number, phase in enumerate(plan.phases, 1) if phase.start == "best"]
+    return call("BestWeights", literal(best.name), literal(best.goal), starts_phases=unless([], numbers))
+
+
+def _exports(plan: Plan) -> ast.expr | None:
+    if not plan.save.export:
+        return None
+    tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
+    formats, weights = literal(list(plan.save.export)), unless(None, weights_file(plan))
+    return call("Exports", formats, weights=weights, tolerance=tolerance)
+
+
+def run_listeners(script: Script) -> list[ast.expr]:
+    """Those that last the whole run."""
+    plan = script.plan
+    preview, curves = call("Preview") if plan.log.preview else None, call("Curves") if plan.log.curves else None
+    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, _exports(plan)]).elts
+
+
+def phase_listeners(script: Script, phase: Phase) -> list[ast.expr]:
+    found: list[ast.expr] = []
+    if board := script.plan.log.tensorboard:
+        metrics = list_of(metrics_code(script, phase.metrics))
+        maker = expression("lambda: metrics", metrics=metrics) if phase.metrics else None
+        steps = script.settings.steps(board.every, "TENSORBOARD_")
+        found.append(call("TensorBoard", steps=steps, metrics=maker, images=unless(0, board.images)))
+    if phase.early_stopping:
+        found.append(call("EarlyStopping", patience_code(script, phase.early_stopping)))
+    return found

@@ -1,0 +1,34 @@
+"""How a step is compiled, and how many go into one call to the device."""
+
+from ..plan.plan import Plan
+
+_BUILT_LATE = ("metrics.F1Score", "metrics.FBetaScore", "metrics.R2Score", "metrics.AUC")
+# About a second of work on a laptop, so that progress and signals are not kept waiting.
+_CPU_FLOPS_PER_CALL = 5e10
+MOST_STEPS_PER_CALL = 256
+
+
+def _may_not_compile(plan: Plan) -> bool:
+    metrics = [metric.make.value.path for phase in plan.phases for metric in phase.metrics]
+    losses = [phase.loss.value.path for phase in plan.phases]
+    has_user_code = any(":" in path for path in (*metrics, *losses))
+    return has_user_code or plan.graph.has("no_xla") or any(path in _BUILT_LATE for path in metrics)
+
+
+def when_to_compile(plan: Plan) -> str:
+    """XLA speeds up dense layers everywhere, but slows convolutions on a CPU and shuts out cuDNN's RNNs."""
+    strategy = plan.strategy
+    if strategy.jit is False or strategy.device == "tpu":
+        return "never"
+    if strategy.jit:
+        return "always"
+    if _may_not_compile(plan) or plan.graph.has("recurrent"):
+        return "never"
+    return "on_gpu" if plan.graph.has("convolution") else "always"
+
+
+def cpu_steps_per_call(plan: Plan) -> int:
+    forward = plan.graph.total("flops")
+    fitting = 8 if forward is None else _CPU_FLOPS_PER_CALL / (3 * max(forward, 1) * plan.dataset.batch.size.value)
+    # Powers of two, so that a small edit to the model rarely changes the script here.
+    return min(1 << max(int(fitting).bit_length() - 1, 0), MOST_STEPS_PER_CALL)

@@ -1,0 +1,34 @@
+"""What a script knows of its spec: the fingerprint, and the text that a run keeps a copy of."""
+
+import posixpath
+from collections.abc import Iterable
+from typing import Any
+
+from ..plan.fingerprint import fingerprint, params_in_fingerprint
+from ..plan.plan import Plan
+
+
+def _copy_paths(places: list[str], origin: str) -> list[str]:
+    """Paths inside one folder, under which the files still find each other."""
+    depth = max(place.split("/").count("..") for place in places)
+    known = [name for name in posixpath.dirname(origin).split("/") if name not in ("", ".", "..")]
+    folders = (["specs"] * depth + known)[-depth:] if depth else []
+    return [posixpath.normpath(posixpath.join(*folders, place)) for place in places]
+
+
+def stored_spec(plan: Plan, origin: str, libraries: Iterable[str]) -> dict[str, Any]:
+    """The fields of the runtime's `Spec`."""
+    paths = _copy_paths([file.place for file in plan.files], origin)
+    texts = [file.text.removesuffix("\n").split("\n") for file in plan.files]
+    return {
+        "fingerprint": fingerprint(plan),
+        "decisive_params": params_in_fingerprint(plan),
+        "libraries": [*libraries, *["jaxlib"] * (plan.strategy.backend == "jax")],
+        "files": dict(zip(paths, texts, strict=True)),
+    }
+
+
+def for_inference(stored: dict[str, Any]) -> dict[str, Any]:
+    """Only what it reads, so that a change to training leaves a one-file infer.py as it is."""
+    hashes = {part: stored["fingerprint"][part] for part in ("model", "preprocessing")}
+    return {"fingerprint": hashes, "decisive_params": [], "libraries": [], "files": {}}

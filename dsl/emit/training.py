@@ -1,0 +1,169 @@
+"""The function `train`: batches, the model, and each phase's `compile` and loop."""
+
+import ast
+from dataclasses import dataclass
+
+from ..plan import expressions as e
+from ..plan.plan import Plan
+from ..plan.settings import Batch, Phase, Source
+from .code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
+from .listeners import phase_listeners, run_listeners
+from .model import custom_objects
+from .objectives import decay_code, loss_code, metrics_code, optimizer_code, schedule_code
+from .rendering import Template
+from .script import Script
+
+_MODEL, _BATCHES, _DECAY = ast.Name("model"), ast.Name("batches"), ast.Name("decay")
+
+
+@dataclass(frozen=True)
+class _Phase:
+    before: list[ast.stmt]
+    optimizer: Noted
+    loss: Noted
+    metrics: ast.expr | None
+    loop: ast.stmt
+
+    @property
+    def code(self) -> list[ast.AST | None]:
+        return [*self.before, self.optimizer.code, self.loss.code, self.metrics, self.loop]
+
+
+@dataclass(frozen=True)
+class _Train(Template):
+    path = "training/train.j2"
+    parameters: ast.arguments
+    opening: list[ast.stmt]
+    phases: list[_Phase]
+    ending: list[ast.stmt]
+
+
+@dataclass(frozen=True)
+class _CustomLoop(Template):
+    path = "training/custom_loop.j2"
+    has_tape: bool
+    validates: bool
+
+
+def batch_size(script: Script, batch: Batch, name: str, replicas: str) -> ast.expr:
+    if not batch.per_replica:
+        return script.settings.named(name, batch.size)
+    return expression(f"size * {replicas}", size=script.settings.named(f"{name}_PER_REPLICA", batch.size))
+
+
+def _cache(plan: Plan, source: Source) -> ast.expr | None:
+    return unless(False, plan.dataset.cache) if source.is_streamed else None
+
+
+def _batches(script: Script, augment: ast.expr | None) -> list[ast.stmt]:
+    plan, data = script.plan, script.plan.dataset
+    keeps_last = data.last_batch == "keep"
+    trains_statistics = plan.graph.has("batch_norm") and any(phase.batch_norm != "frozen" for phase in plan.phases)
+    size = batch_size(script, data.batch, "BATCH_SIZE", "run.replicas")
+    training = call(
+        "run.train_batches",
+        ast.Name("training"),
+        size,
+        augment,
+        shuffle=unless(True, data.shuffle),
+        keep_last=unless(False, keeps_last),
+        has_batch_norm=unless(False, keeps_last and trains_statistics),
+        cache=_cache(plan, data.source),
+    )
+    if not data.validation:
+        return [assign("batches", training)]
+    if data.validation_batch:
+        size = batch_size(script, data.validation_batch, "VALIDATION_BATCH_SIZE", "run.replicas")
+    cache = _cache(plan, data.validation if isinstance(data.validation, Source) else data.source)
+    held_out = call("run.eval_batches", ast.Name("validation"), size, cache=cache)
+    return [assign("batches", training), assign("held_out", held_out)]
+
+
+def _model(script: Script) -> list[ast.stmt]:
+    plan = script.plan
+    scopes = [ast.withitem(call("run.scope"))]
+    if script.downloads and any(isinstance(part, e.Application) for part in e.walk(plan.program)):
+        scopes.append(ast.withitem(call("downloading")))
+    building = ast.With(scopes, [assign("model", script.call("build_model"))])
+    return [building, *[statement("model.summary()")] * plan.log.summary]
+
+
+def _class_weights(script: Script, phase: Phase) -> ast.expr | None:
+    if phase.class_weights == "balanced":
+        return expression("balanced_weights(training, CLASSES)")
+    return script.print(phase.class_weights.expr) if isinstance(phase.class_weights, e.Value) else None
+
+
+def _prefix(plan: Plan, phase: Phase) -> str:
+    """Of the names of a phase's settings."""
+    return f"{phase.name}_".upper() if len(plan.phases) > 1 else ""
+
+
+def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
+    plan = script.plan
+    length, in_epochs = script.settings.amount(phase.length, _prefix(plan, phase)), phase.length.unit == "epochs"
+    as_in_keras = {
+        "validation_data": ast.Name("held_out") if plan.dataset.validation else None,
+        "epochs": length if in_epochs else None,
+        "class_weight": _class_weights(script, phase),
+        "callbacks": callbacks,
+    }
+    ours = {
+        "steps": None if in_epochs else length,
+        "freeze": unless([], list(phase.freeze)),
+        "freeze_batch_norm": unless(False, phase.batch_norm == "frozen"),
+    }
+    if phase.loop == "custom":
+        context = call("run.loop", _MODEL, _BATCHES, **as_in_keras, **ours)
+        return statement("with context as loop: train_epochs(model, loop)", context=context)
+    context, fit = call("run.exactly", _MODEL, **ours), call("model.fit", _BATCHES, **as_in_keras)
+    return statement("with context: fit", context=context, fit=fit)
+
+
+def _phase(script: Script, phase: Phase, shared_listeners: list[ast.expr]) -> _Phase:
+    prefix = _prefix(script.plan, phase)
+    steps = script.settings.steps(phase.length, prefix)
+    rate = script.settings.named(f"{prefix}LEARNING_RATE", phase.learning_rate)
+    before = comments([f"Phase {phase.name}"] if prefix else [])
+    callbacks = [*phase_listeners(script, phase), *shared_listeners]
+    if phase.schedule:
+        before.append(assign("decay", decay_code(script, phase.schedule, steps)))
+        before.append(assign("schedule", schedule_code(script, phase.schedule, rate, _DECAY)))
+        rate = ast.Name("schedule")
+        if phase.schedule.patience:
+            callbacks.append(_DECAY)
+    callbacks += [script.print(callback.expr) for callback in phase.callbacks]
+    listed: ast.expr | None = list_of(callbacks) if callbacks else None
+    match callbacks:
+        case [ast.Starred(value=only)]:
+            listed = only
+    return _Phase(
+        before,
+        Noted(optimizer_code(script, phase, prefix, rate), comments(phase.optimizer.comments)),
+        Noted(loss_code(script, phase), comments(phase.loss.comments)),
+        list_of(metrics_code(script, phase.metrics)) if phase.metrics else None,
+        _loop(script, phase, listed),
+    )
+
+
+def add_train(script: Script, augment: ast.expr | None) -> None:
+    plan, validates = script.plan, script.plan.dataset.validation is not None
+    opening = [*_batches(script, augment), *_model(script)]
+    listeners = run_listeners(script)
+    if len(plan.phases) > 1:
+        names: list[ast.expr | None] = [literal(phase.name) for phase in plan.phases]
+        steps = [script.settings.steps(phase.length, _prefix(plan, phase)) for phase in plan.phases]
+        opening.append(ast.Expr(call("run.expect_phases", ast.Dict(names, steps))))
+        if listeners:
+            opening.append(assign("listeners", list_of(listeners)))
+            listeners = [ast.Starred(ast.Name("listeners"))]
+    phases = [_phase(script, phase, listeners) for phase in plan.phases]
+    ending: list[ast.stmt] = []
+    if plan.save.model:
+        file = script.settings.define("MODEL_FILE", literal(plan.save.model))
+        ending.append(ast.Expr(call("run.save", _MODEL, file, custom_objects=custom_objects(script))))
+    if any(phase.loop == "custom" for phase in plan.phases):
+        script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates))
+    code = [*opening, *(node for phase in phases for node in phase.code)]
+    parameters = script.parameters("train", "run: Run, training: Examples" + ", validation: Examples" * validates, code)
+    script.add("Training", _Train(parameters, opening, phases, ending))

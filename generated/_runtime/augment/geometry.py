@@ -1,0 +1,88 @@
+"""Augmentations that move pixels."""
+
+import math
+from collections.abc import Sequence
+
+from ..backend.interface import Tensor
+from ..backend.tensors import draw, fused, ops, resample, take_for_each
+
+
+@fused  # without XLA, moving single pixels is slow
+def random_flip(images: Tensor, seed: Tensor, mode: str) -> Tensor:
+    flips = draw(images, seed, 2)[..., None, None, None] < 0
+    if "horizontal" in mode:
+        images = ops.where(flips[0], ops.flip(images, 2), images)
+    if "vertical" in mode:
+        images = ops.where(flips[1], ops.flip(images, 1), images)
+    return images
+
+
+@fused
+def pad(images: Tensor, pixels: int, mode: str, fill: Tensor = None) -> Tensor:
+    sides = [[0, 0], [pixels, pixels], [pixels, pixels], [0, 0]]
+    if fill is None:
+        return ops.pad(images, sides, mode)
+    return ops.pad(images - fill, sides) + fill
+
+
+@fused
+def random_crop(images: Tensor, seed: Tensor, height: int, width: int) -> Tensor:
+    """Two gathers crop a whole batch. Rows go last, as XLA then copies them whole."""
+    shares = (draw(images, seed, 2) + 1) / 2
+    for axis, size in ((2, width), (1, height)):
+        starts = ops.cast(shares[axis - 1] * (images.shape[axis] - size + 1), "int32")
+        images = take_for_each(images, starts[:, None] + ops.arange(size), axis)
+    return images
+
+
+def warp(
+    images: Tensor,
+    matrix: Sequence[Tensor],
+    shift: Sequence[Tensor] = (0, 0),
+    size: Sequence[int] | None = None,
+) -> Tensor:
+    """Output pixel p shows input pixel `matrix` @ p + `shift`, from the centres."""
+    size = size or images.shape[1:3]
+    from_y, from_x, to_y, to_x = [
+        (side - 1) / 2 for side in (*images.shape[1:3], *size)
+    ]
+    a, b, c, d = matrix
+    row_x = [a, b, from_x + shift[0] - a * to_x - b * to_y]
+    row_y = [c, d, from_y + shift[1] - c * to_x - d * to_y]
+    zeros = ops.zeros_like(images[:, 0, 0, 0], "float32")
+    transforms = ops.stack([zeros + entry for entry in (*row_x, *row_y, 0, 0)], 1)
+    return resample(images, transforms, size)
+
+
+def random_rotate(images: Tensor, seed: Tensor, degrees: float) -> Tensor:
+    angle = draw(images, seed)[0] * math.radians(degrees)
+    cos, sin = ops.cos(angle), ops.sin(angle)
+    return warp(images, (cos, -sin, sin, cos))
+
+
+def random_zoom(images: Tensor, seed: Tensor, amount: float) -> Tensor:
+    scale = 1 + draw(images, seed)[0] * amount
+    return warp(images, (scale, 0, 0, scale))
+
+
+def random_shift(images: Tensor, seed: Tensor, amount: float) -> Tensor:
+    shares = draw(images, seed, 2) * amount
+    shift = (shares[0] * images.shape[2], shares[1] * images.shape[1])
+    return warp(images, (1, 0, 0, 1), shift)
+
+
+def random_resized_crop(
+    images: Tensor,
+    seed: Tensor,
+    height: int,
+    width: int,
+    scale: Sequence[float],
+    ratio: Sequence[float],
+) -> Tensor:
+    drawn, (rows, columns) = draw(images, seed, 4), images.shape[1:3]
+    area = rows * columns * (scale[0] + (drawn[0] + 1) / 2 * (scale[1] - scale[0]))
+    aspect = ratio[0] * (ratio[1] / ratio[0]) ** ((drawn[1] + 1) / 2)
+    across = ops.minimum(ops.sqrt(area * aspect), columns)
+    down = ops.minimum(ops.sqrt(area / aspect), rows)
+    shift = (drawn[2] * (columns - across) / 2, drawn[3] * (rows - down) / 2)
+    return warp(images, (across / width, 0, 0, down / height), shift, (height, width))

@@ -1,0 +1,35 @@
+"""The datasets that Keras can download."""
+
+import os
+import sys
+
+import keras
+import numpy as np
+
+from .examples import Examples
+
+# Each one's image shape, and its number of classes.
+BUILTINS = {
+    "mnist": ((28, 28), 10),
+    "fashion_mnist": ((28, 28), 10),
+    "cifar10": ((32, 32, 3), 10),
+    "cifar100": ((32, 32, 3), 100),
+}
+
+
+def read_builtin(name: str, split: str) -> Examples:
+    path = os.path.join(os.environ.get("TPUGEN_DATA", ""), f"{name}.npz")
+    if "TPUGEN_DATA" in os.environ and os.path.exists(path):
+        with np.load(path) as arrays:
+            x, y = arrays[f"x_{split}"], arrays[f"y_{split}"]
+    else:
+        try:
+            x, y = getattr(keras.datasets, name).load_data()[split == "test"]
+        except Exception:
+            hint = f"set TPUGEN_DATA to a folder that holds {name}.npz"
+            sys.exit(f"Could not download {name}: {hint}.")
+    shape, classes = BUILTINS[name]
+    if x.shape[1:] != shape or not np.isin(y, range(classes)).all():
+        wanted = f"images of {shape} with labels from 0 to {classes - 1}"
+        sys.exit(f"{name}.npz must hold {wanted}.")
+    return Examples(name, x, y.ravel().astype("int32"), has_indices=True)

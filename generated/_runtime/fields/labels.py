@@ -1,0 +1,55 @@
+"""Any number of classes for each example."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples
+from ..data.names import fold
+from .base import Columns, Output, refuse_label, spread
+from .label import index_of_names, numbered
+
+
+def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
+    """From rows of 0s and 1s, or from lists such as "cat dog" or "cat;dog"."""
+    if examples.y.dtype.kind in "biuf" and examples.y.ndim == 2:
+        wrong = ~np.isin(examples.y, (0, 1)).all(1)
+        wrong |= examples.y.shape[1] != len(names)
+        if wrong.any():
+            refuse_label(examples, wrong.argmax(), f"is not {len(names)} 0s and 1s")
+        return examples.y.astype("float32")
+    known, y = index_of_names(names), np.zeros((len(examples), len(names)), "float32")
+    for row, text in enumerate(examples.y):
+        for piece in map(fold, re.split("[;|,]", str(text))):
+            for label in [piece] if piece in known else piece.split():
+                if label not in known:
+                    refuse_label(examples, row, f"holds {label!r}, not a class")
+                y[row, known[label]] = 1
+    return y
+
+
+class Labels(Output):
+    def __init__(self, classes: int | Sequence[str], logits: bool = False) -> None:
+        self.names = numbered(classes) if isinstance(classes, int) else list(classes)
+        self.logits = logits
+
+    def encode(self, examples: Examples) -> Any:
+        return multi_hot(examples, self.names)
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return keras.ops.sigmoid(outputs) if self.logits else outputs
+
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        if content == "probabilities":
+            return spread(heading, predictions, self.names)
+        names = self.names if content == "class_name" else numbered(len(self.names))
+        joint = ";" if any(" " in name for name in names) else " "
+        chosen = [np.compress(row > 0.5, names) for row in predictions]
+        return {heading: [joint.join(row) for row in chosen]}
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return [", ".join(np.compress(row > 0.5, self.names)) for row in targets]

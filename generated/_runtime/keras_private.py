@@ -1,0 +1,119 @@
+"""Every private name of Keras's that the scripts rely on."""
+
+import contextlib
+import functools
+import importlib
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import keras
+
+UPDATE_METHODS = (
+    "_backend_update_step",
+    "_backend_increment_gradient_accumulators",
+    "_apply_weight_decay",
+)
+NOT_COMPILED = {
+    "compiled": False,
+    "loss": None,
+    "_compile_loss": None,
+    "_compile_metrics": None,
+    "_loss_tracker": None,
+}
+
+
+def refuse_keras(lacking: str) -> NoReturn:
+    problem = f"Keras {keras.__version__} has no {lacking}, which this script needs"
+    sys.exit(f"{problem}: install an earlier Keras, or upgrade tpugen and rebuild.")
+
+
+def private_attribute(owner: object, name: str) -> Any:
+    if not hasattr(owner, name):
+        refuse_keras(name)
+    return getattr(owner, name)
+
+
+def private_function(module: str, name: str) -> Any:
+    try:
+        return private_attribute(importlib.import_module(module), name)
+    except ImportError:
+        refuse_keras(module)
+
+
+def require_private_names() -> None:
+    """Stop before Keras itself can trip over a name that it has lost."""
+    private_attribute(keras.Layer, "_flatten_layers")
+    private_function("keras.src.backend.common.masking", "get_keras_mask")
+
+
+def all_layers(model: keras.Model) -> list[keras.Layer]:
+    """The model itself, and its layers at every depth."""
+    return list(private_attribute(model, "_flatten_layers")())
+
+
+def seed_generators(layer: keras.Layer) -> list[keras.random.SeedGenerator]:
+    return list(private_attribute(layer, "_seed_generators"))
+
+
+def keras_mask(outputs: Any) -> Any:
+    """Which positions a `Masking` or `Embedding` layer left in, or None."""
+    module = "keras.src.backend.common.masking"
+    return private_function(module, "get_keras_mask")(outputs)
+
+
+def inner_optimizer(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """The optimizer that does the work, where loss scaling wraps it."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
+def schedule_of(optimizer: keras.Optimizer) -> Any:
+    """Its learning rate's schedule, or None."""
+    rate = private_attribute(inner_optimizer(optimizer), "_learning_rate")
+    is_schedule = isinstance(rate, keras.optimizers.schedules.LearningRateSchedule)
+    return rate if is_schedule else None
+
+
+def update_without_merging(optimizer: keras.Optimizer) -> None:
+    """Have each TensorFlow replica update its own copy of the weights."""
+    classes = {parent.__name__: parent for parent in type(optimizer).__mro__}
+    for name in UPDATE_METHODS:
+        method = private_attribute(classes.get("BaseOptimizer"), name)
+        setattr(optimizer, name, functools.partial(method, optimizer))
+
+
+def compiled_metrics(model: keras.Model) -> list[keras.Metric]:
+    """The metrics that `compile` was given."""
+    container = private_attribute(model, "_compile_metrics")
+    return list(private_attribute(container, "_user_metrics")) if container else []
+
+
+def uncompile(model: keras.Model) -> dict[str, Any]:
+    """Undo `compile`, and give the attributes that would redo it."""
+    if not model.compiled:
+        return {}
+    removed = {name: private_attribute(model, name) for name in NOT_COMPILED}
+    vars(model).update(NOT_COMPILED)
+    return removed | {"optimizer": vars(model).pop("optimizer")}
+
+
+@contextlib.contextmanager
+def uncompiled(model: keras.Model) -> Iterator[None]:
+    """Files that are saved or loaded inside it hold no optimizer."""
+    removed = uncompile(model)
+    try:
+        yield
+    finally:
+        vars(model).update(removed)
+
+
+def ops_on_tensorflow() -> Any:
+    """`keras.ops` for TensorFlow's tensors, whichever backend trains the model."""
+    if keras.backend.backend() == "tensorflow":
+        return keras.ops
+    switch = private_function("keras.src.utils.backend_utils", "DynamicBackend")
+    backend, functions = switch("tensorflow"), {}
+    for family in ("core", "nn", "numpy"):
+        functions.update(vars(private_attribute(backend, family)))
+    return types.SimpleNamespace(**functions, image=private_attribute(backend, "image"))

@@ -1,0 +1,45 @@
+"""Building Keras's applications."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+from keras import layers
+
+
+def named(name: str | None, network: keras.Model) -> keras.Model:
+    """Name an application afterwards: some pick their weights file by their name."""
+    network.name = name or network.name
+    return network
+
+
+def as_if_pretrained(network: keras.Model, weights: str | None) -> keras.Model:
+    """Put back the Rescaling that EfficientNet has only with ImageNet's weights."""
+
+    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
+        outputs = layer(*args, **kwargs)
+        if isinstance(layer, layers.Normalization):
+            scales = [1 / math.sqrt(scale) for scale in (0.229, 0.224, 0.225)]
+            return layers.Rescaling(scales)(outputs)
+        return outputs
+
+    if weights != "imagenet":
+        return network
+    return keras.models.clone_model(
+        network, clone_function=lambda layer: layer, call_function=call
+    )
+
+
+@contextlib.contextmanager
+def downloading() -> Iterator[None]:
+    """A download that fails inside it is one line."""
+    try:
+        yield
+    except Exception as error:  # Keras raises nothing more specific
+        if "URL fetch failure" not in str(error):
+            raise
+        hint = "put the file in ~/.keras/models, or give its path as `weights`"
+        sys.exit(f"Could not download pretrained weights ({error}): {hint}.")

@@ -1,0 +1,96 @@
+"""What Keras's callbacks expect of the model that they are given."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..data.batches import EvalBatches
+from ..data.examples import Examples
+from ..fields.base import Fields, Input
+from ..fields.number import Number
+from ..keras_private import uncompiled
+from .scorer import Scorer
+from .sums import keeping_sums
+
+TRAIN_BATCH_HOOKS = (
+    "on_batch_begin",
+    "on_batch_end",
+    "on_train_batch_begin",
+    "on_train_batch_end",
+)
+TEST_BATCH_HOOKS = ("on_test_batch_begin", "on_test_batch_end")
+
+
+def overrides(
+    callbacks: Sequence[keras.callbacks.Callback], hooks: Sequence[str]
+) -> bool:
+    for callback in callbacks:
+        for name in hooks:
+            function = getattr(getattr(callback, name), "__func__", None)
+            if function is not getattr(keras.callbacks.Callback, name):
+                return True
+    return False
+
+
+@contextlib.contextmanager
+def with_methods(model: keras.Model, **methods: Callable[..., Any]) -> Iterator[None]:
+    """This one model has these methods for a while. Its class is not touched."""
+    vars(model).update(methods)
+    try:
+        yield
+    finally:
+        for name in methods:
+            del vars(model)[name]
+
+
+def without_optimizer(
+    model: keras.Model, save: Callable[..., Any]
+) -> Callable[..., Any]:
+    """A schedule can't be stored in a file, and the run's own files hold no optimizer."""
+
+    @functools.wraps(save)
+    def save_alone(*args: Any, **kwargs: Any) -> Any:
+        with uncompiled(model):
+            return save(*args, **kwargs)
+
+    return save_alone
+
+
+def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
+    """`model.evaluate`, which leaves training's metrics as they were.
+
+    Plain arrays are scored as validation is, so they need not divide among replicas.
+    """
+    keras_evaluate, replicas = scorer.model.evaluate, scorer.backend.replicas
+
+    def evaluate(
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        *more: Any,
+        return_dict: bool = False,
+        **options: Any,
+    ) -> Any:
+        are_arrays = isinstance(x, np.ndarray) and isinstance(y, np.ndarray)
+        with keeping_sums(scorer.metrics):
+            if more or options or not are_arrays:
+                arguments = (x, y, batch_size, verbose, *more)
+                return keras_evaluate(*arguments, return_dict=return_dict, **options)
+            if len(x) != len(y):
+                raise ValueError(f"x has {len(x)} examples, but y has {len(y)}.")
+            size = -(-(batch_size or 32) // replicas) * replicas
+            y = y.astype("float32") if y.dtype.kind == "f" else y
+            as_given = Fields(Input(x.shape[1:]), Number(None))
+            logs = scorer.evaluate(EvalBatches(Examples("x", x, y), as_given, size))
+        if verbose:
+            print(" - ".join(f"{name}: {value:.4f}" for name, value in logs.items()))
+        if return_dict:
+            return logs
+        return list(logs.values()) if len(logs) > 1 else logs["loss"]
+
+    return evaluate

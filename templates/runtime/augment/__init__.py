@@ -1,0 +1,1 @@
+"""Augmentations. Each takes a batch and a seed, and draws anew for each example."""

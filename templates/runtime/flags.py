@@ -1,0 +1,107 @@
+"""The scripts' command-line flags."""
+
+import argparse
+import dataclasses
+import sys
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+Params: TypeAlias = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DeviceFlags:
+    device: str = "auto"
+    replicas: int | None = None
+    tpu: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainingFlags(DeviceFlags):
+    out: str
+    params: Params = dataclasses.field(default_factory=dict)
+    init_from: str | None = None
+    resume_from: str | None = None
+    fresh: bool = False
+    smoke: bool = False
+    profile: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class InferenceFlags(DeviceFlags):
+    run: str
+    given_params: Params = dataclasses.field(default_factory=dict)
+    weights: str | None = None
+    input: str | None = None
+    output: str | None = None
+
+
+def true_or_false(text: str) -> bool:
+    return bool(("false", "true").index(text.lower()))
+
+
+def add_param_flags(parser: argparse.ArgumentParser, defaults: Params) -> None:
+    for name, default in defaults.items():
+        spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        kind: dict[str, Any] = {"type": type(default)}
+        if isinstance(default, bool):
+            kind = {"type": true_or_false, "nargs": "?", "const": True}
+        described = f"default: {default!r}".replace("%", "%%")
+        parser.add_argument(
+            *spellings, dest=f"param {name}", metavar="VALUE", help=described, **kind
+        )
+
+
+def parse_flags(
+    parser: argparse.ArgumentParser, argv: list[str] | None, device: str, params: Params
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Add the flags that both scripts have. Gives the flags, and the given params."""
+    add_param_flags(parser, params)
+    devices = list(dict.fromkeys([device, "auto", "tpu", "gpu", "cpu"]))
+    parser.add_argument("--device", choices=devices, help=f"default: {device}")
+    parser.add_argument("--replicas", type=int, help="how many cores, GPUs or CPUs")
+    parser.add_argument("--tpu", help='a TPU\'s name or grpc:// address, or "local"')
+    in_notebook = "ipykernel" in sys.modules  # where sys.argv is the kernel's own
+    args = parser.parse_args([] if argv is None and in_notebook else argv)
+    if args.replicas is not None and args.replicas < 1:
+        parser.error("--replicas must be 1 or more")
+    if args.tpu and args.device not in (None, "auto", "tpu"):
+        parser.error(f"--tpu has no use with --device {args.device}")
+    args.device = "tpu" if args.tpu else args.device or device
+    flags = vars(args)
+    given = {name: flags.pop(f"param {name}") for name in params}
+    return flags, {name: value for name, value in given.items() if value is not None}
+
+
+def training_flags(
+    argv: list[str] | None, out: str, device: str = "auto", params: Params | None = None
+) -> TrainingFlags:
+    """`out`, `device` and `params` are the defaults."""
+    parser = argparse.ArgumentParser(description="Train the model.", allow_abbrev=False)
+    add = parser.add_argument
+    add("--out", default=out, help="the run folder")
+    add("--init-from", metavar="FILE", help="start from these weights")
+    add("--fresh", action="store_true", help="move the old run aside")
+    add("--resume-from", metavar="DIR", help="carry on from another's checkpoints")
+    add("--smoke", action="store_true", help="try a few steps, keeping nothing")
+    add("--profile", action="store_true", help="write a trace for TensorBoard")
+    flags, given = parse_flags(parser, argv, device, params or {})
+    return TrainingFlags(**flags, params={**(params or {}), **given})
+
+
+def inference_flags(
+    argv: list[str] | None,
+    run: str,
+    device: str = "auto",
+    params: Params | None = None,
+    needs_input: bool = False,
+) -> InferenceFlags:
+    """`run`, `device` and `params` are the defaults."""
+    parser = argparse.ArgumentParser(description="Use the model.", allow_abbrev=False)
+    add = parser.add_argument
+    add("--run", default=run, help="the run folder")
+    add("--weights", metavar="FILE", help="another model or weights file")
+    add("--input", metavar="PATH", required=needs_input, help="new data to predict on")
+    add("--output", metavar="FILE", help="where to write predictions, as CSV")
+    flags, given = parse_flags(parser, argv, device, params or {})
+    return InferenceFlags(**flags, given_params=given)

@@ -1,0 +1,67 @@
+"""A trained model at work on some examples."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backend.interface import Backend, Tensor
+from ..backend.pipeline import naming_failed_reads
+from ..data.batches import EvalBatches
+from ..data.examples import Examples
+from ..fields.base import Columns, Fields
+from ..training.scorer import Scorer
+from ..training.sums import Metrics
+from .predictions import write_predictions
+
+
+class Predictor:
+    def __init__(
+        self,
+        backend: Backend,
+        model: keras.Model,
+        fields: Fields,
+        examples: Examples,
+        batch_size: int,
+    ) -> None:
+        self.backend, self.model = backend, model
+        self.fields, self.examples = fields, examples
+        size = math.ceil(batch_size / backend.replicas) * backend.replicas
+        self.batches = EvalBatches(examples, fields, size)
+
+    def evaluate(self, loss: keras.Loss, metrics: Metrics) -> dict[str, Any]:
+        """Print and give each metric. They must be made in the backend's scope."""
+        with self.backend.scope():
+            scorer = Scorer(self.backend, self.model, self.fields, loss, metrics)
+        with naming_failed_reads():
+            scores = scorer.evaluate(self.batches)
+        for name, score in scores.items():
+            print(f"{name}: {score:.4f}")
+        return scores
+
+    @functools.cached_property
+    def predictions(self) -> Any:
+        """The probabilities, values or error of each example, in order."""
+        model, output = self.model, self.fields.output
+
+        def forward(x: Tensor) -> Tensor:
+            return output.prediction(x, model(x, training=False))
+
+        with naming_failed_reads():
+            parts = list(self.backend.predict(forward, self.batches.inputs(), model))
+        return np.concatenate(parts)[: len(self.examples)]
+
+    def write(self, path: str, contents: Mapping[str, str]) -> None:
+        """`contents` says what goes under each heading."""
+        columns: Columns = {}
+        for heading, content in contents.items():
+            if content == "id":
+                columns[heading] = self.examples.all_ids()
+            else:
+                columns |= self.fields.output.columns(
+                    heading, content, self.predictions
+                )
+        write_predictions(path, columns, self.examples.source)

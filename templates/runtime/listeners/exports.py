@@ -1,0 +1,100 @@
+"""SavedModel and TFLite files that take raw input, each checked against the model."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backend.export_formats import (
+    as_tflite,
+    run_saved_model,
+    run_tflite,
+    write_saved_model,
+)
+from ..backend.files import copy_file, path_exists, remove_path, writing
+from ..backend.interface import Tensor
+from ..keras_private import uncompile
+from ..model.weights import load_weights
+from ..training.resuming import load_checkpoint_weights, newest_checkpoint
+from ..training.state import Listener, RunState
+
+EXPORT_FILES = {"saved_model": "saved_model/saved_model.pb", "tflite": "model.tflite"}
+
+
+def publish(source: str, target: str) -> None:
+    """A bucket can't rename a folder, so the file that makes it a model comes last."""
+    if path_exists(graph := os.path.join(target, "saved_model.pb")):
+        remove_path(graph)
+    files = [path for path in Path(source).rglob("*") if path.is_file()]
+    for file in sorted(files, key=lambda path: path.name == "saved_model.pb"):
+        copy_file(str(file), target, file.relative_to(source).as_posix())
+
+
+class Exports(Listener):
+    """`weights` is the run's file that infer.py uses, if it saves one."""
+
+    def __init__(
+        self,
+        formats: Sequence[str],
+        weights: str | None = None,
+        tolerance: float = 1e-4,
+    ) -> None:
+        self.formats, self.weights, self.tolerance = formats, weights, tolerance
+        self.copies = len(formats)
+
+    def on_run_end(self, run: RunState) -> None:
+        if self.weights:
+            load_weights(run.model, os.path.join(run.folder, self.weights))
+        self.export(run, self.formats)
+
+    def catch_up(self, run: RunState) -> None:
+        missing = [
+            name
+            for name in self.formats
+            if not path_exists(os.path.join(run.folder, EXPORT_FILES[name]))
+        ]
+        if not missing:
+            return
+        uncompile(run.model)
+        advice = "Pass --fresh to train again."
+        if self.weights:
+            load_weights(run.model, os.path.join(run.folder, self.weights), advice)
+        elif checkpoint := newest_checkpoint(run.folder):
+            load_checkpoint_weights(run.model, checkpoint)
+        else:
+            sys.exit(f"{run.folder} holds no weights to export. {advice}")
+        self.export(run, missing)
+
+    def export(self, run: RunState, formats: Sequence[str]) -> None:
+        model, fields = run.model, run.fields
+
+        def serve(raw: Tensor) -> Tensor:
+            outputs = model(fields.input.prepare(raw), training=False)
+            return fields.output.activate(outputs)
+
+        raw = np.asarray(run.batches.examples.x[:8])
+        wanted = np.asarray(serve(keras.ops.convert_to_tensor(raw)))
+        if "saved_model" in formats:
+            with tempfile.TemporaryDirectory() as scratch:
+                write_saved_model(scratch, model, serve, raw)
+                self.require_agreement(
+                    "saved_model", run_saved_model(scratch, raw), wanted
+                )
+                publish(scratch, os.path.join(run.folder, "saved_model"))
+        if "tflite" in formats:
+            content = as_tflite(model, serve, raw)
+            self.require_agreement("tflite", run_tflite(content, raw), wanted)
+            with writing(run.folder, "model.tflite") as path:
+                Path(path).write_bytes(content)
+
+    def require_agreement(self, name: str, got: Any, wanted: Any) -> None:
+        slack = self.tolerance * np.abs(wanted).max()
+        if not np.allclose(got, wanted, self.tolerance, atol=slack):
+            gap = np.abs(got - wanted).max()
+            sys.exit(f"The {name} export differs from the model by {gap:.3g}.")
+        print(f"Exported {name}; it agrees with the model.")

@@ -1,0 +1,43 @@
+"""Loading, checking and freezing a model's weights."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backend.files import reading
+from ..keras_private import all_layers, uncompiled
+
+
+def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
+    with reading(path, advice) as local, uncompiled(model):
+        model.load_weights(local)
+
+
+def require_finite(step: int, *values: Any) -> None:
+    if not all(np.isfinite(value).all() for value in values):
+        sys.exit(
+            f"The loss or a weight is not finite at step {step}; nothing of it was "
+            "saved. Check the data, or lower the learning rate."
+        )
+
+
+@contextlib.contextmanager
+def frozen(
+    model: keras.Model, names: Sequence[str], batch_norm: bool
+) -> Iterator[list[keras.Variable]]:
+    """Freeze layers by name, and yield their weights. BatchNorm keeps its statistics."""
+    before = [(layer, layer.trainable) for layer in all_layers(model)]
+    weights = model.trainable_weights
+    for layer, _ in before:
+        is_norm = isinstance(layer, keras.layers.BatchNormalization)
+        if layer.name in names or (batch_norm and is_norm):
+            layer.trainable = False
+    try:
+        yield [weight for weight in weights if not weight.trainable]
+    finally:
+        for layer, trainable in before:
+            layer.trainable = trainable

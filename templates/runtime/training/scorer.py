@@ -1,0 +1,79 @@
+"""Measuring a model, so that each real example counts exactly once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+
+from ..backend.interface import Backend, Batch, Tensor
+from ..data.batches import EvalBatches
+from ..fields.base import Fields
+from .losses import example_losses, with_penalties
+from .sums import Logs, Metrics, add_batch, reset, results, variables_of
+
+
+def build_metrics(metrics: Metrics, model: keras.Model, fields: Fields) -> None:
+    """Some metrics make their variables only when they first see a batch."""
+    late = [metric for metric in metrics if not isinstance(metric, keras.metrics.Mean)]
+    if late:
+        inputs = keras.KerasTensor((2, *fields.input.shape))
+        shape = (2, *model.compute_output_spec(inputs).shape[1:])
+        targets = keras.ops.convert_to_tensor(fields.output.blank_targets(shape))
+        with keras.StatelessScope():
+            add_batch(late, Batch(None, targets), keras.ops.zeros(shape), None)
+
+
+class Scorer:
+    """Make it inside the backend's scope. A metric named "loss" averages the loss."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        model: keras.Model,
+        fields: Fields,
+        loss: keras.Loss,
+        metrics: Metrics,
+        frozen_weights: Sequence[keras.Variable] = (),
+    ) -> None:
+        self.backend, self.model = backend, model
+        self.loss, self.metrics = loss, metrics
+        # Keras skips frozen weights' regularizers, so a frozen phase would look best.
+        self.skipped = [weight for weight in frozen_weights if weight.regularizer]
+        build_metrics(metrics, model, fields)
+        variables = model.variables + variables_of(metrics)
+        self.test_steps = backend.repeat(self.test_step, variables)
+        self.source: tuple[EvalBatches, Iterator[Any]] | None = None
+
+    def test_step(self, batch: Batch) -> None:
+        outputs = self.model(batch.inputs, training=False)
+        penalties: list[Tensor] = list(self.model.losses)
+        for weight in self.skipped:
+            penalties.append(weight.regularizer(weight))
+        losses = example_losses(self.loss, batch, outputs, self.backend)
+        add_batch(self.metrics, batch, outputs, with_penalties(losses, penalties))
+
+    def iterator_of(self, batches: EvalBatches) -> Iterator[Any]:
+        """It is kept between evaluations, as starting one takes longer than many steps."""
+        if self.source is None or self.source[0] is not batches:
+            self.source = batches, self.backend.distribute(batches.pipeline().repeat())
+        return self.source[1]
+
+    def evaluate(
+        self,
+        batches: EvalBatches,
+        hooks: keras.callbacks.CallbackList | None = None,
+        steps_per_call: int | None = None,
+    ) -> Logs:
+        hooks = hooks or keras.callbacks.CallbackList()
+        iterator, logs = self.iterator_of(batches), {}
+        steps_per_call = steps_per_call or len(batches)
+        hooks.on_test_begin()
+        reset(self.metrics)
+        for first in range(0, len(batches), steps_per_call):
+            count = min(steps_per_call, len(batches) - first)
+            hooks.on_test_batch_begin(first)
+            self.test_steps(iterator, count)
+            logs = results(self.metrics)
+            hooks.on_test_batch_end(first + count - 1, dict(logs))
+        hooks.on_test_end(dict(logs))
+        return logs

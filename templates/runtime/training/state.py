@@ -1,0 +1,100 @@
+"""Where a run stands, and what listens to it."""
+
+import contextlib
+import dataclasses
+import math
+
+import keras
+import numpy as np
+
+from ..backend.interface import Backend
+from ..data.batches import TrainBatches
+from ..fields.base import Fields
+from ..flags import TrainingFlags
+from ..keras_private import schedule_of
+from ..record import Record
+from .sums import Logs, Sums
+
+
+@dataclasses.dataclass
+class Phase:
+    """One optimizer's stretch of a run.
+
+    It is cut into periods, each of which ends with validation and a line of the log.
+    A period is an epoch, unless the spec sets `log.every`.
+    """
+
+    index: int
+    start: int  # the run's step when it began
+    steps: int
+    period: int  # in steps
+    metrics: list[keras.Metric]  # the loss comes first
+    extra_metrics: list[keras.Metric] = dataclasses.field(default_factory=list)
+    period_start: int = 0
+    period_end: int = 0
+    is_resumed: bool = False
+    unfinished_sums: Sums = dataclasses.field(default_factory=dict)
+    is_stopped: bool = False
+
+    @property
+    def periods(self) -> int:
+        return math.ceil(self.steps / self.period)
+
+
+class RunState:
+    # These are known once the first phase has begun.
+    folder: str
+    record: Record
+    model: keras.Model
+    batches: TrainBatches
+    period: int  # in steps
+    phase: Phase
+
+    def __init__(self, flags: TrainingFlags, backend: Backend, fields: Fields) -> None:
+        self.flags, self.backend, self.fields = flags, backend, fields
+        self.step = 0
+        self.history: list[Logs] = []  # a row for each period, with its last step
+        self.epoch_seconds: list[float] = []
+        self.cleanup = contextlib.ExitStack()  # closed however the run ends
+
+    @property
+    def phase_step(self) -> int:
+        return self.step - self.phase.start
+
+    def learning_rate(self) -> float:
+        """That of the last step taken."""
+        if schedule := schedule_of(self.model.optimizer):
+            return float(schedule(self.phase_step - 1))
+        return float(np.asarray(self.model.optimizer.learning_rate))
+
+
+class Listener:
+    """Hears of a run's events, in either loop. It goes in the list of callbacks.
+
+    It has no state to restore: what it needs follows from the step and the history.
+    """
+
+    copies = 0  # of the weights, which the disk must have room for
+    resumes = False  # whether it saves what a run can go on from
+    pause_every: int | None = None  # steps, after which it must hear `on_steps`
+
+    def on_run_begin(self, run: RunState) -> None:
+        """The folder is ready, and the data is checked."""
+
+    def on_phase_begin(self, run: RunState) -> None:
+        """In the backend's scope, before the optimizer is built or restored."""
+
+    def on_period_begin(self, run: RunState) -> None:
+        """The phase's `period_start` and `period_end` are set."""
+
+    def on_steps(self, run: RunState, logs: Logs) -> None:
+        """After each call to the device, which may take many steps."""
+
+    def on_period_end(self, run: RunState, logs: Logs) -> None:
+        """After validation. The history ends with these logs."""
+
+    def on_run_end(self, run: RunState) -> None:
+        """After the final model is saved."""
+
+    def catch_up(self, run: RunState) -> None:
+        """The run had finished already: write whatever of ours it lacks."""
