@@ -30,6 +30,7 @@ class _Subclass(Template):
     parameters: ast.arguments
     assignments: list[ast.stmt]
     attributes: list[ast.Name]
+    takes_params: bool
 
 
 def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]:
@@ -140,7 +141,8 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
     else:
         _add_builder(script, "build_layers", _functional(script, body))
         names, assignments = [ast.Name("network")], [assign("self.network", script.call("build_layers"))]
-    script.add("Model", _Subclass(script.parameters("Network", "self, **kwargs: Any", assignments), assignments, names))
+    parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
+    script.add("Model", _Subclass(parameters, assignments, names, script.takes_params("Network")))
     building = [assign("model", script.call("Network")), statement("model(keras.Input(SHAPE))")]
     _add_builder(script, "build_model", [*building, statement("return model")], policy)
 

@@ -34,6 +34,9 @@ class _Train(Template):
     path = "training/train.j2"
     parameters: ast.arguments
     opening: list[ast.stmt]
+    build_model: ast.expr  # in the first phase's scope
+    downloads: bool
+    summary: bool
     phases: list[_Phase]
     ending: list[ast.stmt]
 
@@ -77,15 +80,6 @@ def _batches(script: Script, augment: ast.expr | None) -> list[ast.stmt]:
     cache = _cache(plan, data.validation if isinstance(data.validation, Source) else data.source)
     held_out = call("run.eval_batches", ast.Name("validation"), size, cache=cache)
     return [assign("batches", training), assign("held_out", held_out)]
-
-
-def _model(script: Script) -> list[ast.stmt]:
-    plan = script.plan
-    scopes = [ast.withitem(call("run.scope"))]
-    if script.downloads and any(isinstance(part, e.Application) for part in e.walk(plan.program)):
-        scopes.append(ast.withitem(call("downloading")))
-    building = ast.With(scopes, [assign("model", script.call("build_model"))])
-    return [building, *[statement("model.summary()")] * plan.log.summary]
 
 
 def _class_weights(script: Script, phase: Phase) -> ast.expr | None:
@@ -148,7 +142,7 @@ def _phase(script: Script, phase: Phase, shared_listeners: list[ast.expr]) -> _P
 
 def add_train(script: Script, augment: ast.expr | None) -> None:
     plan, validates = script.plan, script.plan.dataset.validation is not None
-    opening = [*_batches(script, augment), *_model(script)]
+    opening, build_model = _batches(script, augment), script.call("build_model")
     listeners = run_listeners(script)
     if len(plan.phases) > 1:
         names: list[ast.expr | None] = [literal(phase.name) for phase in plan.phases]
@@ -164,6 +158,7 @@ def add_train(script: Script, augment: ast.expr | None) -> None:
         ending.append(ast.Expr(call("run.save", _MODEL, file, custom_objects=custom_objects(script))))
     if any(phase.loop == "custom" for phase in plan.phases):
         script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates))
-    code = [*opening, *(node for phase in phases for node in phase.code)]
+    code = [*opening, build_model, *(node for phase in phases for node in phase.code)]
     parameters = script.parameters("train", "run: Run, training: Examples" + ", validation: Examples" * validates, code)
-    script.add("Training", _Train(parameters, opening, phases, ending))
+    downloads = script.downloads and any(isinstance(part, e.Application) for part in e.walk(plan.program))
+    script.add("Training", _Train(parameters, opening, build_model, downloads, plan.log.summary, phases, ending))

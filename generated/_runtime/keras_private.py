@@ -42,10 +42,10 @@ def private_function(module: str, name: str) -> Any:
         refuse_keras(module)
 
 
-def require_private_names() -> None:
-    """Stop before Keras itself can trip over a name that it has lost."""
-    private_attribute(keras.Layer, "_flatten_layers")
-    private_function("keras.src.backend.common.masking", "get_keras_mask")
+# Looked up now, before Keras itself can trip over a name that it has lost.
+private_attribute(keras.Layer, "_flatten_layers")
+# Which positions of its argument a `Masking` or `Embedding` layer left in, or None.
+keras_mask = private_function("keras.src.backend.common.masking", "get_keras_mask")
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:
@@ -55,12 +55,6 @@ def all_layers(model: keras.Model) -> list[keras.Layer]:
 
 def seed_generators(layer: keras.Layer) -> list[keras.random.SeedGenerator]:
     return list(private_attribute(layer, "_seed_generators"))
-
-
-def keras_mask(outputs: Any) -> Any:
-    """Which positions a `Masking` or `Embedding` layer left in, or None."""
-    module = "keras.src.backend.common.masking"
-    return private_function(module, "get_keras_mask")(outputs)
 
 
 def inner_optimizer(optimizer: keras.Optimizer) -> keras.Optimizer:

@@ -36,7 +36,7 @@ def test_what_commands_print_and_what_scripts_hold(cli):
         if code.startswith("import tpugen"):
             exec(code)
         else:
-            assert code in (ROOT / "generated/digits/train.py").read_text()
+            assert any(code in path.read_text() for path in ROOT.glob("generated/*/train.py")), code
 
 
 def test_every_word_setting_and_flag_is_documented(cli):

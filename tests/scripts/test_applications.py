@@ -39,4 +39,5 @@ def test_it_asks_for_the_same_weights_file(project, name):
     wanted = file_asked_for(lambda: getattr(keras.applications, name)(include_top=False, input_shape=(side, side, 3)))
     for naming in ("", ', name="backbone"'):
         model = f'preprocess_input("{name}"); {name}(include_top=false, pooling="avg"{naming}); Dense(classes)'
-        assert file_asked_for(project(spec(dataset=dataset, model=model)).script.build_model) == wanted
+        train = 'length = 1 epoch; batch_norm = "frozen"'
+        assert file_asked_for(project(spec(dataset=dataset, model=model, train=train)).script.build_model) == wanted

@@ -74,7 +74,7 @@ def test_a_callback_can_evaluate_predict_and_save_without_disturbing_the_run(pro
             assert scores == pytest.approx({name: logs[f"val_{name}"] for name in ("loss", "accuracy")}, abs=1e-5)
             assert self.model.evaluate(x, y, verbose=0) == list(scores.values())
             guesses = self.model.predict(x[:32], verbose=0)
-            seen.append((int(self.model.optimizer.iterations), guesses.shape))
+            seen.append((self.model.optimizer.iterations.numpy(), guesses.shape))
             self.model.save("mine.keras")
 
     job = job_with(project, loop, "schedule = cosine()", strategy="steps_per_execution = 1")

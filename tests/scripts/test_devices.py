@@ -35,11 +35,12 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
     ).script
     graphs, function = [], tf.function
 
-    def trace_only(python_function, **options):
+    def trace_only(python_function=None, **options):
         def trace(*arguments):
             graphs.append(function(python_function, **options).get_concrete_function(*arguments).graph.as_graph_def())
 
-        return trace if python_function.__name__ in ("run_steps", "average") else function(python_function, **options)
+        name = getattr(python_function, "__name__", None)
+        return trace if name in ("run_steps", "average") else function(python_function, **options)
 
     fields, was_soft = script.make_fields(), tf.config.get_soft_device_placement()
     backend = script.TensorFlow(tf.distribute.TPUStrategy(PretendTpu("local")), "tpu")

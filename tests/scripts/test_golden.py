@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import pytest
 
+import tpugen
 from tests.scripts.project import BACKEND
 from tests.specs import ROOT
 from tpugen.templates.runtime.keras_private import all_layers
@@ -123,7 +124,7 @@ def setting(layer, key):
 def test_layers_optimizer_and_rates_are_the_examples(project, name):
     """This also covers dropout rates, initializers and BatchNorm's momentum."""
     wanted, epoch, job = golden(name), EXAMPLES[name][2], project(variant(name))
-    [loop] = job.loops(examples=epoch * job.script.BATCH_SIZE)
+    [loop] = job.loops(examples=epoch * tpugen.check("job.tpuspec").plan.dataset.batch.size.value)
     script, model = job.script, loop.model
     x, layers = keras.Input(script.SHAPE), []
     for layer in model.layers:

@@ -46,7 +46,10 @@ def test_each_kind_of_stopped_run_ends_as_it_would_have(project, capsys, stored)
     job = project((stored / "job.tpuspec").read_text()).train("--out", "stopped")
     assert "Resuming from step" in capsys.readouterr().out
     (model := job.script.build_model()).load_weights("finished/model.keras")
-    assert_weights(job.weights("stopped"), model.get_weights(), 1e-4)  # CPUs round differently
+    got, wanted = job.weights("stopped"), model.get_weights()
+    if isinstance(model.layers[2], keras.layers.BatchNormalization):
+        del got[1], wanted[1]  # the bias before it has no gradient but rounding, which Adam turns into steps
+    assert_weights(got, wanted, 1e-4)  # CPUs round differently
     for name, values in job.json("history", "finished").items():
         assert job.json("history", "stopped")[name] == pytest.approx(values, rel=1e-4), name
     assert "is finished" in (job.train("--out", "finished") and capsys.readouterr().out)

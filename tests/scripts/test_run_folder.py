@@ -13,8 +13,8 @@ import tensorflow as tf
 
 from tests.scripts.project import assert_weights
 from tests.specs import DIGITS, spec
+from tpugen.templates.runtime.backend import files
 from tpugen.templates.runtime.backend.checkpoint_files import read_checkpoint
-from tpugen.templates.runtime.backend.files import write_json
 from tpugen.templates.runtime.training.folder import locked
 from tpugen.templates.runtime.training.resuming import newest_checkpoint
 
@@ -162,8 +162,8 @@ def test_a_write_that_fails_half_way_harms_nothing(project):
         Path(target).write_text("ha")
         raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
 
-    with mock.patch("tensorflow.io.gfile.copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
-        write_json(str(job.run), "history.json", {})
+    with mock.patch.object(files.gfile, "copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
+        files.write_json(str(job.run), "history.json", {})
     assert snapshot(job.run) == before
 
 

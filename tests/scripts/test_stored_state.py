@@ -74,8 +74,10 @@ def test_cut_best_weights_are_named_with_a_way_on(project):
 
 def test_a_record_that_lacks_any_key_is_named_or_makes_no_difference(project):
     dataset = DIGITS.replace("rescale = 1 / 16", "standardize = true")
-    job = project(spec("param width = 4", dataset=dataset, model="Flatten(); Dense(width); Dense(classes)"))
-    record, report = job.train("--width", 6).json("run"), job.infer().json("report")
+    job = project(
+        spec("param scale = 4.0", dataset=dataset, model="Flatten(); Dense(classes, kernel_regularizer=L2(scale))")
+    )
+    record, report = job.train("--scale", 2).json("run"), job.infer().json("report")
     damaged = [{name: value for name, value in record.items() if name != key} for key in record]
     damaged += [record | {key: {}} for key in ("settings", "fingerprint", "learned", "params")] + [[], None]
     named = 0
@@ -88,7 +90,7 @@ def test_a_record_that_lacks_any_key_is_named_or_makes_no_difference(project):
             named += 1
     assert named == 12
     with pytest.raises(SystemExit, match=r"run\.json.*--fresh"):
-        job.train("--width", 6)
+        job.train("--scale", 2)
     assert job.train("--fresh").json("run")["finished"]
 
 

@@ -200,16 +200,22 @@ def test_params_are_flags_and_inference_remembers_them(project):
         job.train("--sca", 1)
 
 
-@pytest.mark.parametrize(("style", "body"), [("subclass", "Dense(wide)"), ("", "outer()"), ("sequential", "outer()")])
+@pytest.mark.parametrize(
+    ("style", "body"), [("subclass", "ReLU(max_value=twice)"), ("", "outer()"), ("sequential", "outer()")]
+)
 def test_params_reach_blocks_augmentation_and_a_whole_model_file(project, style, body):
-    top = "param width = 2; param pixels = 1; let wide = width * 2"
-    top += "; block inner() {; Dense(wide); }; block outer() {; inner(); }" * ("outer" in body)
-    augment = "pad(pixels); random_crop(8, 8)"
-    job = project(spec(top, style=style, model=f"Flatten(); {body}; Dense(classes)", augment=augment))
-    job.train("--width", 5, "--pixels", 2).infer("--weights", job.run / "model.keras")
+    top = "param scale = 2.0; param noise = 0.0; let twice = scale * 2"
+    top += "; block inner() {; ReLU(max_value=twice); }; block outer() {; inner(); }" * ("outer" in body)
+    train = "length = 1 epoch; optimizer = SGD(1e-30)"
+    text = spec(
+        top, style=style, model=f"Flatten(); {body}; Dense(classes)", augment="gaussian_noise(noise)", train=train
+    )
+    job = project(text).train("--scale", 5).infer("--weights", "runs/job/model.keras")
     assert job.json("report")["loss"] == pytest.approx(job.json("history")["val_loss"][-1])
-    assert job.json("run")["parameters"]["total"] == 65 * 10 + 11 * 10
-    assert job.script.build_model().count_params() == 65 * 4 + 5 * 10, "a run's params do not outlive it"
+    assert job.model().layers[-2].max_value == 10
+    assert job.script.build_model().layers[-2].max_value == 4, "a run's params do not outlive it"
+    noisy = job.train("--scale", 5, "--noise", 0.5, "--out", "noisy").json("history", "noisy")
+    assert noisy["val_loss"] == job.json("history")["val_loss"] and noisy["loss"] != job.json("history")["loss"]
 
 
 def test_exports_take_raw_input(project):

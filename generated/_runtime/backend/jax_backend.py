@@ -15,7 +15,6 @@ import keras
 import numpy as np
 
 from ..flags import DeviceFlags
-from ..keras_private import require_private_names
 from .files import one_line
 from .hardware import has_tpu_chips
 from .interface import Backend, Batch, Pipeline, Step, Steps, Tensor
@@ -83,7 +82,6 @@ class Jax(Backend):
     def connect(
         cls, flags: DeviceFlags, replicas: int | None = None, jit: str = "always"
     ) -> Self:
-        require_private_names()
         if keras.backend.backend() != "jax":
             sys.exit("Keras was imported with another backend: restart Python.")
         if flags.tpu not in (None, "local"):

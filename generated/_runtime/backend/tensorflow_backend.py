@@ -14,7 +14,6 @@ from ..flags import DeviceFlags
 from ..keras_private import (
     all_layers,
     inner_optimizer,
-    require_private_names,
     seed_generators,
     update_without_merging,
 )
@@ -47,7 +46,6 @@ class TensorFlow(Backend):
     def connect(
         cls, flags: DeviceFlags, replicas: int | None = None, jit: str = "never"
     ) -> Self:
-        require_private_names()
         if keras.backend.backend() != "tensorflow":
             sys.exit("Keras was imported with another backend: restart Python.")
         # Only a script that is itself the program can be started again.
