@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full matrix lint bench
+.PHONY: demo test test-fast test-full test-oldest matrix lint bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/digits.tpuspec
@@ -19,6 +19,18 @@ test-fast: $(VENV)/.dev
 test-full: $(VENV)/.all
 	$(PYTEST) -rP -m full
 	KERAS_BACKEND=jax $(PYTEST) -rP tests/scripts -m "both_backends and full"
+
+# Colab's versions. The catalog, `verify` and packaging need the newest, so their tests are left out.
+OLDEST = .venv-oldest
+ON_OLDEST = $(OLDEST)/bin/pytest -n 2 tests/scripts $(foreach name,catalog verify packaging,--ignore tests/scripts/test_$(name).py)
+test-oldest: $(OLDEST)/.installed
+	$(ON_OLDEST)
+	KERAS_BACKEND=jax $(ON_OLDEST) -m "both_backends and not full"
+
+$(OLDEST)/.installed: pyproject.toml constraints-oldest.txt
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[dev,jax]"
+	touch $@
 
 matrix: $(VENV)/.all
 	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py

@@ -10,6 +10,7 @@ from .measure import ROOT
 ROWS = {
     "processes": ("start_up", "scaling", "whole_job", "backends"),
     "pipelines": ("augmentation", "photos"),
+    "tables": ("table_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
 KNOWN = {row: module for module, rows in ROWS.items() for row in rows}

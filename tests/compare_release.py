@@ -30,7 +30,7 @@ CHANGES = {
         f"model {{\n{UNTRAINED_EFFICIENTNET}\n{HEAD}\n}}\n"
         "train head { length = 1 epoch }\ntrain finetune { length = 3 epochs }"
     ),
-    "houses": 'param data = "houses.csv"\ntrain { length = 30 epochs }',
+    "houses": 'param data = "houses.csv"\ndataset { standardize = true }\ntrain { length = 30 epochs }',
     "kaggle": (
         f"dataset {{\nshape = (71, 71, 3)\nbatch = 4 per replica\n}}\nmodel {{\n{UNTRAINED_XCEPTION}\n{HEAD}\n}}\n"
         "train { length = 2 steps }"

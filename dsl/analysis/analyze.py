@@ -18,7 +18,7 @@ from .fields import lower_input, lower_output
 from .graph import INVALID, GraphBuilder
 from .loader import Loader, Read, Section
 from .model import build_model, check_blocks
-from .objectives import Objectives
+from .objectives import Objectives, has_free_head
 from .phases import PhaseReader
 from .report import PastLimit, Report
 from .settings import Settings
@@ -138,7 +138,8 @@ class _Passes:
         model = build_model(top, section, check_blocks(top), start, self.builder)
         if data is None or model is None or dataset.in_doubt("validation", "test", "labels"):
             return None
-        objectives = Objectives(report, data, model)
+        is_free = has_free_head(data, training, infer)
+        objectives = Objectives(report, data, model, is_free)
         readers = [PhaseReader(each, data, model.graph if model.is_whole else None, save["best"]) for each in training]
         read = [each.read(objectives, each is readers[0]) for each in readers]
         phases = [each for each in read if each]
@@ -168,8 +169,8 @@ class _Passes:
             constants=tuple(top.constants),
             seed=general["seed"].setting(),
             dataset=data,
-            input=lower_input(data, augment),
-            output=lower_output(data, model.graph, bool(objectives.logits)),
+            input=lower_input(data, augment, model, tuple(phases), chosen),
+            output=lower_output(data, model, tuple(phases), bool(objectives.logits), is_free),
             augment=augment,
             program=model.program,
             graph=model.graph,
@@ -180,6 +181,7 @@ class _Passes:
             infer=inferring,
             user_modules=tuple(top.user_code.modules.values()),
             min_keras=max([OLDEST_KERAS, *needed]),
+            flag_rules=tuple(report.flag_rules),
             notes=tuple(
                 (f"{section.kind}.{name}".lstrip("."), setting.comments.all)
                 for section in self._spec.sections.values()

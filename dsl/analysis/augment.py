@@ -14,7 +14,7 @@ from .report import Report
 from .values import Val, blame, show
 
 _NEED_COLOUR = ("random_saturation", "random_hue")
-_FOR_ANY_DATA = ("gaussian_noise", "mixup", "python")
+FOR_ANY_DATA = ("gaussian_noise", "mixup", "python")
 
 
 def mixes_labels(body: tuple[tree.Statement, ...]) -> bool:
@@ -39,7 +39,7 @@ def _operation(top: TopLevel, val: Val, comments: tuple[str, ...]) -> Augmentati
 
 def _misfit(operation: Augmentation, earlier: list[Augmentation], data: Dataset) -> tuple[str, str] | None:
     name, before = operation.name, {each.effect for each in earlier}
-    if not data.is_image and name not in _FOR_ANY_DATA:
+    if not data.is_image and name not in FOR_ANY_DATA:
         return f"`{name}` needs images, but an example is {data.shape}", ""
     if name in _NEED_COLOUR and data.shape[2:] != (3,):
         return f"`{name}` needs three colour channels", "remove it"

@@ -247,7 +247,9 @@ class Body:
         return val if require(self.report, val, expects, what) else unknown(val.span, val.expr)
 
     def _repeat(self, node: tree.Repeat) -> m.Repeat:
-        count = self._structure(node.count, kinds.SIZE, "the count of `repeat`")
+        count = self._structure(
+            node.count, replace(kinds.whole(0, 2**64), words=kinds.SIZE.words), "the count of `repeat`"
+        )
         if self.graph is None:
             return m.Repeat(count.expr, self._statements(node.body), node.comments.all)
         if count.value is UNKNOWN:

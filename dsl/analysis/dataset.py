@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..catalog.records import UNKNOWN, Quantity
-from ..catalog.words import BUILTINS, WORDS, Builtin
+from ..catalog.words import BUILTINS, TABLE_FORMAT, WORDS, Builtin
 from ..plan import expressions as e
 from ..plan.settings import Batch, Dataset, Source, Split, Task
 from . import codes
@@ -24,6 +24,8 @@ def _source(val: Val, task: Task, like: Val | None = None) -> Source:
     if like and kind == "csv" == like.value.path:
         val = replace(val, arguments={**like.arguments, **val.arguments})
     found = {name: word_argument(val, name).setting() for name in WORDS[kind].slots}
+    # Left out unless stated, so that a spec without them is stored and shown as it always was.
+    found = {name: value for name, value in found.items() if name not in TABLE_FORMAT or value.value is not None}
     if task == "autoencoder":
         found |= {name: e.Value(None, e.Literal(None)) for name in _LABEL_ARGUMENTS if name in found}
     labelled = all(found[name].value is not None for name in _LABEL_ARGUMENTS if name in found)
@@ -39,6 +41,12 @@ def _own_shape(source: Source) -> tuple[int, ...] | None:
         return (len(source["numbers"].value) + sum(len(values) for _, values in source["categories"].value),)
     known = _builtin(source)
     return known.shape if known else None
+
+
+def _gives(source: Source, shape: tuple[int, ...]) -> bool:
+    """A built-in's grey images may be given a channel axis."""
+    own = _own_shape(source)
+    return own is None or own == shape or (source.kind == "builtin" and len(own) == 2 and (*own, 1) == shape)
 
 
 def _classes(settings: Settings, task: Task, source: Source | None) -> tuple[Any, tuple[str, ...] | None]:
@@ -73,7 +81,7 @@ def _shape(settings: Settings, source: Source) -> tuple[int, ...] | None:
         if own is None:
             settings.missing("shape", "give one example's shape, such as (224, 224, 3)")
         return own
-    if own not in (None, tuple(stated)):
+    if not _gives(source, tuple(stated)):
         hint = "remove `shape`; to change it, start the model with `Reshape` or `Resizing`"
         settings.complain(codes.CONFLICT, "shape", f"this source gives {own}, not {tuple(stated)}", hint)
     elif not stated or (source.is_streamed and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))):
@@ -107,11 +115,25 @@ def _check_table(settings: Settings, name: str, source: Source) -> None:
             )
 
 
+def _unlisted(source: Source, columns: tuple[str, ...]) -> list[str]:
+    """The columns that a source reads, but that `columns` does not name."""
+    used: list[str] = []
+    for name, given in source.arguments:
+        if name in ("target", "label", "numbers", "id", "file") and given.value:
+            used += [given.value] if isinstance(given.value, str) else given.value
+        elif name == "categories":
+            used += dict(given.value)
+    listed = {column.strip().casefold() for column in columns}
+    return [column for column in used if column.strip().casefold() not in listed]
+
+
 def _check_source(settings: Settings, name: str, source: Source, data: Dataset) -> None:
     task, known, val = data.task, _builtin(source), settings[name]
     label = source.label
     if source.kind == "csv":
         _check_table(settings, name, source)
+    if (columns := source.get("columns")) and (absent := _unlisted(source, columns.value)):
+        settings.complain(codes.CONFLICT, name, f"{show(absent[0])} is not among `columns`")
     if isinstance(val.expr, e.UserCall) and val.expr.is_class:
         settings.complain(codes.PYTHON, name, "a source is a function that returns (x, y), not a class")
     elif not source.labelled and name != "test" and task != "autoencoder":
@@ -128,7 +150,7 @@ def _check_source(settings: Settings, name: str, source: Source, data: Dataset) 
         settings.complain(
             codes.CONFLICT, name, "several label columns need a regression, or a multilabel task with a column a class"
         )
-    elif _own_shape(source) not in (None, data.shape) or (source.is_streamed and not data.is_image):
+    elif not _gives(source, data.shape) or (source.is_streamed and not data.is_image):
         settings.complain(codes.CONFLICT, name, f"this source does not give the training data's shape, {data.shape}")
     elif (
         name != "source"
@@ -208,7 +230,7 @@ def read_dataset(settings: Settings, task: Task | None, mixes_labels: bool) -> D
             else settings.value("labels")
         ),
         settings.optional("rescale"),
-        bool(settings.value("standardize")),
+        settings.value("standardize") or False,
         bool(settings.value("shuffle")),
         settings.value("cache") or False,
         _batch(settings["batch"]),
@@ -229,6 +251,9 @@ def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
         settings.no_effect("cache", "this data is in memory already")
         if not isinstance(settings.value("shuffle"), bool):
             settings.no_effect("shuffle", "data in memory is shuffled whole, with no buffer")
+    if data.standardize is True and data.category_columns:
+        message = "this also scales the categories' 0s and 1s, which makes a rare one huge"
+        settings.complain(codes.SCALED_CATEGORIES, "standardize", message, 'use `standardize = "numbers"`')
     if data.standardize:
         settings.no_effect("rescale", "`standardize` undoes it")
     if data.validation is None and data.test is None and not settings.in_doubt("validation", "test"):

@@ -44,6 +44,9 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
     for node in plan.graph.nodes:
         name = show(node.layer)
         instead = "use `augment`, which runs on the CPU, or bilinear resizing"
+        if node.layer.get("flash_attention") and (not is_jax or chosen.device != "gpu"):
+            message = "Keras's flash attention is right only with JAX on a GPU, so elsewhere the scripts turn it off"
+            report.add(codes.NO_EFFECT, message, node.span, "remove `flash_attention`")
         if is_jax and node.layer.path.endswith(("Hashing", "HashedCrossing", "IntegerLookup", "Discretization")):
             report.add(
                 codes.BACKEND, f"{name} needs TensorFlow inside the model", node.span, 'use `backend = "tensorflow"`'

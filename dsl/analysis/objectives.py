@@ -13,6 +13,7 @@ from ..plan import expressions as e
 from ..plan.settings import Dataset, Metric
 from . import codes
 from .calls import derived_call
+from .expressions import items_of
 from .model import Model
 from .report import Report, suggest
 from .settings import Settings
@@ -37,6 +38,14 @@ _LOGGED_NAMES = {
 }
 
 
+def has_free_head(data: Dataset, training: list[Settings], infer: Settings) -> bool:
+    """Whether a regression's outputs meet its targets only in the user's own code."""
+    vals = [val for val in items_of(infer["report"]) if val.value != "loss"]
+    for settings in training:
+        vals += [settings["loss"], *items_of(settings["metrics"])]
+    return data.task == "regression" and all(isinstance(val.expr, e.UserCall) for val in vals)
+
+
 def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
     """Keras's string for a loss or an optimizer, as its class."""
     names = {each.lower(): each for each in signatures.names(kind)}  # type: ignore[arg-type]
@@ -57,13 +66,14 @@ def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
 
 
 class Objectives:
-    def __init__(self, report: Report, data: Dataset, model: Model) -> None:
+    def __init__(self, report: Report, data: Dataset, model: Model, has_free_head: bool) -> None:
         self._report, self._data, self._model = report, data, model
         self._classifies = data.classes is not None
         self._is_exclusive = data.task == "classification"
         self._is_sparse = self._is_exclusive and data.labels == "sparse"
         self.logits: bool | None = False  # None while the last activation is unknown
-        self._check_width()
+        if not has_free_head:
+            self._check_width()
         self._check_activation()
 
     def _check_width(self) -> None:
@@ -75,8 +85,7 @@ class Objectives:
         elif data.task == "autoencoder":
             wanted, hint = data.shape, "an autoencoder gives back the shape of its input"  # type: ignore[assignment]
         elif data.task == "regression":
-            is_table = data.source.kind in ("csv", "image_csv")
-            width = len(label) if isinstance(label, tuple) else 1 if is_table or not shape else shape[-1]
+            width = len(label) if isinstance(label, tuple) else 1 if data.source.is_table or not shape else shape[-1]
             wanted, hint = (width,), f"end with `Dense({width})`"
         if shape is None and self._model.graph.nodes[-1].layer.path == "layers.Dense":
             shape = (*wanted[:-1], self._model.head.value.get("units"))  # its width is known all the same
@@ -170,19 +179,29 @@ class Objectives:
         takes_indices = name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
         is_categorical = takes_indices or "Categorical" in name or name.startswith("OneHot")
         is_binary = name.startswith("Binary") or _THRESHOLDED.fullmatch(name) or _SWEEPING.fullmatch(name)
-        picks_a_class = any(val.value.get(each) is not None for each in ("class_id", "top_k", "multi_label"))
+        thresholds = val.value.get("thresholds")
+        # Targets from 0 to 1 suit a cross-entropy, if the predictions are such values too.
+        is_share = code == codes.LOSS and not argument(val.value, "from_logits")
         if name == "Accuracy":
             problem, hint = "compares labels with raw outputs, so it is always near 0", 'use "accuracy"'
+        elif _THRESHOLDED.fullmatch(name) and isinstance(thresholds, tuple) and len(thresholds) != 1:
+            problem, hint = "gives a figure for each threshold", "list it once for each, with a `name=`"
+        elif name == "R2Score" and argument(val.value, "class_aggregation") is None:
+            problem, hint = "gives a figure for each output", "remove `class_aggregation`"
         elif name in ("IoU", "MeanIoU") and self._is_sparse and argument(val.value, "sparse_y_pred"):
             problem, hint = "takes the outputs for class indices", "set `sparse_y_pred=false`"
         elif name in ("IoU", "MeanIoU") and self._is_sparse:
             return True
         elif is_categorical and not self._is_exclusive:
             problem, hint = f'is for one class among several, but the task is "{task}"', ""
-        elif is_binary and (task == "regression" or (self._is_exclusive and (self._is_sparse or not picks_a_class))):
+        elif is_binary and ((task == "regression" and not is_share) or self._is_sparse):
             problem, hint = f'is for yes-or-no labels, but the task is "{task}"', (
                 'for many classes use "accuracy" or "macro_f1"' if code == codes.METRIC else ""
             )
+        elif name == "BinaryAccuracy" and self._is_exclusive:
+            message = "`BinaryAccuracy` counts each class's yes or no, so it is high even by chance"
+            self._report.add(codes.DOUBTFUL, message, val.span, 'use "accuracy"')
+            return True
         elif self._is_exclusive and takes_indices != self._is_sparse:
             forms = ("one-hot labels", "class indices")
             problem = f"takes {forms[takes_indices]}, but the labels are {forms[self._is_sparse]}"

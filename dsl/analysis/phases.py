@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..catalog.applications import is_pretrained
+from ..catalog.rules import parts
 from ..catalog.signatures import argument
 from ..plan import expressions as e
 from ..plan.durations import in_steps, steps_per_epoch
@@ -232,6 +233,8 @@ class PhaseReader:
                 settings.section.span,
                 hint,
             )
+        elif any(":" in part.path for node in nodes for part in parts(node.layer) if isinstance(part, e.Made)):
+            pass  # the user's own layer may hold a BatchNormalization
         elif not normalizing and (settings.value("batch_norm") == "train" or not self._graph.has("batch_norm")):
             settings.no_effect("batch_norm", "no BatchNormalization trains in this phase")
         return frozen
@@ -252,6 +255,12 @@ class PhaseReader:
         elif schedule and any(map(fills_phase, schedule.after)):
             complain(
                 codes.NO_EFFECT, "schedule", "a drop comes after training has ended", "shorten it, or raise `length`"
+            )
+        needed = phase.optimizer.value.get("gradient_accumulation_steps")
+        scale = 1 if phase.length.unit == "steps" else epoch
+        if isinstance(needed, int) and scale and needed > in_steps(phase.length, scale):
+            complain(
+                codes.DOUBTFUL, "optimizer", "gradients accumulate for longer than the whole `length`", "train longer"
             )
         if phase.early_stopping and fills_phase(phase.early_stopping.wait):
             complain(codes.NO_EFFECT, "early_stopping", "the patience is as long as the whole `length`")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..diagnostics import Diagnostic, Fix, Label, Severity, Span
+from ..plan.plan import FlagRule
 from . import codes, limits
 
 _SEVERITIES: dict[str, Severity] = {"E": "error", "W": "warning", "N": "note"}
@@ -35,6 +36,7 @@ class Report:
         self.diagnostics: list[Diagnostic] = []
         self.calls: list[Label] = []  # the blocks being expanded, outermost first
         self.failures = 0  # errors met, counting those that were told before
+        self.flag_rules: dict[FlagRule, None] = {}  # in order, each once
         self._told: set[tuple[str, Span, str]] = set()
         self._steps = 0
 

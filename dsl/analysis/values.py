@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..catalog.kinds import Expects, is_number
+from ..catalog.kinds import LARGEST_WHOLE, Expects, is_number, is_whole
 from ..catalog.records import UNKNOWN, Map, Quantity, Tensor
 from ..catalog.rules import parts
 from ..diagnostics import Label, Span
 from ..plan import expressions as e
+from ..plan.plan import Bounds, FlagRule
 from . import codes
 from .report import Report, suggest
 
@@ -96,12 +97,30 @@ def blame(report: Report, code: str, message: str, val: Val, hint: str = "") -> 
     report.add(code, message, val.origin or val.span, hint, related=related)
 
 
+def _in_words(bounds: Bounds) -> str:
+    low = f"above {bounds.low}" if bounds.is_low_open else f"{bounds.low} or more"
+    return low if bounds.high is None else f"{low}, and {'below' if bounds.is_high_open else 'at most'} {bounds.high}"
+
+
+def _note_flag_rules(report: Report, val: Val, bounds: Bounds, words: str) -> None:
+    for item in val.items:
+        _note_flag_rules(report, item, bounds, words)
+    expr = val.expr
+    if val.params and is_number(val.value) and not any(isinstance(part, e.Local) for part in e.walk(expr)):
+        report.flag_rules.setdefault(FlagRule(tuple(sorted(val.params)), expr, bounds, words.replace("`", "")))
+
+
 def require(report: Report, val: Val, expects: Expects, what: str) -> bool:
     """Whether the value may be used. An unknown one may not, but is no new mistake."""
     if not val.is_known:
         return False
     if expects.accepts(val.value):
+        if val.params and (bounds := expects.bounds(val.value)):
+            _note_flag_rules(report, val, bounds, f"{what} must be {_in_words(bounds)}")
         return True
+    if is_whole(val.value) and val.value > LARGEST_WHOLE and expects.accepts(LARGEST_WHOLE):
+        blame(report, codes.LIMIT, f"{what} is past the limit of {LARGEST_WHOLE:,}", val)
+        return False
     for item in (val, *val.items):
         if isinstance(item.value, str) and expects.choices and item.value not in expects.choices:
             span = item.origin or item.span

@@ -1,7 +1,9 @@
 """What each argument of a Keras class may be."""
 
 import re
+from dataclasses import replace
 
+from ..plan.plan import Bounds
 from . import kinds as k
 from .kinds import Expects
 from .records import Entry
@@ -25,7 +27,7 @@ _GROUPS: list[tuple[Expects, str]] = [
     (k.FRACTION, "dropout recurrent_dropout momentum label_smoothing ema_momentum rho"),
     (k.RATE, "beta_1 beta_2"),
     (k.POSITIVE, "clipnorm clipvalue global_clipnorm loss_scale_factor"),
-    (k.NOT_NEGATIVE, "learning_rate epsilon stddev l1 l2 weight_decay negative_slope max_value"),
+    (k.NOT_NEGATIVE, "learning_rate epsilon stddev l1 l2 weight_decay adam_weight_decay negative_slope max_value"),
     (k.whole(2), "gradient_accumulation_steps num_thresholds"),
     (k.whole(0), "seed"),
     (_LAYER, "layer backward_layer cell"),
@@ -53,7 +55,7 @@ _GROUPS: list[tuple[Expects, str]] = [
 _BY_NAME = {name: expects for expects, names in _GROUPS for name in names.split()}
 _BY_CLASS: dict[str, Expects] = {
     "Conv1D.padding": k.one_of("valid", "same", "causal"),
-    "GroupNormalization.groups": k.COUNT | k.number("-1", lambda value: value == -1),
+    "GroupNormalization.groups": k.COUNT | k.number("-1", Bounds(-1, -1)),
     "GroupNormalization.axis": k.INTEGER,
     "BatchNormalization.axis": k.INTEGER,
     "Concatenate.axis": k.INTEGER,
@@ -153,6 +155,6 @@ def expects(entry: Entry, name: str) -> Expects:
         or _BY_NAME.get(name)
         or _by_default(default)
     )
-    if default is None or (name, entry.kind) == ("weight_decay", "optimizer"):
-        return Expects(found.words, (found | k.NONE).accepts, found.choices)
+    if default is None or (name.endswith("weight_decay") and entry.kind == "optimizer"):
+        return replace(found | k.NONE, words=found.words)
     return found

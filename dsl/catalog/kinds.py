@@ -1,11 +1,15 @@
 """Kinds of value that an argument or a setting may hold."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..plan.expressions import Made
+from ..plan.plan import Bounds
 from .records import Map, Quantity
+
+LARGEST_WHOLE = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -13,12 +17,15 @@ class Expects:
     words: str  # completes "must be ..."
     accepts: Callable[[Any], bool]
     choices: tuple[str, ...] = ()
+    # For a value that it accepts, the range of its numbers; scripts hold flags to that.
+    bounds: Callable[[Any], Bounds | None] = lambda _: None
 
     def __or__(self, other: "Expects") -> "Expects":
         return Expects(
             f"{self.words}, or {other.words}",
             lambda value: self.accepts(value) or other.accepts(value),
             self.choices + other.choices,
+            lambda value: (self if self.accepts(value) else other).bounds(value),
         )
 
 
@@ -30,13 +37,19 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def number(words: str, fits: Callable[[float], bool]) -> Expects:
-    return Expects(words, lambda value: is_number(value) and fits(value))
+def number(words: str, bounds: Bounds) -> Expects:
+    def fits(value: Any) -> bool:
+        low, high = bounds.low, math.inf if bounds.high is None else bounds.high
+        is_at_open_end = (bounds.is_low_open and value == low) or (bounds.is_high_open and value == high)
+        return is_number(value) and low <= value <= high and not is_at_open_end
+
+    return Expects(words, fits, (), lambda _: bounds)
 
 
-def whole(least: int, most: int = 2**31 - 1) -> Expects:
-    span = f"from {least} to {most:,}"
-    return Expects(f"a whole number {span}", lambda value: is_whole(value) and least <= value <= most)
+def whole(least: int, most: int = LARGEST_WHOLE) -> Expects:
+    bounds = Bounds(least, None if most == LARGEST_WHOLE else most)
+    words = f"a whole number from {least} to {most:,}"
+    return Expects(words, lambda value: is_whole(value) and least <= value <= most, (), lambda _: bounds)
 
 
 def one_of(*words: str) -> Expects:
@@ -55,13 +68,18 @@ def list_of(item: Expects, length: int | None = None) -> Expects:
         )
 
     size = "" if length is None else f" of {length}"
-    return Expects(f"a list{size} where each is {item.words}", accepts, item.choices)
+    return Expects(
+        f"a list{size} where each is {item.words}",
+        accepts,
+        item.choices,
+        lambda value: item.bounds(value[0]) if value else None,
+    )
 
 
 def one_or_list(item: Expects, length: int | None = None) -> Expects:
     many = list_of(item, length)
     words = f"{item.words}, or a list of {length or 'them'}"
-    return Expects(words, (item | many).accepts)
+    return replace(item | many, words=words, choices=())
 
 
 def made_by(module: str, words: str) -> Expects:
@@ -81,6 +99,8 @@ def quantity(amount: Expects, *units: str) -> Expects:
     return Expects(
         f"{amount.words} with the unit {' or '.join(f'`{each}`' for each in units)}",
         lambda value: isinstance(value, Quantity) and value.unit in units and amount.accepts(value.amount),
+        (),
+        lambda value: amount.bounds(value.amount),
     )
 
 
@@ -100,10 +120,10 @@ TEXT = Expects("a string", lambda value: isinstance(value, str))
 NAME = Expects("a string that is not empty", lambda value: isinstance(value, str) and bool(value))
 NUMBER = Expects("a number", is_number)
 INTEGER = Expects("a whole number", is_whole)
-COUNT = Expects("a whole number above 0", whole(1).accepts)
-SIZE = Expects("a whole number, 0 or more", whole(0).accepts)
-POSITIVE = number("a number above 0", lambda value: value > 0)
-NOT_NEGATIVE = number("a number, 0 or more", lambda value: value >= 0)
-FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
-RATE = number("a number from 0 up to, but not including, 1", lambda value: 0 <= value < 1)
-SHARE = number("a number above 0 and below 1", lambda value: 0 < value < 1)
+COUNT = replace(whole(1), words="a whole number above 0")
+SIZE = replace(whole(0), words="a whole number, 0 or more")
+POSITIVE = number("a number above 0", Bounds(0, is_low_open=True))
+NOT_NEGATIVE = number("a number, 0 or more", Bounds(0))
+FRACTION = number("a number from 0 to 1", Bounds(0, 1))
+RATE = number("a number from 0 up to, but not including, 1", Bounds(0, 1, is_high_open=True))
+SHARE = number("a number above 0 and below 1", Bounds(0, 1, is_low_open=True, is_high_open=True))

@@ -1,5 +1,7 @@
 """The settings of each section, with their defaults."""
 
+from dataclasses import replace
+
 from . import kinds as k
 from .records import Quantity
 from .words import DURATION, Slot, words_of
@@ -23,9 +25,7 @@ RESERVED_FLAGS = frozenset(
 )
 
 _SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
-_BATCH = k.Expects(
-    "a whole number above 0, alone or `per replica`", (k.COUNT | k.quantity(k.COUNT, "per replica")).accepts
-)
+_BATCH = replace(k.COUNT | k.quantity(k.COUNT, "per replica"), words="a whole number above 0, alone or `per replica`")
 _METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
 _OFF = Slot(k.FLAG | k.NONE, False)
 _EVERY = Slot(k.word("every") | k.NONE, None, True)
@@ -51,7 +51,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "classes": Slot(k.whole(2) | k.list_of(k.NAME | k.INTEGER) | k.NONE, None),
         "labels": Slot(k.one_of("sparse", "one_hot"), "sparse"),
         "rescale": Slot(k.POSITIVE | k.NONE, None, True),
-        "standardize": _OFF,
+        "standardize": Slot(k.FLAG | k.one_of("numbers") | k.NONE, False),
         "shuffle": Slot(k.FLAG | k.COUNT | k.NONE, True),
         "batch": Slot(_BATCH, tunable=True),
         "validation_batch": Slot(_BATCH | k.NONE, None, True),
@@ -99,7 +99,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
         "report": Slot(k.list_of(_METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
-        "output": Slot(k.NAME | k.NONE, None, True),
+        "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
         "columns": Slot(k.map_of(k.one_of(*COLUMN_WORDS)) | k.NONE, None),
     },
 }

@@ -36,7 +36,7 @@ _REFUSALS = {
     "BackupAndRestore": "use `checkpoints = every(...)` in `save`",
     "OrbaxCheckpoint": "use `checkpoints = every(...)` in `save`",
     "ModelCheckpoint": "it forgets the best score on resuming; use `best` or `checkpoints` in `save`",
-    "SwapEMAWeights": "validation would not see the swap; `use_ema=true` alone ends on the averaged weights",
+    "SwapEMAWeights": "`use_ema=true` alone validates, keeps and ends on the averaged weights",
     "History": "`history.json` is always written",
     "ProgbarLogger": "a progress bar is always shown",
 }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..plan.plan import Bounds
 from . import kinds as k
 from .kinds import Expects
 from .records import REQUIRED, Map, Quantity
@@ -23,6 +24,13 @@ class Word:
     summary: str
     slots: dict[str, Slot]
     effect: str = ""  # see `Augmentation.effect`
+
+
+def _is_encoding(name: object) -> bool:
+    try:
+        return isinstance(name, str) and bool("a".encode(name))
+    except (LookupError, ValueError):
+        return False
 
 
 class Builtin(NamedTuple):
@@ -51,6 +59,11 @@ _PATH = Slot(k.NAME, tunable=True)
 _NAME_OR_NONE = k.NAME | k.NONE
 _COLUMNS = k.list_of(k.NAME)
 _CATEGORIES = k.map_of(k.list_of(k.TEXT | k.INTEGER))
+TABLE_FORMAT = {
+    "columns": Slot(_COLUMNS | k.NONE, None),
+    "encoding": Slot(Expects('an encoding such as "cp1251"', _is_encoding) | k.NONE, None),
+    "sheet": Slot(k.NAME | k.COUNT | k.NONE, None),
+}
 _AMOUNT = Slot(k.FRACTION, tunable=True)
 _ALPHA = Slot(k.POSITIVE, 0.2, True)
 _SIDES = {"height": Slot(k.COUNT), "width": Slot(k.COUNT)}
@@ -64,7 +77,7 @@ _WATCHING = {
     "monitor": Slot(k.NAME | k.word("lowest", "highest") | k.NONE, None),
     "min_delta": Slot(k.NOT_NEGATIVE | k.NONE, None, True),
 }
-_FACTOR = Slot(k.number("a number above 0, and at most 1", lambda value: 0 < value <= 1), 0.1, True)
+_FACTOR = Slot(k.number("a number above 0, and at most 1", Bounds(0, 1, is_low_open=True)), 0.1, True)
 
 
 def _augmentation(effect: str, summary: str, **slots: Slot) -> Word:
@@ -95,6 +108,7 @@ WORDS = {
             "folder": Slot(_NAME_OR_NONE, None, True),
             "file": Slot(k.NAME, "file"),
             "label": Slot(_NAME_OR_NONE | _COLUMNS, "label"),
+            **TABLE_FORMAT,
         },
     ),
     "csv": Word(
@@ -107,6 +121,7 @@ WORDS = {
             "categories": Slot(_CATEGORIES, Map()),
             "id": Slot(_NAME_OR_NONE, None),
             "missing": Slot(k.one_of("error", "mean", "median") | k.NUMBER, "error"),
+            **TABLE_FORMAT,
         },
     ),
     "tfrecord": Word(
@@ -146,9 +161,7 @@ WORDS = {
     "random_rotate": _augmentation(
         "warps",
         "Turn by up to this angle, either way",
-        angle=Slot(
-            k.quantity(k.number("a number from 0 to 180", lambda value: 0 <= value <= 180), "degrees"), tunable=True
-        ),
+        angle=Slot(k.quantity(k.number("a number from 0 to 180", Bounds(0, 180)), "degrees"), tunable=True),
     ),
     "random_zoom": _augmentation("warps", "Zoom in or out by up to this fraction", amount=Slot(k.RATE, tunable=True)),
     "random_shift": _augmentation("warps", "Move by up to this fraction of each side", amount=_AMOUNT),

@@ -48,7 +48,7 @@ def _apply(drifts: list[Drift], force: bool, folder: Path, root: Path) -> bool:
             _remove(drift.path, root)
             news.setdefault(_listed(drift.path), "Removed")
     for path, verb in news.items():
-        click.echo(f"{verb} {path}")
+        click.echo(f"{'Removed files from' if verb == 'Removed' and path.exists() else verb} {path}")
     return True
 
 

@@ -66,6 +66,7 @@ def runtime_drift(folder: Path, files: dict[str, str]) -> Iterator[Drift]:
     """Of the runtime inside `folder`. With no files, all of it is orphaned."""
     manifest = folder / MANIFEST
     listed = read_manifest(_read(manifest)) if manifest.is_file() else {}
+    holds_work = False
     for name in [*files, *(name for name in listed if name not in files)]:
         path, wanted = folder / name, files.get(name, "")
         if not path.exists():
@@ -75,10 +76,11 @@ def runtime_drift(folder: Path, files: dict[str, str]) -> Iterator[Drift]:
         found = _read(path)
         is_untouched = name == MANIFEST or (checksum(found) == listed[name] if name in listed else None)
         if not wanted:
+            holds_work |= not is_untouched
             yield _orphan(path, bool(is_untouched))
         elif found != wanted:
             yield Drift(path, _state(is_untouched), found, wanted)
-    if listed and not files:
+    if listed and not files and not holds_work:
         yield _orphan(manifest, True)
 
 
@@ -114,7 +116,8 @@ def orphans(out: Path, names: set[str], folders: Sequence[str]) -> Iterator[Drif
             if any(_was_in(spec, home) for home in folders)
         ]
         yield from found
-        if found and not any(drift.holds_work for drift in found):  # an edited script stays, and needs it
+        is_left_over = bool(folders) and folder.name not in names and not any(folder.glob("*.py"))
+        if is_left_over or (found and not any(drift.holds_work for drift in found)):  # an edited script needs it
             yield from runtime_drift(folder, {})
 
 

@@ -43,7 +43,7 @@ save {
 
 @click.command("init")
 @click.argument("name", required=False)
-@click.option("--from", "data", metavar="DATA", help="A folder of images, a CSV, an npz, or TFRecords.")
+@click.option("--from", "data", metavar="DATA", help="A folder of images, a table, an npz, or TFRecords.")
 @click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
 def command(name: str | None, data: str | None, target: str | None) -> None:
     """Write NAME.tpuspec: an example, or a spec that fits your data.
@@ -56,7 +56,7 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
     """
     if target and not data:
         raise click.UsageError("--target needs --from")
-    name = name or (data and Path(os.path.abspath(data)).stem.strip("*?.-_ ")) or "model"
+    name = name or (data and Path(os.path.abspath(data).removesuffix(".gz")).stem.strip("*?.-_ ")) or "model"
     path = Path(name.removesuffix(ENDING) + ENDING)
     if os.path.lexists(path):
         raise Unusable(f"{path} exists already; give another name")

@@ -80,6 +80,8 @@ class _Body:
             return assign("x, y", call(operation.name, _X, ast.Name("y"), seed, *given))
         fill = expression("field.blank") if fills_with_mean else None
         clip = unless(True, self._field.kind == "image")
+        if self._field.may_be_numbers:
+            clip = expression("field.is_picture")
         return assign("x", call(operation.name, _X, seed, *given, fill=fill, clip=clip))
 
 

@@ -37,6 +37,7 @@ class Draft:
 
     sections: dict[str, list[Piece]]
     imports: set[Import]
+    own_imports: set[Import]  # those of them that are the user's files
     modules: list[Module]
 
     @property
@@ -52,8 +53,9 @@ def _draft(script: Script, extra_names: set[str]) -> Draft:
     defined = {name for part in pieces for name in part.defines} | {"SPEC"}
     free = {name for part in pieces for name in part.needs} - defined
     own = {rename(f"{module.name}.py"): module.name for module in script.plan.user_modules}
-    imports = imports_of(free | extra_names, own)
-    return Draft(sections, imports, runtime.needed_by(imports))
+    own_imports = imports_of(free & own.keys(), own)
+    imports = imports_of(free | extra_names | ({"look_beside"} if own_imports else set()), own)
+    return Draft(sections, imports, own_imports, runtime.needed_by(imports))
 
 
 def _names_of_runtime(draft: Draft) -> set[str]:
@@ -71,7 +73,7 @@ def draft_of(plan: Plan, write: Callable[[Script], None], form: Form, *, downloa
     draft = _draft(script, around)
     if not stand_ins.names:
         return draft
-    taken = around | names_taken(part for section in draft.sections.values() for part in section)
+    taken = around | {"look_beside"} | names_taken(part for section in draft.sections.values() for part in section)
     if form == "inline":
         taken |= _names_of_runtime(draft)
     write(script := Script(plan, renamer(stand_ins.names, taken), downloads=downloads))
@@ -88,17 +90,24 @@ def _environment(plan: Plan) -> list[ast.stmt]:
 
 
 def _imports(plan: Plan, draft: Draft, form: Form) -> str:
-    own_modules = [module.name for module in plan.user_modules]
     if form == "inline":
         quiet = runtime.modules()[runtime.QUIET]
-        standard, *others = import_groups(draft.outside_imports | set(quiet.imports), own_modules)
+        standard, *others = import_groups(draft.outside_imports - draft.own_imports | set(quiet.imports))
         before = [rendered(standard), rendered(_environment(plan)), quiet.body]
     else:
-        standard, *others = import_groups(draft.imports, own_modules)
+        standard, *others = import_groups(draft.imports - draft.own_imports)
         start = literal(f"{RUNTIME_FOLDERS[form]}/start.py")
         binding = statement("runpy.run_path(str(Path(__file__).parent / start))", start=start)
         before = [rendered(standard), rendered([*_environment(plan), binding])]
     return "# ruff: noqa: E402\n" + "\n\n".join([*before, *map(rendered, filter(None, others))])
+
+
+def _own_imports(plan: Plan, draft: Draft, is_notebook: bool) -> str:
+    _, statements, _ = import_groups(draft.own_imports)
+    if is_notebook:  # which has no path, and writes those files where it runs
+        return rendered(statements)
+    names = [literal(module.name) for module in plan.user_modules]
+    return f"{rendered([ast.Expr(call('look_beside', ast.Name('__file__'), *names))])}\n\n{rendered(statements)}"
 
 
 def _joined_runtime(draft: Draft, line_length: int) -> str:
@@ -127,11 +136,13 @@ def spec_statement(form: Form, stored: str) -> ast.stmt:
 
 
 def sections_of(
-    plan: Plan, draft: Draft, form: Form, spec: ast.stmt, line_length: int, *, trains: bool
+    plan: Plan, draft: Draft, form: Form, spec: ast.stmt, line_length: int, *, trains: bool, is_notebook: bool
 ) -> list[Section]:
     found = [Section("Imports", formatted(_imports(plan, draft, form), line_length))]
     if form == "inline":
         found.append(Section("Runtime", _joined_runtime(draft, line_length)))
+    if draft.own_imports:
+        found.append(Section("Modules", formatted(_own_imports(plan, draft, is_notebook), line_length)))
     for title, pieces in draft.sections.items():
         texts = [part.text for part in pieces]
         if title == "Settings":

@@ -4,9 +4,10 @@ import ast
 from dataclasses import replace
 
 from ..plan import expressions as e
+from ..plan.fields import Limit
 from ..plan.settings import Source, Split
 from .code import assign, call, expression, literal, mentions, statement, unless
-from .readers import SHAPE, read_listing, read_records, read_source, read_table
+from .readers import SHAPE, as_new_input, read_listing, read_records, read_source, read_table
 from .script import Function, Script
 
 FIELDS = ast.Name("fields")
@@ -20,6 +21,14 @@ def add_function(
     script.add("Data", Function(ast.Name(name), arguments, expression(returns), body, decorator))
 
 
+def _limit(script: Script, name: str, limit: Limit | None) -> ast.expr | None:
+    if limit is None:
+        return None
+    options = {"whole": unless(False, limit.whole), "warns": unless(False, limit.warns)}
+    made = call("Limit", literal(limit.why), literal(limit.low), unless(None, limit.high), **options)
+    return script.settings.define(name, made)
+
+
 def _input_field(script: Script) -> ast.expr:
     field, named = script.plan.input, script.settings.named
     options: dict[str, ast.expr | None] = {}
@@ -29,10 +38,11 @@ def _input_field(script: Script) -> ast.expr:
         case e.Value() as rescale if not field.standardize:
             options["rescale"] = named("RESCALE", rescale)
     options |= {"standardize": unless(False, field.standardize), "missing": unless(None, field.missing)}
+    options |= {"unscaled": unless(0, field.unscaled), "limit": _limit(script, "INPUT_LIMIT", field.limit)}
     if field.kind == "array":
         return call("Input", SHAPE, **options)
     options |= {"brightest": unless(255, field.brightest), "learns_range": unless(False, field.learns_range)}
-    return call("Pixels", SHAPE, **options)
+    return call("Pixels", SHAPE, **options, may_be_numbers=unless(False, field.may_be_numbers))
 
 
 def _output_field(script: Script) -> ast.expr:
@@ -41,7 +51,8 @@ def _output_field(script: Script) -> ast.expr:
         return call("Reconstruction")
     if field.kind == "number":
         width = field.shape[-1] if field.shape else None
-        return call("Number", literal(width), names=literal(list(field.names)) if field.names else None)
+        columns = literal(list(field.names)) if field.names else None
+        return call("Number", literal(width), names=columns, limit=_limit(script, "TARGET_LIMIT", field.limit))
     names = field.names and script.settings.define("CLASS_NAMES", literal(list(field.names)))
     return call(
         _LABEL_TYPES[field.kind],
@@ -101,12 +112,17 @@ def _read_input_body(script: Script) -> list[ast.stmt]:
     field, path = script.plan.input, ast.Name("path")
     by_kind = {source.kind: source for source in script.plan.dataset.sources}
     if table := by_kind.get("csv"):
-        return [ast.Return(read_table(script, table, path))]
+        return [ast.Return(read_table(script, table, path, **as_new_input(script, table)))]
     key = script.print(by_kind["npz"]["x"].expr) if "npz" in by_kind else literal("x")
     arrays = call("check_arrays", call("read_npz", path, key, guess=literal(True)), SHAPE)
     body = [_when('path.lower().endswith((".npz", ".npy"))', arrays)] if field.takes_image_files else []
     if listing := by_kind.get("image_csv"):
-        body.append(_when('path.lower().endswith((".csv", ".tsv", ".txt"))', read_listing(script, listing, path)))
+        body.append(
+            _when(
+                'path.lower().endswith((".csv", ".tsv", ".txt"))',
+                read_listing(script, listing, path, **as_new_input(script, listing)),
+            )
+        )
     if records := by_kind.get("tfrecord"):
         body.append(_when("holds_records(path)", read_records(script, records, path, literal(None))))
     if not field.takes_image_files:

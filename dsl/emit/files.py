@@ -28,9 +28,12 @@ class Options:
 
 
 def _as_script(title: Sequence[str], sections: list[Section], line_length: int) -> str:
-    imports, *rest = sections
-    body = "\n\n\n".join([*(section.with_title for section in rest), _RUN])
-    return f"{formatted(rendered(docstring(title)), line_length)}\n\n{imports.text}\n\n{body}\n"
+    text = formatted(rendered(docstring(title)), line_length)
+    for before, section in zip([None, *sections], sections, strict=False):
+        # black wants one empty line after an import, and two after anything else.
+        follows_import = before is None or before.title in ("Imports", "Modules")
+        text += ("\n\n" if follows_import else "\n\n\n") + (section.with_title if before else section.text)
+    return f"{text}\n\n\n{_RUN}\n"
 
 
 def _runtime_folder(form: Form, drafts: list[Draft]) -> dict[str, str]:
@@ -48,9 +51,9 @@ def render(plan: Plan, origin: str, options: Options) -> dict[str, str]:
     to_train = requirements(plan, training.outside_imports)
     stored = stored_spec(plan, origin, to_train)
 
-    def sections(draft: Draft, form: Form, *, trains: bool) -> list[Section]:
+    def sections(draft: Draft, form: Form, *, trains: bool, is_notebook: bool = False) -> list[Section]:
         spec = spec_statement(form, json.dumps(stored if trains else for_inference(stored)))
-        return sections_of(plan, draft, form, spec, line_length, trains=trains)
+        return sections_of(plan, draft, form, spec, line_length, trains=trains, is_notebook=is_notebook)
 
     title = plan.title if any(plan.title) else [f"The model of {plan.name}.tpuspec."]
     needed = requirements(plan, training.outside_imports | inference.outside_imports)
@@ -63,7 +66,9 @@ def render(plan: Plan, origin: str, options: Options) -> dict[str, str]:
     files = {name: with_header(body, origin) for name, body in bodies.items()}
     if options.notebook:
         whole = training if form == "inline" else draft_of(plan, write_train, "inline", downloads=True)
-        files["train.ipynb"] = notebook(plan, sections(whole, "inline", trains=True), to_train, origin)
+        files["train.ipynb"] = notebook(
+            plan, sections(whole, "inline", trains=True, is_notebook=True), to_train, origin
+        )
     if form != "inline":
         files |= {"spec.json": json_with_stamp(stored, origin), **_runtime_folder(form, [training, inference])}
     return files

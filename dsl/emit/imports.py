@@ -52,8 +52,8 @@ def _statements(imports: Iterable[Import]) -> list[ast.stmt]:
     return [*plain, *(ast.ImportFrom(module, names, 0) for module, names in members.items())]
 
 
-def import_groups(imports: set[Import], user_modules: Iterable[str]) -> list[list[ast.stmt]]:
-    """The standard library's, other packages', and the folder's own."""
+def import_groups(imports: set[Import]) -> list[list[ast.stmt]]:
+    """The standard library's, other packages', and the runtime's."""
     standard = {entry for entry in imports if entry.package in sys.stdlib_module_names}
-    own = {entry for entry in imports if entry.package in (PACKAGE, *user_modules)}
+    own = {entry for entry in imports if entry.package == PACKAGE}
     return [_statements(group) for group in (standard, imports - standard - own, own)]

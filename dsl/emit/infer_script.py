@@ -7,7 +7,6 @@ from ..plan.settings import Source, Split
 from .code import assign, call, expression, list_of, literal, statement, unless
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input
 from .entry import connect, default_params, fetch_params, read_flags
-from .listeners import weights_file
 from .model import add_model, custom_objects
 from .objectives import loss_code, metrics_code
 from .rendering import Template
@@ -55,14 +54,14 @@ def _add_data(script: Script) -> list[ast.stmt]:
         lines.append(statement("if not run.teach(fields): load", load=script.call("load_data", FIELDS)))
     if isinstance(source, Source):
         add_load_examples(script, source)
-    new = add_read_input(script)
+    new = call("run.checked", add_read_input(script), FIELDS)
     if source is None:
         return [*lines, assign("examples", new)]
     if isinstance(source, Source):
         own = script.call("load_examples", FIELDS)
-        return [*lines, statement("examples = new if flags.input else own", new=new, own=own)]
-    held_out = assign("_, examples", script.call("load_data", FIELDS))
-    return [*lines, ast.If(expression("flags.input"), [assign("examples", new)], [held_out])]
+    else:
+        own = call("run.held_out", ast.Starred(script.call("load_data", FIELDS)))
+    return [*lines, ast.If(expression("flags.input"), [assign("examples", new)], [assign("examples", own)])]
 
 
 def _add_report(script: Script) -> ast.expr | None:
@@ -79,9 +78,13 @@ def _add_report(script: Script) -> ast.expr | None:
 
 def _results(script: Script, report: ast.expr | None) -> list[ast.stmt]:
     infer = script.plan.infer
-    path = script.settings.named("OUTPUT", infer.output) if infer.output else expression('run.path("predictions.csv")')
+    path = expression('run.path("predictions.csv")')
+    if infer.output and isinstance(infer.output.value, str):
+        path = script.settings.named("OUTPUT", infer.output)
     columns = script.settings.define("COLUMNS", literal(dict(infer.columns)))
-    write = statement("predictor.write(flags.output or path, columns)", path=path, columns=columns)
+    tables = [script.print(source["path"].expr) for source in script.plan.dataset.sources if source.is_table]
+    output = expression("flags.output or path", path=path)
+    write: ast.stmt = ast.Expr(call("predictor.write", output, columns, spare=list_of(tables) if tables else None))
     if report is None:
         return [write]
     if not infer.output:
@@ -90,12 +93,11 @@ def _results(script: Script, report: ast.expr | None) -> list[ast.stmt]:
 
 
 def _load_model(script: Script) -> ast.expr:
-    plan, file = script.plan, weights_file(script.plan)
-    weights = script.settings.define("WEIGHTS_FILE", literal(file)) if file else literal(None)
+    plan = script.plan
     # Loaded whole, a subclass from an older file would be made with the default params.
     always_builds = unless(False, plan.program.style == "subclass" and script.takes_params("build_model"))
     options = {"custom_objects": custom_objects(script), "always_builds": always_builds}
-    return call("run.load_model", script.reference("build_model"), weights, **options)
+    return call("run.load_model", script.reference("build_model"), **options)
 
 
 def write_infer(script: Script) -> None:

@@ -11,11 +11,6 @@ from .script import Script
 _MIXED_PRECISION_TOLERANCE = 0.05
 
 
-def weights_file(plan: Plan) -> str | None:
-    """The run's file that infer.py and the exports use."""
-    return "best.weights.h5" if plan.infer.weights == "best" else plan.save.model
-
-
 def _checkpoints(script: Script) -> ast.expr | None:
     checkpoints, settings = script.plan.save.checkpoints, script.settings
     if not checkpoints:
@@ -36,8 +31,7 @@ def _exports(plan: Plan) -> ast.expr | None:
     if not plan.save.export:
         return None
     tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
-    formats, weights = literal(list(plan.save.export)), unless(None, weights_file(plan))
-    return call("Exports", formats, weights=weights, tolerance=tolerance)
+    return call("Exports", literal(list(plan.save.export)), tolerance=tolerance)
 
 
 def run_listeners(script: Script) -> list[ast.expr]:

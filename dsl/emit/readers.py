@@ -22,6 +22,29 @@ def _label(script: Script, source: Source, name: str) -> ast.expr | None:
     return list_of([code]) if is_one_number else code
 
 
+def _format(script: Script, source: Source, is_new: bool = False) -> ast.expr | None:
+    stated = {
+        name: script.print(value.expr) for name in ("columns", "encoding", "sheet") if (value := source.get(name))
+    }
+    if "columns" in stated:
+        stated["columns"] = script.settings.named("FILE_COLUMNS", source["columns"])
+    return call("TableFormat", **stated, is_new=unless(False, is_new)) if stated else None
+
+
+def as_new_input(script: Script, source: Source) -> dict[str, ast.expr | None]:
+    """The arguments that read a table to predict on as `source` is read."""
+    sources, label = script.plan.dataset.sources, script.plan.dataset.source.label
+    options = {"form": _format(script, source, is_new=True)}
+    if source.get("columns") and label:
+        options["absent"] = literal([label] if isinstance(label, str) else list(label))
+    if source.kind == "image_csv":
+        listings = [other for other in sources if other.kind == "image_csv"]
+        options["own"] = list_of(
+            ast.Tuple([script.print(other[name].expr) for name in ("path", "folder")]) for other in listings
+        )
+    return options
+
+
 def read_table(script: Script, source: Source, path: ast.expr, **more: ast.expr | None) -> ast.expr:
     columns = {
         name: script.settings.named(name.upper(), source[name]) if source[name].value else None
@@ -44,12 +67,13 @@ def read_records(script: Script, source: Source, path: ast.expr, label: ast.expr
 def read_source(script: Script, source: Source, group: str | None = None) -> ast.expr:
     """`group` is the column that a split must keep whole."""
     first = source.arguments[0][1]
-    path, groups = script.print(first.expr), unless(None, group)
+    path = script.print(first.expr)
+    table = {"group": unless(None, group), "form": _format(script, source)}
     match source.kind:
-        case "builtin" if first.value == "digits":
-            return call("read_digits")
         case "builtin":
-            return call("read_builtin", path, script.print(source["split"].expr))
+            split = script.print(source["split"].expr)
+            read = call("read_digits") if first.value == "digits" else call("read_builtin", path, split)
+            return call("check_arrays", read, SHAPE) if script.plan.input.shape[2:] == (1,) else read
         case "npz":
             arrays = call("read_npz", path, x=_given(script, source, "x"), y=_given(script, source, "y"))
             return call("check_arrays", arrays, SHAPE)
@@ -60,8 +84,8 @@ def read_source(script: Script, source: Source, group: str | None = None) -> ast
         case "image_folder":
             return call("read_image_folder" if source.labelled else "read_images", path, SHAPE)
         case "image_csv":
-            return read_listing(script, source, path, label=_label(script, source, "label"), group=groups)
+            return read_listing(script, source, path, label=_label(script, source, "label"), **table)
         case "csv":
-            return read_table(script, source, path, target=_label(script, source, "target"), group=groups)
+            return read_table(script, source, path, target=_label(script, source, "target"), **table)
         case _:
             return read_records(script, source, path, script.print(source["label"].expr))

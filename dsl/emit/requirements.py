@@ -9,6 +9,7 @@ from .runtime import Import
 # The runtime uses a few private names, which a major version may drop.
 NEXT_KERAS = 4
 _PACKAGES = {"PIL": "pillow>=10.1", "sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml"}
+_READERS = {(".xlsx", ".xlsm"): "openpyxl", (".parquet", ".pq"): "pyarrow"}
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 _TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
 
@@ -17,13 +18,23 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     """A requirement for each module that the scripts import."""
     modules = {"h5py", *(entry.package for entry in imports)}
     modules.update(name for module in plan.user_modules for name in module.imports)
-    if plan.log.tensorboard:
+    for source in plan.dataset.sources:
+        if source.is_table:
+            modules.update(name for ending, name in _READERS.items() if source["path"].value.lower().endswith(ending))
+    callbacks = [callback.value.path for phase in plan.phases for callback in phase.callbacks]
+    if plan.log.tensorboard or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorboard")
     modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
     is_jax, is_tpu = plan.strategy.backend == "jax", plan.strategy.device == "tpu"
+    is_gpu = plan.strategy.device == "gpu"
+    tensorflow = "tensorflow>=2.19"
+    if is_tpu or is_gpu:
+        tensorflow = (
+            "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU if is_tpu else "tensorflow[and-cuda]>=2.19"
+        )
     versions = {
         "keras": "keras>={}.{},<{}".format(*plan.min_keras, NEXT_KERAS),
-        "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax>=0.7.2",
-        "tensorflow": "tensorflow>=2.19" if not is_tpu else "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU,
+        "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax[cuda12]>=0.7.2" if is_gpu else "jax>=0.7.2",
+        "tensorflow": tensorflow,
     }
     return {name: versions.get(name) or _PACKAGES.get(name, name) for name in sorted(modules, key=str.lower)}

@@ -61,7 +61,7 @@ class Script:
     def sections(self) -> dict[str, list[Piece]]:
         """With the settings that something uses."""
         needed = {name for section in self._sections.values() for part in section for name in part.needs}
-        used = []
+        used: list[Piece] = []
         for setting in reversed(self.settings.pieces()):
             if setting.defines & needed:
                 used.append(setting)

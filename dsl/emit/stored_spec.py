@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from typing import Any
 
-from ..plan.fingerprint import fingerprint, params_in_fingerprint
+from ..plan.fingerprint import fingerprint, first_fingerprint, params_in_fingerprint
 from ..plan.plan import Plan
 
 
@@ -20,8 +20,13 @@ def stored_spec(plan: Plan, origin: str, libraries: Iterable[str]) -> dict[str, 
     """The fields of the runtime's `Spec`."""
     paths = _copy_paths([file.place for file in plan.files], origin)
     texts = [file.text.removesuffix("\n").split("\n") for file in plan.files]
+    hashes, best = fingerprint(plan), plan.save.best
+    first_hashes = first_fingerprint(plan) if plan.user_modules else hashes
     return {
-        "fingerprint": fingerprint(plan),
+        "fingerprint": hashes,
+        "first_hashes": {part: first for part, first in first_hashes.items() if first != hashes[part]},
+        "weights": "best.weights.h5" if plan.infer.weights == "best" else plan.save.model,
+        "best": best and [best.name, best.goal],
         "decisive_params": params_in_fingerprint(plan),
         "libraries": [*libraries, *["jaxlib"] * (plan.strategy.backend == "jax")],
         "files": dict(zip(paths, texts, strict=True)),
@@ -31,4 +36,11 @@ def stored_spec(plan: Plan, origin: str, libraries: Iterable[str]) -> dict[str, 
 def for_inference(stored: dict[str, Any]) -> dict[str, Any]:
     """Only what it reads, so that a change to training leaves a one-file infer.py as it is."""
     hashes = {part: stored["fingerprint"][part] for part in ("model", "preprocessing")}
-    return {"fingerprint": hashes, "decisive_params": [], "libraries": [], "files": {}}
+    first_hashes = {part: first for part, first in stored["first_hashes"].items() if part in hashes}
+    return stored | {
+        "fingerprint": hashes,
+        "first_hashes": first_hashes,
+        "decisive_params": [],
+        "libraries": [],
+        "files": {},
+    }

@@ -8,6 +8,7 @@ from .augment import add_augment
 from .code import assign, call, expression, unless
 from .data import FIELDS, add_fields, add_load_data
 from .entry import connect, fetch_params, read_flags
+from .flag_rules import add_flag_rules
 from .model import add_model
 from .pace import MOST_STEPS_PER_CALL, cpu_steps_per_call, when_to_compile
 from .rendering import Template
@@ -52,6 +53,7 @@ def write_train(script: Script) -> None:
     fields, load = script.call("make_fields"), assign(", ".join(splits), script.call("load_data", FIELDS))
     backend, run = connect(script, when_to_compile(plan)), _run(script, seed)
     train = script.call("train", *map(ast.Name, ["run", *splits]))
-    params = fetch_params("flags", [backend, seed, fields, load, run, train])
+    checks = add_flag_rules(script)
+    params = [*fetch_params("flags", [*checks, backend, seed, fields, load, run, train]), *checks]
     flags = read_flags(script, "training_flags", plan.strategy.device)
     script.add("Main", _Main(flags, params, backend, seed, fields, load, run, train))

@@ -7,6 +7,17 @@ from .expressions import Value
 
 
 @dataclass(frozen=True)
+class Limit:
+    """The values that the model or its loss can take."""
+
+    why: str
+    low: float
+    high: float | None
+    whole: bool = False
+    warns: bool = False
+
+
+@dataclass(frozen=True)
 class InputField:
     name: str
     kind: Literal["image", "array"]
@@ -14,9 +25,12 @@ class InputField:
     dtype: str  # as the model takes it
     rescale: Value[float] | None
     standardize: bool
+    unscaled: int  # how many last columns `standardize` leaves alone
     missing: str | float | None  # what fills a table's gaps: "mean", "median" or a number
     brightest: int | None  # the top of an image's raw range, where that is known
     learns_range: bool  # whether augmentation needs that top, and must find it in the data
+    may_be_numbers: bool  # whether only the data can tell it from, say, a series
+    limit: Limit | None
 
     @property
     def takes_image_files(self) -> bool:
@@ -40,6 +54,7 @@ class OutputField:
     names_from: Literal["labels", "folders"] | None = None  # where unstated names are learned
     one_hot: bool = False
     logits: bool = False  # whether the model's outputs still need a softmax or a sigmoid
+    limit: Limit | None = None
 
     @property
     def is_one_class(self) -> bool:

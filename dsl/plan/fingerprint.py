@@ -6,12 +6,14 @@ in run folders: a change to how they are made would stop every stored run from r
 
 import json
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 from .expressions import Global, Made, Value, walk
 from .model import Node
-from .plan import Plan
+from .plan import Plan, UserModule
 from .settings import Batch, Duration, Monitor, Patience, Phase, Schedule, Source, Split
+from .user_code import code_of, with_imports
 
 _PATHS = ("path", "glob", "folder")
 
@@ -103,14 +105,27 @@ def _parts(plan: Plan) -> dict[str, Any]:
     }
 
 
-def fingerprint(plan: Plan) -> dict[str, str]:
-    """A hash for each part; the part's name is what a refusal to resume says has changed."""
+def _hashes(plan: Plan, code_behind: Callable[[list[UserModule]], object]) -> dict[str, str]:
     hashes = {}
     for name, part in _parts(plan).items():
         text = json.dumps(canonical(part), sort_keys=True)
-        code = [module.text for module in plan.user_modules if f'"{module.name}:' in text]
+        code = code_behind([module for module in plan.user_modules if f'"{module.name}:' in text])
         hashes[name] = f"{zlib.crc32(json.dumps([text, code]).encode()):08x}"
     return hashes
+
+
+def fingerprint(plan: Plan) -> dict[str, str]:
+    """A hash for each part; the part's name is what a refusal to resume says has changed."""
+
+    def code_behind(named: list[UserModule]) -> object:
+        return [code_of(module) for module in with_imports([module.name for module in named], plan.user_modules)]
+
+    return _hashes(plan, code_behind)
+
+
+def first_fingerprint(plan: Plan) -> dict[str, str]:
+    """As the first release stored it: of a named Python file's whole text, and of none that it imports."""
+    return _hashes(plan, lambda named: [module.text for module in named])
 
 
 def params_behind(plan: Plan, root: object) -> set[str]:

@@ -29,6 +29,24 @@ class UserModule:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    low: float
+    high: float | None = None
+    is_low_open: bool = False
+    is_high_open: bool = False
+
+
+@dataclass(frozen=True)
+class FlagRule:
+    """An expression that follows from params, and the range that it must stay in."""
+
+    params: tuple[str, ...]
+    expr: Expr
+    bounds: Bounds
+    words: str = field(compare=False)
+
+
+@dataclass(frozen=True)
 class SourceFile:
     """The spec, or a file that it draws on."""
 
@@ -55,5 +73,6 @@ class Plan:
     user_modules: tuple[UserModule, ...]
     min_keras: tuple[int, int]  # the oldest Keras that has all that the spec uses
     notes: tuple[tuple[str, Comments], ...] = ()  # comments on settings, by dotted name
+    flag_rules: tuple[FlagRule, ...] = ()
     title: Comments = field(default=(), compare=False)  # the spec's opening comment
     files: tuple[SourceFile, ...] = field(default=(), compare=False)  # the spec comes first

@@ -35,6 +35,14 @@ class Source:
     def __getitem__(self, name: str) -> Value[Any]:
         return dict(self.arguments)[name]
 
+    def get(self, name: str) -> Value[Any] | None:
+        """For an argument that is there only if it was stated."""
+        return dict(self.arguments).get(name)
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind in ("csv", "image_csv")
+
     @property
     def is_streamed(self) -> bool:
         """Whether it holds encoded images, which are read batch by batch."""
@@ -66,7 +74,7 @@ class Dataset:
     brightest: int | None  # the top of the raw pixel range, where that is known
     labels: Literal["sparse", "one_hot"]
     rescale: Value[float] | None
-    standardize: bool
+    standardize: bool | Literal["numbers"]
     shuffle: bool
     cache: bool | str  # a string is a folder on disk
     batch: Batch
@@ -76,6 +84,11 @@ class Dataset:
     @property
     def sources(self) -> tuple[Source, ...]:
         return tuple(each for each in (self.source, self.validation, self.test) if isinstance(each, Source))
+
+    @property
+    def category_columns(self) -> int:
+        """How many of a table's inputs are a category's 0 or 1."""
+        return sum(len(names) for _, names in self.source["categories"].value) if self.source.kind == "csv" else 0
 
     @property
     def is_image(self) -> bool:
@@ -191,5 +204,5 @@ class Infer:
     report_loss: bool
     report: tuple[Metric, ...]
     confusion: bool
-    output: Value[str] | None
+    output: Value[str | bool] | None  # true: the run folder
     columns: tuple[tuple[str, str], ...]  # (heading, content)

@@ -24,6 +24,11 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_SHOWN])) + f" and {len(items) - _SHOWN} more" * (len(items) > _SHOWN)
 
 
+def _tells_rows_apart(x: Any, different_rows: int) -> bool:
+    """Whether one column is so fine that two rows would not be equal by chance."""
+    return any(len(np.unique(column)) > max(0.8 * different_rows, 20) for column in x.T)
+
+
 class _LenientFields:
     """Stands in for a script's fields. Where they stop at the first wrong label, it notes them all."""
 
@@ -40,7 +45,7 @@ class _LenientFields:
         output, labels = self._fields.output, examples.y
         examples.y = output.indices(examples)
         self.class_names = output.names
-        if wrong := [f"{examples.place(row)} ({labels[row].item()})" for row in np.flatnonzero(examples.y < 0)]:
+        if wrong := [f"{examples.place(row)} ({str(labels[row])[:40]})" for row in np.flatnonzero(examples.y < 0)]:
             problem = f"{len(wrong)} labels are not among the {len(output.names)} classes"
             self._problems.append(f"{examples.source}: {problem}: {_some(wrong)}")
         return examples
@@ -61,15 +66,21 @@ class Audit:
             if examples.y is not None and self._plan.output.is_one_class:
                 self._balance(name, examples.y)
             if name != "train" and "train" in splits:
-                seen = set(digests["train"]) - {None}
-                if shared := [
-                    key for key, digest in zip(examples.all_ids(), digests[name], strict=True) if digest in seen
-                ]:
-                    self.problems.append(
-                        f"{len(shared)} {name} examples are duplicates of training examples: {_some(shared)}"
-                    )
+                self._duplicates(name, splits, digests)
         if "train" in splits and len(self._data.shape) == 1:
             self._columns(splits["train"])
+
+    def _duplicates(self, name: str, splits: dict[str, Any], digests: dict[str, list[bytes | None]]) -> None:
+        training, ids = splits["train"], splits[name].all_ids()
+        seen = set(digests["train"]) - {None}
+        shared = [key for key, digest in zip(ids, digests[name], strict=True) if digest in seen]
+        if shared and self._data.source.kind == "csv" and not _tells_rows_apart(training.x, len(seen)):
+            # Two passengers may well be alike in all of a few coarse columns.
+            self.facts.append(f"  {len(shared)} have the same inputs as a training row, which may be chance")
+            known = set(zip(training.all_ids(), digests["train"], strict=True)) if self._data.source["id"].value else ()
+            shared = [key for key, digest in zip(ids, digests[name], strict=True) if (key, digest) in known]
+        if shared:
+            self.problems.append(f"{len(shared)} {name} examples are duplicates of training examples: {_some(shared)}")
 
     def _load(self) -> dict[str, Any]:
         """Each source has a script of its own, so that one that fails hides nothing of the others."""

@@ -2,14 +2,17 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..templates.runtime.data.names import fold
+from ..templates.runtime.data.names import shortened
+from ..templates.runtime.fields.label import spellings_of
 
 _MOST_NUMBERED_CLASSES = 20
+_SQUARABLE = (1e-3, 1e8)  # a target's spread, within which Adam can square the gradient of a squared error
 
 
 def quoted(value: Any) -> str:
@@ -22,6 +25,7 @@ class Draft:
     count: int
     shape: tuple[int, ...]
     is_table: bool = False  # its shape follows from its columns
+    has_categories: bool = False
     is_bytes: bool = False
     validation: str = "split(0.2)"
     test: str | None = None
@@ -31,13 +35,17 @@ class Draft:
     guesses: list[str] = field(default_factory=list)
 
     def set_classes(self, labels: Any) -> None:
-        names = list({fold(each): str(each).strip() for each in np.unique(labels)[::-1]}.values())
-        is_numbered = all(fold(each).lstrip("-").isdigit() for each in names)
-        self.classes = (
-            [str(each) for each in sorted(int(fold(each)) for each in names)]
-            if is_numbered
-            else sorted(names, key=fold)
-        )
+        spellings = spellings_of(np.asarray(labels))
+        self.classes = names = [found[0] for found in spellings.values()]
+        if all(re.fullmatch(r"[-+]?\d{1,18}", name) for name in spellings):
+            self.classes = sorted(spellings, key=int)
+        for found in spellings.values():
+            if len(set(found)) > 1:
+                self.guesses.append(f"{shortened(found)} are taken as one class.")
+        if "none" in spellings:
+            self.guesses.append(
+                f"{spellings['none'][0]!r} is taken as a class; if it means no label, remove those examples."
+            )
         if len(names) < 2 or len(names) > max(self.count / 2, 2):
             raise SystemExit(
                 f"{self.count} examples have {len(names)} different labels, which can't be classes. Name another --target."
@@ -47,16 +55,26 @@ class Draft:
             f"The task is {self.task}, with {len(names)} classes: {', '.join(self.classes[:12])}{', ...' * (len(names) > 12)}."
         )
 
-    def set_numbers(self, values: Any) -> None:
+    def suits_classes(self, values: Any) -> bool:
         """Few whole numbers, or all from 0 up with many examples of each, are classes."""
         distinct = np.unique(values)
         is_whole = values.size == len(values) and (distinct == distinct.round()).all()
         is_counted = np.array_equal(distinct, np.arange(len(distinct))) and not self.is_table
-        if is_whole and (len(distinct) <= _MOST_NUMBERED_CLASSES or is_counted) and len(distinct) <= len(values) / 2:
+        is_few = len(distinct) <= _MOST_NUMBERED_CLASSES or is_counted
+        return bool(is_whole and is_few and len(distinct) <= len(values) / 2)
+
+    def set_numbers(self, values: Any) -> None:
+        if self.suits_classes(values):
             self.set_classes(values.astype(int))
         else:
             self.task, self.targets = "regression", values.reshape(len(values), -1)
-            self.guesses.append(f"The task is regression: the target has {len(distinct):,} different values.")
+            self.guesses.append(f"The task is regression: the target has {len(np.unique(values)):,} different values.")
+
+    def set_flags(self, flags: Any) -> None:
+        """From a 0 or a 1 for each class."""
+        self.task = "classification" if (flags.sum(1) == 1).all() else "multilabel"
+        self.classes = [str(index) for index in range(flags.shape[1])]
+        self.guesses.append(f"The task is {self.task}, with {flags.shape[1]} classes.")
 
     def _layers(self) -> list[str]:
         if (
@@ -87,6 +105,13 @@ class Draft:
             return [*body, 'Dense(classes, activation="softmax")']
         return [*body, f'Dense({"1" if self.task == "binary" else "classes"}, activation="sigmoid")']
 
+    def _loss(self) -> list[str]:
+        if self.task != "regression" or _SQUARABLE[0] < (self.targets.std() or 1) < _SQUARABLE[1]:
+            return []
+        if np.abs(self.targets).max() > _SQUARABLE[1] ** 2:
+            raise SystemExit("The target is too large for float32 to train on; give it in larger units.")
+        return ["# At this scale, squared errors would be too large or too small for Adam.", 'loss = "mae"']
+
     def text(self) -> str:
         is_small = len(self.shape) == 1
         is_indexed = self.classes == [str(each) for each in range(len(self.classes))]
@@ -99,7 +124,7 @@ class Draft:
             "classes": self.classes
             and (len(self.classes) if is_indexed and "image_folder" not in self.source else quoted(self.classes)),
             "rescale": self.is_bytes and "1 / 255",
-            "standardize": not self.is_bytes and "true",
+            "standardize": not self.is_bytes and ('"numbers"' if self.has_categories else "true"),
             "batch": 32,
             "last_batch": '"keep"',
         }
@@ -109,11 +134,12 @@ class Draft:
             "train": [
                 f"length = {100 if is_small else 15} epochs",
                 f"optimizer = Adam(learning_rate={0.003 if is_small else 0.001})",
+                *self._loss(),
                 f"metrics = {quoted(metrics)}",
                 f"early_stopping = patience({15 if is_small else 4} epochs)",
             ],
             "save": ['best = lowest("val_loss")'],
-            "infer": ['output = "predictions.csv"'],
+            "infer": ["output = true"],
         }
         lines = [f"# {' '.join(each.split())}" for each in self.guesses] + ["", f'task = "{self.task}"']
         return (

@@ -1,17 +1,21 @@
 """`tpugen init --from`: tells what kind of data a path holds."""
 
+import contextlib
 import glob
+import io
 import os
 import zipfile
 
 import numpy as np
 
+from .. import api
 from ..templates.runtime.backend import quiet  # noqa: F401 (before anything imports TensorFlow)
 from ..templates.runtime.data import arrays, records
 from .drafts import Draft, quoted
 from .guess_images import draft_from_folder
 from .guess_records import draft_from_records, find_shards
-from .guess_table import draft_from_table
+from .guess_table import draft_from_table, listing_in
+from .scripts import built, load
 
 _PAIRS = (
     ("x_train", "y_train"),
@@ -39,11 +43,10 @@ def _draft_from_npz(path: str, target: str | None) -> Draft:
     draft = Draft(f"npz({quoted(path)}, x={quoted(x)}, y={quoted(y)})", len(examples), shape, is_bytes=is_bytes)
     draft.guesses.append(f"The inputs are {x!r}, {len(examples):,} of {shape}, and the labels {y!r}.")
     is_flags = labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all()
-    if is_flags and (labels.sum(1) != 1).any():
-        draft.task, draft.classes = "multilabel", [str(each) for each in range(labels.shape[1])]
-        draft.guesses.append(f"The task is multilabel, with {labels.shape[1]} classes.")
-    elif is_flags or labels.dtype.kind in "SU":
-        draft.set_classes(labels.argmax(1) if is_flags else labels.astype(str))
+    if is_flags:
+        draft.set_flags(labels)
+    elif labels.dtype.kind in "SU":
+        draft.set_classes(labels.astype(str))
     else:
         draft.set_numbers(labels.astype(float))
     if held := next((pair for pair in _HELD_OUT if set(pair) <= sizes.keys()), None):
@@ -56,6 +59,8 @@ def _draft(path: str, target: str | None) -> Draft:
     if os.path.isdir(path):
         if shards := find_shards(path):
             return draft_from_records(shards, target)
+        if listing := listing_in(path):
+            return draft_from_table(listing, target)
         if target:
             raise SystemExit("--target has no use with a folder of images: each folder is a class.")
         return draft_from_folder(path)
@@ -70,7 +75,21 @@ def _draft(path: str, target: str | None) -> Draft:
     )
 
 
+def _prove(text: str) -> None:
+    """Read the data as the spec's own script will, so that what `init` writes runs."""
+    analysis = api.check(text=text)
+    for problem in analysis.diagnostics:
+        if problem.severity != "note":
+            raise SystemExit(f"No spec could be written for this data: {problem.message}.")
+    with built(api.plan_of(analysis)) as folder:
+        script = load(folder / "train.py")
+    with contextlib.redirect_stdout(io.StringIO()):  # its remarks have been made already
+        for examples in script.load_data(script.make_fields()):
+            examples.read_ahead(cache=False)
+
+
 def guess_spec(path: str, target: str | None) -> tuple[str, list[str]]:
     """A spec's text and what was guessed. Raises SystemExit, as the scripts' readers do."""
     draft = _draft(path.replace(os.sep, "/"), target)
-    return draft.text(), draft.guesses
+    _prove(text := draft.text())
+    return text, draft.guesses

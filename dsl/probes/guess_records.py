@@ -12,6 +12,7 @@ from PIL import Image
 from ..templates.runtime.backend.files import matching
 from ..templates.runtime.backend.record_files import features_of, scan_records
 from ..templates.runtime.data import images, records
+from ..templates.runtime.fields.label import flags_in
 from .drafts import Draft, quoted
 from .guess_images import SPLIT_NAMES, image_shape, subfolder
 
@@ -85,7 +86,14 @@ def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
     draft.guesses.append(
         f"{train} has {len(examples):,} records. The image is {image!r}, read at {shape}; the label is {label!r}."
     )
-    if first[label].float_list.value:
+    width = max(len(getattr(first[label], first[label].WhichOneof("kind")).value), 2)
+    if (flags := flags_in(examples.y, width)) is not None:
+        draft.set_flags(flags)
+    elif any(";" in text for text in examples.y) and not first[label].bytes_list.value:
+        raise SystemExit(
+            f'{label!r} holds lists. Write the spec by hand, with task = "multilabel" if they are classes.'
+        )
+    elif first[label].float_list.value:
         draft.set_numbers(examples.y.astype(float))
     else:
         draft.set_classes(examples.y)

@@ -1,117 +1,159 @@
-"""Drafts a spec from a table."""
+"""Drafts a spec from a table of numbers and categories, or of image files."""
 
+import contextlib
 import os
 import re
-from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..templates.runtime.data import tables
 from ..templates.runtime.data.images import has_image_ending
+from ..templates.runtime.data.listings import FileFinder, folders_holding, folders_near
 from ..templates.runtime.data.names import fold
+from ..templates.runtime.data.table import Cells, Table
+from ..templates.runtime.data.table_numbers import written_cells
+from ..templates.runtime.data.tables import read_numbers
+from ..templates.runtime.fields.label import MISSING_LABELS, spellings_of
 from .drafts import Draft, quoted
 from .guess_images import image_shape
 
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
+TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".xlsx", ".parquet", ".jsonl")
 _ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
-_MOST_CATEGORIES = 50
+_MOST_CATEGORIES, _LONGEST_CATEGORY = 50, 200
 
 
-def _header(path: str) -> list[str]:
-    """The first row that is as wide as most rows are, under the separator that makes them widest."""
-    text, candidates = tables.read_text(path)[:200_000], []
-    for separator in ",;\t|":
-        rows = [row for _, row in tables.split_rows(text, separator)[:200]]
-        if rows:
-            width, count = Counter(map(len, rows)).most_common(1)[0]
-            full = [row for row in rows if len(row) == width]
-            first: list[str] = next((row for row in full if sum(map(bool, row)) > max(width / 2, 1)), [])
-            candidates.append((bool(first), count / len(rows) > 0.8, len(first), first))
-    header = max(candidates)[3] if candidates else []
-    if not header or all(re.fullmatch(r"[-+\d.,e]*", each) for each in header):
-        raise SystemExit(f"{path} does not look like a table with a header row and two or more columns.")
-    return [each for each in header if each]
+def _holds_numbers(cells: Cells) -> bool:
+    """Most cells are. A stray word among them is named later, not made a category."""
+    filled = [(written, count) for written, count in written_cells(cells) if written.digits]
+    numbers = sum(count for written, count in filled if written.points)
+    is_code = any(re.fullmatch(r"0\d+|true|false", cell.lower()) for cell in cells.distinct)  # such as a postcode
+    return numbers > 0.9 * sum(count for _, count in filled) and not is_code
 
 
-def _numbers(table: Any, columns: list[str]) -> dict[str, Any]:
-    """Those columns in which most cells are numbers. A stray word there is named, not made a category."""
-    numeric = []
-    for column in columns:
-        cells = table[column].map(tables.fold_number)
-        cells = cells[~cells.isin(tables.EMPTY_CELLS)]
-        if len(cells) and cells.str.fullmatch("|".join(tables.NOTATIONS.values())).mean() > 0.9:
-            numeric.append(column)
-    return dict(tables.parse_numbers(table, numeric, numeric))
-
-
-def _set_target(draft: Draft, table: Any, target: str, numbers: dict[str, Any]) -> None:
-    tables.refuse_cell(table, target, table[target] == "", "has no value, and the target needs one")
-    if target in numbers:
-        tables.refuse_cell(table, target, numbers[target].isna(), "has no value, and the target needs one")
-        draft.set_numbers(numbers[target].to_numpy())
+def _set_target(draft: Draft, table: Table, target: str, numbers: dict[str, Any]) -> None:
+    cells = table[target] if target not in numbers else None
+    is_missing = cells.map(lambda cell: fold(cell) in MISSING_LABELS, bool) if cells else np.isnan(numbers[target])
+    table.refuse(target, is_missing, "has no value, and the target needs one")
+    if target in numbers and not draft.suits_classes(numbers[target]):
+        draft.set_numbers(numbers[target])
     else:
-        draft.set_classes(table[target].to_numpy(str))
+        draft.set_classes(table[target].all())
 
 
-def _listing(path: str, table: Any, file: str, target: str) -> Draft:
-    beside, first = os.path.dirname(path), table[file].iloc[0]
-    near = [beside, *(os.path.join(beside, each) for each in sorted(os.listdir(beside or ".")))]
-    folder = next((each for each in near if os.path.isfile(os.path.join(each, first))), None)
-    if folder is None:
-        raise SystemExit(f"{path} lists {first}, which is not beside it or in a folder beside it.")
-    source = f"image_csv({quoted(path)}, folder={quoted(folder or '.')}, file={quoted(file)}, label={quoted(target)})"
-    files = [os.path.join(folder, each) for each in table[file]]
-    draft = Draft(source, len(table), image_shape(files), is_bytes=True)
+def _format_of(table: Table, draft: Draft) -> str:
+    if table.has_header:
+        return ""
+    draft.guesses.insert(0, f"{table.path} seems to have no header, so `columns` names its columns; rename them there.")
+    return f", columns={quoted(table.names)}"
+
+
+def listed_files(table: Table, sample: dict[str, Cells]) -> tuple[str, str] | None:
+    """The column that names image files, and their folder."""
+    near, stem = folders_near(table.path), Path(table.path).name.partition(".")[0].lower()
+    # train.csv goes with train_images, though test_images has files of the same names.
+    near.sort(key=lambda folder: not os.path.basename(folder).lower().startswith(stem))
+    for column, cells in sample.items():
+        has_endings = all(map(has_image_ending, cells.distinct))
+        if has_endings or (len(cells.distinct) == len(cells.codes) and column == next(iter(sample))):
+            folders = folders_holding(cells.distinct[:1] if has_endings else cells.distinct, near)
+            is_named = bool(folders) and os.path.basename(folders[0]).lower().startswith((stem, "im", "pho", "pic"))
+            if folders and (has_endings or is_named or len(sample) == 2):
+                return column, folders[0]
+            if has_endings:
+                raise SystemExit(
+                    f"{table.path} lists {cells.distinct[0]}, which is not beside it or in a folder beside it."
+                )
+    return None
+
+
+def _listing(table: Table, file: str, folder: str, target: str, is_numeric: bool) -> Draft:
+    find = FileFinder(folder)
+    files = [os.path.join(folder, path) for name in table[file].distinct for path in find(name)]
+    draft = Draft("", len(table), image_shape(files), is_bytes=True)
+    arguments = f"folder={quoted(folder or '.')}, file={quoted(file)}, label={quoted(target)}{_format_of(table, draft)}"
+    draft.source = f"image_csv({quoted(table.path)}, {arguments})"
     draft.guesses.append(
         f"{file!r} names {len(table):,} images, which are read at {draft.shape}; the target is {target!r}."
     )
-    _set_target(draft, table, target, _numbers(table, [target]))
+    numeric = [target] if is_numeric else []
+    _set_target(draft, table, target, read_numbers(table, numeric, numeric))
     return draft
 
 
-def draft_from_table(path: str, stated: str | None) -> Draft:
-    header = _header(path)
-    table, by_name = tables.read_table(path, header), {fold(each): each for each in header}
+def _categories(table: Table, columns: list[str]) -> dict[str, list[str]]:
+    """Those of the columns that have few different texts."""
+    found = {}
+    for column in columns:
+        distinct = table[column].distinct
+        if len(distinct) <= 10 * _MOST_CATEGORIES and max(map(len, distinct)) <= _LONGEST_CATEGORY:
+            names = [spellings[0] for name, spellings in spellings_of(distinct).items() if name]
+            if 0 < len(names) <= min(_MOST_CATEGORIES, len(table) / 2):
+                found[column] = names
+    return found
+
+
+def _pick_target(table: Table, header: list[str], stated: str | None) -> tuple[str, str]:
+    by_name = {fold(name): name for name in header}
     if stated and fold(stated) not in by_name:
-        raise SystemExit(f"{path} has no column {stated!r}; its header is {header}.")
-    files = [each for each in header if table[each].map(has_image_ending).all()]
-    named = next((by_name[each] for each in TARGET_NAMES if each in by_name), None)
-    target = by_name[fold(stated)] if stated else named or [each for each in header if each not in files[:1]][-1]
+        raise SystemExit(f"{table.path} has no column {stated!r}; its header is {header}.")
+    if stated:
+        return by_name[fold(stated)], "as you said"
+    named = [by_name[name] for name in TARGET_NAMES if name in by_name]
+    return (named[0], "by its name") if named else (header[-1], "as it is the last column")
+
+
+def draft_from_table(path: str, stated: str | None) -> Draft:
+    table = Table(path)
+    header = [name for name in table.names if name]
+    if len(header) < 2:
+        raise SystemExit(f"{path} does not look like a table with a header row and two or more columns.")
+    sample = table.sample(header)
+    files = listed_files(table, sample)
+    target, why = _pick_target(table, [name for name in header if not files or name != files[0]], stated)
     if files:
-        return _listing(path, table, files[0], target)
-    inputs = [each for each in header if each != target]
-    key = next(
-        (each for each in inputs if (_ID.fullmatch(each) or _ID.fullmatch(each.lower())) and table[each].is_unique),
-        None,
-    )
-    parsed = _numbers(table, [each for each in header if each != key])
-    numbers = {name: values for name, values in parsed.items() if name != target}
-    categories, unused = {}, []
-    has_gaps = any(each.isna().any() for each in numbers.values())
-    for column in (each for each in inputs if each != key and each not in numbers):
-        values = sorted({fold(each): each for each in np.unique(table[column].to_numpy(str)) if each}.values())
-        if 0 < len(values) <= min(_MOST_CATEGORIES, len(table) / 2):
-            categories[column], has_gaps = list(map(str, values)), has_gaps or (table[column] == "").any()
-        else:
-            unused.append(column)
+        return _listing(table, *files, target, _holds_numbers(sample[target]))
+    inputs = [name for name in header if name != target]
+    ids = (name for name in inputs if _ID.fullmatch(name[-100:]) or _ID.fullmatch(name[-100:].lower()))
+    key = next((name for name in ids if len(table[name].distinct) == len(table)), None)
+    table.load(name for name in header if not any(sample[name].distinct))  # they may have a few cells
+    numeric = [name for name in header if name != key and _holds_numbers(table.texts.get(name, sample[name]))]
+    texts = [name for name in inputs if name != key and name not in numeric]
+    parsed = read_numbers(table, numeric, numeric, texts)
+    numbers, categories = [name for name in numeric if name != target], _categories(table, texts)
     if not numbers and not categories:
         raise SystemExit(f"{path} has no column of numbers or categories to learn from.")
+    has_gaps = any(np.isnan(parsed[name]).any() for name in numbers)
+    has_gaps |= any("" in map(fold, table[name].distinct) for name in categories)
     given = {
         "target": target,
-        "numbers": list(numbers),
+        "numbers": numbers,
         "categories": categories,
         "id": key,
         "missing": has_gaps and "median",
     }
+    draft = Draft("", len(table), (1,), is_table=True, has_categories=bool(categories))
     arguments = "".join(f", {name}={quoted(value)}" for name, value in given.items() if value)
-    draft = Draft(f"csv({quoted(path)}{arguments})", len(table), (1,), is_table=True)
-    why = "as you said" if stated else "by its name" if named else "as it is the last column"
+    draft.source = f"csv({quoted(path)}{arguments}{_format_of(table, draft)})"
     draft.guesses.append(
         f"The target is {target!r}, {why}. Input columns: {len(numbers)} of numbers, {len(categories)} of categories."
     )
     _set_target(draft, table, target, parsed)
+    unused = [name for name in texts if name not in categories]
     draft.guesses += [f"{key!r} identifies a row, so it is not an input."] * bool(key)
     draft.guesses += [f"Left out, as free text or empty: {', '.join(unused)}."] * bool(unused)
-    draft.guesses += ["Some cells are empty: a number takes its column's median."] * bool(has_gaps)
+    draft.guesses += ["Some cells are empty: a number takes its column's median."] * has_gaps
     return draft
+
+
+def listing_in(folder: str) -> str | None:
+    """A table in the folder that lists its images."""
+    names = sorted(name for name in os.listdir(folder) if name.lower().endswith(TABLE_ENDINGS) and name[0] not in ".~")
+    for name in sorted(names, key=lambda name: not name.lower().startswith("train")):
+        if not name.lower().startswith(("test", "sample")):
+            with contextlib.suppress(SystemExit):  # it is some other table
+                table = Table(path := os.path.join(folder, name).replace(os.sep, "/"))
+                if listed_files(table, table.sample(filter(None, table.names))):
+                    return path
+    return None

@@ -1,7 +1,6 @@
 """Loads a plan's own scripts, so that a probe sees exactly what training will."""
 
 import contextlib
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -29,11 +28,7 @@ def built(plan: Plan) -> Iterator[Path]:
 def load(path: Path) -> Any:
     module = ModuleType(path.stem)
     module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))  # for the user's own modules
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
 
 
@@ -60,6 +55,6 @@ def rehearse(script: Any, backend: Any, fields: Any, splits: Sequence[Any], visi
         def save(self, *_: Any, **__: Any) -> None:
             pass
 
-    run = Rehearsal(script.training_flags([], out=""), backend, fields, script.SPEC)
+    run = Rehearsal(script.training_flags(["--fresh"], out=""), backend, fields, script.SPEC)
     with run.cleanup:
         script.train(run, *splits)

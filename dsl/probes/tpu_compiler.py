@@ -26,6 +26,7 @@ from jaxlib.mlir import ir
 from ..templates.runtime.backend.interface import Batch
 from ..templates.runtime.backend.jax_backend import stateless
 from ..templates.runtime.keras_private import all_layers
+from .accelerators import keras_as_on
 from .scripts import load, rehearse
 
 # About ten times quicker than the default, and overstates memory.
@@ -84,7 +85,8 @@ class Steps:
             backend = script.Jax(jax.devices("cpu")[:1], "tpu")
         else:
             backend = script.TensorFlow(tf.distribute.get_strategy(), "tpu")
-        rehearse(script, backend, script.make_fields(), self._made_up_splits(), compile_phase)
+        with keras_as_on("tpu", [self._device]):
+            rehearse(script, backend, script.make_fields(), self._made_up_splits(), compile_phase)
         return {"bytes": max(memory), "flops": max(flops)}
 
 

@@ -10,6 +10,7 @@ from ..plan.expressions import Made, Value
 from ..plan.model import Node
 from ..plan.plan import Plan
 from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Phase, Schedule, Source
+from ..plan.user_code import code_of
 
 
 def _call(name: str, arguments: Any) -> str:
@@ -84,7 +85,10 @@ def settings_of(plan: Plan) -> dict[str, str]:
             "output": infer.output,
             "columns": infer.columns,
         },
-        "python": {f"{each.name}.py": f"checksum {zlib.crc32(each.text.encode()):08x}" for each in plan.user_modules},
+        "python": {
+            f"{module.name}.py": f"checksum {zlib.crc32(json.dumps(code_of(module)).encode()):08x}"
+            for module in plan.user_modules
+        },
     }
     if spell(data.validation_batch) == spell(data.batch):
         sections["dataset"]["validation_batch"] = None

@@ -1,35 +1,27 @@
 """Turns a file, as an editor saved it, into text with LF line ends."""
 
-import codecs
+import json
 
 from ..diagnostics import Diagnostic, Span
 from . import limits
 from .report import ENCODING, LIMIT
-
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def decode(data: bytes, file: str = "<spec>") -> tuple[str, tuple[Diagnostic, ...]]:
     """With a diagnostic, the text is good for showing only."""
     if len(data) > limits.FILE_BYTES:
         return "", (too_large(file),)
-    encoding = _encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = normalize(data.decode(encoding))
     except UnicodeDecodeError as error:
-        before = normalize(data[: error.start].decode(encoding))
+        before = normalize(error.object[: error.start].decode(encoding))
         problem = Diagnostic(
             ENCODING,
             "error",
             f"this file is not valid {encoding[:6].upper().rstrip('-')} text",
             _span_after(before, file),
-            label=f"the byte 0x{data[error.start]:02X} can't be read",
+            label=f"the byte 0x{error.object[error.start]:02X} can't be read",
             hint="save the file as UTF-8",
         )
         return normalize(data.decode(encoding, "replace")), (problem,)
@@ -57,17 +49,6 @@ def too_large(file: str) -> Diagnostic:
         Span(file, 1, 1, 1, 1),
         hint="move constants and blocks to other files and `import` them",
     )
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero byte beside each ASCII character.
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if len(data) % 2 == 0 and abs(even - odd) > len(data) // 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
 
 
 def _span_after(text: str, file: str) -> Span:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from .backend.files import path_exists, reading
 
 Record: TypeAlias = dict[str, Any]
+Logs: TypeAlias = dict[str, float]
 RECORD_FORMAT = 1
 RECORD_KEYS = {"format": int, "finished": bool, "settings": dict, "fingerprint": dict}
 RECORD_ADVICE = "Restore it from a copy, or train again with --fresh."
@@ -18,9 +19,21 @@ RECORD_ADVICE = "Restore it from a copy, or train again with --fresh."
 @dataclasses.dataclass(frozen=True)
 class Spec:
     fingerprint: dict[str, str]  # a hash of each part that a checkpoint depends on
+    first_hashes: dict[str, str]  # where the first release's hash of a part differs
+    weights: str | None  # the run's file that is the model
+    best: list[str] | None  # the figure that picks the best weights, and its goal
     decisive_params: list[str]  # those that a checkpoint depends on too
     files: dict[str, list[str]]  # the lines of the spec, then of all that it imports
     libraries: list[str]  # the modules that training needs
+
+    def as_today(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """A stored fingerprint, with the first release's hashes of this spec replaced."""
+        same = [
+            part
+            for part, first in self.first_hashes.items()
+            if stored.get(part) == first
+        ]
+        return stored | {part: self.fingerprint[part] for part in same}
 
 
 def read_spec(source: Path | str) -> Spec:
@@ -42,7 +55,7 @@ def check_record(record: Record) -> None:
             raise ValueError(f"it has no usable {key!r}")
     if not isinstance(record["settings"].get("steps"), int):
         raise ValueError("its settings have no usable 'steps'")
-    for key in ("params", "learned"):
+    for key in ("params", "learned", "data"):
         if not isinstance(record.get(key, {}), dict):
             raise ValueError(f"it has no usable {key!r}")
     for part in record["fingerprint"]:
@@ -59,3 +72,18 @@ def read_record(folder: str) -> Record:
         record: Record = json.loads(Path(local).read_bytes())
         check_record(record)
     return record
+
+
+def read_history(folder: str) -> list[Logs]:
+    """The rows of history.json, which have no step."""
+    if not path_exists(path := os.path.join(folder, "history.json")):
+        return []
+    with reading(path, "Restore it, or remove it.") as local:
+        columns = json.loads(Path(local).read_bytes())
+        rows = (
+            zip(columns, row, strict=True)
+            for row in zip(*columns.values(), strict=True)
+        )
+        return [
+            {name: value for name, value in row if value is not None} for row in rows
+        ]

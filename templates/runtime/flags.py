@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import math
 import sys
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -40,11 +41,25 @@ def true_or_false(text: str) -> bool:
     return bool(("false", "true").index(text.lower()))
 
 
+def finite_number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def require_flag(flag: str, is_allowed: bool, rule: str) -> None:
+    """A flag is held to the rule that `tpugen check` holds its default to."""
+    if not is_allowed:
+        sys.exit(f"{flag} is out of range: {rule}.")
+
+
 def add_param_flags(parser: argparse.ArgumentParser, defaults: Params) -> None:
     for name, default in defaults.items():
         spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         kind: dict[str, Any] = {"type": type(default)}
-        if isinstance(default, bool):
+        if isinstance(default, float):
+            kind = {"type": finite_number}
+        elif isinstance(default, bool):
             kind = {"type": true_or_false, "nargs": "?", "const": True}
         described = f"default: {default!r}".replace("%", "%%")
         parser.add_argument(

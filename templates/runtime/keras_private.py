@@ -74,7 +74,18 @@ def update_without_merging(optimizer: keras.Optimizer) -> None:
     classes = {parent.__name__: parent for parent in type(optimizer).__mro__}
     for name in UPDATE_METHODS:
         method = private_attribute(classes.get("BaseOptimizer"), name)
-        setattr(optimizer, name, functools.partial(method, optimizer))
+        # One that the optimizer defines for itself, such as Muon's weight decay, stays.
+        if getattr(type(optimizer), name) is getattr(classes.get("TFOptimizer"), name):
+            setattr(optimizer, name, functools.partial(method, optimizer))
+
+
+def turn_off_flash_attention(layer: keras.Layer) -> None:
+    """On a TPU, Keras's is causal and unscaled, whatever was asked for."""
+    if isinstance(
+        layer, keras.layers.MultiHeadAttention | keras.layers.GroupQueryAttention
+    ):
+        private_attribute(layer, "_flash_attention")
+        vars(layer)["_flash_attention"] = False
 
 
 def compiled_metrics(model: keras.Model) -> list[keras.Metric]:

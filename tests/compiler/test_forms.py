@@ -127,6 +127,24 @@ def test_an_edited_runtime_is_kept_and_an_older_one_is_replaced(cli, built, form
     assert "up to date" in cli("build", "--check") and not (HOMES[form] / "gone.py").exists()
 
 
+def test_a_runtime_goes_when_the_edited_script_that_needed_it_has_gone(cli, built):
+    built("copy")
+    Path("generated/a/train.py").write_text(Path("generated/a/train.py").read_text() + "# mine\n")
+    Path("specs/a.tpuspec").unlink()
+    cli("build")
+    assert HOMES["copy"].exists()
+    Path("generated/a/train.py").unlink()
+    cli("build")
+    assert not Path("generated/a").exists()
+
+
+def test_an_edited_runtime_that_a_new_form_leaves_unused_is_still_reported(cli, built):
+    built("copy")
+    (HOMES["copy"] / "flags.py").write_text("mine = 1\n")
+    assert "Kept" in cli("build", "--runtime", "shared")
+    assert "flags.py: orphaned and hand-edited" in cli("build", "--runtime", "shared", "--check", status=1)
+
+
 def test_building_one_spec_in_another_form_spares_the_runtime_that_others_share(cli, built):
     built("shared")
     cli("build", "specs/a.tpuspec", "--runtime", "inline")

@@ -9,7 +9,7 @@ import pytest
 import tpugen
 from tests.matrix import OWN_SOURCE
 from tests.specs import RELEASES
-from tpugen.plan.fingerprint import fingerprint
+from tpugen.plan.fingerprint import fingerprint, first_fingerprint
 from tpugen.templates.runtime.flags import inference_flags, training_flags
 
 COMMANDS = {"explain": ["job.tpuspec"], "diff": ["job.tpuspec", "edited.tpuspec"], "check": ["edited.tpuspec"]}
@@ -54,7 +54,8 @@ def test_examples_keep_their_fingerprints_and_flags(release, capsys):
 def test_every_kind_of_setting_keeps_its_fingerprint(release):
     for old in json.loads((release / "fingerprints.json").read_text()):
         analysis = tpugen.check(text=old["spec"], read=lambda path: {"own.py": OWN_SOURCE.encode()}[path])
-        assert fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
+        assert first_fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
+        assert analysis.plan.user_modules or fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 
-from tests.scripts.project import ARRAYS, add_callback, assert_weights, save_arrays
+from tests.scripts.project import ARRAYS, add_callback, assert_weights, read_rows, save_arrays
 from tests.specs import spec
 
 pytestmark = pytest.mark.both_backends
@@ -103,3 +103,16 @@ def test_a_callback_can_set_the_rate_and_stop_in_mid_epoch(project, loop):
     history = job.train().json("history")
     assert history["learning_rate"] == pytest.approx([0.05, 0]) and len(set(history["val_loss"])) == 1
     assert job.checkpoints() == [8]
+
+
+def test_what_callbacks_log_is_kept_through_resuming_and_a_smoke_run(project):
+    save_arrays()
+    Path("own.py").write_text(
+        "import keras\nclass Mine(keras.callbacks.Callback):\n"
+        "    def on_epoch_end(self, epoch, logs):\n        logs.update(mine=epoch + 0.5, words='none')\n"
+    )
+    callbacks = 'callbacks = [python("own.py:Mine"), CSVLogger("log.csv")]'
+    job = job_with(project, "custom", callbacks, save="checkpoints = every(2 steps)")
+    job.stop_at(9).train().train("--smoke")
+    assert [row["epoch"] for row in read_rows("log.csv")] == ["0", "1"]
+    assert job.json("history")["mine"] == [0.5, 1.5] and "words" not in job.json("history")

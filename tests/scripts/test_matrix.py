@@ -24,5 +24,4 @@ def test_case(project, case):
     job = project(text_of(case)).train().infer("--output", "out.csv")
     report, history = job.json("report"), job.json("history")
     assert all(map(math.isfinite, report.values())) and len(read_rows("out.csv")) >= 8
-    if "use_ema" not in case["optimizer"]:  # averaging changes the weights after the last validation
-        assert any(report["loss"] == pytest.approx(each, rel=1e-5) for each in history["val_loss"])
+    assert any(report["loss"] == pytest.approx(each, rel=1e-5) for each in history["val_loss"])

@@ -67,6 +67,7 @@ def test_training_agrees_with_plain_keras(project, case, loop, replicas):
         epochs=2,
         shuffle=False,
         verbose=0,
+        callbacks=[keras.callbacks.SwapEMAWeights()] * (case == "averaging"),
         class_weight={0: 1, 1: 2, 2: 0.5} if keeps else None,
         validation_data=(data["x_test"] / 255, data["y_test"]),
     ).history

@@ -51,7 +51,7 @@ def test_breast_cancer(started):
     print(f"RESULT breast cancer: {job.json('report')}, logistic regression {np.mean(guess == y)}")
     assert "The target is 'diagnosis', by its name" in said and "binary" in said
     assert job.json("report")["accuracy"] > np.mean(guess == y) - 0.03
-    assert [row["id"] for row in read_rows(job.infer("--input", "cancer.csv") and "predictions.csv")] == [
+    assert [row["id"] for row in read_rows(job.infer("--input", "cancer.csv").run / "predictions.csv")] == [
         row[0] for row in rows
     ]
 
@@ -80,7 +80,7 @@ def test_a_folder_of_cifar_photos(started, real_data, count):
     guess, y = baseline(job, linear_model.LogisticRegression(C=0.001, max_iter=300))
     print(f"RESULT {count} CIFAR photos: {job.json('report')}, logistic regression {np.mean(guess == y)}")
     assert job.json("report")["accuracy"] > 0.25
-    assert len(read_rows("predictions.csv")) == len(y)
+    assert len(read_rows(job.run / "predictions.csv")) == len(y) and not Path("predictions.csv").exists()
 
 
 def test_arrays_and_records(started):

@@ -67,6 +67,16 @@ print(type(model).__name__, model.count_params(), infer.build_model().count_para
     assert run(program).stdout.endswith("Network 714 714\n")
 
 
+@pytest.mark.parametrize("runtime", ["copy", "inline"])
+def test_each_folder_gets_its_own_python_files(project, runtime):
+    scripts = []
+    for factor in (1, 100):
+        Path("mine.py").write_text(f"from near import FACTOR\ndef scaled(x):\n    return x * FACTOR  # {factor}\n")
+        Path("near.py").write_text(f"FACTOR = {factor}\n")
+        scripts.append(project(spec(augment='python("mine.py:scaled")'), f"times{factor}", runtime=runtime))
+    assert [job.script.mine.scaled(2) for job in scripts] == [2, 200]
+
+
 def test_the_shared_form_runs_from_any_folder(project, monkeypatch):
     job = project(spec(), runtime="shared")
     Path("elsewhere").mkdir()

@@ -1,5 +1,6 @@
 """Tables as spreadsheets save them, and the figures that are reported on each task."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +27,22 @@ def read(data, tmp_path, **options):
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
         PLAIN.encode("utf-16-le"),
+        PLAIN.encode("utf-32"),
+        PLAIN.encode("utf-32-be"),
         PLAIN.encode("cp1252"),
-        PLAIN.replace("price", "price,note").replace("20.5", '20.5,"two,\nlines"'),
+        PLAIN.replace("price", "price,note")
+        .replace("10", "10,é")
+        .replace("20.5", "20.5,?")
+        .encode()
+        .replace(b"?", b"\xe9"),
+        gzip.compress(PLAIN.encode()),
+        PLAIN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
+        PLAIN.replace("1234.5", "123450%").replace("-0.25", "-25 %"),
+        PLAIN.replace(",", ";").replace("1234.5", "1.234,50 €").replace("-0.25", "-0,25 €").replace("20.5", "20,5"),
+        PLAIN.replace("008", "id,size,town,price\n008"),
+        PLAIN.replace("price", "price,note").replace("10", "10," + "x" * 140_000).replace("20.5", '20.5,a 24" screen'),
+        '{"id": "007", "size": 1234.5, "town": "\\u00c9vry", "price": 10}\n{"price": 20.5, "id": "008", "size": -25e-2, "town": "Metz"}\n',
+        PLAIN.replace("price", "price,note").replace("10", "10,").replace("20.5", '20.5,"two,\nlines"'),
         PLAIN.replace("Metz", "Metz\0"),
         PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
@@ -40,6 +55,7 @@ def read(data, tmp_path, **options):
         "Prices, by town\n,,,\n" + PLAIN.replace("\n", "\n\n") + ",,,\n",
         " Price ,extra,TOWN,Size,ID\n10,a, évry ,1.2345E3,007\n20.5,b,METZ,-.25,008",
     ],
+    ids=lambda data: ascii(data[:40]),
 )
 def test_any_way_of_saving_reads_the_same(data, tmp_path):
     examples = read(data, tmp_path)
@@ -63,6 +79,21 @@ def test_any_way_of_saving_reads_the_same(data, tmp_path):
         (PLAIN + "Total,1234.25,,30.5\n", "row 4: this looks like a row of totals"),
         (PLAIN + "```\n", "row 4: its cells do not line up"),
         (PLAIN.replace("10", '"10'), "row 2: a quote is never closed"),
+        (PLAIN.replace("Évry,", ""), "row 2: its cells do not line up: there are 3, not 4"),
+        (PLAIN[:-9], "row 3: its cells do not line up"),
+        (PLAIN.replace("Évry", '"Évry').replace("Metz", 'Metz 24" x'), "row 2: a quote is never closed"),
+        (PLAIN.replace("Évry", '"Évry').replace("Metz", 'Metz 24"'), "row 2: a quote makes one cell of several rows"),
+        (
+            PLAIN.replace("Évry", "Тверь").encode("cp1251"),
+            "line 2: this is not UTF-8 or Windows-1252; state its encoding",
+        ),
+        (PLAIN.replace("1234.5", "$5").replace("-0.25", "€6"), "row 3, column 'size': '€6' is not in \\$"),
+        (PLAIN.replace("1234.5", "5%"), "row 3, column 'size': '-0.25' is not in %"),
+        (PLAIN + "Average,617.1,Metz,15.25\n", "row 4: this looks like a row of totals"),
+        (PLAIN.partition("\n")[2], "has no header.*`columns`"),
+        (b"\x89PNG\r\n" + bytes(range(256)) * 4, "is not text"),
+        (gzip.compress(PLAIN.encode())[:-9], "Could not read"),
+        ('{"id": 1}\n{"id": 2\n', "line 2: this is not one JSON object"),
         ("", "is empty"),
         (b"PK\x03\x04", "save it as CSV"),
     ],

@@ -1,9 +1,10 @@
 """Writing and running SavedModel and TFLite files."""
 
+import contextlib
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -11,6 +12,18 @@ import numpy as np
 import tensorflow as tf
 
 from .interface import Tensor
+
+
+@contextlib.contextmanager
+def on_the_cpu() -> Iterator[None]:
+    """Accelerators round their products, so an export is compared with the CPU's."""
+    rounds = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        with tf.device("CPU:0"):
+            yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(rounds)
 
 
 def write_saved_model(

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -56,6 +57,29 @@ def read_bytes(path: str, count: int = -1) -> bytes:
         return file.read(count)
 
 
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def put_in_place(local: str, path: str) -> None:
+    """A link or a pipe is written through, and a file keeps its mode."""
+    is_there = is_local(path) and os.path.exists(path)
+    if is_there and (not os.path.isfile(path) or os.stat(path).st_nlink > 1):
+        with open(local, "rb") as source, open(path, "wb") as target:
+            return shutil.copyfileobj(source, target)
+    if is_local(path) and os.path.islink(path):
+        path = os.path.realpath(path)
+    gfile.makedirs(os.path.dirname(path) or ".")
+    try:
+        gfile.copy(local, f"{path}.partial", overwrite=True)
+        if is_there:
+            shutil.copymode(path, f"{path}.partial")
+        gfile.rename(f"{path}.partial", path, overwrite=True)
+    finally:
+        with contextlib.suppress(tf.errors.OpError):
+            gfile.remove(f"{path}.partial")
+
+
 @contextlib.contextmanager
 def writing(folder: str, name: str) -> Iterator[str]:
     """Yield a scratch path, whose file reaches the folder whole or not at all."""
@@ -63,21 +87,19 @@ def writing(folder: str, name: str) -> Iterator[str]:
     try:
         with tempfile.TemporaryDirectory() as scratch:
             yield (local := os.path.join(scratch, os.path.basename(path)))
-            gfile.makedirs(os.path.dirname(path) or ".")
-            gfile.copy(local, f"{path}.partial", overwrite=True)
-        gfile.rename(f"{path}.partial", path, overwrite=True)
+            put_in_place(local, path)
     except FILE_ERRORS as error:
-        with contextlib.suppress(tf.errors.OpError):
-            gfile.remove(f"{path}.partial")
         sys.exit(f"Could not write {path}: {one_line(error)}")
 
 
 @contextlib.contextmanager
 def reading(path: str, advice: str = "") -> Iterator[str]:
-    """Yield a local copy of a file. Whatever fails while it is read is one line."""
+    """Yield a file's path on this disk. Whatever fails while it is read is one line."""
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            gfile.copy(path, local := os.path.join(scratch, os.path.basename(path)))
+            local = path
+            if not (is_local(path) and os.path.isfile(path)):
+                gfile.copy(path, local := os.path.join(scratch, os.path.basename(path)))
             yield local
     except Exception as error:  # h5py, zipfile and Keras raise many kinds
         reason = one_line(error).rstrip(".")

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib.util
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,9 +15,12 @@ import numpy as np
 
 from ..flags import DeviceFlags
 from .files import one_line
-from .hardware import has_tpu_chips
+from .hardware import advise_on_unused_gpu, gpu_advice, has_nvidia_gpu, has_tpu_chips
 from .interface import Backend, Batch, Pipeline, Step, Steps, Tensor
 from .pipeline import keep_pipelines_off_gpus
+
+# On a TPU it is causal and unscaled. This also holds for a model that a program loads.
+keras.config.disable_flash_attention()
 
 
 def values_of(variables: Sequence[keras.Variable]) -> list[Tensor]:
@@ -45,8 +47,9 @@ def stateless(step: Step, variables: Sequence[keras.Variable]) -> Any:
 
 def choose_platforms(device: str, replicas: int | None) -> None:
     keep_pipelines_off_gpus()
-    if not has_tpu_chips():  # or an installed libtpu would ask the network for one
-        has_gpu = importlib.util.find_spec("jax_plugins") and shutil.which("nvidia-smi")
+    # Or an installed libtpu would ask the network for a TPU, or claim one needlessly.
+    if device in ("cpu", "gpu") or not has_tpu_chips():
+        has_gpu = importlib.util.find_spec("jax_plugins") and has_nvidia_gpu()
         platforms = "cuda,cpu" if has_gpu and device != "cpu" else "cpu"
         jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS") or platforms)
     with contextlib.suppress(RuntimeError):  # too late once JAX has started
@@ -63,6 +66,8 @@ def find_devices(device: str, replicas: int | None) -> tuple[list[Any], str]:
             device = "tpu" if has_tpu_chips() else jax.default_backend()
         found = jax.devices(device)
     except RuntimeError as error:  # never carry on without it
+        if device == "gpu" and has_nvidia_gpu():
+            sys.exit(gpu_advice("jax[cuda12]"))
         sys.exit(f"JAX could not start the {device.upper()}: {one_line(error)}")
     if len(found) < (replicas or 1):
         sys.exit(f"Found {len(found)} {device.upper()}s, but {replicas} are needed.")
@@ -90,6 +95,7 @@ class Jax(Backend):
         keras.distribution.set_distribution(backend.layout)
         count = backend.replicas
         print(f"Device: {backend.device}, replicas: {count} (JAX DataParallel)")
+        advise_on_unused_gpu(flags.device, backend.device, "jax[cuda12]")
         return backend
 
     def scope(self) -> AbstractContextManager[object]:

@@ -17,6 +17,7 @@ from ..keras_private import (
     seed_generators,
     update_without_merging,
 )
+from .hardware import advise_on_unused_gpu
 from .interface import Backend, Batch, Pipeline, Step, Steps, Tensor
 from .strategies import Strategy, make_strategy
 
@@ -55,6 +56,7 @@ class TensorFlow(Backend):
         )
         count, kind = strategy.num_replicas_in_sync, type(strategy).__name__
         print(f"Device: {device}, replicas: {count} ({kind})")
+        advise_on_unused_gpu(flags.device, device, "tensorflow[and-cuda]")
         return cls(strategy, device, jit)
 
     def scope(self) -> AbstractContextManager[object]:
@@ -149,7 +151,10 @@ class TensorFlow(Backend):
     def apply_gradients(self, model: keras.Model, gradients: list[Tensor]) -> None:
         optimizer = inner_optimizer(model.optimizer)
         accumulates = optimizer.gradient_accumulation_steps
-        if accumulates or any(getattr(optimizer, name) for name in CLIPPING):
+        clips = any(getattr(optimizer, name) for name in CLIPPING)
+        # Loss scaling looks for overflow in one replica's gradients only.
+        looks_for_overflow = optimizer is not model.optimizer and self.replicas > 1
+        if accumulates or clips or looks_for_overflow:
             dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
             replicas = tf.distribute.get_replica_context()
             gradients = replicas.all_reduce("sum" if accumulates else "mean", dense)

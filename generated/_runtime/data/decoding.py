@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -17,15 +18,32 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .examples import Examples
+from .libraries import library_for
 
-IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
+IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
+HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 MOST_PIXELS = 120_000_000
+
+
+def formats_for(start: bytes, name: str) -> list[str]:
+    """Those that Pillow may try on a file, once it has what this one needs."""
+    Image.init()
+    if start[4:8] == b"ftyp" and b"avif" in start[8:32]:
+        if "AVIF" not in Image.OPEN:
+            sys.exit(f"Reading {name} needs a newer library: pip install -U pillow")
+    elif (
+        start[4:8] == b"ftyp"
+        and start[8:12] in HEIF_BRANDS
+        and "HEIF" not in Image.OPEN
+    ):
+        library_for(name, "pillow_heif").register_heif_opener()
+    return [kind for kind in IMAGE_FORMATS if kind in Image.OPEN]
 
 
 @contextlib.contextmanager
 def open_image(data: bytes, name: str) -> Iterator[Any]:
     try:
-        with Image.open(io.BytesIO(data), formats=IMAGE_FORMATS) as image:
+        with Image.open(io.BytesIO(data), formats=formats_for(data, name)) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"it has more than {MOST_PIXELS:,} pixels")
             image.decodermaxblock = len(data)  # libjpeg is quicker with all of it
@@ -34,6 +52,22 @@ def open_image(data: bytes, name: str) -> Iterator[Any]:
         sys.exit(f"Could not read the image {name}: it is none of {IMAGE_FORMATS}.")
     except Exception as error:  # Pillow's decoders raise many kinds
         sys.exit(f"Could not read the image {name}: {error}")
+
+
+def as_bytes(pixels: Any) -> Any:
+    """From floats of 0 to 1 or 0 to 255, or from 16-bit whole numbers."""
+    low, high = float(pixels.min()), float(pixels.max())
+    if pixels.dtype.kind == "f":
+        top = 1 if high <= 1.5 else 255
+        fits = -0.1 * top <= low and high <= 255.5
+    else:
+        top = 65535
+        # Values that stay under 256 would be all black.
+        fits = low >= 0 and high <= top and (high > 255 or high - low < 32)
+    if not fits:
+        held = f"its {pixels.dtype} values of {low:g} to {high:g}"
+        raise ValueError(f"{held} fill no known range; save it with 8 bits a channel")
+    return (pixels * (255 / top)).round().clip(0, 255).astype("uint8")
 
 
 def decode_image(data: bytes, name: str, shape: tuple[int, ...]) -> Any:
@@ -45,8 +79,7 @@ def decode_image(data: bytes, name: str, shape: tuple[int, ...]) -> Any:
         image.draft(None, (max(height, width),) * 2)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
-            scaled = np.asarray(image) * (255 if image.mode == "F" else 1 / 257)
-            image = Image.fromarray(scaled.round().clip(0, 255).astype("uint8"))
+            image = Image.fromarray(as_bytes(np.asarray(image)))
         if image.has_transparency_data and mode != "RGBA":
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -81,17 +114,14 @@ def in_threads(work: Callable[[Any], Any], keys: Any) -> Iterator[Any]:
             yield from threads.map(work, keys[start : start + 256])
 
 
-def check_images(stream: Stream) -> None:
+def check_image(data: bytes, name: str) -> None:
     """Name a damaged image now. A JPEG with a header and an end needs no decoding."""
-
-    def check(key: Any) -> None:
-        data, name = stream.fetch(key)
-        with open_image(data, name) as image:
-            if not (data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9")):
-                image.draft(None, (1, 1))
-                image.load()
-
-    list(in_threads(check, stream.keys))
+    with open_image(data, name) as image:
+        if not (data.startswith(b"\xff\xd8") and data.endswith(b"\xff\xd9")):
+            image.draft(None, (1, 1))
+            image.load()
+            if image.mode.startswith(("I", "F")):
+                as_bytes(np.asarray(image))
 
 
 def cache_in_memory(stream: Stream) -> Any:
@@ -124,9 +154,20 @@ class StreamedExamples(Examples):
     """Examples whose `x` is a `Stream`, until it is cached."""
 
     def read_ahead(self, cache: bool | str) -> None:
+        fetch, digests = self.x.fetch, []
+
+        def fetch_and_note(key: Any) -> tuple[bytes, str]:
+            data, name = fetch(key)
+            digests.append(
+                zlib.crc32(data, zlib.crc32(str(key).encode(errors="replace")))
+            )
+            return data, name
+
+        stream = Stream(self.x.keys, fetch_and_note, self.x.shape)
         if isinstance(cache, str):
-            self.x = cache_on_disk(self.x, cache)
+            self.x = cache_on_disk(stream, cache)
         elif cache:
-            self.x = cache_in_memory(self.x)
+            self.x = cache_in_memory(stream)
         else:
-            check_images(self.x)
+            list(in_threads(lambda key: check_image(*stream.fetch(key)), stream.keys))
+        self.contents = zlib.crc32(np.sort(digests).astype("<u4").tobytes())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,11 @@ class Examples:
     rows: Any = None  # of a table, as a spreadsheet numbers them
     groups: Any = None  # that a split must keep whole
     has_indices: bool = False  # whether `y` is known to hold class indices
+    columns: Sequence[str] | None = None  # a table's numbers, which come first in `x`
+    categories: Mapping[str, Any] | None = None  # and the rest
+    contents: int | None = (
+        None  # a checksum of streamed images, once they are read ahead
+    )
 
     def __len__(self) -> int:
         return len(self.x)
@@ -39,11 +45,24 @@ class Examples:
         """Check or cache what is streamed. Arrays need neither."""
 
 
+def names_checksum(names: Any, total: int) -> int:
+    """As of an array of equally long texts, which it never holds whole."""
+    texts = [str(name) for name in names]
+    width = max([1, *map(len, texts)])
+    for text in texts:
+        padded = text.ljust(width, "\0").encode("utf-32-le", "surrogatepass")
+        total = zlib.crc32(padded, total)
+    return total
+
+
 def checksum(*splits: Examples) -> int:
-    """Streamed files count by name, as reading them all would take an epoch."""
+    """Streamed files count by name here. Their `contents` are known only later."""
     total = 0
     for split in splits:
-        x = split.x if isinstance(split.x, np.ndarray) else split.ids.astype(str)
-        for array in (x, x[:0] if split.y is None else split.y):
-            total = zlib.crc32(np.ascontiguousarray(array).data, total)
+        if isinstance(split.x, np.ndarray):
+            total = zlib.crc32(np.ascontiguousarray(split.x).data, total)
+        else:
+            total = names_checksum(split.ids, total)
+        if split.y is not None:
+            total = zlib.crc32(np.ascontiguousarray(split.y).data, total)
     return total

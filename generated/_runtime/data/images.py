@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from .decoding import IMAGE_FORMATS, Stream, StreamedExamples
+from .decoding import Stream, StreamedExamples, formats_for
 from .examples import Examples
+from .names import fold
 
 
 def is_clutter(name: str) -> bool:
@@ -20,7 +21,9 @@ def is_clutter(name: str) -> bool:
 
 
 def has_image_ending(name: str) -> bool:
-    return bool(re.search(r"\.(jpe?g|png|webp|bmp|gif|tiff?|heic)$", name.lower()))
+    return bool(
+        re.search(r"\.(jpe?g|jfif|png|webp|bmp|gif|tiff?|avif|hei[cf])$", name.lower())
+    )
 
 
 def is_image(path: str) -> bool:
@@ -29,7 +32,8 @@ def is_image(path: str) -> bool:
         return False
     try:
         if not has_image_ending(path):
-            Image.open(path, formats=IMAGE_FORMATS).close()
+            with open(path, "rb") as file:
+                Image.open(file, formats=formats_for(file.read(32), path))
     except OSError:
         print(f"Skipping {path}: it is not an image.")
         return False
@@ -39,8 +43,12 @@ def is_image(path: str) -> bool:
 def list_images(folder: str) -> list[str]:
     """Paths below `folder`, with "/" on every system, sorted."""
     paths = []
+    visited: dict[str, str] = {}
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not is_clutter(name)]
+        if (first := visited.setdefault(os.path.realpath(parent), parent)) != parent:
+            problem = f"{parent} and {first} are one folder, through a link"
+            sys.exit(f"{problem}, so its images would count twice: remove the link.")
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
         paths += [os.path.join(parent, name) for name in files]
     names = [os.path.relpath(path, folder) for path in paths if is_image(path)]
     return sorted(name.replace(os.sep, "/") for name in names)
@@ -77,5 +85,10 @@ def read_image_folder(path: str, shape: tuple[int, ...]) -> Examples:
     examples = stream_files(path, path, list_images(path), shape)
     if loose := [name for name in examples.ids if "/" not in name]:
         sys.exit(f"{os.path.join(path, loose[0])} is not in a class's folder.")
-    examples.y = np.array([name.partition("/")[0] for name in examples.ids])
+    examples.y = np.array([name.partition("/")[0] for name in examples.ids], object)
+    classes: dict[str, str] = {}
+    for name in dict.fromkeys(examples.y):
+        if (first := classes.setdefault(fold(name), name)) != name:
+            problem = f"the folders {first!r} and {name!r} would be one class"
+            sys.exit(f"{path}: {problem}, as letter case does not count; rename one.")
     return examples

@@ -1,11 +1,71 @@
 """Image files that a table lists."""
 
 import os
+import sys
 from collections.abc import Sequence
 
+import numpy as np
+
 from .examples import Examples
-from .images import stream_files
-from .tables import listed, parse_numbers, read_table, refuse_cell, with_labels
+from .images import has_image_ending, is_clutter, stream_files
+from .table import Table
+from .table_files import TableFormat
+from .tables import listed, read_numbers, with_labels
+
+
+class FileFinder:
+    """Finds a listed name below a folder, though it has backslashes or no ending."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.by_stem: dict[str, dict[str, list[str]]] = {}
+
+    def images_in(self, inner: str) -> dict[str, list[str]]:
+        if inner not in self.by_stem:
+            found = self.by_stem[inner] = {}
+            folder = os.path.join(self.folder, inner) or "."
+            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+            for name in filter(has_image_ending, names):
+                stem = os.path.splitext(name)[0]
+                found.setdefault(stem, []).append(os.path.join(inner, name))
+        return self.by_stem[inner]
+
+    def __call__(self, name: str) -> list[str]:
+        """The paths from the folder that it may stand for."""
+        for spelling in (name, name.replace("\\", "/")):
+            if os.path.isfile(os.path.join(self.folder, spelling)):
+                return [spelling]
+        inner, stem = os.path.split(spelling)
+        return self.images_in(inner).get(stem, [])
+
+
+def folders_near(listing: str) -> list[str]:
+    """Its own, and those in that."""
+    beside = os.path.dirname(listing)
+    names = sorted(name for name in os.listdir(beside or ".") if not is_clutter(name))
+    inner = [os.path.join(beside, name) for name in names]
+    return [beside, *filter(os.path.isdir, inner)]
+
+
+def folders_holding(names: Sequence[str], folders: Sequence[str]) -> list[str]:
+    """Those that have all of these files. Two that lead to the same files count once."""
+    found: dict[str, str] = {}
+    for folder in folders:
+        if all(map(find := FileFinder(folder), names)):
+            first = os.path.join(folder, find(names[0])[0])
+            found.setdefault(os.path.realpath(first), folder)
+    return list(found.values())
+
+
+def folder_of_new_listing(table: Table, file: str, stated: str | None) -> str | None:
+    """Its files may lie beside it, or where the training files are."""
+    folders = [*listed(stated), *folders_near(table.path)]
+    found = folders_holding(table[file].distinct, folders)
+    if len(found) > 1:
+        first, second = (folder or "." for folder in found[:2])
+        problem = f"{table.path} lists files that are both in {first} and in {second}"
+        sys.exit(f"{problem}: list them with their folder, or pass that as --input.")
+    return found[0] if found else None
 
 
 def read_image_csv(
@@ -15,18 +75,32 @@ def read_image_csv(
     file: str,
     label: str | Sequence[str] | None = None,
     group: str | None = None,
+    form: TableFormat | None = None,
+    absent: Sequence[str] = (),
+    own: Sequence[tuple[str, str | None]] = (),
 ) -> Examples:
-    table = read_table(path, listed(file, label, group))
+    """For new input, `own` has each of the spec's listings with its folder."""
+    table = Table(path, listed(file, label, group), form, absent)
+    parsed = read_numbers(table, [] if isinstance(label, str) else listed(label))
+    if own:
+        known = {os.path.realpath(listing): home for listing, home in own}
+        if (real := os.path.realpath(path)) in known:
+            folder = known[real]
+        elif (found := folder_of_new_listing(table, file, folder)) is not None:
+            folder = found
     folder = os.path.dirname(path) if folder is None else folder
-
-    def exists(name: str) -> bool:
-        return os.path.isfile(os.path.join(folder, name))
-
-    names = table[file].where(
-        table[file].map(exists), table[file].str.replace("\\", "/")
+    paths = table[file].map(FileFinder(folder))
+    counts = np.array([len(found) for found in paths])
+    table.refuse(file, counts == 0, f"is not a file in {folder or '.'}")
+    table.refuse(
+        file, counts > 1, f"fits several files in {folder or '.'}; add its ending"
     )
-    absent = ~names.map(exists).astype(bool)
-    refuse_cell(table, file, absent, f"is not a file in {folder or '.'}")
-    parsed = parse_numbers(table, [] if isinstance(label, str) else listed(label))
-    images = stream_files(path, folder, names.tolist(), shape)
+    names = [found[0] for found in paths]
+    images = stream_files(path, folder, names, shape)
+    # A name that was listed with no ending is an id, such as a submission needs.
+    cells = table[file].all()
+    has_ending = [
+        len(name) == len(cell) for name, cell in zip(names, cells, strict=True)
+    ]
+    images.ids = np.where(has_ending, images.ids, cells)
     return with_labels(images, table, parsed, label, group)

@@ -1,7 +1,10 @@
 """TFRecord files. An index gives random access, so the whole set can be shuffled."""
 
+import contextlib
 import sys
 import tempfile
+import threading
+import zlib
 from typing import Any
 
 import numpy as np
@@ -30,19 +33,23 @@ def as_text(values: Any) -> str:
 
 
 def holds_records(pattern: str) -> bool:
-    """A record starts with its length in eight bytes, unless the file is GZIP."""
+    """A record starts with its length in eight bytes, of which the last four are 0."""
     paths = matching(pattern)
     if not paths or is_folder(paths[0]):
         return False
-    start = read_bytes(paths[0], 8)
-    return bool(start.startswith(b"\x1f\x8b") or start[4:] == bytes(4))
+    start = read_bytes(paths[0], 4096)
+    if start.startswith(b"\x1f\x8b"):
+        with contextlib.suppress(zlib.error):
+            start = zlib.decompressobj(31).decompress(start, 8)
+    return start[4:8] == bytes(4)
 
 
 def read_tfrecord(
     pattern: str, shape: tuple[int, ...], image: str, label: str | None, id: str | None
 ) -> Examples:
     paths = matching(pattern)
-    spool = tempfile.NamedTemporaryFile()  # noqa: SIM115 (it lives as long as `fetch`)
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as `fetch`)
+    spool_lock = threading.Lock()  # Windows can't open it a second time
     keys: list[tuple[int, ...]] = []
     labels, ids = [], []
     for file, path in enumerate(paths):
@@ -60,9 +67,17 @@ def read_tfrecord(
     def fetch(key: Any) -> tuple[bytes, str]:
         file, number, offset, size = key
         where = f"{paths[file]}, record {number}"
-        with open(spool.name if offset < 0 else paths[file], "rb") as stream:
-            stream.seek(-1 - offset if offset < 0 else offset)
-            return record_values(stream.read(size), image, where)[0], where
+        if offset < 0:
+            with spool_lock:
+                spool.seek(-1 - offset)
+                record = spool.read(size)
+        else:
+            with open(paths[file], "rb") as stream:
+                stream.seek(offset)
+                record = stream.read(size)
+        return record_values(record, image, where)[0], where
 
-    x, y = Stream(np.array(keys), fetch, shape), np.array(labels) if label else None
+    x, y = Stream(np.array(keys), fetch, shape), (
+        np.array(labels, object) if label else None
+    )
     return StreamedExamples(pattern, x, y, np.array(ids, object))

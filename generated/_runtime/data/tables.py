@@ -1,195 +1,148 @@
-"""Tables as spreadsheets save them."""
+"""Examples from a table of numbers and categories."""
 
-import codecs
-import csv
-import functools
-import io
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..backend.files import FILE_ERRORS, one_line, read_bytes
 from .examples import Examples
-from .names import fold
+from .names import fold, shortened
+from .table import Table
+from .table_files import TableFormat
+from .table_layout import cells_of
+from .table_numbers import parse_numbers
 
-EMPTY_CELLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
-# What a number looks like, where G stands between groups and P is the decimal mark.
-NOTATION = r"[+-]?((\d+|[1-9]\d{0,2}((G\d\d)*G\d{3})+)(P\d*)?|P\d+)(e[+-]?\d+)?"
-NOTATIONS = {
-    point: NOTATION.replace("G", f"[{group} ']").replace("P", f"[{point}]")
-    for group, point in (",.", ".,")
-}
-
-
-def read_text(path: str) -> str:
-    try:
-        data = read_bytes(path)
-    except FILE_ERRORS as error:
-        sys.exit(f"Could not read {path}: {one_line(error)}")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        sys.exit(f"{path} is a workbook or an archive: save it as CSV.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if data[:200].count(0) > len(data[:200]) / 4:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
-
-
-def split_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its number as a spreadsheet shows it."""
-    lines, blanks = io.StringIO(text, newline=None), " \t\xa0\u200b\ufeff\x1a\0"
-    try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = [[cell.strip(blanks) for cell in row] for row in reader]
-    except csv.Error:
-        return []
-    return [(number, row) for number, row in enumerate(rows, 1) if any(row)]
-
-
-def check_rows(path: str, rows: list[tuple[int, list[str]]], width: int) -> None:
-    if not rows:
-        sys.exit(f"{path} has no rows below its header.")
-    for number, row in rows:
-        if any(row[width:]) or len(row) == 1 < width:
-            sys.exit(f"{path}, row {number}: its cells do not line up with the header.")
-    *others, last = (fold(next(filter(None, row))).rstrip(":") for _, row in rows)
-    if re.fullmatch("(grand )?totals?|sum|average", last) and last not in others:
-        sys.exit(f"{path}, row {number}: this looks like a row of totals; remove it.")
-
-
-def read_table(path: str, columns: Sequence[str]) -> Any:
-    """These columns as text. The header is the row that names the most of them."""
-    text, wanted = read_text(path), {fold(each) for each in columns}
-    candidates = [
-        (len(wanted.intersection(map(fold, row))), -index, len(row), separator)
-        for separator in ",;\t|"
-        for index, (_, row) in enumerate(split_rows(text[:200_000], separator)[:30])
-    ]
-    if not candidates:
-        sys.exit(f"{path} is empty.")
-    _, index, _, separator = max(candidates, key=lambda each: each[:3])
-    (_, header), *rows = split_rows(text, separator)[-index:] or [(0, [])]
-    names = [fold(each) for each in header]
-    for column in columns:
-        if (count := names.count(fold(column))) != 1:
-            problem = f"{path} has {count or 'no'} columns named {column!r}"
-            sys.exit(f"{problem}; its header is {header}.")
-    rows = [(number, row) for number, row in rows if row != header]
-    if rows and "\n" in rows[-1][1][-1] and not text.rstrip().endswith('"'):
-        sys.exit(f"{path}, row {rows[-1][0]}: a quote is never closed.")
-    check_rows(path, rows, len(header))
-    numbers, contents = map(list, zip(*rows, strict=True))
-    cells = pd.DataFrame(contents, numbers, dtype=object)
-    cells = cells.reindex(columns=range(len(header))).fillna("").astype(object)
-    table = pd.DataFrame({each: cells[names.index(fold(each))] for each in columns})
-    table.attrs = {"path": path, "separator": separator}
-    return table
-
-
-def refuse_cell(table: Any, column: str, wrong: Any, problem: str) -> None:
-    if wrong.any():
-        path, row = table.attrs["path"], wrong.idxmax()
-        cell = repr(table[column][row]) if table[column][row] else "an empty cell"
-        sys.exit(f"{path}, row {row}, column {column!r}: {cell} {problem}.")
-
-
-def count_cells(table: Any, column: str, found: Any, problem: str) -> None:
-    if found.any():
-        cells = f"{table.attrs['path']}: {found.sum()} cells of {column!r}"
-        print(f"{cells} {problem}, first in row {found.idxmax()}.")
-
-
-def parse_numbers(table: Any, columns: Any, may_be_empty: Any = ()) -> dict[str, Any]:
-    """One file has one decimal mark; cells that can be read only one way say which."""
-    texts = {each: table[each].map(fold_number) for each in columns}
-    fits = {
-        (point, each): texts[each].str.fullmatch(pattern).astype(bool)
-        for point, pattern in NOTATIONS.items()
-        for each in columns
-    }
-    votes = {
-        point: sum((fits[point, each] & ~fits[other, each]).sum() for each in columns)
-        for point, other in (".,", ",.")
-    }
-    point, group = ".," if votes["."] >= votes[","] else ",."
-    numbers = {}
-    for column, text in texts.items():
-        refuse = functools.partial(refuse_cell, table, column)
-        empty = text.isin(EMPTY_CELLS)
-        if column not in may_be_empty:
-            refuse(empty, "has no value; for an input, `missing` can fill it")
-        count_cells(table, column, empty, "are missing")
-        wrong = ~(empty | fits[point, column])
-        refuse(wrong, f"is not a number with the decimal mark {point!r}")
-        if not any(votes.values()):
-            marks = "," if table.attrs["separator"] == "," else "[.,]"
-            hint = "save it with no thousands mark, or more decimals"
-            refuse(text.str.contains(marks), f"is ambiguous: {hint}")
-        plain = text.str.replace(f"[{group} ']", "", regex=True).str.replace(point, ".")
-        numbers[column] = plain.mask(empty, "nan").astype(float)
-        refuse(numbers[column].abs() > 3e38, "is too large")
-    return numbers
-
-
-def fold_number(text: str) -> str:
-    text = re.sub(r"\s", " ", text.lower())
-    return text.replace("\u2212", "-").replace("\u2019", "'")
-
-
-def one_hot_columns(table: Any, column: str, values: Any, may_be_unknown: bool) -> Any:
-    """An empty or unseen category is all zeros where that is allowed."""
-    cells = table[column].map(fold).to_numpy(str)
-    found = cells[:, None] == np.array([fold(each) for each in values])
-    unknown = pd.Series(~found.any(1), table.index)
-    if not may_be_unknown:
-        problem = f"is not one of {list(values)}; `missing` can allow that"
-        refuse_cell(table, column, unknown, problem)
-    count_cells(table, column, unknown, "have no known category")
-    return found
+SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
+AVERAGES = re.compile("(average|avg|mean):?")
 
 
 def listed(*names: str | Sequence[str] | None) -> list[str]:
-    groups = ([each] if isinstance(each, str) else each or [] for each in names)
+    groups = ([name] if isinstance(name, str) else name or [] for name in names)
     return [name for group in groups for name in group]
+
+
+def ends_with_its_mean(values: Any) -> bool:
+    """To within what rounding it for show would change."""
+    mean, spread = np.nanmean(values[:-1]), np.nanstd(values[:-1])
+    is_rounded = values[-1] == round(mean) and spread > 2
+    return bool(is_rounded or abs(values[-1] - mean) <= 0.05 * spread)
+
+
+def refuse_totals(
+    table: Table, known: Mapping[str, Any], numbers: Mapping[str, Any] | None = None
+) -> None:
+    """A last row that starts with "Total", or with "Average" and holds the `numbers`' means.
+
+    `known` has the categories that the spec lists, which are never taken for those words.
+    """
+    cells = cells_of(table.records[-1], table.separator)
+    at, word = next(
+        ((at, fold(cell)) for at, cell in enumerate(cells) if cell), (0, "")
+    )
+    if numbers is None:
+        is_summary = bool(SUMS.fullmatch(word))
+    else:
+        filled = [
+            values
+            for values in numbers.values()
+            if not np.isnan(values[-1]) and not np.isnan(values[:-1]).all()
+        ]
+        means = sum(map(ends_with_its_mean, filled))
+        is_summary = bool(AVERAGES.fullmatch(word)) and means > len(filled) / 2
+    for column, names in known.items():
+        is_summary &= not (table.position(column) == at and word in map(fold, names))
+    earlier = (record for record in table.records[:-1] if word in record.casefold())
+    if is_summary and not any(
+        fold(cells_of(record, table.separator)[at]) == word for record in earlier
+    ):
+        sys.exit(
+            f"{table.path}, row {table.rows[-1]}: this looks like a row of totals; remove it."
+        )
+
+
+def read_numbers(
+    table: Table,
+    columns: Sequence[str],
+    may_be_empty: Sequence[str] = (),
+    texts: Sequence[str] = (),
+    known: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """As `parse_numbers`, for a table that ends with no summary of itself."""
+    refuse_totals(table, known or {})
+    numbers = parse_numbers(table, columns, may_be_empty, texts)
+    refuse_totals(table, known or {}, numbers)
+    return numbers
+
+
+def category_indices(
+    table: Table, column: str, names: Sequence[object], may_be_unknown: bool
+) -> Any:
+    """-1 for an empty or unseen category, where that is allowed."""
+    known = {fold(name): index for index, name in enumerate(names)}
+    # Only between commas is "1.000" surely not a thousand.
+    decimals = ".000" if table.separator == "," else ""
+
+    def index_of(cell: str) -> int:
+        name = fold(cell)
+        return known.get(name, known.get(name.removesuffix(decimals), -1))
+
+    indices = table[column].map(index_of, int)
+    if not may_be_unknown:
+        problem = (
+            f"is not one of {shortened(list(names), 500)}; `missing` can allow that"
+        )
+        table.refuse(column, indices < 0, problem)
+    table.count(column, indices < 0, "have no known category")
+    return indices
 
 
 def read_csv(
     path: str,
     numbers: Sequence[str] = (),
-    categories: dict[str, Any] | None = None,
+    categories: Mapping[str, Any] | None = None,
     target: str | Sequence[str] | None = None,
     id: str | None = None,
     group: str | None = None,
     allow_missing: bool = False,
+    form: TableFormat | None = None,
+    absent: Sequence[str] = (),
 ) -> Examples:
     """A target given as a list is numbers; given as one name, it is class labels."""
     categories = categories or {}
-    table = read_table(path, listed(numbers, list(categories), target, id, group))
-    numeric_targets = [] if isinstance(target, str) else listed(target)
+    labels, values = ([target], []) if isinstance(target, str) else ([], listed(target))
+    texts = listed(list(categories), labels, id, group)
+    table = Table(
+        path, listed(numbers, list(categories), target, id, group), form, absent
+    )
     may_be_empty = numbers if allow_missing else ()
-    parsed = parse_numbers(table, [*numbers, *numeric_targets], may_be_empty)
-    columns = [parsed[each] for each in numbers]
-    for name, values in categories.items():
-        columns.append(one_hot_columns(table, name, values, allow_missing))
-    examples = Examples(path, np.column_stack(columns).astype("float32"))
-    examples.ids = table[id].to_numpy(object) if id else np.arange(len(table))
+    parsed = read_numbers(table, [*numbers, *values], may_be_empty, texts, categories)
+    width = len(numbers) + sum(map(len, categories.values()))
+    x, start = np.zeros((len(table), width), "float32"), len(numbers)
+    if numbers:
+        x[:, :start] = np.array([parsed[name] for name in numbers], "float32").T
+    for column, names in categories.items():
+        indices = category_indices(table, column, names, allow_missing)
+        rows = np.flatnonzero(indices >= 0)
+        x[rows, start + indices[rows]] = 1
+        start += len(names)
+    ids = table[id].all() if id else np.arange(len(table))
+    examples = Examples(path, x, ids=ids, columns=numbers, categories=categories)
     return with_labels(examples, table, parsed, target, group)
 
 
 def with_labels(
-    examples: Examples, table: Any, parsed: Any, target: Any, group: str | None
+    examples: Examples,
+    table: Table,
+    parsed: Mapping[str, Any],
+    target: str | Sequence[str] | None,
+    group: str | None,
 ) -> Examples:
-    examples.rows = table.index.to_numpy()
+    examples.rows = table.rows
     if isinstance(target, str):
-        examples.y = table[target].to_numpy(str)
+        examples.y = table[target].all()
     elif target:
-        examples.y = np.column_stack([parsed[each] for each in target])
-    examples.groups = table[group].map(fold).to_numpy(str) if group else None
+        examples.y = np.column_stack([parsed[name] for name in target])
+    examples.groups = table[group].map(fold) if group else None
     return examples

@@ -7,11 +7,14 @@ import numpy as np
 
 from ..data.examples import Examples
 from .base import Columns, Output, refuse_label, spread
+from .limits import Limit
 
 
 class Number(Output):
-    def __init__(self, width: int | None, names: Sequence[str] = ()) -> None:
-        self.width, self.names = width, names
+    def __init__(
+        self, width: int | None, names: Sequence[str] = (), limit: Limit | None = None
+    ) -> None:
+        self.width, self.names, self.limit = width, names, limit
 
     def encode(self, examples: Examples) -> Any:
         try:
@@ -25,7 +28,14 @@ class Number(Output):
         return y
 
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
-        return spread(heading, predictions, self.names or range(predictions.shape[1]))
+        width = predictions.shape[
+            1
+        ]  # a loss of one's own may need more than the targets
+        return spread(
+            heading,
+            predictions,
+            self.names if len(self.names) == width else range(width),
+        )
 
     def titles(self, targets: Any) -> Sequence[object]:
         return list(targets.round(2))

@@ -8,6 +8,8 @@ import keras
 
 from ..backend.interface import Tensor
 from ..data.examples import Examples
+from ..keras_private import keras_mask
+from ..training.losses import stretched
 from .base import Columns, Output
 
 
@@ -18,10 +20,16 @@ class Reconstruction(Output):
         return examples.y
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
-        """Each example's mean squared error."""
+        """Each example's mean squared error, where no mask hides it."""
+        shape, mask = (-1, math.prod(inputs.shape[1:])), keras_mask(outputs)
         squares = keras.ops.square(outputs - inputs)
-        size = math.prod(inputs.shape[1:])
-        return keras.ops.mean(keras.ops.reshape(squares, (-1, size)), 1)
+        if mask is None:
+            return keras.ops.mean(keras.ops.reshape(squares, shape), 1)
+        mask = stretched(mask, squares)
+        total = keras.ops.sum(keras.ops.reshape(squares * mask, shape), 1)
+        return keras.ops.divide_no_nan(
+            total, keras.ops.sum(keras.ops.reshape(mask, shape), 1)
+        )
 
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         return {heading: predictions}

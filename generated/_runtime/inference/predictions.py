@@ -5,9 +5,12 @@ import itertools
 import os
 import re
 import sys
+from collections.abc import Sequence
 
 from ..backend.files import writing
 from ..fields.base import Columns
+
+OWN_FILES = ("run.json", "history.json", "spec.json", "requirements.txt")
 
 
 def as_cell(value: object) -> str:
@@ -17,9 +20,23 @@ def as_cell(value: object) -> str:
     return f"'{text}" if re.match("[-=+@\t\r]", text) and not is_number else text
 
 
-def write_predictions(path: str, columns: Columns, source: str) -> None:
-    if os.path.realpath(path) == os.path.realpath(source):
-        sys.exit(f"The output would overwrite the input, {source}: change --output.")
+def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
+    """Photos, arrays and weights are told by not being text; tables, by their paths."""
+    if not os.path.isfile(path):
+        return
+    for table in tables:
+        if os.path.exists(table) and os.path.samefile(path, table):
+            sys.exit(f"The output would overwrite the input, {table}: change --output.")
+    with open(path, "rb") as file:
+        is_binary = b"\0" in file.read(4096)
+    name = os.path.basename(os.path.realpath(path))
+    if is_binary or name.endswith((".py", ".tpuspec")) or name in OWN_FILES:
+        sys.exit(
+            f"The output would overwrite {path}, which holds no predictions: change --output."
+        )
+
+
+def write_predictions(path: str, columns: Columns) -> None:
     rows = itertools.chain([columns], zip(*columns.values(), strict=True))
     with (
         writing(*os.path.split(path)) as local,

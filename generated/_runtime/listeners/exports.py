@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backend.export_formats import (
     as_tflite,
+    on_the_cpu,
     run_saved_model,
     run_tflite,
     write_saved_model,
@@ -19,6 +20,7 @@ from ..backend.export_formats import (
 from ..backend.files import copy_file, path_exists, remove_path, writing
 from ..backend.interface import Tensor
 from ..keras_private import uncompile
+from ..model.mending import without_cudnn
 from ..model.weights import load_weights
 from ..training.resuming import load_checkpoint_weights, newest_checkpoint
 from ..training.state import Listener, RunState
@@ -36,41 +38,42 @@ def publish(source: str, target: str) -> None:
 
 
 class Exports(Listener):
-    """`weights` is the run's file that infer.py uses, if it saves one."""
+    """Of the weights that infer.py uses."""
 
-    def __init__(
-        self,
-        formats: Sequence[str],
-        weights: str | None = None,
-        tolerance: float = 1e-4,
-    ) -> None:
-        self.formats, self.weights, self.tolerance = formats, weights, tolerance
-        self.copies = len(formats)
+    def __init__(self, formats: Sequence[str], tolerance: float = 1e-4) -> None:
+        self.formats, self.tolerance, self.copies = formats, tolerance, len(formats)
 
     def on_run_end(self, run: RunState) -> None:
-        if self.weights:
-            load_weights(run.model, os.path.join(run.folder, self.weights))
+        if name := run.record["weights"]:
+            load_weights(run.model, os.path.join(run.folder, name))
         self.export(run, self.formats)
 
     def catch_up(self, run: RunState) -> None:
-        missing = [
-            name
-            for name in self.formats
-            if not path_exists(os.path.join(run.folder, EXPORT_FILES[name]))
-        ]
-        if not missing:
+        name = run.record["weights"]
+        needed = [kind for kind in self.formats if run.lacks(EXPORT_FILES[kind], name)]
+        if not needed:
             return
         uncompile(run.model)
         advice = "Pass --fresh to train again."
-        if self.weights:
-            load_weights(run.model, os.path.join(run.folder, self.weights), advice)
+        if name:
+            load_weights(run.model, os.path.join(run.folder, name), advice)
         elif checkpoint := newest_checkpoint(run.folder):
             load_checkpoint_weights(run.model, checkpoint)
+        elif all(
+            path_exists(os.path.join(run.folder, EXPORT_FILES[kind])) for kind in needed
+        ):
+            return
         else:
             sys.exit(f"{run.folder} holds no weights to export. {advice}")
-        self.export(run, missing)
+        self.export(run, needed)
 
     def export(self, run: RunState, formats: Sequence[str]) -> None:
+        with without_cudnn(run.model), on_the_cpu():
+            self.write(run, formats)
+        for kind in formats:
+            run.note_made(EXPORT_FILES[kind], run.record["weights"])
+
+    def write(self, run: RunState, formats: Sequence[str]) -> None:
         model, fields = run.model, run.fields
 
         def serve(raw: Tensor) -> Tensor:

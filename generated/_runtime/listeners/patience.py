@@ -5,8 +5,8 @@ import math
 
 from ..backend.interface import Tensor
 from ..keras_private import inner_optimizer, schedule_of
+from ..record import Logs
 from ..training.state import Listener, RunState
-from ..training.sums import Logs
 
 
 @dataclasses.dataclass

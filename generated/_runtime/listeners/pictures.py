@@ -1,15 +1,14 @@
 """Pictures of the data and of a run."""
 
 import dataclasses
-import json
-import os
-from pathlib import Path
+import itertools
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..backend.files import path_exists, reading, writing
+from ..backend.files import writing
 from ..data.batches import viewable
+from ..record import Logs, read_history
 from ..training.state import Listener, RunState
 
 
@@ -34,28 +33,28 @@ class Curves(Listener):
     """curves.png: each logged figure against the epoch."""
 
     def on_run_end(self, run: RunState) -> None:
-        logged = dict.fromkeys(name for row in run.history for name in row)
+        self.draw(run, run.history)
+
+    def draw(self, run: RunState, history: list[Logs]) -> None:
+        logged = dict.fromkeys(name for row in history for name in row)
         names = [name for name in logged if name != "step" and name[:4] != "val_"]
-        epochs = [row["step"] / run.batches.per_epoch for row in run.history]
+        epochs = [row["step"] / run.batches.per_epoch for row in history]
         figure = Figure(figsize=(4.5 * len(names), 3.5), layout="constrained")
         for index, name in enumerate(names):
             axes = figure.add_subplot(1, len(names), index + 1, xlabel="epoch")
             for key in (name, f"val_{name}"):
                 if key in logged:
-                    values = [row.get(key, np.nan) for row in run.history]
+                    values = [row.get(key, np.nan) for row in history]
                     axes.plot(epochs, values, ".-", label=key)
             axes.legend()
         with writing(run.folder, "curves.png") as path:
             figure.savefig(path)
+        run.note_made("curves.png", "history.json")
 
     def catch_up(self, run: RunState) -> None:
-        if path_exists(os.path.join(run.folder, "curves.png")):
-            return
-        with reading(os.path.join(run.folder, "history.json")) as local:
-            columns = json.loads(Path(local).read_bytes())
-            for index, values in enumerate(zip(*columns.values(), strict=True)):
-                row = dict(zip(columns, values, strict=True))
-                logs = {name: row[name] for name in row if row[name] is not None}
-                run.history.append({"step": (index + 1) * run.period, **logs})
-        self.on_run_end(run)
-        print("Drew curves.png.")
+        if run.lacks("curves.png", "history.json") and (
+            rows := read_history(run.folder)
+        ):
+            steps = itertools.count(run.period, run.period)
+            self.draw(run, [row | {"step": next(steps)} for row in rows])
+            print("Drew curves.png.")

@@ -7,8 +7,9 @@ import keras
 
 from ..backend.summaries import SummaryWriter
 from ..data.batches import viewable
+from ..record import Logs
 from ..training.state import Listener, RunState
-from ..training.sums import Logs, Metrics, reset, results
+from ..training.sums import Metrics, reset, results
 
 
 class TensorBoard(Listener):

@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from ..backend.files import (
     FILE_ERRORS,
     list_folder,
@@ -75,14 +77,26 @@ def require_same(folder: str, old: dict[str, object], new: dict[str, object]) ->
         )
 
 
-def require_own_run(folder: str, old: Record, new: Record) -> None:
-    """Stop if the folder holds weights that this run must not overwrite."""
+def require_same_contents(folder: str, old: Record, new: Record) -> None:
+    """Image files count by name in the fingerprint, but may have been replaced."""
+    before, now = (record.get("data", {}).get("contents") for record in (old, new))
+    is_same = before in (None, now)
+    for key in ("mean", "deviation"):  # all that the first release's runs know of them
+        was, found = (record.get("learned", {}).get(key, []) for record in (old, new))
+        is_same &= len(was) != len(found) or np.allclose(was, found, rtol=1e-9)
+    if not is_same:
+        require_same(folder, {}, {"the images": now or True})
+
+
+def require_own_run(folder: str, old: Record, new: Record, spec: Spec) -> bool:
+    """Whether it holds weights. Stop if they are ones that this run must not overwrite."""
     endings = (".keras", ".h5", "checkpoints")
     stored = [name for name in list_folder(folder) if name.endswith(endings)]
     if stored and not old:
         sys.exit(f"{folder} holds {stored[0]} but no run.json: choose another --out.")
     if stored or old.get("finished"):
-        require_same(folder, old["fingerprint"], new["fingerprint"])
+        require_same(folder, spec.as_today(old["fingerprint"]), new["fingerprint"])
+    return bool(stored)
 
 
 def is_finished(folder: str, old: Record, new: Record, can_extend: bool) -> bool:

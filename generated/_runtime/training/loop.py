@@ -1,5 +1,6 @@
 """One phase's loop: its epochs, its calls to the device, and who hears of them."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,12 +10,15 @@ import keras
 from ..backend.checkpoint_files import Checkpoint
 from ..backend.interface import Step
 from ..data.batches import EvalBatches
-from ..keras_private import compiled_metrics
-from ..model.weights import require_finite
+from ..keras_private import compiled_metrics, inner_optimizer
+from ..model.weights import averaged, require_finite, take_averages
+from ..record import Logs
 from .keras_contract import (
     TEST_BATCH_HOOKS,
     TRAIN_BATCH_HOOKS,
+    added_numbers,
     exact_evaluate,
+    keep_logged_rows,
     overrides,
     with_methods,
     without_optimizer,
@@ -23,7 +27,7 @@ from .profiling import profiled
 from .resuming import restore
 from .scorer import Scorer, build_metrics
 from .state import Listener, RunState
-from .sums import Logs, reset, results, set_sums, variables_of
+from .sums import reset, results, set_sums, variables_of
 from .trainer import Trainer
 
 
@@ -51,6 +55,12 @@ class Loop(Trainer):
     ) -> None:
         """Make every variable, then fill them from the checkpoint."""
         run, model, metrics = self.run, self.model, self.phase.metrics
+        needed = inner_optimizer(model.optimizer).gradient_accumulation_steps or 1
+        if needed > self.phase.steps and not run.flags.smoke:
+            problem = f"Gradients accumulate over {needed} steps, but there are only {self.phase.steps}"
+            sys.exit(
+                f"{problem}, so nothing would be learned: lower that, or train longer."
+            )
         self.backend.adapt_optimizer(model.optimizer)
         with self.backend.scope():
             for listener in self.listeners:
@@ -111,6 +121,7 @@ class Loop(Trainer):
             epochs=phase.periods,
             steps=min(phase.period, phase.steps),
         )
+        keep_logged_rows(self.callbacks, self.run)
         model.stop_training = False
         with with_methods(model, **methods):
             self.hooks.on_train_begin()
@@ -121,7 +132,7 @@ class Loop(Trainer):
                 self.end_period(period)
                 if phase.is_stopped or model.stop_training:
                     break
-            model.optimizer.finalize_variable_values(model.trainable_variables)
+            take_averages(model)
             self.hooks.on_train_end(self.logs)
 
     def begin_period(self, period: int) -> None:
@@ -158,16 +169,19 @@ class Loop(Trainer):
     def validate(self) -> None:
         if self.validation is not None:
             size = self.test_steps_per_call
-            scores = self.scorer.evaluate(self.validation, self.hooks, size)
+            with averaged(self.model):
+                scores = self.scorer.evaluate(self.validation, self.hooks, size)
             self.logs |= {f"val_{name}": score for name, score in scores.items()}
 
     def end_period(self, period: int) -> None:
         run = self.run
         self.logs["learning_rate"] = run.learning_rate()
         run.history.append({"step": run.step, **self.logs})
-        for listener in self.listeners:
-            listener.on_period_end(run, self.logs)
-        self.hooks.on_epoch_end(period, self.logs)
+        with averaged(self.model):
+            for listener in self.listeners:
+                listener.on_period_end(run, self.logs)
+        self.hooks.on_epoch_end(period, logs := dict(self.logs))
+        run.history[-1] |= added_numbers(logs, self.logs)
 
 
 class EndedLoop(Loop):

@@ -1,7 +1,7 @@
 """One training run: its batches, its folder, its phases and its end."""
 
 import contextlib
-import math
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from types import TracebackType
@@ -9,40 +9,28 @@ from typing import Any, Self
 
 import keras
 
-from ..backend.checkpoint_files import Checkpoint
-from ..backend.files import write_json, writing
+from ..backend.files import write_json
 from ..backend.interface import Backend
 from ..backend.pipeline import naming_failed_reads
-from ..data.batches import Augment, Batches, EvalBatches, TrainBatches
-from ..data.examples import Examples, checksum
+from ..data.batches import Augment, EvalBatches, TrainBatches
+from ..data.examples import Examples
 from ..fields.base import Fields
 from ..flags import TrainingFlags
 from ..keras_private import uncompile
 from ..listeners.progress import Progress
+from ..model.mending import mend
 from ..model.weights import frozen, require_finite
-from ..record import RECORD_FORMAT, Record, Spec, read_record
-from .folder import (
-    SPEC_FOLDER,
-    claimed,
-    copy_spec,
-    earlier_versions,
-    is_finished,
-    require_own_run,
-    require_same,
-    versions_in_use,
-)
+from ..record import Spec
+from .folder import claimed, copy_spec
 from .keras_contract import with_methods
 from .loop import EndedLoop, Loop, training_metrics
-from .resuming import bring_weights, load_weights_or_checkpoint, newest_checkpoint
+from .opening import AlreadyFinished, find_start, learned_before, new_record
+from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
 
 SMOKE_STEPS = 3
 MOST_STEPS_PER_CALL = 256
 ACCELERATOR_STEPS_PER_CALL = 32  # at least
-
-
-class AlreadyFinished(Exception):
-    """Leaves the script's `train` function, as there is nothing to train."""
 
 
 class Run(RunState):
@@ -63,19 +51,17 @@ class Run(RunState):
         log_epochs: int = 1,
         log_steps: int | None = None,
     ) -> None:
-        super().__init__(flags, backend, fields)
-        self.spec, self.seed = spec, seed
+        super().__init__(flags, backend, fields, spec, seed)
+        fields.remembered.update(learned_before(flags))
         self.params, self.replicas = flags.params, backend.replicas
         self.log_epochs, self.log_steps = log_epochs, log_steps
         self.stated_call, self.usual_call = steps_per_call, cpu_steps_per_call
         if backend.device != "cpu":
             self.usual_call = max(self.usual_call, ACCELERATOR_STEPS_PER_CALL)
         self.progress = Progress(counts_epochs=log_steps is None)
-        self.splits: list[Batches] = []
         self.phase_steps: dict[str, int] = {}
         self.phases_begun = 0
         self.listeners: list[Listener] = []
-        self.checkpoint: Checkpoint | None = None
 
     def scope(self) -> contextlib.AbstractContextManager[object]:
         """Variables that are made inside it are copied to every replica."""
@@ -159,6 +145,7 @@ class Run(RunState):
         if index == 0:
             self.model, self.batches, self.listeners = model, batches, listeners
             self.period = self.log_steps or self.log_epochs * batches.per_epoch
+            mend(model, self.fields.input.shape, self.backend)
             self.open([*self.phase_steps.values()] or [steps])
         if self.checkpoint and index < self.checkpoint.state.get("index", 0):
             yield EndedLoop(self)
@@ -187,81 +174,23 @@ class Run(RunState):
         self.phase = Phase(index, self.step, steps, self.period, metrics)
         self.phase.is_resumed = self.checkpoint is not None
 
-    def new_record(self, steps: int) -> Record:
-        """What run.json holds."""
-        size, weights = self.batches.size, self.model.trainable_weights
-        examples = checksum(*(split.examples for split in self.splits))
-        fingerprint: dict[str, object] = dict(self.spec.fingerprint)
-        fingerprint |= {"global batch": size, "examples": examples}
-        for name in self.spec.decisive_params:
-            fingerprint[f"param {name}"] = self.params[name]
-        optional = {"params": dict(self.params), "learned": self.fields.learned}
-        return {
-            "format": RECORD_FORMAT,
-            "finished": False,
-            "spec": f"{SPEC_FOLDER}/{next(iter(self.spec.files))}",
-            "settings": {
-                "seed": self.seed,
-                "batch_size": size,
-                "steps_per_epoch": self.batches.per_epoch,
-                "steps": steps,
-            },
-            "parameters": {
-                "total": self.model.count_params(),
-                "trainable": sum(math.prod(weight.shape) for weight in weights),
-            },
-            "versions": versions_in_use(self.spec),
-            "device": self.backend.device,
-            "replicas": self.replicas,
-            "epoch_seconds": [],
-            "fingerprint": fingerprint,
-            **{key: value for key, value in optional.items() if value},
-        }
-
     def open(self, phase_steps: list[int]) -> None:
         """Claim the folder, find where to go on from, and check the data."""
         flags, model = self.flags, self.model
         self.backend.adapt_model(model)
         if flags.init_from:
             load_weights_or_checkpoint(model, flags.init_from)
-        self.record = self.new_record(sum(map(self.shortened, phase_steps)))
+        for split in self.splits:
+            self.fields.check(split.examples)
+        self.record = new_record(self, sum(map(self.shortened, phase_steps)))
         copies = 1 + sum(listener.copies for listener in self.listeners)
         out = flags.out if self.backend.is_chief and not flags.smoke else None
         claim = claimed(out, flags.fresh, size=4 * copies * model.count_params())
         self.folder = self.cleanup.enter_context(claim)
-        # Other workers write to a temporary folder, and read the chief's.
-        self.find_start(self.folder if flags.smoke or flags.fresh else flags.out)
+        self.checkpoint = find_start(self, self.listeners)
         copy_spec(self.spec, self.folder)
-        for split in self.splits:
-            if not (flags.smoke and split is self.batches):
-                split.examples.read_ahead(split.cache)
         for listener in self.listeners:
             listener.on_run_begin(self)
-
-    def find_start(self, source: str) -> None:
-        """Write run.json, unless what is stored must be left as it is."""
-        resumes = any(listener.resumes for listener in self.listeners)
-        other = None if self.flags.smoke else self.flags.resume_from
-        if other and not resumes:
-            sys.exit("--resume-from needs `checkpoints` in the spec's `save` section.")
-        old = read_record(source)
-        require_own_run(source, old, self.record)
-        self.checkpoint = newest_checkpoint(source) if resumes else None
-        if is_finished(source, old, self.record, can_extend=bool(self.checkpoint)):
-            for listener in self.listeners if self.backend.is_chief else ():
-                listener.catch_up(self)
-            raise AlreadyFinished
-        if other and not self.checkpoint:
-            source, self.checkpoint = other, newest_checkpoint(other)
-            if not self.checkpoint:
-                sys.exit(f"{other} has no checkpoint to resume from.")
-            stored = self.checkpoint.state["fingerprint"]
-            require_same(other, stored, self.record["fingerprint"])
-        if self.checkpoint and (earlier := earlier_versions(old, self.record)):
-            self.record["earlier_versions"] = earlier
-        write_json(self.folder, "run.json", self.record)
-        if self.checkpoint:
-            bring_weights(source, self.folder)
 
     def save(
         self,
@@ -270,7 +199,7 @@ class Run(RunState):
         custom_objects: dict[str, Any] | None = None,
     ) -> None:
         require_finite(self.step, *model.get_weights())
-        with writing(self.folder, name) as path:
+        with self.writing_weights(name) as path:
             model.save(path)
             if self.flags.smoke:
                 keras.models.load_model(path, custom_objects)
@@ -279,11 +208,23 @@ class Run(RunState):
         require_finite(self.step, *self.model.get_weights())
         for listener in self.listeners:
             listener.on_run_end(self)
+        for name in (
+            self.earlier_record.get("made", {}).keys() - self.record["made"].keys()
+        ):
+            print(
+                f"Warning: {name} in {self.folder} is of an earlier stage of this run."
+            )
         self.record |= {"finished": True, "epoch_seconds": self.epoch_seconds}
         write_json(self.folder, "run.json", self.record)
         self.backend.on_any_worker(False)  # no worker may leave while another needs it
         out = self.flags.out
         print("The smoke run passed." if self.flags.smoke else f"The run is in {out}.")
+        if (name := self.spec.weights) and not self.flags.smoke:
+            kind = "best" if name.endswith(".weights.h5") else "last"
+            users = "which the report, predictions and exports use"
+            print(
+                f"The model is {os.path.join(out, name)}: the {kind} weights, {users}."
+            )
 
     def __enter__(self) -> Self:
         return self

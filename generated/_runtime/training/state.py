@@ -3,17 +3,22 @@
 import contextlib
 import dataclasses
 import math
+import os
+from collections.abc import Iterator
 
 import keras
 import numpy as np
 
+from ..backend.checkpoint_files import Checkpoint
+from ..backend.files import path_exists, write_json, writing
 from ..backend.interface import Backend
-from ..data.batches import TrainBatches
+from ..data.batches import Batches, TrainBatches
 from ..fields.base import Fields
 from ..flags import TrainingFlags
 from ..keras_private import schedule_of
-from ..record import Record
-from .sums import Logs, Sums
+from ..model.passport import add_passport
+from ..record import Logs, Record, Spec
+from .sums import Sums
 
 
 @dataclasses.dataclass
@@ -50,16 +55,47 @@ class RunState:
     period: int  # in steps
     phase: Phase
 
-    def __init__(self, flags: TrainingFlags, backend: Backend, fields: Fields) -> None:
+    def __init__(
+        self,
+        flags: TrainingFlags,
+        backend: Backend,
+        fields: Fields,
+        spec: Spec,
+        seed: int,
+    ) -> None:
         self.flags, self.backend, self.fields = flags, backend, fields
+        self.spec, self.seed = spec, seed
+        self.splits: list[Batches] = []
         self.step = 0
         self.history: list[Logs] = []  # a row for each period, with its last step
         self.epoch_seconds: list[float] = []
+        self.checkpoint: Checkpoint | None = None  # until its phase has been restored
+        self.earlier_record: Record = {}  # the folder's, as this run found it
         self.cleanup = contextlib.ExitStack()  # closed however the run ends
 
     @property
     def phase_step(self) -> int:
         return self.step - self.phase.start
+
+    @contextlib.contextmanager
+    def writing_weights(self, name: str) -> Iterator[str]:
+        """Yield a path to save to. The file also gets what predicting needs to know."""
+        with writing(self.folder, name) as path:
+            yield path
+            add_passport(path, self.record)
+
+    def note_made(self, name: str, source: str | None) -> None:
+        """A file that follows from `source` is up to date, until the run goes further."""
+        if self.earlier_record.get("finished") and not self.history:
+            self.earlier_record.setdefault("made", {})[name] = source
+            write_json(self.folder, "run.json", self.earlier_record)
+        else:
+            self.record["made"][name] = source
+
+    def lacks(self, name: str, source: str | None) -> bool:
+        """Whether a finished run has no such file, or one of an earlier model."""
+        is_noted = (name, source) in self.earlier_record.get("made", {}).items()
+        return not (is_noted and path_exists(os.path.join(self.folder, name)))
 
     def learning_rate(self) -> float:
         """That of the last step taken."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -9,9 +10,9 @@ import keras
 import numpy as np
 
 from ..backend.interface import Batch, Tensor
+from ..record import Logs
 
 Metrics: TypeAlias = Sequence[keras.Metric]
-Logs: TypeAlias = dict[str, float]
 Sums: TypeAlias = dict[str, list[Any]]  # plain data, by the metric's name
 
 
@@ -35,7 +36,13 @@ def add_batch(metrics: Metrics, batch: Batch, outputs: Tensor, losses: Tensor) -
 
 
 def results(metrics: Metrics) -> Logs:
-    return {metric.name: float(metric.result()) for metric in metrics}
+    logs = {}
+    for metric in metrics:
+        result = np.asarray(metric.result())
+        if result.size != 1 or result.dtype == object:
+            sys.exit(f"The metric {metric.name!r} must give one number, not {result}.")
+        logs[metric.name] = float(result.item())
+    return logs
 
 
 def reset(metrics: Metrics) -> None:

@@ -1,6 +1,7 @@
-"""Finding a TPU with no network call."""
+"""Finding a TPU or a GPU with no network call."""
 
 import os
+import shutil
 from pathlib import Path
 
 
@@ -21,3 +22,18 @@ def find_tpu(name: str | None) -> str | None:
     if name and name != "local":
         return name
     return "local" if has_tpu_chips() else None
+
+
+def gpu_advice(package: str) -> str:
+    how = f"pip install '{package}', or set TF_CPP_MIN_LOG_LEVEL=0 to see why"
+    return f"This machine has an NVIDIA GPU that can't be used: {how}."
+
+
+def has_nvidia_gpu() -> bool:
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return bool(shutil.which("nvidia-smi")) and not is_hidden
+
+
+def advise_on_unused_gpu(asked: str, found: str, package: str) -> None:
+    if (asked, found) == ("auto", "cpu") and has_nvidia_gpu():
+        print(gpu_advice(package))

@@ -26,6 +26,7 @@ Steps: TypeAlias = Callable[[Iterator[Any], int], None]  # takes that many batch
 class Backend(abc.ABC):
     device: str  # the kind that "auto" came to
     replicas: int
+    jit: bool = False  # whether TensorFlow compiles the step with XLA
     is_chief: bool = True  # among several workers, the one that writes
 
     @classmethod

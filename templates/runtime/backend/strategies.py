@@ -10,9 +10,14 @@ from typing import TypeAlias
 import tensorflow as tf
 
 from .files import one_line
-from .hardware import find_tpu
+from .hardware import find_tpu, gpu_advice, has_nvidia_gpu
 
 Strategy: TypeAlias = tf.distribute.Strategy
+
+
+USE_JAX = (
+    'On Colab and Kaggle only JAX reaches the TPU: set backend = "jax" in the spec.'
+)
 
 
 def load_libtpu(may_restart: bool) -> None:
@@ -22,7 +27,8 @@ def load_libtpu(may_restart: bool) -> None:
         needed = {"PJRT_DEVICE": "TPU", "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true"}
         needed[plugin] = importlib.import_module("libtpu").get_library_path()
         if not may_restart or "ipykernel" in sys.modules:
-            sys.exit(f"Set {needed} in os.environ before importing TensorFlow.")
+            where = "in os.environ before importing TensorFlow"
+            sys.exit(f"{USE_JAX} On a TPU VM of your own, set {needed} {where}.")
         os.execve(sys.executable, sys.orig_argv, os.environ | needed)
 
 
@@ -38,7 +44,12 @@ def connect_tpu(name: str, replicas: int | None, may_restart: bool) -> Strategy:
         cores = assign(topology, num_replicas=replicas) if replicas else None
         return tf.distribute.TPUStrategy(resolver, experimental_device_assignment=cores)
     except Exception as error:  # never carry on without it
-        sys.exit(f"The TPU {name!r} did not start: {one_line(error)}")
+        problem = f"The TPU {name!r} did not start: {one_line(error)}"
+        if name == "local":
+            sys.exit(f"{problem}. {USE_JAX}")
+        if "://" not in name and not importlib.util.find_spec("cloud_tpu_client"):
+            sys.exit(f"{problem}. To look up a name: pip install cloud-tpu-client")
+        sys.exit(problem)
 
 
 def local_devices(kind: str, count: int | None) -> list[str]:
@@ -50,6 +61,8 @@ def local_devices(kind: str, count: int | None) -> list[str]:
     found = [device.name for device in tf.config.list_logical_devices(kind)]
     if len(found) < (count or 1):
         hint = "restart Python" if kind == "CPU" else "check --device and --replicas"
+        if not found and has_nvidia_gpu():
+            sys.exit(gpu_advice("tensorflow[and-cuda]"))
         sys.exit(f"Found {len(found)} {kind}s, not {count or 1}: {hint}.")
     return found[: count or (1 if kind == "CPU" else None)]
 

@@ -11,6 +11,9 @@ import numpy as np
 from ..backend.interface import Tensor
 from ..backend.tensors import ops
 from ..data.examples import Examples
+from ..data.names import shortened
+from ..data.survey import Survey
+from .limits import Limit
 
 Learned: TypeAlias = dict[str, Any]  # plain data, which is stored with the run
 Columns: TypeAlias = dict[str, Any]  # a prediction file's, by heading
@@ -41,8 +44,13 @@ class Input:
         None  # dividing rounds once, where a reciprocal rounds twice
     )
     standardize: bool = False
+    unscaled: int = (
+        0  # how many last columns standardizing leaves alone: a table's categories
+    )
     missing: str | float | None = None  # "mean", "median" or a number fills the gaps
+    limit: Limit | None = None  # on what `prepare` gives
     learned: Learned = dataclasses.field(default_factory=dict, init=False)
+    remembered: Learned = dataclasses.field(default_factory=dict, init=False)
 
     def lessons(self) -> list[str]:
         """What must be learned before `prepare` can work."""
@@ -59,6 +67,17 @@ class Input:
         if self.standardize and not {"mean", "deviation"} <= self.learned.keys():
             features = self.features(training)
             self.learned.update(mean_and_deviation(training, features, self.fill))
+            scaled = features - self.unscaled
+            self.learned["mean"][scaled:] = [0.0] * self.unscaled
+            self.learned["deviation"][scaled:] = [1.0] * self.unscaled
+
+    @property
+    def is_picture(self) -> bool:
+        return False
+
+    def expected(self) -> Survey:
+        """What the spec alone says of the data, for weights that hold no survey."""
+        return {}
 
     def features(self, training: Examples) -> int:
         """How many means to standardize by."""
@@ -84,7 +103,9 @@ class Output(abc.ABC):
     """What the model should give."""
 
     has_labels = True  # if not, the target is the input
+    limit: Limit | None = None  # on the targets
     learned: Learned
+    remembered: Learned
 
     def lessons(self) -> list[str]:
         return []
@@ -125,6 +146,8 @@ class Fields:
 
     def __post_init__(self) -> None:
         self.learned = self.output.learned = self.input.learned
+        # What an earlier run learned, whose weights this one goes on from.
+        self.remembered = self.output.remembered = self.input.remembered
 
     def encode(self, examples: Examples) -> Examples:
         """Turn stored labels into targets. The first examples settle the classes."""
@@ -135,6 +158,13 @@ class Fields:
     def learn(self, training: Examples) -> None:
         self.input.learn(training)
 
+    def check(self, examples: Examples) -> None:
+        """Stop at a value that the model or its loss can't take."""
+        if self.input.limit:
+            self.input.limit.check(examples, examples.x, self.input.prepare)
+        if self.output.limit and examples.y is not None:
+            self.output.limit.check(examples, examples.y)
+
     def unlearned(self) -> list[str]:
         lessons = self.input.lessons() + self.output.lessons()
         return [lesson for lesson in lessons if lesson not in self.learned]
@@ -143,7 +173,7 @@ class Fields:
 def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
     label = np.asarray(examples.y[index]).tolist()
     where = f"{examples.source}, {examples.place(index)}"
-    sys.exit(f"{where}: the label {label!r} {problem}.")
+    sys.exit(f"{where}: the label {shortened(label)} {problem}.")
 
 
 def spread(heading: str, values: Any, names: Sequence[object]) -> Columns:

@@ -1,5 +1,8 @@
 """One class for each example."""
 
+import collections
+import functools
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,24 +13,58 @@ import numpy as np
 from ..backend.interface import Tensor
 from ..backend.tensors import ops
 from ..data.examples import Examples
-from ..data.names import fold
+from ..data.names import fold, shortened
 from .base import Columns, Output, refuse_label, spread
+
+# Unlike "none" and "-", these are too seldom a class to be taken for one unasked.
+MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 
 
 def numbered(count: int) -> list[str]:
     return [str(index) for index in range(count)]
 
 
+def spellings_of(labels: Any) -> dict[str, list[str]]:
+    """Each class's spellings, the commonest first, in an order that ignores letter case."""
+    found = collections.defaultdict(list)
+    for label, _ in collections.Counter(
+        map(str, labels.ravel().tolist())
+    ).most_common():
+        found[fold(label)].append(label.strip())
+    return dict(sorted(found.items()))
+
+
+def refuse_missing(examples: Examples) -> None:
+    missing = {
+        name
+        for name in dict.fromkeys(examples.y.ravel().tolist())
+        if fold(name) in MISSING_LABELS
+    }
+    if missing and examples.y.size == len(examples):
+        index = next(
+            at for at, name in enumerate(examples.y.ravel().tolist()) if name in missing
+        )
+        advice = "remove the example, or list it in `classes` if it is one"
+        refuse_label(examples, index, f"is missing; {advice}")
+
+
 def find_classes(examples: Examples, count: int, always_names: bool) -> list[str]:
     """Whole numbers are indices; other labels are names, in sorted order."""
-    found = {fold(label): str(label).strip() for label in np.unique(examples.y)[::-1]}
-    are_numbers = examples.y.dtype.kind in "biuf" or all(map(str.isdigit, found))
-    if are_numbers and not always_names:
+    if examples.y.dtype.kind in "biuf":
         return numbered(count)
+    found = spellings_of(examples.y)
+    if not always_names:
+        refuse_missing(examples)
+        if all(name.removesuffix(".000").isdecimal() for name in found):
+            return numbered(count)
+    names = [spellings[0] for spellings in found.values()]
     if len(found) != count:
-        names = ", ".join(sorted(found.values())[:20])
-        sys.exit(f"{examples.source} has {len(found)} classes, not {count}: {names}.")
-    return sorted(found.values())
+        problem = f"has {len(found)} classes, not {count}"
+        sys.exit(f"{examples.source} {problem}: {shortened(names, 400)}.")
+    for spellings in found.values():
+        if len(set(spellings)) > 1:
+            print(f"{examples.source}: {shortened(spellings)} are taken as one class.")
+    return names
 
 
 def index_of_names(names: Sequence[str]) -> dict[str, int]:
@@ -38,17 +75,36 @@ def index_of_names(names: Sequence[str]) -> dict[str, int]:
     return by_name | {str(index): index for index in range(len(names))}
 
 
+def flags_in(labels: Any, count: int) -> Any:
+    """As a table, if every label is a list of `count` 0s and 1s such as "1;0;1"; or None."""
+    rows = []
+    for label in labels.tolist():
+        words = [
+            fold(word) for word in re.split(r"[;|,\s]+", str(label).strip("[]() "))
+        ]
+        if len(words) != count or not {"0", "1"}.issuperset(words):
+            return None
+        rows.append([word == "1" for word in words])
+    return np.array(rows, "int32")
+
+
 def class_indices(examples: Examples, names: Sequence[str]) -> Any:
     """Each example's class, or -1 where its label is none of them."""
     y = examples.y.astype(int) if examples.y.dtype == bool else examples.y
     is_wide = y.shape[1:] == (len(names),)
     if is_wide and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
         return y.argmax(1).astype("int32")
-    if y.size != len(y) or y.dtype == object:
+    if y.size != len(y):
         refuse_label(examples, 0, "is not one class")
-    labels, inverse = np.unique(y.ravel().astype(str), return_inverse=True)
-    known = index_of_names(names)
-    return np.array([known.get(fold(label), -1) for label in labels], "int32")[inverse]
+    known, labels = index_of_names(names), y.ravel().tolist()
+
+    @functools.cache
+    def index_of(label: object) -> int:
+        name = fold(label)
+        as_number = name.removesuffix(".000").lstrip("0") or name[:1]
+        return known.get(name, known.get(as_number, -1))
+
+    return np.fromiter(map(index_of, labels), "int32", len(labels))
 
 
 def balanced_weights(examples: Examples, classes: int) -> Any:
@@ -84,11 +140,20 @@ class Label(Output):
         """As `encode`, but an unknown label gives -1."""
         if examples.has_indices:
             return examples.y
+        if examples.y.dtype.kind == "S":
+            examples.y = np.char.decode(examples.y, errors="replace")
+        if examples.y.dtype.kind in "OU" and self.names_from != "folders":
+            flags = flags_in(examples.y, len(self.stated))
+            if flags is not None and (flags.sum(1) == 1).all() and ";" in examples.y[0]:
+                examples.y = flags
         if self.names_from and "classes" not in self.learned:
-            by_folder = self.names_from == "folders"
-            self.learned["classes"] = find_classes(
-                examples, len(self.stated), by_folder
+            found = find_classes(
+                examples, len(self.stated), self.names_from == "folders"
             )
+            # Stored weights keep the order that they were trained with.
+            before = self.remembered.get("classes", [])
+            is_same = sorted(map(fold, before)) == sorted(map(fold, found))
+            self.learned["classes"] = before if is_same else found
         return class_indices(examples, self.names)
 
     def encode(self, examples: Examples) -> Any:
@@ -118,7 +183,11 @@ class Label(Output):
         if content == "probability":
             return {heading: predictions.max(1)}
         top = predictions.argmax(1)
-        return {heading: np.take(self.names, top) if content == "class_name" else top}
+        return {
+            heading: (
+                np.array(self.names, object)[top] if content == "class_name" else top
+            )
+        }
 
     def titles(self, targets: Any) -> Sequence[object]:
         return list(np.take(self.names, targets.argmax(1) if self.one_hot else targets))

@@ -11,7 +11,7 @@ from ..backend.interface import Tensor
 from ..data.examples import Examples
 from ..data.names import fold
 from .base import Columns, Output, refuse_label, spread
-from .label import index_of_names, numbered
+from .label import flags_in, index_of_names, numbered
 
 
 def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
@@ -22,12 +22,22 @@ def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
         if wrong.any():
             refuse_label(examples, wrong.argmax(), f"is not {len(names)} 0s and 1s")
         return examples.y.astype("float32")
+    flags = flags_in(examples.y, len(names))
+    if flags is not None:
+        if len(names) == 2 and (flags.sum(1) == 1).all():
+            refuse_label(
+                examples, 0, "could be flags, or two indices; give names instead"
+            )
+        return flags.astype("float32")
     known, y = index_of_names(names), np.zeros((len(examples), len(names)), "float32")
     for row, text in enumerate(examples.y):
         for piece in map(fold, re.split("[;|,]", str(text))):
             for label in [piece] if piece in known else piece.split():
                 if label not in known:
                     refuse_label(examples, row, f"holds {label!r}, not a class")
+                if y[row, known[label]] and label in ("0", "1"):
+                    problem = f"is neither different indices nor {len(names)} flags"
+                    refuse_label(examples, row, problem)
                 y[row, known[label]] = 1
     return y
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..backend.interface import Tensor
 from ..backend.tensors import ops
 from ..data.examples import Examples
+from ..data.survey import Survey, looks_like_pictures
 from .base import Input
 
 
@@ -22,6 +23,7 @@ def brightest_pixel(examples: Examples) -> float:
 class Pixels(Input):
     brightest: float | None = 255  # None for arrays, whose range could be anything
     learns_range: bool = False  # whether augmentation needs those arrays' range
+    may_be_numbers: bool = False  # whether that augmentation suits other arrays too
 
     def lessons(self) -> list[str]:
         return super().lessons() + ["dtype"] * (self.brightest is None)
@@ -30,13 +32,28 @@ class Pixels(Input):
         if self.brightest is None:
             self.learned.setdefault("dtype", str(training.x.dtype))
         if self.learns_range and "brightest" not in self.learned:
-            self.learned["brightest"] = brightest_pixel(training)
+            was_picture = "brightest" in self.remembered
+            if (
+                was_picture
+                or not self.may_be_numbers
+                or looks_like_pictures(training.x)
+            ):
+                self.learned["brightest"] = brightest_pixel(training)
         super().learn(training)
 
+    @property
+    def is_picture(self) -> bool:
+        is_bytes = self.learned.get("dtype") == "uint8"
+        return bool(self.brightest or is_bytes or "brightest" in self.learned)
+
+    def expected(self) -> Survey:
+        if self.brightest or self.learned.get("dtype") == "uint8":
+            return {"dtype": "uint8", "range": [0, self.brightest or 255]}
+        return {}
+
     def features(self, training: Examples) -> int:
-        """A grey image has one mean, unless it is floats that nothing treats as one."""
-        is_picture = self.brightest or self.learns_range or training.x.dtype == np.uint8
-        return 1 if len(self.shape) == 2 and is_picture else self.shape[-1]
+        """A grey image has one mean, where other arrays have one for each column."""
+        return 1 if len(self.shape) == 2 and self.is_picture else self.shape[-1]
 
     def require_bytes(self) -> None:
         """Image files give 8-bit pixels, which a model of other arrays can't take."""
@@ -54,8 +71,18 @@ class Pixels(Input):
         """The colour, from 0 to 1, that standardizing turns into 0."""
         return np.float32(self.learned["mean"]) / self.top
 
+    def unit(self, x: Tensor) -> Any:
+        """For arrays that are no pictures, what `prepare` scales to 1."""
+        if self.is_picture:
+            return self.top
+        if not self.standardize:
+            return self.divisor or 1 / (self.rescale or 1)
+        deviation = np.array(self.learned["deviation"], "float32")
+        has_added_axis = len(x.shape) > 1 + len(self.shape)
+        return deviation[:, None] if has_added_axis else deviation
+
     def to_unit(self, x: Tensor) -> Tensor:
-        return ops.cast(x, "float32") / self.top
+        return ops.cast(x, "float32") / self.unit(x)
 
     def from_unit(self, x: Tensor) -> Tensor:
-        return x * self.top
+        return x * self.unit(x)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -13,9 +14,10 @@ from ..backend.pipeline import naming_failed_reads
 from ..data.batches import EvalBatches
 from ..data.examples import Examples
 from ..fields.base import Columns, Fields
+from ..model.mending import mend
 from ..training.scorer import Scorer
 from ..training.sums import Metrics
-from .predictions import write_predictions
+from .predictions import refuse_to_replace, write_predictions
 
 
 class Predictor:
@@ -29,6 +31,10 @@ class Predictor:
     ) -> None:
         self.backend, self.model = backend, model
         self.fields, self.examples = fields, examples
+        if batch_size < 1:
+            sys.exit(f"A batch must hold one example or more, not {batch_size}.")
+        mend(model, fields.input.shape, backend)
+        fields.check(examples)
         size = math.ceil(batch_size / backend.replicas) * backend.replicas
         self.batches = EvalBatches(examples, fields, size)
 
@@ -54,8 +60,11 @@ class Predictor:
             parts = list(self.backend.predict(forward, self.batches.inputs(), model))
         return np.concatenate(parts)[: len(self.examples)]
 
-    def write(self, path: str, contents: Mapping[str, str]) -> None:
-        """`contents` says what goes under each heading."""
+    def write(
+        self, path: str, contents: Mapping[str, str], spare: Sequence[str] = ()
+    ) -> None:
+        """`contents` says what goes under each heading. `spare` has the spec's own tables."""
+        refuse_to_replace(path, [self.examples.source, *spare])
         columns: Columns = {}
         for heading, content in contents.items():
             if content == "id":
@@ -64,4 +73,4 @@ class Predictor:
                 columns |= self.fields.output.columns(
                     heading, content, self.predictions
                 )
-        write_predictions(path, columns, self.examples.source)
+        write_predictions(path, columns)

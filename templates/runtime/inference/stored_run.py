@@ -8,16 +8,21 @@ from typing import Any
 
 import keras
 
-from ..backend.files import reading, write_json
+from ..backend.files import path_exists, reading, write_json
+from ..data.examples import Examples, checksum
+from ..data.survey import check_new_input
 from ..fields.base import Fields
 from ..flags import InferenceFlags, Params
-from ..model.weights import load_weights
-from ..record import RECORD_ADVICE, Record, Spec, read_record
+from ..model.best_file import BEST_FILE, warn_unless_best
+from ..model.passport import read_passport
+from ..record import RECORD_ADVICE, Record, Spec, read_history, read_record
+from ..training.resuming import load_weights_or_checkpoint
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
 PARTS_THAT_FIT = ("model", "preprocessing")
 # Learned anew from other data, these would change the predictions in silence.
 IRREPLACEABLE = ("mean", "deviation", "fill")
+WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
 class StoredRun:
@@ -26,6 +31,20 @@ class StoredRun:
     ) -> None:
         """`params` are the defaults. The run's own values win, and flags over those."""
         self.flags, self.spec, self.folder = flags, spec, flags.run
+        if not (flags.weights or spec.weights):
+            sys.exit("The spec saves no weights: pass --weights.")
+        self.weights = flags.weights or self.path(str(spec.weights))
+        if not flags.weights:
+            self.require_fitting(read_record(self.folder))
+        self.is_checkpoint = path_exists(f"{self.weights.removesuffix('.index')}.index")
+        self.passport: Record = {}
+        if not self.is_checkpoint:
+            with reading(self.weights, WEIGHTS_ADVICE) as local:
+                self.passport = read_passport(local)
+        if spec.best and spec.weights == BEST_FILE and not flags.weights:
+            warn_unless_best(
+                self.folder, spec.best[0], spec.best[1], read_history(self.folder)
+            )
         self.params: Params = {}
         if params:
             stored = self.record.get("params", {})
@@ -33,45 +52,71 @@ class StoredRun:
 
     @functools.cached_property
     def record(self) -> Record:
-        """That of the folder which the weights are in, or else of `--run`."""
-        weights = self.flags.weights
-        beside_weights = read_record(os.path.dirname(weights)) if weights else {}
-        return beside_weights or read_record(self.folder)
+        """That which the weights hold, or else that of their folder, or of `--run`."""
+        if self.passport:
+            return self.passport
+        if self.is_checkpoint and (
+            own := read_record(os.path.dirname(os.path.dirname(self.weights)))
+        ):
+            return own
+        beside = read_record(os.path.dirname(self.weights))
+        record = beside or read_record(self.folder)
+        # A run that has "data" in its record writes that into its weights too.
+        if record and (not beside or "data" in beside):
+            home = os.path.dirname(self.weights) if beside else self.folder
+            problem = f"{self.weights} does not say what it was trained on"
+            print(
+                f"Warning: {problem}, so the means, classes and params of {home} are used."
+            )
+        return record
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
-    def require_fitting(self) -> None:
+    def changed_parts(self, record: Record) -> list[str]:
+        stored = self.spec.as_today(record["fingerprint"])
+        return [
+            part
+            for part in PARTS_THAT_FIT
+            if stored.get(part) != self.spec.fingerprint[part]
+        ]
+
+    def require_fitting(self, record: Record) -> None:
         folder = self.folder
-        if not self.record:
+        if not record:
             sys.exit(f"There is no run in {folder}: train, or pass --run or --weights.")
-        for part in PARTS_THAT_FIT:
-            if part not in self.record["fingerprint"]:
+        for part in self.changed_parts(record):
+            if part not in record["fingerprint"]:
                 problem = f"The fingerprint in {self.path('run.json')} has no {part!r}"
                 sys.exit(f"{problem}. {RECORD_ADVICE}")
-            if self.record["fingerprint"][part] != self.spec.fingerprint[part]:
-                problem = f"The {part} has changed since {folder} was trained"
-                sys.exit(f"{problem}: train again, or pass --weights.")
+            problem = f"The {part} has changed since {folder} was trained"
+            sys.exit(f"{problem}: train again, or pass --weights.")
+        if record.get("weights") != self.spec.weights and not path_exists(self.weights):
+            problem = f"{folder} was trained with another `save`, and has no {self.spec.weights}"
+            sys.exit(
+                f"{problem}: pass --weights with a file that it has, or train again with --fresh."
+            )
 
     def load_model(
         self,
         build_model: Callable[[], keras.Model],
-        name: str | None,
         custom_objects: dict[str, Any] | None = None,
         always_builds: bool = False,
     ) -> keras.Model:
-        """`name` is the run's weights file. `--weights` may give a whole other model."""
-        path = self.flags.weights
-        if path and not (path.endswith(".weights.h5") or always_builds):
-            with reading(path) as local:
+        """`--weights` may give a whole other model."""
+        is_whole = self.flags.weights and not (
+            self.weights.endswith(".weights.h5") or self.is_checkpoint or always_builds
+        )
+        for part in self.changed_parts(self.passport) if self.passport else ():
+            if part != "model" or not is_whole:
+                print(
+                    f"Warning: {self.weights} was trained with another {part} than this script's."
+                )
+        if is_whole:
+            with reading(self.weights) as local:
                 return keras.models.load_model(local, custom_objects, compile=False)
-        if not path:
-            if not name:
-                sys.exit("The spec saves no weights: pass --weights.")
-            self.require_fitting()
-            path = self.path(name)
         model = build_model()
-        load_weights(model, path, "Restore it, or pass --weights with another file.")
+        load_weights_or_checkpoint(model, self.weights, WEIGHTS_ADVICE)
         return model
 
     def teach(self, fields: Fields) -> bool:
@@ -82,7 +127,34 @@ class StoredRun:
         if lost and not self.flags.weights:
             problem = f"{self.path('run.json')} has no {lost[0]!r} under 'learned'"
             sys.exit(f"{problem}. {RECORD_ADVICE}")
+        if fields.unlearned() and self.flags.weights:
+            problem = f"{self.weights} comes with no {' or '.join(fields.unlearned())}"
+            print(
+                f"Warning: {problem}, so that is learned from the spec's training data."
+            )
         return not fields.unlearned()
+
+    def checked(self, examples: Examples, fields: Fields) -> Examples:
+        """New input, if it is like what the model was trained on."""
+        survey = self.passport.get("data") or fields.input.expected()
+        if survey:
+            is_picture = fields.input.is_picture or survey.get("is_picture", False)
+            check_new_input(examples, survey, is_picture)
+        return examples
+
+    def held_out(self, training: Examples, validation: Examples) -> Examples:
+        """Split again, changed data would put training examples among the held-out ones."""
+        record = self.passport or ({} if self.flags.weights else self.record)
+        stored = record.get("fingerprint", {}).get("examples")
+        if stored not in (None, checksum(training, validation)):
+            problem = f"{training.source} or its split is not what {self.weights} was trained on"
+            problem += ", so the held-out examples may include training ones"
+            if not self.flags.weights:
+                sys.exit(
+                    f"{problem}: restore it, or pass --input, or --weights to go on."
+                )
+            print(f"Warning: {problem}.")
+        return validation
 
     def write_report(self, report: dict[str, Any]) -> None:
         write_json(self.folder, "report.json", report)

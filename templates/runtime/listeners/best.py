@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 import h5py
 
-from ..backend.files import path_exists, reading, writing
+from ..model.best_file import BEST_FILE, sign_of, stored_score, warn_unless_best
 from ..model.weights import load_weights
+from ..record import Logs, read_history
 from ..training.state import Listener, RunState
-from ..training.sums import Logs
-
-BEST_FILE = "best.weights.h5"
 
 
 class BestWeights(Listener):
@@ -26,18 +24,18 @@ class BestWeights(Listener):
     def __init__(
         self, monitor: str, goal: str, starts_phases: Sequence[int] = ()
     ) -> None:
-        self.monitor, self.starts_phases = monitor, starts_phases
-        self.sign = 1 if goal == "lowest" else -1
+        self.monitor, self.goal, self.sign = monitor, goal, sign_of(goal)
+        self.starts_phases = starts_phases
         # Times the sign, so that lower is better.
         self.best_in_file = math.inf
         self.best_in_history: float | None = None
 
     def on_run_begin(self, run: RunState) -> None:
-        if path_exists(path := os.path.join(run.folder, BEST_FILE)):
-            advice = "Remove it to carry on without it, or pass --fresh."
-            with reading(path, advice) as local, h5py.File(local) as file:
-                if self.monitor in file.attrs:
-                    self.best_in_file = self.sign * file.attrs[self.monitor]
+        history = read_history(run.folder) + (
+            run.checkpoint.state["rows"] if run.checkpoint else []
+        )
+        if (score := stored_score(run.folder, self.monitor, history)) is not None:
+            self.best_in_file = self.sign * score
 
     def on_phase_begin(self, run: RunState) -> None:
         number = run.phase.index + 1
@@ -49,7 +47,7 @@ class BestWeights(Listener):
         score = self.sign * logs[self.monitor]
         if score < self.best_in_file:
             self.best_in_file = score
-            with writing(run.folder, BEST_FILE) as path:
+            with run.writing_weights(BEST_FILE) as path:
                 run.model.save_weights(path)
                 with h5py.File(path, "a") as file:
                     file.attrs[self.monitor] = logs[self.monitor]
@@ -65,9 +63,13 @@ class BestWeights(Listener):
             for number in self.starts_phases:
                 if number > run.phase.index + 1:
                     name = f"phase-{number}-start.weights.h5"
-                    with writing(run.folder, name) as path:
+                    with run.writing_weights(name) as path:
                         run.model.save_weights(path)
 
     def on_run_end(self, run: RunState) -> None:
         if run.flags.smoke:
             load_weights(run.model, os.path.join(run.folder, BEST_FILE))
+        warn_unless_best(run.folder, self.monitor, self.goal, run.history)
+
+    def catch_up(self, run: RunState) -> None:
+        warn_unless_best(run.folder, self.monitor, self.goal, read_history(run.folder))

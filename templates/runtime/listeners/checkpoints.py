@@ -11,9 +11,10 @@ from collections.abc import Iterator
 
 from ..backend.checkpoint_files import keep_newest, write_checkpoint
 from ..backend.files import FILE_ERRORS, one_line
+from ..record import Logs
 from ..training.resuming import snapshot
 from ..training.state import Listener, RunState
-from ..training.sums import Logs, variables_of
+from ..training.sums import variables_of
 
 
 @contextlib.contextmanager

@@ -7,8 +7,8 @@ import time
 import keras
 
 from ..backend.files import write_json
+from ..record import Logs
 from ..training.state import Listener, RunState
-from ..training.sums import Logs
 
 ALWAYS_WRITTEN_ROWS = 100
 
@@ -49,6 +49,7 @@ class Progress(Listener):
             self.write_history(run)
 
     def on_run_end(self, run: RunState) -> None:
+        self.is_behind = True  # a callback may have added to the last row
         self.write_history(run)
 
     def write_history(self, run: RunState) -> None:

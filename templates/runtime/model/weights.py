@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from ..backend.files import reading
-from ..keras_private import all_layers, uncompiled
+from ..keras_private import all_layers, inner_optimizer, uncompiled
 
 
 def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
@@ -41,3 +41,24 @@ def frozen(
     finally:
         for layer, trainable in before:
             layer.trainable = trainable
+
+
+def take_averages(model: keras.Model) -> None:
+    """Where the optimizer keeps a moving average, make that the weights."""
+    optimizer = inner_optimizer(model.optimizer)
+    if optimizer.use_ema and optimizer.iterations.numpy():
+        optimizer.finalize_variable_values(model.trainable_variables)
+        for variable in model.trainable_variables:
+            variable.assign(variable.numpy())  # on JAX, the two would share memory
+
+
+@contextlib.contextmanager
+def averaged(model: keras.Model) -> Iterator[None]:
+    """As `take_averages`, for a while."""
+    has_averages = inner_optimizer(model.optimizer).use_ema
+    variables = model.trainable_variables if has_averages else []
+    values = [variable.numpy() for variable in variables]
+    take_averages(model)
+    yield
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

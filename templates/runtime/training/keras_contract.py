@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,9 @@ from ..data.examples import Examples
 from ..fields.base import Fields, Input
 from ..fields.number import Number
 from ..keras_private import uncompiled
+from ..record import Logs
 from .scorer import Scorer
+from .state import RunState
 from .sums import keeping_sums
 
 TRAIN_BATCH_HOOKS = (
@@ -34,6 +37,29 @@ def overrides(
             if function is not getattr(keras.callbacks.Callback, name):
                 return True
     return False
+
+
+def added_numbers(logs: dict[str, Any], ours: Logs) -> Logs:
+    """What callbacks logged beside our figures."""
+    added = {
+        name: np.asarray(logs[name]) for name in logs if name not in (*ours, "step")
+    }
+    return {
+        name: float(value)
+        for name, value in added.items()
+        if not value.ndim and value.dtype.kind in "biuf"
+    }
+
+
+def keep_logged_rows(
+    callbacks: Sequence[keras.callbacks.Callback], run: RunState
+) -> None:
+    """`CSVLogger` would empty its file for each phase, each resumption and a smoke run."""
+    for callback in callbacks:
+        if isinstance(callback, keras.callbacks.CSVLogger):
+            if run.flags.smoke:
+                callback.filename = os.path.join(run.folder, "log.csv")
+            callback.append |= run.step > 0
 
 
 @contextlib.contextmanager

@@ -88,10 +88,10 @@ def load_checkpoint_weights(model: keras.Model, checkpoint: Checkpoint) -> None:
     assign_stored(model.weights, weights)
 
 
-def load_weights_or_checkpoint(model: keras.Model, path: str) -> None:
+def load_weights_or_checkpoint(model: keras.Model, path: str, advice: str = "") -> None:
     prefix = path.removesuffix(".index")
     if not path_exists(f"{prefix}.index"):
-        return load_weights(model, path)
+        return load_weights(model, path, advice)
     with reading(f"{prefix}.index"):
         checkpoint = read_checkpoint(prefix)
     load_checkpoint_weights(model, checkpoint)

@@ -8,8 +8,9 @@ import keras
 from ..backend.interface import Backend, Batch, Tensor
 from ..data.batches import EvalBatches
 from ..fields.base import Fields
+from ..record import Logs
 from .losses import example_losses, with_penalties
-from .sums import Logs, Metrics, add_batch, reset, results, variables_of
+from .sums import Metrics, add_batch, reset, results, variables_of
 
 
 def build_metrics(metrics: Metrics, model: keras.Model, fields: Fields) -> None:

@@ -1,0 +1,69 @@
+"""Reading tables: against pandas, and as they grow."""
+
+import contextlib
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tpugen.templates.runtime.data.tables import read_csv
+
+from .measure import interleaved, process, report, seconds
+from .processes import TPUGEN
+
+_TOWNS = ["Aix", "Brest", "Caen"]
+
+
+def _write_table(path: str, rows: int, numbers: int, longest_cell: int = 0) -> None:
+    """An id, a category, a target and that many numbers, a few of which are missing."""
+    dice = np.random.RandomState(0)
+    table = pd.DataFrame(dice.randn(rows, numbers).round(4) * 100, columns=[f"n{at}" for at in range(numbers)]).round(2)
+    table.loc[::50, "n0"] = np.nan
+    table.insert(0, "id", np.arange(rows))
+    table.insert(1, "town", dice.choice(_TOWNS, rows))
+    if longest_cell:
+        table.insert(2, "note", ["x" * longest_cell, *["short"] * (rows - 1)])
+    table.assign(label=dice.choice(["no", "yes"], rows)).to_csv(path, index=False)
+
+
+def table_reading() -> None:
+    _write_table("table.csv", 500_000, 19)
+    numbers = [f"n{at}" for at in range(19)]
+    readers = {
+        "tpugen": lambda: seconds(lambda: read_csv("table.csv", numbers, {"town": _TOWNS}, "label", "id", None, True)),
+        "`pandas.read_csv`": lambda: seconds(lambda: pd.read_csv("table.csv")),
+    }
+    with contextlib.redirect_stdout(io.StringIO()):
+        found = interleaved(readers, 5)
+    report("A table of 500,000 rows and 22 columns", found, [("tpugen", "`pandas.read_csv`")])
+
+
+def _jobs(name: str, rows: int, numbers: int, longest_cell: int) -> dict[str, tuple[float, float]]:
+    """Each job's seconds and peak memory, as a whole process."""
+    _write_table(f"{name}.csv", rows, numbers, longest_cell)
+    found = {"init": process(TPUGEN, "init", "--from", f"{name}.csv")}
+    spec = Path(f"{name}.tpuspec")
+    spec.write_text(spec.read_text().replace("length = 100 epochs", "length = 1 epoch"))
+    process(TPUGEN, "build", spec)
+    found["audit"] = process(TPUGEN, "audit", spec)
+    found["training"] = process(sys.executable, f"generated/{name}/train.py")
+    found["predicting"] = process(sys.executable, f"generated/{name}/infer.py", "--input", f"{name}.csv")
+    return found
+
+
+def table_growth() -> None:
+    """From 20,000 rows of 19 numbers, whose longest cell has 200,000 characters."""
+    small = _jobs("small", 20_000, 19, 200_000)
+    larger = {
+        "rows": (200_000, 19, 200_000),
+        "columns": (20_000, 226, 200_000),
+        "longest cell": (20_000, 19, 2_000_000),
+    }
+    for index, (grown, sizes) in enumerate(larger.items()):
+        large = _jobs(f"large{index}", *sizes)
+        for at, (measure, unit) in enumerate({"time": "s", "peak memory": "MB"}.items()):
+            job = max(small, key=lambda job: large[job][at] / small[job][at])
+            found = {"ten times": [large[job][at]], "once": [small[job][at]]}
+            report(f"A table's {grown}: the {measure} that grows most, of {job}", found, [("ten times", "once")], unit)

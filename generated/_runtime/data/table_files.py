@@ -1,0 +1,149 @@
+"""Every kind of table file, as the text of a CSV file."""
+
+import csv
+import dataclasses
+import gzip
+import io
+import json
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ..backend.files import one_line, read_bytes
+from .libraries import library_for
+
+# What `surrogateescape` leaves of a byte that is no UTF-8, and its Western letter.
+WESTERN_LETTERS = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
+}
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+# A word of accented letters alone, or a byte that Windows-1252 does not have.
+NOT_WESTERN = re.compile(
+    "(?<![A-Za-z\udcc0-\udcff])[\udcc0-\udcff]{3,}|[\udc81\udc8d\udc8f\udc90\udc9d]"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class TableFormat:
+    """What a spec says of a table's file."""
+
+    columns: Sequence[str] | None = None  # their names, where it has no header
+    encoding: str | None = None
+    sheet: str | int | None = None  # a workbook's, by name or counted from 1
+    is_new: bool = False  # a file to predict on, which may have been saved another way
+
+
+def as_western(path: str, text: str) -> str:
+    """Spreadsheets on Western Windows write such bytes."""
+    advice = 'state its encoding, as in encoding="cp1251"'
+    if found := NOT_WESTERN.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        sys.exit(f"{path}, line {line}: this is not UTF-8 or Windows-1252; {advice}.")
+    print(f"{path} is not all UTF-8: took it as Windows-1252. If it is not, {advice}.")
+    return text.translate(WESTERN_LETTERS)
+
+
+def decode_table(path: str, data: bytes, form: TableFormat) -> str:
+    encoding = form.encoding or json.detect_encoding(data)
+    try:
+        text = data.decode(encoding, "strict" if form.encoding else "surrogateescape")
+    except (UnicodeError, LookupError) as error:
+        sys.exit(f"Could not read {path} as {encoding}: {error}.")
+    if len(re.findall("[\0-\x08\x0e-\x19]", text[:4000])) > 4 + len(text[:4000]) / 100:
+        sys.exit(f"{path} is not text. If it is a table, state its `encoding`.")
+    if not text.isascii() and STRAY_BYTE.search(text):
+        return as_western(path, text)
+    if not (form.encoding or encoding.startswith("utf-8")):
+        print(f"{path} is not UTF-8: took it as {encoding.upper()}.")
+    return text
+
+
+def is_unicode(data: bytes) -> bool:
+    """Whether it can only have been saved as UTF-8, UTF-16 or UTF-32."""
+    text = data.decode("utf-8", "surrogateescape")
+    return json.detect_encoding(data) != "utf-8" or not STRAY_BYTE.search(text)
+
+
+def workbook_text(path: str, data: bytes, form: TableFormat) -> str:
+    openpyxl, text = library_for(path, "openpyxl"), io.StringIO()
+    with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        names = [sheet.title for sheet in sheets]
+        stated = [
+            sheet
+            for number, sheet in enumerate(sheets, 1)
+            if form.sheet in (number, sheet.title)
+        ]
+        if form.sheet is not None and not stated and not form.is_new:
+            sys.exit(f"{path} has no sheet {form.sheet!r}, only {names}.")
+        if not stated and len(sheets) > 1:
+            print(f"{path} has the sheets {names}: took the first. `sheet` picks one.")
+        sheet = (stated or sheets)[0]
+        sheet.reset_dimensions()  # some programs state too few rows
+        rows = list(sheet.values)
+    width = max(map(len, rows), default=0)
+    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
+    return text.getvalue()
+
+
+def parquet_text(path: str, data: bytes) -> str:
+    arrow, text = library_for(path, "pyarrow"), io.BytesIO()
+    compute = library_for(path, "pyarrow.compute")
+    table = library_for(path, "pyarrow.parquet").read_table(arrow.BufferReader(data))
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        try:
+            if arrow.types.is_nested(column.type):
+                column = compute.binary_join(
+                    column.cast(arrow.list_(arrow.string())), ";"
+                )
+            columns[name] = column.cast(arrow.large_string())
+        except arrow.ArrowException:
+            print(f"Skipping the column {name!r} of {path}: it holds {column.type}.")
+    library_for(path, "pyarrow.csv").write_csv(arrow.table(columns), text)
+    return text.getvalue().decode()
+
+
+def json_lines_text(path: str, text: str) -> str:
+    records, table = [], io.StringIO()
+    for number, line in enumerate(text.split("\n"), 1):
+        try:  # numbers stay as they were written
+            record = json.loads(line.strip() or "{}", parse_int=str, parse_float=str)
+            cells = dict(record.items())
+        except (ValueError, AttributeError):
+            sys.exit(f"{path}, line {number}: this is not one JSON object.")
+        for name, value in cells.items():
+            if isinstance(value, list):
+                cells[name] = ";".join(map(str, value))
+        records.append(cells)
+    names = list(dict.fromkeys(name for record in records for name in record))
+    writer = csv.DictWriter(table, names)
+    writer.writeheader()
+    writer.writerows(records)
+    return table.getvalue()
+
+
+def table_text(path: str, form: TableFormat) -> tuple[str, int]:
+    """The text, and the number that a reader would give to its first row."""
+    try:
+        data = read_bytes(path)
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.decompress(data)
+        if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
+            return workbook_text(path, data, form), 1
+        if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+            return parquet_text(path, data), 0
+    except Exception as error:  # each library raises its own kinds
+        sys.exit(f"Could not read {path}: {one_line(error)}")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        sys.exit(f"{path} is an archive, or a workbook but no .xlsx: save it as CSV.")
+    if form.sheet is not None and not form.is_new:
+        sys.exit(f"{path} is not a workbook, so it has no sheet {form.sheet!r}.")
+    if form.encoding and form.is_new and is_unicode(data):
+        form = TableFormat()
+    text = decode_table(path, data, form).removeprefix("\ufeff")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return json_lines_text(path, text), 0
+    return text, 1

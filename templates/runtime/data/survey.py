@@ -1,0 +1,111 @@
+"""What the training data looked like, and whether new input looks like it."""
+
+import sys
+import warnings
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .examples import Examples
+
+Survey: TypeAlias = dict[
+    str, Any
+]  # plain data, which is stored with the run and its weights
+SMALLEST_PICTURE = 8  # pixels a side
+FAR = 4  # times the width of the training range, beyond either end of it
+
+
+def looks_like_pictures(x: Any) -> bool:
+    """As against, say, so many steps of so many measurements."""
+    if not (x.ndim == 3 or (x.ndim == 4 and x.shape[3] <= 4)):
+        return False
+    is_wide = min(x.shape[1:3]) >= SMALLEST_PICTURE
+    return bool(x.dtype == np.uint8 or (is_wide and x.min() >= 0))
+
+
+def plain_range(values: Any) -> list[float | None]:
+    with warnings.catch_warnings(action="ignore"):  # where all of them are missing
+        ends = float(np.nanmin(values)), float(np.nanmax(values))
+    return [None if np.isnan(end) else end for end in ends]
+
+
+def survey_of(training: Examples) -> Survey:
+    x = training.x
+    if not isinstance(x, np.ndarray):  # image files
+        return {"dtype": "uint8", "range": [0, 255]}
+    survey: Survey = {"dtype": str(x.dtype), "range": plain_range(x)}
+    survey["is_picture"] = looks_like_pictures(x)
+    if training.columns is not None:
+        ranges = (plain_range(x[:, at]) for at in range(len(training.columns)))
+        survey["columns"] = dict(zip(training.columns, ranges, strict=True))
+        survey["categories"] = training.categories
+    return survey
+
+
+def lie_far(lows: Any, highs: Any, seen: list[Any]) -> Any:
+    """For each example, from its lowest and highest value."""
+    low, high = seen
+    if low is None:
+        return np.zeros(len(lows), bool)
+    margin = FAR * (high - low or max(abs(high), 1))
+    return (lows < low - margin) | (highs > high + margin)
+
+
+def check_columns(examples: Examples, survey: Survey) -> None:
+    """A table may really drift, so it is only warned of."""
+    for at, name in enumerate(examples.columns or ()):
+        seen, values = survey["columns"].get(name, [None, None]), examples.x[:, at]
+        far = lie_far(values, values, seen)
+        if far.any():
+            cells = f"{far.sum()} cells of {name!r} lie far outside"
+            first = f"first in {examples.place(far.argmax())}"
+            print(
+                f"Warning: {examples.source}: {cells} training's {seen[0]:g} to {seen[1]:g}, {first}."
+            )
+        elif (
+            len(values) >= 20
+            and is_shrunk(plain_range(values), seen)
+            and abs(seen[0]) > np.nanmax(abs(values))
+        ):
+            print(
+                f"Warning: {examples.source}: {name!r} is far smaller than training's {seen[0]:g} to {seen[1]:g}."
+            )
+
+
+def is_shrunk(now: list[Any], seen: list[Any]) -> bool:
+    if now[0] is None or seen[0] is None:
+        return False
+    return bool(0 < now[1] - now[0] < (seen[1] - seen[0]) / 100)
+
+
+def has_other_scale(x: Any, now: list[Any], survey: Survey) -> bool:
+    """Pixels that were scaled already: to 0 to 1, to -1 to 1, or by their deviation."""
+    (low, high), was_whole = survey["range"], not survey["dtype"].startswith("float")
+    if x.dtype.kind != "f":
+        return bool(was_whole and now[1] > 2 * max(high, 1))
+    if now[0] < low - (high - low) / 4 or (
+        low >= 0 and high > 2 and now[0] < 0 and now[1] < high / 16
+    ):
+        return bool(low >= 0)
+    return bool(high > 2 and 0 < now[1] <= 1 and (was_whole or high > 100))
+
+
+def check_new_input(examples: Examples, survey: Survey, is_picture: bool) -> None:
+    """Stop at pictures that the model can't have been meant for; warn of other data."""
+    if "columns" in survey:
+        return check_columns(examples, survey)
+    x, seen = examples.x, survey["range"]
+    if not isinstance(x, np.ndarray):
+        if seen[1] > 255 / (FAR + 1):
+            return
+        x = np.asarray(x[:64])
+    rows, now = x.reshape(len(x), -1), plain_range(x)
+    far = lie_far(rows.min(1), rows.max(1), seen)
+    problem = f"{examples.source} has values from {now[0]:g} to {now[1]:g}"
+    problem += f", but the model was trained on {survey['dtype']} from {seen[0]:g} to {seen[1]:g}"
+    if is_picture and (far.mean() > 0.5 or has_other_scale(x, now, survey)):
+        sys.exit(
+            f"{problem}: give it raw values as in training, which it scales itself."
+        )
+    if far.any() or (len(x) >= 20 and is_shrunk(now, seen)):
+        print(f"Warning: {problem}.")
