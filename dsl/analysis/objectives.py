@@ -190,8 +190,8 @@ class Objectives:
             problem, hint = "gives a figure for each output", "remove `class_aggregation`"
         elif name in ("IoU", "MeanIoU") and self._is_sparse and argument(val.value, "sparse_y_pred"):
             problem, hint = "takes the outputs for class indices", "set `sparse_y_pred=false`"
-        elif name in ("IoU", "MeanIoU") and self._is_sparse:
-            return True
+        elif name in ("IoU", "MeanIoU"):
+            return self._fits_iou(val, name)
         elif is_categorical and not self._is_exclusive:
             problem, hint = f'is for one class among several, but the task is "{task}"', ""
         elif is_binary and ((task == "regression" and not is_share) or self._is_sparse):
@@ -210,6 +210,20 @@ class Objectives:
             return True
         self._report.add(code, f"`{name}` {problem}", val.span, hint)
         return False
+
+    def _fits_iou(self, val: Val, name: str) -> bool:
+        takes_indices = [argument(val.value, side) for side in ("sparse_y_true", "sparse_y_pred")]
+        if self._is_exclusive and takes_indices == [self._is_sparse, False]:
+            return True
+        can_run = self._data.task == "binary" or (takes_indices[0] == takes_indices[1] and not self._is_sparse)
+        hint = (
+            f"set `sparse_y_true={show(self._is_sparse)}, sparse_y_pred=false`"
+            if self._is_exclusive
+            else "use `BinaryIoU`"
+        )
+        message = f"`{name}` would read the labels or the outputs in the wrong form"
+        self._report.add(codes.DOUBTFUL if can_run else codes.METRIC, message, val.span, hint)
+        return can_run
 
     def _check_logits(self, val: Val, code: str) -> None:
         stated, name = argument(val.value, "from_logits"), val.value.path.partition(".")[2]

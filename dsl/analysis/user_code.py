@@ -21,7 +21,20 @@ from .values import Val, require, unknown
 
 # Beside the scripts, a file of one of these names would hide the real module.
 _TAKEN = frozenset(
-    {"train", "infer", "keras", "tensorflow", "numpy", "jax", "h5py", "pandas", "PIL", "sklearn", "matplotlib"}
+    {
+        "train",
+        "infer",
+        "keras",
+        "tensorflow",
+        "numpy",
+        "jax",
+        "h5py",
+        "pandas",
+        "pyarrow",
+        "PIL",
+        "sklearn",
+        "matplotlib",
+    }
     | sys.stdlib_module_names
 )
 

@@ -14,7 +14,7 @@ def command(spec: str) -> None:
       tpugen audit flowers.tpuspec
     """
     plan = api.plan_of(api.check(spec))
-    require_extra("train", "tensorflow", "PIL", "pandas", "sklearn", "matplotlib")
+    require_extra("train", "tensorflow", "PIL", "pyarrow", "sklearn", "matplotlib")
     from ..probes.audit import Audit
 
     audit = Audit(plan)

@@ -62,7 +62,7 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
         raise Unusable(f"{path} exists already; give another name")
     text = _EXAMPLE
     if data:
-        require_extra("train", "tensorflow", "PIL", "pandas", "sklearn")
+        require_extra("train", "tensorflow", "PIL", "pyarrow", "sklearn")
         from ..probes.guess import guess_spec
 
         try:

@@ -56,7 +56,7 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
       tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
     """
     plan = api.plan_of(api.check(spec))
-    require_extra("train", "tensorflow", "keras", "sklearn", "PIL", "pandas", "matplotlib")
+    require_extra("train", "tensorflow", "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
     if plan.strategy.backend == "jax":
         require_extra("jax", "jax")
     if not build_specs([spec], None):

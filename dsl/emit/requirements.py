@@ -9,7 +9,7 @@ from .runtime import Import
 # The runtime uses a few private names, which a major version may drop.
 NEXT_KERAS = 4
 _PACKAGES = {"PIL": "pillow>=10.1", "sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml"}
-_READERS = {(".xlsx", ".xlsm"): "openpyxl", (".parquet", ".pq"): "pyarrow"}
+_WORKBOOKS = (".xlsx", ".xlsm")
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 _TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
 
@@ -18,9 +18,8 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     """A requirement for each module that the scripts import."""
     modules = {"h5py", *(entry.package for entry in imports)}
     modules.update(name for module in plan.user_modules for name in module.imports)
-    for source in plan.dataset.sources:
-        if source.is_table:
-            modules.update(name for ending, name in _READERS.items() if source["path"].value.lower().endswith(ending))
+    if any(source.is_table and source["path"].value.lower().endswith(_WORKBOOKS) for source in plan.dataset.sources):
+        modules.add("openpyxl")
     callbacks = [callback.value.path for phase in plan.phases for callback in phase.callbacks]
     if plan.log.tensorboard or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorboard")

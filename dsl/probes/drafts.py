@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..templates.runtime.data.names import shortened
 from ..templates.runtime.fields.label import spellings_of
 
 _MOST_NUMBERED_CLASSES = 20
+_FEWEST_TO_SPLIT = 3  # of one class
 _SQUARABLE = (1e-3, 1e8)  # a target's spread, within which Adam can square the gradient of a squared error
 
 
@@ -31,11 +33,13 @@ class Draft:
     test: str | None = None
     task: str = "classification"
     classes: list[str] = field(default_factory=list)
+    largest_class: int = 0
     targets: Any = None  # of a regression
     guesses: list[str] = field(default_factory=list)
 
     def set_classes(self, labels: Any) -> None:
         spellings = spellings_of(np.asarray(labels))
+        self.largest_class = max(Counter(np.ravel(labels).tolist()).values())
         self.classes = names = [found[0] for found in spellings.values()]
         if all(re.fullmatch(r"[-+]?\d{1,18}", name) for name in spellings):
             self.classes = sorted(spellings, key=int)
@@ -113,6 +117,9 @@ class Draft:
         return ["# At this scale, squared errors would be too large or too small for Adam.", 'loss = "mae"']
 
     def text(self) -> str:
+        if self.validation == "split(0.2)" and (self.largest_class or self.count) < _FEWEST_TO_SPLIT:
+            self.validation = ""
+            self.guesses.append("There are too few examples to hold any out for validation.")
         is_small = len(self.shape) == 1
         is_indexed = self.classes == [str(each) for each in range(len(self.classes))]
         metrics = {"regression": ["mae", "rmse"], "binary": ["accuracy", "auc"]}.get(self.task, ["accuracy"])
@@ -138,7 +145,7 @@ class Draft:
                 f"metrics = {quoted(metrics)}",
                 f"early_stopping = patience({15 if is_small else 4} epochs)",
             ],
-            "save": ['best = lowest("val_loss")'],
+            "save": [f'best = lowest("{"val_loss" if self.validation else "loss"}")'],
             "infer": ["output = true"],
         }
         lines = [f"# {' '.join(each.split())}" for each in self.guesses] + ["", f'task = "{self.task}"']

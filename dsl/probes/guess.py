@@ -84,7 +84,8 @@ def _prove(text: str) -> None:
     with built(api.plan_of(analysis)) as folder:
         script = load(folder / "train.py")
     with contextlib.redirect_stdout(io.StringIO()):  # its remarks have been made already
-        for examples in script.load_data(script.make_fields()):
+        splits = script.load_data(script.make_fields())
+        for examples in splits if isinstance(splits, tuple) else [splits]:
             examples.read_ahead(cache=False)
 
 

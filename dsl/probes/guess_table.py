@@ -21,15 +21,23 @@ from .guess_images import image_shape
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".xlsx", ".parquet", ".jsonl")
 _ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
-_MOST_CATEGORIES, _LONGEST_CATEGORY = 50, 200
+_CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_MOST_CATEGORIES, _LONGEST_CATEGORY, _SAMPLED_ROWS = 50, 200, 1000
 
 
 def _holds_numbers(cells: Cells) -> bool:
     """Most cells are. A stray word among them is named later, not made a category."""
+    if any(_CODE.fullmatch(cell) for cell in cells.distinct):
+        return False
+    if all(map(_PLAIN_NUMBER.fullmatch, cells.distinct)):
+        return True
     filled = [(written, count) for written, count in written_cells(cells) if written.digits]
-    numbers = sum(count for written, count in filled if written.points)
-    is_code = any(re.fullmatch(r"0\d+|true|false", cell.lower()) for cell in cells.distinct)  # such as a postcode
-    return numbers > 0.9 * sum(count for _, count in filled) and not is_code
+    return sum(count for written, count in filled if written.points) > 0.9 * sum(count for _, count in filled)
+
+
+def _sample(table: Table) -> dict[str, Cells]:
+    return {name: table.sample(name, _SAMPLED_ROWS) for name in table.names if name}
 
 
 def _set_target(draft: Draft, table: Table, target: str, numbers: dict[str, Any]) -> None:
@@ -109,7 +117,7 @@ def draft_from_table(path: str, stated: str | None) -> Draft:
     header = [name for name in table.names if name]
     if len(header) < 2:
         raise SystemExit(f"{path} does not look like a table with a header row and two or more columns.")
-    sample = table.sample(header)
+    sample = _sample(table)
     files = listed_files(table, sample)
     target, why = _pick_target(table, [name for name in header if not files or name != files[0]], stated)
     if files:
@@ -117,10 +125,11 @@ def draft_from_table(path: str, stated: str | None) -> Draft:
     inputs = [name for name in header if name != target]
     ids = (name for name in inputs if _ID.fullmatch(name[-100:]) or _ID.fullmatch(name[-100:].lower()))
     key = next((name for name in ids if len(table[name].distinct) == len(table)), None)
-    table.load(name for name in header if not any(sample[name].distinct))  # they may have a few cells
-    numeric = [name for name in header if name != key and _holds_numbers(table.texts.get(name, sample[name]))]
+    # A column whose sample is empty may still have a few cells.
+    sample |= {name: table[name] for name in header if not any(sample[name].distinct)}
+    numeric = [name for name in header if name != key and _holds_numbers(sample[name])]
     texts = [name for name in inputs if name != key and name not in numeric]
-    parsed = read_numbers(table, numeric, numeric, texts)
+    parsed = read_numbers(table, numeric, numeric)
     numbers, categories = [name for name in numeric if name != target], _categories(table, texts)
     if not numbers and not categories:
         raise SystemExit(f"{path} has no column of numbers or categories to learn from.")
@@ -154,6 +163,6 @@ def listing_in(folder: str) -> str | None:
         if not name.lower().startswith(("test", "sample")):
             with contextlib.suppress(SystemExit):  # it is some other table
                 table = Table(path := os.path.join(folder, name).replace(os.sep, "/"))
-                if listed_files(table, table.sample(filter(None, table.names))):
+                if listed_files(table, _sample(table)):
                     return path
     return None

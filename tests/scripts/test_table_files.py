@@ -163,6 +163,12 @@ def test_init_finds_a_listing_of_ids_beside_its_images(cli, project):
     assert read_rows(job.infer("--input", "data/train.csv").run / "predictions.csv")[7]["id"] == "0007"
 
 
+def test_addresses_over_several_lines_are_not_taken_for_hidden_rows(tmp_path):
+    rows = [(1, "a", "Flat 2\n12, High St, Leeds"), (2, "b", "Dear all\nbye, then, now"), (3, "c", "one\ntwo")]
+    write_table(path := str(tmp_path / "t.csv"), ["id", "kind", "address"], rows)
+    assert Table(path, ["address"])["address"].all().tolist() == [row[2] for row in rows]
+
+
 AWKWARD = [
     "a",
     "b c",

@@ -1,21 +1,19 @@
-"""Finding a table's separator, header and rows, and refusing rows that would be misread."""
+"""Finding a table's separator and its header."""
 
 import collections
-import csv
+import io
 import itertools
 import re
-import sys
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from .names import fold
+from .table_quotes import BLANKS, csv_reader, is_like_a_number
 
-BLANKS = " \t\xa0\u200b\ufeff\x1a"
 SEPARATORS = ",;\t|"
 ROWS_LOOKED_AT, MOST_TITLE_ROWS = 200, 30
-LIKE_A_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -26,26 +24,18 @@ class Header(NamedTuple):
     below: list[list[str]]  # the first rows after it
 
 
-def csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
-    csv.field_size_limit(2**31 - 1)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def lines_of(data: bytes) -> Iterator[str]:
+    """Each ends in a plain line feed, whichever system wrote it."""
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
 
 
-def cells_of(record: str, separator: str) -> list[str]:
-    return [cell.strip(BLANKS) for cell in next(csv_reader([record], separator), [])]
-
-
-def with_ends(lines: list[str]) -> Iterator[str]:
-    return (f"{line}\n" for line in lines)
-
-
-def find_header(lines: list[str], wanted: Collection[str]) -> Header | None:
+def find_header(data: bytes, wanted: Collection[str]) -> Header | None:
     """The row that names the most wanted columns, or else the first that is as full as most."""
     names, best = {fold(name) for name in wanted}, None
     for separator in SEPARATORS:
         stripped = (
             (index, [cell.strip(BLANKS) for cell in cells])
-            for index, cells in enumerate(csv_reader(with_ends(lines), separator))
+            for index, cells in enumerate(csv_reader(lines_of(data), separator))
         )
         filled = (row for row in stripped if any(row[1]))
         rows = list(itertools.islice(filled, ROWS_LOOKED_AT))
@@ -67,9 +57,9 @@ def looks_like_data(header: Header) -> bool:
     numbers, repeats = [], 0
     for at, cell in enumerate(header.cells):
         column = [cells[at] for cells in header.below if cells[at : at + 1] > [""]]
-        like_numbers = sum(bool(LIKE_A_NUMBER.fullmatch(text[:40])) for text in column)
+        like_numbers = sum(map(is_like_a_number, column))
         if like_numbers > 0.9 * len(column) and re.search(r"\w", cell):
-            if not LIKE_A_NUMBER.fullmatch(cell[:40]):
+            if not is_like_a_number(cell):
                 return False
             numbers.append(cell)
         repeats += cell in column and header.cells not in header.below
@@ -80,74 +70,3 @@ def looks_like_data(header: Header) -> bool:
         is_counting = set(np.diff([float(cell) for cell in numbers])) == {1}
         return not is_counting or repeats == len(header.cells)
     return True
-
-
-def holds_whole_rows(record: str, separator: str, width: int) -> bool:
-    """Whether each line of a cell that spans several would be a row, but for its quotes."""
-    rows = [line.split(separator) for line in record.replace('"', "").split("\n")]
-    if width < 2 or any(len(cells) != width for cells in rows):
-        return False
-    columns = zip(*rows, strict=True)
-    has_numbers = any(
-        all(LIKE_A_NUMBER.fullmatch(cell.strip()[:40]) for cell in column)
-        for column in columns
-    )
-    return has_numbers or width > 2
-
-
-def check_quotes(where: str, record: str, separator: str, width: int) -> None:
-    """A stray quote makes one cell of all that lies before the next quote."""
-    tidy = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', record)
-    advice = 'remove it, or put the cell in quotes and write each " as ""'
-    try:
-        list(csv_reader([tidy], separator, strict=True))
-    except csv.Error:
-        sys.exit(f"{where}: a quote is never closed, and hides later rows; {advice}.")
-    if holds_whole_rows(record, separator, width):
-        sys.exit(f"{where}: a quote makes one cell of several rows; {advice}.")
-
-
-def split_records(lines: list[str], separator: str) -> tuple[list[str], Any]:
-    """Each row's text, which a quoted cell may spread over lines, and its number of cells."""
-    if not any('"' in line for line in lines):
-        return lines, np.array([line.count(separator) + 1 for line in lines])
-    reader, records, widths, start = csv_reader(with_ends(lines), separator), [], [], 0
-    for cells in reader:
-        records.append("\n".join(lines[start : reader.line_num]))
-        widths.append(len(cells))
-        start = reader.line_num
-    return records, np.array(widths)
-
-
-def data_rows(
-    path: str, lines: list[str], header: Header, has_header: bool, first_number: int
-) -> tuple[list[str], Any]:
-    """The text of each row that holds data, and its number as a spreadsheet shows it."""
-    separator, width = header.separator, len(header.cells)
-    records, widths = split_records(lines, separator)
-    nothing = f'{BLANKS}{separator}"'
-    heading = (
-        records[header.index].strip(nothing).replace('"', "") if has_header else ""
-    )
-    start, longest = header.index + has_header, 2 * len(records[header.index]) + 9
-    kept = []
-    for index in range(start, len(records)):
-        content = records[index].strip(nothing)
-        if "\n" in content:
-            where = f"{path}, row {index + first_number}"
-            check_quotes(where, records[index], separator, width)
-        # Files that were joined have their header again.
-        if content and (len(content) > longest or content.replace('"', "") != heading):
-            kept.append(index)
-    if not kept:
-        sys.exit(f"{path} has no rows below its header.")
-    indices = np.array(kept)
-    named = max(
-        at + 1 for at, cell in enumerate(header.cells) if cell or not has_header
-    )
-    for index in indices[widths[indices] != width]:
-        cells = cells_of(records[index], separator)
-        if len(cells) < named or any(cells[width:]):
-            problem = f"its cells do not line up: there are {len(cells)}, not {width}"
-            sys.exit(f"{path}, row {index + first_number}: {problem}.")
-    return [records[index] for index in kept], indices + first_number

@@ -1,9 +1,12 @@
 """Numbers as people write them. One file has one decimal mark."""
 
 import collections
+import functools
 import math
+import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +22,7 @@ NOTATIONS = {
 }
 WITH_A_UNIT = re.compile(r"([+-]?) ?([$€£¥₹]?) ?(.*?) ?([$€£¥₹%]?)")
 TRUTH_VALUES = {"true": "1", "false": "0"}
-LONGEST_NUMBER = 400
+LONGEST_NUMBER, SAMPLED_CELLS = 400, 100
 
 
 class Written(NamedTuple):
@@ -57,6 +60,8 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
     for cells in columns:
         for written, count in written_cells(cells):
             votes[written.points] += count
+        if abs(votes["."] - votes[","]) >= SAMPLED_CELLS:
+            break
     if not (votes["."] or votes[","]):
         return None
     return "." if votes["."] >= votes[","] else ","
@@ -95,30 +100,23 @@ def parse_column(table: Table, column: str, point: str | None) -> Any:
 
 
 def parse_numbers(
-    table: Table,
-    columns: Sequence[str],
-    may_be_empty: Collection[str] = (),
-    texts: Iterable[str] = (),
+    table: Table, columns: Sequence[str], may_be_empty: Collection[str] = ()
 ) -> dict[str, Any]:
-    """Each column as floats. `texts` are loaded in the same pass."""
-    point = decimal_mark(table.sample(columns).values())
-    plain = table.load(texts, columns, point or ".")
-    if point is None:  # the sample has not settled it, so only whole numbers are plain
-        plain = {
-            name: values for name, values in plain.items() if values.dtype.kind == "i"
-        }
-    others = [
-        name for name in columns if name not in plain or np.isinf(plain[name]).any()
-    ]
-    table.load(others)
+    """Each column as floats."""
+    point = decimal_mark(table.sample(name, SAMPLED_CELLS) for name in columns)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        found = threads.map(
+            functools.partial(table.plain_numbers, point=point), columns
+        )
+        plain = dict(zip(columns, found, strict=True))
+    others = [name for name in columns if plain[name] is None]
     point = point or decimal_mark(table[name] for name in others)
     plain |= {name: parse_column(table, name, point) for name in others}
-    numbers, may_be_empty = {}, set(may_be_empty)
-    for column in columns:
-        numbers[column] = values = plain[column].astype(float, copy=False)
+    may_be_empty = set(may_be_empty)
+    for column, values in plain.items():
         if column not in may_be_empty:
             problem = "has no value; for an input, `missing` can fill it"
             table.refuse(column, np.isnan(values), problem)
         table.count(column, np.isnan(values), "are missing")
         table.refuse(column, np.abs(values) > 3e38, "is too large")
-    return numbers
+    return plain

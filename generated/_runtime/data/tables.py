@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from .examples import Examples
 from .names import fold, shortened
 from .table import Table
 from .table_files import TableFormat
-from .table_layout import cells_of
 from .table_numbers import parse_numbers
 
 SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
@@ -30,49 +29,45 @@ def ends_with_its_mean(values: Any) -> bool:
     return bool(is_rounded or abs(values[-1] - mean) <= 0.05 * spread)
 
 
-def refuse_totals(
-    table: Table, known: Mapping[str, Any], numbers: Mapping[str, Any] | None = None
+def refuse_summary(
+    table: Table,
+    words: re.Pattern[str],
+    known: Mapping[str, Any],
+    is_sure: Callable[[], bool],
 ) -> None:
-    """A last row that starts with "Total", or with "Average" and holds the `numbers`' means.
-
-    `known` has the categories that the spec lists, which are never taken for those words.
-    """
-    cells = cells_of(table.records[-1], table.separator)
-    at, word = next(
-        ((at, fold(cell)) for at, cell in enumerate(cells) if cell), (0, "")
+    """A last row that starts with a word that no other row has, and that no category is."""
+    filled = ((at, fold(cell)) for at, cell in enumerate(table.last_row()) if cell)
+    at, word = next(filled, (0, ""))
+    categories = (
+        names for column, names in known.items() if table.position(column) == at
     )
-    if numbers is None:
-        is_summary = bool(SUMS.fullmatch(word))
-    else:
-        filled = [
-            values
-            for values in numbers.values()
-            if not np.isnan(values[-1]) and not np.isnan(values[:-1]).all()
-        ]
-        means = sum(map(ends_with_its_mean, filled))
-        is_summary = bool(AVERAGES.fullmatch(word)) and means > len(filled) / 2
-    for column, names in known.items():
-        is_summary &= not (table.position(column) == at and word in map(fold, names))
-    earlier = (record for record in table.records[:-1] if word in record.casefold())
-    if is_summary and not any(
-        fold(cells_of(record, table.separator)[at]) == word for record in earlier
-    ):
-        sys.exit(
-            f"{table.path}, row {table.rows[-1]}: this looks like a row of totals; remove it."
-        )
+    if not words.fullmatch(word) or word in map(fold, next(categories, ())):
+        return
+    if table.at(at).map(lambda cell: fold(cell) == word, bool).sum() == 1 and is_sure():
+        where = f"{table.path}, row {table.rows[-1]}"
+        sys.exit(f"{where}: this looks like a row of totals; remove it.")
 
 
 def read_numbers(
     table: Table,
     columns: Sequence[str],
     may_be_empty: Sequence[str] = (),
-    texts: Sequence[str] = (),
     known: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """As `parse_numbers`, for a table that ends with no summary of itself."""
-    refuse_totals(table, known or {})
-    numbers = parse_numbers(table, columns, may_be_empty, texts)
-    refuse_totals(table, known or {}, numbers)
+
+    def holds_means() -> bool:
+        """That word is often a category, so the row's numbers decide."""
+        filled = [
+            values
+            for values in numbers.values()
+            if np.isfinite(values[-1]) and np.isfinite(values[:-1]).any()
+        ]
+        return sum(map(ends_with_its_mean, filled)) > len(filled) / 2
+
+    refuse_summary(table, SUMS, known or {}, lambda: True)
+    numbers = parse_numbers(table, columns, may_be_empty)
+    refuse_summary(table, AVERAGES, known or {}, holds_means)
     return numbers
 
 
@@ -111,13 +106,12 @@ def read_csv(
 ) -> Examples:
     """A target given as a list is numbers; given as one name, it is class labels."""
     categories = categories or {}
-    labels, values = ([target], []) if isinstance(target, str) else ([], listed(target))
-    texts = listed(list(categories), labels, id, group)
+    values = [] if isinstance(target, str) else listed(target)
     table = Table(
         path, listed(numbers, list(categories), target, id, group), form, absent
     )
     may_be_empty = numbers if allow_missing else ()
-    parsed = read_numbers(table, [*numbers, *values], may_be_empty, texts, categories)
+    parsed = read_numbers(table, [*numbers, *values], may_be_empty, categories)
     width = len(numbers) + sum(map(len, categories.values()))
     x, start = np.zeros((len(table), width), "float32"), len(numbers)
     if numbers:
@@ -127,7 +121,7 @@ def read_csv(
         rows = np.flatnonzero(indices >= 0)
         x[rows, start + indices[rows]] = 1
         start += len(names)
-    ids = table[id].all() if id else np.arange(len(table))
+    ids = table.texts(id) if id else np.arange(len(table))
     examples = Examples(path, x, ids=ids, columns=numbers, categories=categories)
     return with_labels(examples, table, parsed, target, group)
 

@@ -53,7 +53,7 @@ def remove_path(path: str) -> None:
 
 def read_bytes(path: str, count: int = -1) -> bytes:
     file: IO[bytes]
-    with gfile.GFile(path, "rb") as file:
+    with open(path, "rb") if is_local(path) else gfile.GFile(path, "rb") as file:
         return file.read(count)
 
 

@@ -1,24 +1,19 @@
 """The one table reader, for the scripts, `tpugen init` and `tpugen audit`."""
 
 import collections
-import io
 import sys
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .names import EMPTY_CELLS, fold, shortened
-from .table_files import TableFormat, table_text
-from .table_layout import BLANKS, Header, data_rows, find_header, looks_like_data
-
-SAMPLED_ROWS = 1000
-EMPTY_SPELLINGS = [
-    "NaN",
-    *(case(cell) for cell in EMPTY_CELLS for case in (str, str.upper, str.title)),
-]
+from .table_files import TableFormat, table_bytes
+from .table_layout import Header, find_header, looks_like_data
+from .table_quotes import BLANKS
+from .table_rows import read_rows
 
 
 class Cells(NamedTuple):
@@ -36,8 +31,23 @@ class Cells(NamedTuple):
 
 
 def as_cells(column: Any) -> Cells:
-    codes, distinct = pd.factorize(column.to_numpy(object))
-    return Cells(np.array([cell.strip(BLANKS) for cell in distinct], object), codes)
+    encoded = pc.utf8_trim(column, BLANKS).dictionary_encode().combine_chunks()
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    return Cells(distinct, encoded.indices.to_numpy())
+
+
+def as_floats(column: Any) -> Any:
+    """None unless every cell is a finite number with no marks but a point, or is missing."""
+    try:
+        values = column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        column = pc.utf8_trim(column, BLANKS)
+        is_missing = pc.is_in(pc.ascii_lower(column), pa.array(EMPTY_CELLS))
+        try:
+            values = pc.if_else(is_missing, None, column).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    return None if pc.any(pc.is_inf(values)).as_py() else values.to_numpy()
 
 
 def stated_names(
@@ -64,13 +74,10 @@ class Table:
         absent: Sequence[str] = (),
     ) -> None:
         form = form or TableFormat()
-        text, first_number = table_text(path, form)
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        lines = [*text.replace("\0", "").split("\n"), ""]
-        header = find_header(lines, wanted)
+        data, first_number = table_bytes(path, form)
+        header = find_header(data, wanted)
         if header and form.columns and header.matches < len(set(map(fold, wanted))):
-            header = find_header(lines, ())
+            header = find_header(data, ())
         if not header:
             sys.exit(f"{path} is empty.")
         self.path, self.separator, self.names = path, header.separator, header.cells
@@ -89,10 +96,10 @@ class Table:
             self.positions[fold(name)].append(at)
         for name in wanted:
             self.position(name)
-        self.records, self.rows = data_rows(
-            path, lines, header, self.has_header, first_number
+        self.columns, self.rows = read_rows(
+            path, data, header, self.has_header, first_number
         )
-        self.texts: dict[str, Cells] = {}
+        self.encoded: dict[int, Cells] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -104,68 +111,35 @@ class Table:
             sys.exit(f"{problem}; its header is {shortened(self.names, 2000)}.")
         return found[0]
 
-    def parse(
-        self,
-        records: list[str],
-        texts: Iterable[str],
-        numbers: Iterable[str] = (),
-        point: str = ".",
-    ) -> dict[str, Any]:
-        """One pass of pandas' C parser. Of `numbers`, it converts those that it can."""
-        as_text = {name: self.position(name) for name in texts}
-        positions = {name: self.position(name) for name in numbers} | as_text
-        if not positions:
-            return {}
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # that a column's types are mixed
-            frame = pd.read_csv(
-                io.BytesIO("\n".join(records).encode(errors="replace")),
-                sep=self.separator,
-                header=None,
-                usecols=sorted(set(positions.values())),
-                dtype=dict.fromkeys(as_text.values(), object),
-                na_values=dict.fromkeys(
-                    {*positions.values()} - {*as_text.values()}, EMPTY_SPELLINGS
-                ),
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                decimal=point,
-            )
-        if len(frame) != len(records):
-            sys.exit(
-                f"{self.path} has {len(records)} rows, but {len(frame)} were read."
-            )
-        return {name: frame[at] for name, at in positions.items()}
-
-    def sample(self, columns: Iterable[str]) -> dict[str, Cells]:
-        """The text of rows from all through the table."""
-        records = self.records[:: max(len(self) // SAMPLED_ROWS, 1)]
-        return {
-            name: as_cells(cells)
-            for name, cells in self.parse(records, columns).items()
-        }
-
-    def load(
-        self, texts: Iterable[str], numbers: Iterable[str] = (), point: str = "."
-    ) -> dict[str, Any]:
-        """Keep the text of `texts`, and give those of `numbers` that are plainly numbers."""
-        unread = [name for name in texts if name not in self.texts]
-        parsed = self.parse(self.records, unread, numbers, point)
-        self.texts |= {name: as_cells(parsed[name]) for name in unread}
-        arrays = {
-            name: cells.to_numpy()
-            for name, cells in parsed.items()
-            if name not in unread
-        }
-        return {
-            name: array for name, array in arrays.items() if array.dtype.kind in "if"
-        }
+    def at(self, position: int) -> Cells:
+        if position not in self.encoded:
+            self.encoded[position] = as_cells(self.columns[position])
+        return self.encoded[position]
 
     def __getitem__(self, column: str) -> Cells:
-        self.load([column])
-        return self.texts[column]
+        return self.at(self.position(column))
+
+    def texts(self, column: str) -> Any:
+        """As `table[column].all()`, but quicker where few cells are alike."""
+        return pc.utf8_trim(self.columns[self.position(column)], BLANKS).to_numpy()
+
+    def last_row(self) -> list[str]:
+        return [column[-1].as_py().strip(BLANKS) for column in self.columns]
+
+    def sample(self, column: str, count: int) -> Cells:
+        """Cells from all through the table."""
+        rows = np.arange(0, len(self), max(len(self) // count, 1))
+        cells = self.columns[self.position(column)]
+        return as_cells(pa.chunked_array([[cells[row].as_py() for row in rows]]))
+
+    def plain_numbers(self, column: str, point: str | None) -> Any:
+        """None where a cell needs a closer look, as any point does that may not be decimal."""
+        cells = self.columns[self.position(column)]
+        if point != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        return as_floats(
+            pc.replace_substring(cells, ",", ".") if point == "," else cells
+        )
 
     def refuse(self, column: str, wrong: Any, problem: str) -> None:
         """Stop at the first row for which `wrong` holds."""

@@ -1,4 +1,4 @@
-"""Every kind of table file, as the text of a CSV file."""
+"""Every kind of table file, as a CSV file."""
 
 import csv
 import dataclasses
@@ -9,6 +9,11 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
 
 from ..backend.files import one_line, read_bytes
 from .libraries import library_for
@@ -88,22 +93,21 @@ def workbook_text(path: str, data: bytes, form: TableFormat) -> str:
     return text.getvalue()
 
 
-def parquet_text(path: str, data: bytes) -> str:
-    arrow, text = library_for(path, "pyarrow"), io.BytesIO()
-    compute = library_for(path, "pyarrow.compute")
-    table = library_for(path, "pyarrow.parquet").read_table(arrow.BufferReader(data))
-    columns = {}
+def parquet_bytes(path: str, data: bytes) -> bytes:
+    table, columns, text = (
+        pa.parquet.read_table(pa.BufferReader(data)),
+        {},
+        io.BytesIO(),
+    )
     for name, column in zip(table.column_names, table.columns, strict=True):
         try:
-            if arrow.types.is_nested(column.type):
-                column = compute.binary_join(
-                    column.cast(arrow.list_(arrow.string())), ";"
-                )
-            columns[name] = column.cast(arrow.large_string())
-        except arrow.ArrowException:
+            if pa.types.is_nested(column.type):
+                column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
+            columns[name] = column.cast(pa.string())
+        except pa.ArrowException:
             print(f"Skipping the column {name!r} of {path}: it holds {column.type}.")
-    library_for(path, "pyarrow.csv").write_csv(arrow.table(columns), text)
-    return text.getvalue().decode()
+    pa.csv.write_csv(pa.table(columns), text)
+    return text.getvalue()
 
 
 def json_lines_text(path: str, text: str) -> str:
@@ -125,16 +129,16 @@ def json_lines_text(path: str, text: str) -> str:
     return table.getvalue()
 
 
-def table_text(path: str, form: TableFormat) -> tuple[str, int]:
-    """The text, and the number that a reader would give to its first row."""
+def table_bytes(path: str, form: TableFormat) -> tuple[bytes, int]:
+    """As UTF-8, and the number that a reader would give to its first row."""
     try:
         data = read_bytes(path)
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
-            return workbook_text(path, data, form), 1
+            return workbook_text(path, data, form).encode(), 1
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-            return parquet_text(path, data), 0
+            return parquet_bytes(path, data), 0
     except Exception as error:  # each library raises its own kinds
         sys.exit(f"Could not read {path}: {one_line(error)}")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -143,7 +147,9 @@ def table_text(path: str, form: TableFormat) -> tuple[str, int]:
         sys.exit(f"{path} is not a workbook, so it has no sheet {form.sheet!r}.")
     if form.encoding and form.is_new and is_unicode(data):
         form = TableFormat()
-    text = decode_table(path, data, form).removeprefix("\ufeff")
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return json_lines_text(path, text), 0
-    return text, 1
+    text = decode_table(path, data, form)
+    if re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', text):
+        return json_lines_text(path, text.lstrip("\ufeff")).encode(errors="replace"), 0
+    if not (text.isascii() and len(text) == len(data)):
+        data = text.lstrip("\ufeff").encode(errors="replace")
+    return data.replace(b"\0", b"") if b"\0" in data else data, 1
