@@ -15,6 +15,7 @@ import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_table
 from tests.scripts.project import read_rows
 from tests.specs import spec
+from tpugen.templates.runtime.data.listings import read_image_csv
 from tpugen.templates.runtime.data.table import Table
 from tpugen.templates.runtime.data.table_files import TableFormat
 from tpugen.templates.runtime.data.tables import read_csv
@@ -84,6 +85,15 @@ def test_a_thousand_is_not_one_and_average_may_be_a_category(tmp_path):
     x = read_csv(path, ["y"], {"size": ["1"], "grade": ["Average"]}, allow_missing=True).x
     assert x.tolist() == [[1, 1, 0], [2, 1, 0], [9, 0, 1]]
     assert len(read_csv(path, ["y"], target="grade")) == 3
+
+
+def test_a_row_of_units_is_warned_of_and_a_listing_s_accents_may_be_decomposed(project, capsys):
+    write_table("t.csv", ["id", "size", "town"], [("no.", "", "-"), (1, "", "a"), (2, 5, "b")])
+    read_csv("t.csv", ["size"], {"town": ["a"]}, allow_missing=True)
+    assert "1 rows have no known input, first row 2" in capsys.readouterr().out
+    write_folder("photos", photo_folder()[0][:2], ["\xe9.png", "o\u0308.png"])
+    write_table("list.csv", ["file"], [["e\u0301.png"], ["\xf6"]])
+    assert np.asarray(read_image_csv("list.csv", (8, 8), "photos", "file").x).shape == (2, 8, 8)
 
 
 def test_init_reads_money_and_percentages_and_keeps_zeros(cli, project):

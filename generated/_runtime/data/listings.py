@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -26,16 +27,18 @@ class FileFinder:
             folder = os.path.join(self.folder, inner) or "."
             names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
             for name in filter(has_image_ending, names):
-                stem = os.path.splitext(name)[0]
+                stem = normalize("NFC", os.path.splitext(name)[0])
                 found.setdefault(stem, []).append(os.path.join(inner, name))
         return self.by_stem[inner]
 
     def __call__(self, name: str) -> list[str]:
         """The paths from the folder that it may stand for."""
-        for spelling in (name, name.replace("\\", "/")):
+        path = name.replace("\\", "/")
+        # macOS and other systems write an accented letter in different ways.
+        for spelling in (name, normalize("NFC", path), normalize("NFD", path)):
             if os.path.isfile(os.path.join(self.folder, spelling)):
                 return [spelling]
-        inner, stem = os.path.split(spelling)
+        inner, stem = os.path.split(normalize("NFC", path))
         return self.images_in(inner).get(stem, [])
 
 

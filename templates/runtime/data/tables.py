@@ -93,6 +93,14 @@ def category_indices(
     return indices
 
 
+def has_no_input(x: Any, numbers: int) -> Any:
+    """For each row. One of units, say, is otherwise filled in like any other."""
+    is_blank = np.isnan(x[:, 0]) if numbers else np.ones(len(x), bool)
+    rest = x[is_blank]
+    is_blank[is_blank] = np.isnan(rest[:, :numbers]).all(1) & ~rest[:, numbers:].any(1)
+    return is_blank
+
+
 def read_csv(
     path: str,
     numbers: Sequence[str] = (),
@@ -121,6 +129,9 @@ def read_csv(
         rows = np.flatnonzero(indices >= 0)
         x[rows, start + indices[rows]] = 1
         start += len(names)
+    if allow_missing and (is_blank := has_no_input(x, len(numbers))).any():
+        first = f"first row {table.rows[is_blank.argmax()]}"
+        print(f"Warning: {path}: {is_blank.sum()} rows have no known input, {first}.")
     ids = table.texts(id) if id else np.arange(len(table))
     examples = Examples(path, x, ids=ids, columns=numbers, categories=categories)
     return with_labels(examples, table, parsed, target, group)
