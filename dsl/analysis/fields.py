@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from ..catalog.applications import expected_scaling, is_pretrained
 from ..catalog.signatures import argument
 from ..plan.fields import InputField, Limit, OutputField
 from ..plan.model import Graph
 from ..plan.settings import Augmentation, Dataset, Phase, Strategy
 from .augment import FOR_ANY_DATA
+from .graph import KEEPS_PIXELS
 from .model import Model
 
 _REARRANGING = ("Flatten", "Reshape", "Identity", "Permute")
@@ -40,6 +42,22 @@ def _id_limit(graph: Graph) -> Limit | None:
     return Limit(f"the Embedding takes whole numbers {_span(0, top)}", 0, top, whole=True)
 
 
+def _pixel_limit(data: Dataset, graph: Graph) -> Limit | None:
+    """Arrays that `check` knows no range of, where they meet ImageNet's weights or their scaling."""
+    if (
+        data.brightest
+        or data.standardize
+        or not any(argument(node.layer, "weights") == "imagenet" for node in graph.nodes)
+    ):
+        return None
+    first = next(node.layer for node in graph.nodes if not KEEPS_PIXELS.fullmatch(node.layer.path))
+    if is_pretrained(first):
+        takes_raw = expected_scaling(first) == "raw"
+    else:
+        takes_raw = first.path == "CaffeScaling" or first.get("scale") in (1 / 127.5, 1 / 255)
+    return Limit("the pretrained network takes pixels from 0 to 255", 0, 255, reaches=2) if takes_raw else None
+
+
 def _target_limit(model: Model, phases: tuple[Phase, ...]) -> Limit | None:
     for phase in phases:
         name = phase.loss.value.path.removeprefix("losses.")
@@ -55,8 +73,8 @@ def _target_limit(model: Model, phases: tuple[Phase, ...]) -> Limit | None:
 
 
 def _input_limit(data: Dataset, model: Model, phases: tuple[Phase, ...], strategy: Strategy) -> Limit | None:
-    if ids := _id_limit(model.graph):
-        return ids
+    if limit := _id_limit(model.graph) or _pixel_limit(data, model.graph):
+        return limit
     if data.task == "autoencoder" and (as_target := _target_limit(model, phases)):
         return as_target
     if strategy.precision == "mixed_float16" and data.brightest is None and not data.standardize:

@@ -21,7 +21,7 @@ from .report import Report
 from .values import Flow, ListValue, Val, blame, show
 
 INVALID = "invalid"
-_KEEPS_PIXELS = re.compile(
+KEEPS_PIXELS = re.compile(
     r"layers\.(Identity|Reshape|Permute|Resizing|CenterCrop|Concatenate|GaussianNoise|RandAugment|AugMix"
     r"|AutoContrast|Equalization|Solarization|Random\w+|(UpSampling|ZeroPadding|Cropping|\w+Pooling)2D)"
 )
@@ -197,7 +197,7 @@ class GraphBuilder:
         ):
             message = f"{show(made)} takes {_describe(tuple(stated))}, but gets {_describe(pixels)}"
             self._report.add(codes.DOUBTFUL, message, layer.span, "set its `value_range`")
-        return pixels if _KEEPS_PIXELS.fullmatch(made.path) else None
+        return pixels if KEEPS_PIXELS.fullmatch(made.path) else None
 
     def _wrong_scaling(self, layer: Val, who: str, pixels: tuple[float, float] | str, wanted: str, code: str) -> None:
         message = f"{who} takes {_describe(wanted)}, but gets {_describe(pixels)}"

@@ -25,7 +25,14 @@ def _limit(script: Script, name: str, limit: Limit | None) -> ast.expr | None:
     if limit is None:
         return None
     options = {"whole": unless(False, limit.whole), "warns": unless(False, limit.warns)}
-    made = call("Limit", literal(limit.why), literal(limit.low), unless(None, limit.high), **options)
+    made = call(
+        "Limit",
+        literal(limit.why),
+        literal(limit.low),
+        unless(None, limit.high),
+        reaches=unless(None, limit.reaches),
+        **options,
+    )
     return script.settings.define(name, made)
 
 

@@ -15,6 +15,7 @@ class Limit:
     high: float | None
     whole: bool = False
     warns: bool = False
+    reaches: float | None = None  # what the highest value must be at least
 
 
 @dataclass(frozen=True)

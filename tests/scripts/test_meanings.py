@@ -261,3 +261,18 @@ def test_audit_takes_equal_coarse_rows_for_chance_and_equal_fine_ones_for_a_leak
         dataset = 'source = csv("t.csv", target="y", numbers=["a", "b"], id="id"); validation = split(0.2); batch = 4'
         Path("a.tpuspec").write_text(spec('task = "binary"', dataset=dataset, model="Dense(1)"))
         assert ("duplicates" in cli("audit", "a.tpuspec", status=status)) == bool(status)
+
+
+def test_pixels_that_were_scaled_already_are_named(project, capsys):
+    np.savez("data.npz", x_train=np.random.RandomState(0).rand(4, 32, 32, 3), y_train=[0, 1, 0, 1])
+    dataset = 'source = npz("data.npz"); shape = (32, 32, 3); classes = 2; batch = 2'
+    project(spec(dataset=f"{dataset}; rescale = 1 / 255")).data()
+    assert "`rescale` scales it a second time" in capsys.readouterr().out
+    model, train = (
+        'EfficientNetB0(include_top=false, pooling="avg"); Dense(classes)',
+        'length = 1 step; batch_norm = "frozen"',
+    )
+    job = project(spec(dataset=dataset, model=model, train=train), "pretrained")
+    [training] = job.data()
+    with pytest.raises(SystemExit, match="no value above 1, but the pretrained network takes pixels from 0 to 255"):
+        job.fields.check(training)

@@ -20,6 +20,7 @@ class Limit:
     high: float = math.inf
     whole: bool = False
     warns: bool = False  # where a few such values do little harm
+    reaches: float = -math.inf  # what the highest value must be at least
 
     def check(
         self,
@@ -30,9 +31,11 @@ class Limit:
         if not isinstance(values, np.ndarray):  # image files, for which a few must do
             values = np.asarray(values[:32])
         chunk_size = max(VALUES_AT_ONCE // values[:1].size, 1)
+        highest = -math.inf
         for start in range(0, len(values), chunk_size):
             chunk = np.asarray(prepare(values[start : start + chunk_size]))
             chunk = chunk.reshape(len(chunk), -1)
+            highest = max(highest, chunk.max())
             slack = 0 if self.whole else 1e-6
             wrong = (chunk < self.low - slack) | (chunk > self.high + slack)
             if self.whole:
@@ -42,3 +45,7 @@ class Limit:
                 where = f"{examples.source}, {examples.place(start + row)}"
                 problem = f"{where} gives {chunk[row, column]:.9g}, but {self.why}."
                 return print(f"Warning: {problem}") if self.warns else sys.exit(problem)
+        if highest < self.reaches:
+            sys.exit(
+                f"{examples.source} gives no value above {highest:.3g}, but {self.why}."
+            )

@@ -40,6 +40,10 @@ class Pixels(Input):
             ):
                 self.learned["brightest"] = brightest_pixel(training)
         super().learn(training)
+        shrinks = (self.divisor or 1 / (self.rescale or 1)) > 100
+        if shrinks and self.brightest is None and 0 < training.x.max() <= 1:
+            problem = f"{training.source} has no value above 1 as it is"
+            print(f"Warning: {problem}, so `rescale` scales it a second time.")
 
     @property
     def is_picture(self) -> bool:
