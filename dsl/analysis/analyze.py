@@ -16,9 +16,10 @@ from .constants import TopLevel
 from .dataset import model_input, read_dataset
 from .fields import lower_input, lower_output
 from .graph import INVALID, GraphBuilder
+from .head import has_free_head
 from .loader import Loader, Read, Section
 from .model import build_model, check_blocks
-from .objectives import Objectives, has_free_head
+from .objectives import Objectives
 from .phases import PhaseReader
 from .report import PastLimit, Report
 from .settings import Settings

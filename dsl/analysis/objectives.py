@@ -1,4 +1,4 @@
-"""The head, the loss and the metrics, which must agree with the task and each other."""
+"""The loss and the metrics, which must agree with the task and the head."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from dataclasses import replace
 from ..catalog import signatures
 from ..catalog.records import Quantity
 from ..catalog.signatures import argument
-from ..diagnostics import Fix, Label
+from ..diagnostics import Label
 from ..plan import expressions as e
 from ..plan.settings import Dataset, Metric
 from . import codes
 from .calls import derived_call
-from .expressions import items_of
+from .head import check_width, gives_logits
 from .model import Model
 from .report import Report, suggest
 from .settings import Settings
@@ -36,14 +36,6 @@ _LOGGED_NAMES = {
     "F1Score": "f1_score",
     "LogCoshError": "logcosh",
 }
-
-
-def has_free_head(data: Dataset, training: list[Settings], infer: Settings) -> bool:
-    """Whether a regression's outputs meet its targets only in the user's own code."""
-    vals = [val for val in items_of(infer["report"]) if val.value != "loss"]
-    for settings in training:
-        vals += [settings["loss"], *items_of(settings["metrics"])]
-    return data.task == "regression" and all(isinstance(val.expr, e.UserCall) for val in vals)
 
 
 def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
@@ -71,61 +63,9 @@ class Objectives:
         self._classifies = data.classes is not None
         self._is_exclusive = data.task == "classification"
         self._is_sparse = self._is_exclusive and data.labels == "sparse"
-        self.logits: bool | None = False  # None while the last activation is unknown
         if not has_free_head:
-            self._check_width()
-        self._check_activation()
-
-    def _check_width(self) -> None:
-        data, shape = self._data, self._model.output.shape
-        label = data.source.label
-        wanted, hint = (data.classes,), "end with `Dense(classes)`"
-        if data.task == "binary":
-            wanted, hint = (1,), 'end with `Dense(1, activation="sigmoid")`'
-        elif data.task == "autoencoder":
-            wanted, hint = data.shape, "an autoencoder gives back the shape of its input"  # type: ignore[assignment]
-        elif data.task == "regression":
-            width = len(label) if isinstance(label, tuple) else 1 if data.source.is_table or not shape else shape[-1]
-            wanted, hint = (width,), f"end with `Dense({width})`"
-        if shape is None and self._model.graph.nodes[-1].layer.path == "layers.Dense":
-            shape = (*wanted[:-1], self._model.head.value.get("units"))  # its width is known all the same
-        if shape is None or shape == wanted:
-            return
-        head, message = self._model.head, f"the model gives {shape}, but the labels need {wanted}"
-        if len(shape) > len(wanted):
-            hint = "add `Flatten()` or a global pooling before the last `Dense`"
-        elif "units" in head.arguments and len(shape) == 1:
-            blame(self._report, codes.HEAD, message, head.arguments["units"], hint)
-            return
-        self._report.add(codes.HEAD, message, head.span, hint)
-
-    def _check_activation(self) -> None:
-        task, activation = self._data.task, self._model.output.activation
-        right = "softmax" if self._is_exclusive else "sigmoid"
-        last = self._model.graph.nodes[-1]
-        stated = self._model.head.arguments.get("activation")
-        span = stated.span if stated and stated.value == activation else last.span
-        if self._classifies:
-            self.logits = None if activation is None else activation not in ("softmax", "sigmoid")
-        if self._classifies and activation in ("softmax", "sigmoid") and activation != right:
-            fix = (
-                Fix(f"use {right}", span, f'"{right}"')
-                if stated and span == stated.span and task != "classification"
-                else None
-            )
-            self._report.add(
-                codes.HEAD,
-                f'a {activation} head does not suit the task "{task}"',
-                span,
-                f'use "{right}", or no activation',
-                fix=fix,
-            )
-        elif self._classifies and activation not in (None, "linear", "log_softmax", right):
-            self._report.add(
-                codes.DOUBTFUL, f"the logits pass through {activation}", span, f'use "{right}", or no activation'
-            )
-        elif task == "regression" and activation == "softmax":
-            self._report.add(codes.HEAD, "a softmax head can't give free values", span, "remove the activation")
+            check_width(report, data, model)
+        self.logits = gives_logits(report, data, model)  # None while the last activation is unknown
 
     def loss(self, settings: Settings) -> Val | None:
         val: Val | None = settings["loss"]
@@ -228,17 +168,15 @@ class Objectives:
     def _check_logits(self, val: Val, code: str) -> None:
         stated, name = argument(val.value, "from_logits"), val.value.path.partition(".")[2]
         activation = self._model.output.activation
-        gives_logits = self.logits if self._classifies else None if activation is None else activation != "sigmoid"
-        if stated is not None and gives_logits is None and code == codes.LOSS and self._classifies:
+        are_logits = self.logits if self._classifies else None if activation is None else activation != "sigmoid"
+        if stated is not None and are_logits is None and code == codes.LOSS and self._classifies:
             self.logits = stated
         related = (
-            Label(self._model.graph.nodes[-1].span, f"this gives {'logits' if gives_logits else 'probabilities'}"),
+            Label(self._model.graph.nodes[-1].span, f"this gives {'logits' if are_logits else 'probabilities'}"),
         )
-        if stated is not None and gives_logits not in (None, stated):
+        if stated is not None and are_logits not in (None, stated):
             takes, gets = ("logits", "probabilities") if stated else ("probabilities", "logits")
-            hint = f"write `{name}(from_logits={show(gives_logits)})`" + ", or leave the loss out" * (
-                code == codes.LOSS
-            )
+            hint = f"write `{name}(from_logits={show(are_logits)})`" + ", or leave the loss out" * (code == codes.LOSS)
             span = val.arguments["from_logits"].span if "from_logits" in val.arguments else val.span
             self._report.add(code, f"`{name}` takes {takes}, but the model gives {gets}", span, hint, related=related)
         elif stated is None and self.logits:
