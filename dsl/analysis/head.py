@@ -68,6 +68,10 @@ def gives_logits(report: Report, data: Dataset, model: Model) -> bool | None:
         report.add(codes.DOUBTFUL, f"the logits pass through {activation}", span, f'use "{right}", or no activation')
     elif task == "regression" and activation == "softmax":
         report.add(codes.HEAD, "a softmax head can't give free values", span, "remove the activation")
+    if last.layer.path == "layers.Dropout" and activation in ("softmax", "sigmoid"):
+        report.add(
+            codes.DOUBTFUL, "this drops out the probabilities themselves", last.span, "put it before the last layer"
+        )
     if not classifies:
         return False
     return None if activation is None else activation not in ("softmax", "sigmoid")

@@ -126,7 +126,7 @@ def _read_input_body(script: Script) -> list[ast.stmt]:
     if listing := by_kind.get("image_csv"):
         body.append(
             _when(
-                'path.lower().endswith((".csv", ".tsv", ".txt"))',
+                "has_table_ending(path)",
                 read_listing(script, listing, path, **as_new_input(script, listing)),
             )
         )

@@ -12,6 +12,7 @@ from ..templates.runtime.data.images import has_image_ending
 from ..templates.runtime.data.listings import FileFinder, folders_holding, folders_near
 from ..templates.runtime.data.names import fold
 from ..templates.runtime.data.table import Cells, Table
+from ..templates.runtime.data.table_files import has_table_ending
 from ..templates.runtime.data.table_numbers import written_cells
 from ..templates.runtime.data.tables import read_numbers
 from ..templates.runtime.fields.label import MISSING_LABELS, spellings_of
@@ -19,7 +20,6 @@ from .drafts import Draft, quoted
 from .guess_images import image_shape
 
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
-TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".xlsx", ".parquet", ".jsonl")
 _ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
 _CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -158,7 +158,7 @@ def draft_from_table(path: str, stated: str | None) -> Draft:
 
 def listing_in(folder: str) -> str | None:
     """A table in the folder that lists its images."""
-    names = sorted(name for name in os.listdir(folder) if name.lower().endswith(TABLE_ENDINGS) and name[0] not in ".~")
+    names = sorted(name for name in os.listdir(folder) if has_table_ending(name) and name[0] not in ".~")
     for name in sorted(names, key=lambda name: not name.lower().startswith("train")):
         if not name.lower().startswith(("test", "sample")):
             with contextlib.suppress(SystemExit):  # it is some other table

@@ -69,6 +69,15 @@ def schedule_of(optimizer: keras.Optimizer) -> Any:
     return rate if is_schedule else None
 
 
+def moving_averages(model: keras.Model) -> dict[int, keras.Variable]:
+    """Those that the model's optimizer keeps, by the `id` of each one's weight."""
+    optimizer = inner_optimizer(model.optimizer)
+    if not (optimizer.use_ema and optimizer.iterations.numpy()):
+        return {}
+    averages = private_attribute(optimizer, "_model_variables_moving_average")
+    return dict(zip(map(id, model.trainable_variables), averages, strict=True))
+
+
 def update_without_merging(optimizer: keras.Optimizer) -> None:
     """Have each TensorFlow replica update its own copy of the weights."""
     classes = {parent.__name__: parent for parent in type(optimizer).__mro__}

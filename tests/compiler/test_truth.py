@@ -49,6 +49,7 @@ CASES = {
     "three channels": (spec(dataset='source = builtin("mnist"); shape = (28, 28, 3); batch = 4'), ["E303"]),
     "scaled categories": (spec('task = "binary"', dataset=f"{TABLE}; standardize = true", model="Dense(1)"), ["N300"]),
     "scaled numbers": (spec('task = "binary"', dataset=f'{TABLE}; standardize = "numbers"', model="Dense(1)"), []),
+    "dropped probabilities": (spec(model='Flatten(); Dense(classes, activation="softmax"); Dropout(0.5)'), ["W301"]),
     "many turns": (spec(model="repeat 1000000000000 { ReLU() }"), ["E007"]),
     "many units": (spec(model="Dense(1000000000000)"), ["E007"]),
     "two thresholds": (spec(**ONE_HOT, train=trained("metrics = [Precision(thresholds=[0.3, 0.6])]")), ["E305"]),

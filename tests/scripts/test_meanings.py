@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pillow_heif
 import pytest
 import tensorflow as tf
@@ -101,6 +102,10 @@ def test_a_new_listing_means_the_files_beside_it(project):
     assert read_rows(job.infer("--input", "new/list.csv").run / "predictions.csv") == wanted
     write_table("new/list.csv", ["file"], [["0.png"]])
     assert read_rows(job.infer("--input", "new/list.csv").run / "predictions.csv")[0]["id"] == "0.png"
+    write_folder("new", x[-1:], ["deep/er/0.png"])
+    pd.DataFrame({"file": ["0.png", "1.png"]}).to_parquet("new/list.parquet")
+    with pytest.raises(SystemExit, match="both in train and in new/deep/er"):
+        job.infer("--input", "new/list.parquet")
     write_folder("new", x[-1:], ["0.png"])
     with pytest.raises(SystemExit, match="both in train and in new"):
         job.infer("--input", "new/list.csv")

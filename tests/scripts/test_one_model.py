@@ -67,13 +67,28 @@ def test_another_figure_for_the_best_never_lets_a_worse_epoch_win(project, capsy
 @pytest.mark.both_backends
 def test_the_average_is_what_is_validated_kept_and_shipped(project):
     train = "length = 2 epochs; optimizer = Adam(0.01, use_ema=true, ema_momentum=0.9)"
-    job = project(spec(train=train, save=BEST)).train().infer()
+    job = project(spec(train=train, save=f"{BEST}; checkpoints = every(1 epoch)")).train().infer()
     plain = project(spec(train="length = 2 epochs; optimizer = Adam(0.01)"), "plain").train().json("history")
     history, best = job.json("history"), job.script.build_model()
     best.load_weights(job.run / "best.weights.h5")
     assert_weights(best.get_weights(), job.weights())
     assert history["loss"] == pytest.approx(plain["loss"]) and history["val_loss"][-1] > 1.05 * plain["val_loss"][-1]
     assert job.json("report")["loss"] == pytest.approx(history["val_loss"][-1])
+    first = job.infer("--weights", job.run / "checkpoints/ckpt-22").json("report")["loss"]
+    assert first == pytest.approx(history["val_loss"][0])
+
+
+def test_weights_are_refused_where_the_spec_lists_classes_or_categories_in_another_order(project):
+    write_table("t.csv", ["sex", "y"], [("fm"[n % 2], "pq"[n % 2]) for n in range(8)])
+    dataset = 'source = csv("t.csv", target="y", categories={"sex": ["f", "m"]}); classes = ["p", "q"]; batch = 4'
+    weights = project(spec(dataset=dataset)).train().run / "model.keras"
+    for part, (old, new) in {"classes": ('"p", "q"', '"q", "p"'), "categories": ('"f", "m"', '"m", "f"')}.items():
+        with pytest.raises(SystemExit, match=f"has its {part} in the order"):
+            project(spec(dataset=dataset.replace(old, new)), part).infer("--weights", weights, "--input", "t.csv")
+    job = project(spec(dataset=dataset)).infer("--input", "t.csv", "--output", "out.tsv")
+    assert Path("out.tsv").read_text().startswith("id\tprediction")
+    with pytest.raises(SystemExit, match="written as text"):
+        job.infer("--input", "t.csv", "--output", "out.xlsx")
 
 
 @pytest.mark.parametrize("name", ["best.weights.h5", "model.keras", "model.h5"])

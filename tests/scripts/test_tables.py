@@ -94,6 +94,12 @@ def test_any_way_of_saving_reads_the_same(data, tmp_path):
         (b"\x89PNG\r\n" + bytes(range(256)) * 4, "is not text"),
         (gzip.compress(PLAIN.encode())[:-9], "Could not read"),
         ('{"id": 1}\n{"id": 2\n', "line 2: this is not one JSON object"),
+        (
+            PLAIN + "Total,1234.25,,30.5\nAverage,617,Metz,15\nSource: ours,1,Metz,1\n",
+            "row 4: this looks like a row of totals",
+        ),
+        (PLAIN + "009,1,Metz,1\n,1235.25,Metz,31.5\n", "row 5: this looks like a row of totals"),
+        ("id,size,town,price\n1,1.200 €,Metz,5\n", "'1.200 €' is ambiguous"),
         ("", "is empty"),
         (b"PK\x03\x04", "save it as CSV"),
     ],

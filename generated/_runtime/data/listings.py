@@ -45,29 +45,43 @@ class FileFinder:
 def folders_near(listing: str) -> list[str]:
     """Its own, and those in that."""
     beside = os.path.dirname(listing)
-    names = sorted(name for name in os.listdir(beside or ".") if not is_clutter(name))
-    inner = [os.path.join(beside, name) for name in names]
-    return [beside, *filter(os.path.isdir, inner)]
+    _, names, _ = next(
+        os.walk(beside or "."), ("", [], [])
+    )  # none if it can't be listed
+    return [
+        beside,
+        *(os.path.join(beside, name) for name in sorted(names) if not is_clutter(name)),
+    ]
 
 
-def folders_holding(names: Sequence[str], folders: Sequence[str]) -> list[str]:
-    """Those that have all of these files. Two that lead to the same files count once."""
+def folders_holding(
+    names: Sequence[str], folders: Sequence[str], share: float = 1
+) -> list[str]:
+    """Those that have that share of these files. Two that lead to the same files count once."""
     found: dict[str, str] = {}
+    sample = names[:: max(len(names) // 200, 1)]
     for folder in folders:
-        if all(map(find := FileFinder(folder), names)):
-            first = os.path.join(folder, find(names[0])[0])
-            found.setdefault(os.path.realpath(first), folder)
+        paths = [fitting[0] for fitting in map(FileFinder(folder), sample) if fitting]
+        if paths and len(paths) >= share * len(sample):
+            found.setdefault(os.path.realpath(os.path.join(folder, paths[0])), folder)
     return list(found.values())
 
 
 def folder_of_new_listing(table: Table, file: str, stated: str | None) -> str | None:
-    """Its files may lie beside it, or where the training files are."""
-    folders = [*listed(stated), *folders_near(table.path)]
-    found = folders_holding(table[file].distinct, folders)
+    """Its files may lie near it, or where the training files are."""
+    beside, *inner = folders_near(table.path)
+    deeper = [
+        folder for parent in inner for folder in folders_near(os.path.join(parent, ""))
+    ]
+    found = folders_holding(
+        table[file].distinct, [*listed(stated), beside, *deeper], 0.5
+    )
     if len(found) > 1:
         first, second = (folder or "." for folder in found[:2])
         problem = f"{table.path} lists files that are both in {first} and in {second}"
         sys.exit(f"{problem}: list them with their folder, or pass that as --input.")
+    if found:
+        print(f"The files that {table.path} lists are read from {found[0] or '.'}.")
     return found[0] if found else None
 
 

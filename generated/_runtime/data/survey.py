@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ Survey: TypeAlias = dict[
     str, Any
 ]  # plain data, which is stored with the run and its weights
 SMALLEST_PICTURE = 8  # pixels a side
+FEWEST_TO_JUDGE = 20  # examples, before a narrow range means anything
 FAR = 4  # times the width of the training range, beyond either end of it
 
 
@@ -29,6 +31,15 @@ def plain_range(values: Any) -> list[float | None]:
     return [None if np.isnan(end) else end for end in ends]
 
 
+def category_names(categories: Mapping[str, Any] | None) -> list[str]:
+    """One for each 0 or 1 of a row, in order."""
+    return [
+        f"{column}={name}"
+        for column, names in (categories or {}).items()
+        for name in names
+    ]
+
+
 def survey_of(training: Examples) -> Survey:
     x = training.x
     if not isinstance(x, np.ndarray):  # image files
@@ -38,7 +49,7 @@ def survey_of(training: Examples) -> Survey:
     if training.columns is not None:
         ranges = (plain_range(x[:, at]) for at in range(len(training.columns)))
         survey["columns"] = dict(zip(training.columns, ranges, strict=True))
-        survey["categories"] = training.categories
+        survey["categories"] = category_names(training.categories)
     return survey
 
 
@@ -51,43 +62,36 @@ def lie_far(lows: Any, highs: Any, seen: list[Any]) -> Any:
     return (lows < low - margin) | (highs > high + margin)
 
 
-def check_columns(examples: Examples, survey: Survey) -> None:
-    """A table may really drift, so it is only warned of."""
-    for at, name in enumerate(examples.columns or ()):
-        seen, values = survey["columns"].get(name, [None, None]), examples.x[:, at]
-        far = lie_far(values, values, seen)
-        if far.any():
-            cells = f"{far.sum()} cells of {name!r} lie far outside"
-            first = f"first in {examples.place(far.argmax())}"
-            print(
-                f"Warning: {examples.source}: {cells} training's {seen[0]:g} to {seen[1]:g}, {first}."
-            )
-        elif (
-            len(values) >= 20
-            and is_shrunk(plain_range(values), seen)
-            and abs(seen[0]) > np.nanmax(abs(values))
-        ):
-            print(
-                f"Warning: {examples.source}: {name!r} is far smaller than training's {seen[0]:g} to {seen[1]:g}."
-            )
-
-
 def is_shrunk(now: list[Any], seen: list[Any]) -> bool:
     if now[0] is None or seen[0] is None:
         return False
     return bool(0 < now[1] - now[0] < (seen[1] - seen[0]) / 100)
 
 
-def has_other_scale(x: Any, now: list[Any], survey: Survey) -> bool:
-    """Pixels that were scaled already: to 0 to 1, to -1 to 1, or by their deviation."""
-    (low, high), was_whole = survey["range"], not survey["dtype"].startswith("float")
+def check_columns(examples: Examples, survey: Survey) -> None:
+    """A table may really drift, so it is only warned of."""
+    for at, name in enumerate(examples.columns or ()):
+        values, seen = examples.x[:, at], survey["columns"].get(name, [None, None])
+        now, far = plain_range(values), lie_far(values, values, seen)
+        if far.any():
+            problem = f"{far.sum()} cells of {name!r} lie far outside"
+            place = f", first in {examples.place(far.argmax())}"
+        elif (
+            len(values) >= FEWEST_TO_JUDGE and is_shrunk(now, seen) and now[1] < seen[0]
+        ):
+            problem, place = f"{name!r} is far below", ""
+        else:
+            continue
+        trained = f"training's {seen[0]:g} to {seen[1]:g}"
+        print(f"Warning: {examples.source}: {problem} {trained}{place}.")
+
+
+def has_other_scale(x: Any, now: list[Any], seen: list[Any]) -> bool:
+    """Pixels of more bits, or ones that were centred on 0 or scaled to 1 already."""
     if x.dtype.kind != "f":
-        return bool(was_whole and now[1] > 2 * max(high, 1))
-    if now[0] < low - (high - low) / 4 or (
-        low >= 0 and high > 2 and now[0] < 0 and now[1] < high / 16
-    ):
-        return bool(low >= 0)
-    return bool(high > 2 and 0 < now[1] <= 1 and (was_whole or high > 100))
+        return bool(now[1] > 2 * max(seen[1], 1))
+    is_centred = now[0] < -0.25 and seen[0] >= 0 and now[1] < max(seen[1] / 4, 4)
+    return bool(is_centred or (0 < now[1] <= 1 and seen[1] > 8))
 
 
 def check_new_input(examples: Examples, survey: Survey, is_picture: bool) -> None:
@@ -103,9 +107,9 @@ def check_new_input(examples: Examples, survey: Survey, is_picture: bool) -> Non
     far = lie_far(rows.min(1), rows.max(1), seen)
     problem = f"{examples.source} has values from {now[0]:g} to {now[1]:g}"
     problem += f", but the model was trained on {survey['dtype']} from {seen[0]:g} to {seen[1]:g}"
-    if is_picture and (far.mean() > 0.5 or has_other_scale(x, now, survey)):
+    if is_picture and (far.mean() > 0.5 or has_other_scale(x, now, seen)):
         sys.exit(
             f"{problem}: give it raw values as in training, which it scales itself."
         )
-    if far.any() or (len(x) >= 20 and is_shrunk(now, seen)):
+    if far.any() or (len(x) >= FEWEST_TO_JUDGE and is_shrunk(now, seen)):
         print(f"Warning: {problem}.")

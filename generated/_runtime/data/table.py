@@ -74,7 +74,7 @@ class Table:
         absent: Sequence[str] = (),
     ) -> None:
         form = form or TableFormat()
-        data, first_number = table_bytes(path, form)
+        data, first_number, self.stores_numbers = table_bytes(path, form)
         header = find_header(data, wanted)
         if header and form.columns and header.matches < len(set(map(fold, wanted))):
             header = find_header(data, ())
@@ -123,8 +123,12 @@ class Table:
         """As `table[column].all()`, but quicker where few cells are alike."""
         return pc.utf8_trim(self.columns[self.position(column)], BLANKS).to_numpy()
 
-    def last_row(self) -> list[str]:
-        return [column[-1].as_py().strip(BLANKS) for column in self.columns]
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py().strip(BLANKS) for column in self.columns]
+
+    def has_point(self, column: str) -> bool:
+        found = pc.match_substring(self.columns[self.position(column)], ".")
+        return bool(pc.any(found).as_py())
 
     def sample(self, column: str, count: int) -> Cells:
         """Cells from all through the table."""
@@ -135,7 +139,7 @@ class Table:
     def plain_numbers(self, column: str, point: str | None) -> Any:
         """None where a cell needs a closer look, as any point does that may not be decimal."""
         cells = self.columns[self.position(column)]
-        if point != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        if point != "." and self.has_point(column):
             return None
         return as_floats(
             pc.replace_substring(cells, ",", ".") if point == "," else cells

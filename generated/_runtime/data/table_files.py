@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,17 @@ class TableFormat:
     encoding: str | None = None
     sheet: str | int | None = None  # a workbook's, by name or counted from 1
     is_new: bool = False  # a file to predict on, which may have been saved another way
+
+
+class TableBytes(NamedTuple):
+    data: bytes
+    first_number: int  # that a reader would give to its first row
+    stores_numbers: bool  # rather than only text, so that a point is always decimal
+
+
+def has_table_ending(path: str) -> bool:
+    endings = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".json")
+    return path.lower().removesuffix(".gz").endswith(endings)
 
 
 def as_western(path: str, text: str) -> str:
@@ -99,6 +111,11 @@ def parquet_bytes(path: str, data: bytes) -> bytes:
         {},
         io.BytesIO(),
     )
+    # pandas stores an index that counts as its first and last numbers.
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"]:
+            counting = range(index["start"], index["stop"], index["step"])
+            columns[str(index["name"])] = pa.array(counting)
     for name, column in zip(table.column_names, table.columns, strict=True):
         try:
             if pa.types.is_nested(column.type):
@@ -111,6 +128,10 @@ def parquet_bytes(path: str, data: bytes) -> bytes:
 
 
 def json_lines_text(path: str, text: str) -> str:
+    if text.lstrip().startswith("["):
+        sys.exit(
+            f"{path} is one JSON list: save it as JSON Lines, with an object a line."
+        )
     records, table = [], io.StringIO()
     for number, line in enumerate(text.split("\n"), 1):
         try:  # numbers stay as they were written
@@ -129,16 +150,16 @@ def json_lines_text(path: str, text: str) -> str:
     return table.getvalue()
 
 
-def table_bytes(path: str, form: TableFormat) -> tuple[bytes, int]:
-    """As UTF-8, and the number that a reader would give to its first row."""
+def table_bytes(path: str, form: TableFormat) -> TableBytes:
+    """Whatever it was, it becomes UTF-8."""
     try:
         data = read_bytes(path)
         if data.startswith(b"\x1f\x8b"):
             data = gzip.decompress(data)
         if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
-            return workbook_text(path, data, form).encode(), 1
+            return TableBytes(workbook_text(path, data, form).encode(), 1, True)
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-            return parquet_bytes(path, data), 0
+            return TableBytes(parquet_bytes(path, data), 0, True)
     except Exception as error:  # each library raises its own kinds
         sys.exit(f"Could not read {path}: {one_line(error)}")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -149,7 +170,8 @@ def table_bytes(path: str, form: TableFormat) -> tuple[bytes, int]:
         form = TableFormat()
     text = decode_table(path, data, form)
     if re.match(r'\ufeff?\s*(\[\s*)?\{\s*"', text):
-        return json_lines_text(path, text.lstrip("\ufeff")).encode(errors="replace"), 0
+        text = json_lines_text(path, text.lstrip("\ufeff"))
+        return TableBytes(text.encode(errors="replace"), 0, True)
     if not (text.isascii() and len(text) == len(data)):
         data = text.lstrip("\ufeff").encode(errors="replace")
-    return data.replace(b"\0", b"") if b"\0" in data else data, 1
+    return TableBytes(data.replace(b"\0", b"") if b"\0" in data else data, 1, False)

@@ -38,6 +38,9 @@ def as_written(cell: str) -> Written:
         return Written("", "", "")
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
+    text = re.sub(
+        r"^([$€£¥₹]) *-$|^- *([$€£¥₹])$", r"\1\g<2>0", text
+    )  # and an accountant's zero
     parts = WITH_A_UNIT.fullmatch(TRUTH_VALUES.get(text, text))
     if not parts or not parts[3] or len(cell) > LONGEST_NUMBER:
         return Written(text, "", "")
@@ -79,7 +82,10 @@ def parse_column(table: Table, column: str, point: str | None) -> Any:
     wrong = [bool(cell.digits) and mark not in cell.points for cell in written]
     refuse(wrong, f"is not a number with the decimal mark {mark!r}")
     if point is None:  # between commas, a point is taken as decimal
-        unclear = {","} if table.separator == "," else {",", "."}
+        is_decimal = table.separator == "," and all(
+            cell.unit != "€" for cell in written
+        )
+        unclear = {","} if is_decimal else {",", "."}
         hint = "save it with no thousands mark, or more decimals"
         refuse(
             [bool(unclear & set(cell.digits)) for cell in written],
@@ -104,6 +110,8 @@ def parse_numbers(
 ) -> dict[str, Any]:
     """Each column as floats."""
     point = decimal_mark(table.sample(name, SAMPLED_CELLS) for name in columns)
+    if table.stores_numbers and any(map(table.has_point, columns)):
+        point = "."
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         found = threads.map(
             functools.partial(table.plain_numbers, point=point), columns

@@ -114,6 +114,10 @@ class Output(abc.ABC):
     def encode(self, examples: Examples) -> Any:
         """Check the labels as they were stored, and give them as an array."""
 
+    def classes(self) -> list[str]:
+        """In the order of the model's outputs, if it has classes."""
+        return []
+
     def targets(self, y: Tensor) -> Tensor:
         """From a batch of that array to what the loss takes."""
         return y

@@ -156,6 +156,9 @@ class Label(Output):
             self.learned["classes"] = before if is_same else found
         return class_indices(examples, self.names)
 
+    def classes(self) -> list[str]:
+        return self.names
+
     def encode(self, examples: Examples) -> Any:
         indices = self.indices(examples)
         if indices.min() < 0:

@@ -47,6 +47,9 @@ class Labels(Output):
         self.names = numbered(classes) if isinstance(classes, int) else list(classes)
         self.logits = logits
 
+    def classes(self) -> list[str]:
+        return self.names
+
     def encode(self, examples: Examples) -> Any:
         return multi_hot(examples, self.names)
 

@@ -9,14 +9,17 @@ from typing import Any
 import keras
 
 from ..backend.files import path_exists, reading, write_json
+from ..backend.interface import Backend
 from ..data.examples import Examples, checksum
-from ..data.survey import check_new_input
+from ..data.names import shortened
+from ..data.survey import category_names, check_new_input
 from ..fields.base import Fields
 from ..flags import InferenceFlags, Params
 from ..model.best_file import BEST_FILE, warn_unless_best
 from ..model.passport import read_passport
 from ..record import RECORD_ADVICE, Record, Spec, read_history, read_record
 from ..training.resuming import load_weights_or_checkpoint
+from .predictor import Predictor
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
 PARTS_THAT_FIT = ("model", "preprocessing")
@@ -134,6 +137,19 @@ class StoredRun:
             )
         return not fields.unlearned()
 
+    def require_same_order(self, examples: Examples, fields: Fields) -> None:
+        """With `--weights`, the spec may list classes or columns in another order."""
+        survey = self.passport.get("data", {})
+        stated = {"classes": fields.output.classes()}
+        if "columns" in survey and examples.columns is not None:
+            stated["columns"] = list(examples.columns)
+            stated["categories"] = category_names(examples.categories)
+        for part, now in stated.items():
+            before = list(survey.get(part, now))
+            if before != now and sorted(before) == sorted(now):
+                problem = f"{self.weights} has its {part} in the order {shortened(before, 400)}"
+                sys.exit(f"{problem}: list them so in the spec.")
+
     def checked(self, examples: Examples, fields: Fields) -> Examples:
         """New input, if it is like what the model was trained on."""
         survey = self.passport.get("data") or fields.input.expected()
@@ -155,6 +171,17 @@ class StoredRun:
                 )
             print(f"Warning: {problem}.")
         return validation
+
+    def predictor(
+        self,
+        backend: Backend,
+        model: keras.Model,
+        fields: Fields,
+        examples: Examples,
+        batch_size: int,
+    ) -> Predictor:
+        self.require_same_order(examples, fields)
+        return Predictor(backend, model, fields, examples, batch_size)
 
     def write_report(self, report: dict[str, Any]) -> None:
         write_json(self.folder, "report.json", report)

@@ -15,6 +15,7 @@ from ..backend.checkpoint_files import (
     saved_steps,
 )
 from ..backend.files import copy_file, list_folder, path_exists, reading
+from ..keras_private import moving_averages
 from ..model.weights import load_weights, require_finite
 from .state import RunState
 from .sums import sums_of
@@ -27,6 +28,11 @@ def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[A
     position = {id(variable): index for index, variable in enumerate(variables)}
     weights = [position[id(weight)] for weight in run.model.weights]
     require_finite(run.step, *(values[index] for index in weights))
+    # What --weights and --init-from take: the model, as it would be validated.
+    averages = moving_averages(run.model)
+    weights = [
+        position[id(averages.get(id(weight), weight))] for weight in run.model.weights
+    ]
     state = {
         "step": run.step,
         "epoch_seconds": run.epoch_seconds,

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,11 +15,17 @@ from .table_numbers import parse_numbers
 
 SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
 AVERAGES = re.compile("(average|avg|mean):?")
+FOOTER_ROWS = 6  # among which a total may stand, above other summaries and notes
 
 
 def listed(*names: str | Sequence[str] | None) -> list[str]:
     groups = ([name] if isinstance(name, str) else name or [] for name in names)
     return [name for group in groups for name in group]
+
+
+def ends_with_its_sum(values: Any) -> bool:
+    is_sum = np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4, atol=0)
+    return bool(is_sum and np.count_nonzero(values) > 3)
 
 
 def ends_with_its_mean(values: Any) -> bool:
@@ -29,23 +35,40 @@ def ends_with_its_mean(values: Any) -> bool:
     return bool(is_rounded or abs(values[-1] - mean) <= 0.05 * spread)
 
 
-def refuse_summary(
-    table: Table,
-    words: re.Pattern[str],
-    known: Mapping[str, Any],
-    is_sure: Callable[[], bool],
-) -> None:
-    """A last row that starts with a word that no other row has, and that no category is."""
-    filled = ((at, fold(cell)) for at, cell in enumerate(table.last_row()) if cell)
-    at, word = next(filled, (0, ""))
+def first_word(table: Table, index: int, known: Mapping[str, Any]) -> str:
+    """A row's first filled cell, if it may be a summary's title.
+
+    It may not if the spec lists it as a category, or another row has it too.
+    """
+    at, word = next(
+        ((at, fold(cell)) for at, cell in enumerate(table.row(index)) if cell), (0, "")
+    )
     categories = (
         names for column, names in known.items() if table.position(column) == at
     )
-    if not words.fullmatch(word) or word in map(fold, next(categories, ())):
-        return
-    if table.at(at).map(lambda cell: fold(cell) == word, bool).sum() == 1 and is_sure():
-        where = f"{table.path}, row {table.rows[-1]}"
-        sys.exit(f"{where}: this looks like a row of totals; remove it.")
+    if not (SUMS.fullmatch(word) or AVERAGES.fullmatch(word)) or word in map(
+        fold, next(categories, ())
+    ):
+        return ""
+    return (
+        word
+        if table.at(at).map(lambda cell: fold(cell) == word, bool).sum() == 1
+        else ""
+    )
+
+
+def ends_with_a_summary(table: Table, numbers: Mapping[str, Any], word: str) -> bool:
+    """By the last row's numbers, as "Average" is often a category and sums may have no title."""
+    is_average = bool(AVERAGES.fullmatch(word))
+    if not is_average and (table.row(-1)[0] or len(table) < 4):
+        return False
+    filled = [
+        values
+        for values in numbers.values()
+        if np.isfinite(values[-1]) and np.isfinite(values[:-1]).any()
+    ]
+    test = ends_with_its_mean if is_average else ends_with_its_sum
+    return sum(map(test, filled)) > len(filled) / 2
 
 
 def read_numbers(
@@ -56,18 +79,18 @@ def read_numbers(
 ) -> dict[str, Any]:
     """As `parse_numbers`, for a table that ends with no summary of itself."""
 
-    def holds_means() -> bool:
-        """That word is often a category, so the row's numbers decide."""
-        filled = [
-            values
-            for values in numbers.values()
-            if np.isfinite(values[-1]) and np.isfinite(values[:-1]).any()
-        ]
-        return sum(map(ends_with_its_mean, filled)) > len(filled) / 2
+    def refuse_row(index: int) -> NoReturn:
+        where = f"{table.path}, row {table.rows[index]}"
+        sys.exit(f"{where}: this looks like a row of totals; remove it.")
 
-    refuse_summary(table, SUMS, known or {}, lambda: True)
+    last_rows = range(max(len(table) - FOOTER_ROWS, 0), len(table))
+    words = {index: first_word(table, index, known or {}) for index in last_rows}
+    for index in last_rows:
+        if SUMS.fullmatch(words[index]):
+            refuse_row(index)
     numbers = parse_numbers(table, columns, may_be_empty)
-    refuse_summary(table, AVERAGES, known or {}, holds_means)
+    if ends_with_a_summary(table, numbers, words[len(table) - 1]):
+        refuse_row(-1)
     return numbers
 
 

@@ -37,6 +37,11 @@ def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
 
 
 def write_predictions(path: str, columns: Columns) -> None:
+    if path.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
+        sys.exit(
+            f"Predictions are written as text: give {path} the ending .csv or .tsv."
+        )
+    separator = "\t" if path.lower().endswith(".tsv") else ","
     rows = itertools.chain([columns], zip(*columns.values(), strict=True))
     with (
         writing(*os.path.split(path)) as local,
@@ -44,5 +49,7 @@ def write_predictions(path: str, columns: Columns) -> None:
             local, "w", newline="", encoding="utf-8", errors="surrogateescape"
         ) as file,
     ):
-        csv.writer(file).writerows(map(as_cell, row) for row in rows)
+        csv.writer(file, delimiter=separator).writerows(
+            map(as_cell, row) for row in rows
+        )
     print(f"Wrote the predictions to {path}.")

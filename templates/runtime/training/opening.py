@@ -77,7 +77,8 @@ def new_record(run: RunState, steps: int) -> Record:
         "replicas": run.backend.replicas,
         "epoch_seconds": [],
         "fingerprint": fingerprint,
-        "data": survey_of(run.batches.examples) | {"checksum": examples},
+        "data": survey_of(run.batches.examples)
+        | {"classes": run.fields.output.classes(), "checksum": examples},
         **{key: value for key, value in optional.items() if value},
     }
 
