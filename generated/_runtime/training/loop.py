@@ -16,7 +16,7 @@ from ..record import Logs
 from .keras_contract import (
     TEST_BATCH_HOOKS,
     TRAIN_BATCH_HOOKS,
-    added_numbers,
+    KeepAddedNumbers,
     exact_evaluate,
     keep_logged_rows,
     overrides,
@@ -114,7 +114,7 @@ class Loop(Trainer):
             "save_weights": without_optimizer(model, model.save_weights),
         }
         self.hooks = keras.callbacks.CallbackList(
-            self.callbacks,
+            [*self.callbacks, KeepAddedNumbers(self.run.history)],
             add_history=True,
             model=model,
             verbose=0,
@@ -180,8 +180,7 @@ class Loop(Trainer):
         with averaged(self.model):
             for listener in self.listeners:
                 listener.on_period_end(run, self.logs)
-        self.hooks.on_epoch_end(period, logs := dict(self.logs))
-        run.history[-1] |= added_numbers(logs, self.logs)
+        self.hooks.on_epoch_end(period, dict(self.logs))
 
 
 class EndedLoop(Loop):

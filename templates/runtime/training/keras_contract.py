@@ -39,16 +39,18 @@ def overrides(
     return False
 
 
-def added_numbers(logs: dict[str, Any], ours: Logs) -> Logs:
-    """What callbacks logged beside our figures."""
-    added = {
-        name: np.asarray(logs[name]) for name in logs if name not in (*ours, "step")
-    }
-    return {
-        name: float(value)
-        for name, value in added.items()
-        if not value.ndim and value.dtype.kind in "biuf"
-    }
+class KeepAddedNumbers(keras.callbacks.Callback):
+    """Put what callbacks logged into the history. Only the last of a list sees it all."""
+
+    def __init__(self, history: list[Logs]) -> None:
+        super().__init__()
+        self.history = history
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        for name, logged in logs.items():
+            value = np.asarray(logged)
+            if not value.ndim and value.dtype.kind in "biuf":
+                self.history[-1].setdefault(name, float(value))
 
 
 def keep_logged_rows(
