@@ -35,7 +35,7 @@ def read(data, tmp_path, **options):
         .replace("20.5", "20.5,?")
         .encode()
         .replace(b"?", b"\xe9"),
-        gzip.compress(PLAIN.encode()),
+        gzip.compress(PLAIN.encode(), mtime=0),
         PLAIN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
         PLAIN.replace("1234.5", "123450%").replace("-0.25", "-25 %"),
         PLAIN.replace(",", ";").replace("1234.5", "1.234,50 €").replace("-0.25", "-0,25 €").replace("20.5", "20,5"),
@@ -92,7 +92,7 @@ def test_any_way_of_saving_reads_the_same(data, tmp_path):
         (PLAIN + "Average,617.1,Metz,15.25\n", "row 4: this looks like a row of totals"),
         (PLAIN.partition("\n")[2], "has no header.*`columns`"),
         (b"\x89PNG\r\n" + bytes(range(256)) * 4, "is not text"),
-        (gzip.compress(PLAIN.encode())[:-9], "Could not read"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "Could not read"),
         ('{"id": 1}\n{"id": 2\n', "line 2: this is not one JSON object"),
         (
             PLAIN + "Total,1234.25,,30.5\nAverage,617,Metz,15\nSource: ours,1,Metz,1\n",
