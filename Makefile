@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-oldest matrix lint bench
+.PHONY: demo test test-fast test-full test-oldest test-jax matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/digits.tpuspec
@@ -32,6 +32,19 @@ $(OLDEST)/.installed: pyproject.toml constraints-oldest.txt
 	$(OLDEST)/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[dev,jax]"
 	touch $@
 
+# What two JAX examples' requirements.txt name, what other sources and plots add, and no TensorFlow.
+JAX_ALONE ?= .venv-jax
+JAX_PINS ?= constraints.txt
+JAX_TESTS ?= both_backends and not full
+test-jax: $(JAX_ALONE)/.installed
+	KERAS_BACKEND=jax $(JAX_ALONE)/bin/pytest -n 2 tests/scripts -m "$(JAX_TESTS)"
+
+$(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.txt generated/kaggle/requirements.txt
+	$(PYTHON) -m venv $(JAX_ALONE)
+	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
+		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard
+	touch $@
+
 matrix: $(VENV)/.all
 	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py
 	KERAS_BACKEND=jax $(PYTEST) -m "" tests/scripts/test_matrix.py
@@ -44,15 +57,19 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 	$(BIN)/tpugen build --check
 
-bench: $(VENV)/.all
-	$(BIN)/python -m benchmarks
+# The TPU compiler is large, and under Google Cloud's terms. Without it, the tests that need it skip.
+libtpu: $(VENV)/.tpu
+
+bench: $(VENV)/.all $(JAX_ALONE)/.installed
+	JAX_ALONE=$(JAX_ALONE) $(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.train: EXTRAS = train
 $(VENV)/.dev: EXTRAS = dev,lsp
-$(VENV)/.all: EXTRAS = dev,lsp,train,jax,tpu
-$(VENV)/.train $(VENV)/.dev $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.all: EXTRAS = dev,lsp,train,jax
+$(VENV)/.tpu: EXTRAS = tpu
+$(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

@@ -8,7 +8,8 @@ import tempfile
 from .measure import ROOT
 
 ROWS = {
-    "processes": ("start_up", "scaling", "whole_job", "backends"),
+    "processes": ("start_up", "scaling", "whole_job"),
+    "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
     "pipelines": ("augmentation", "photos"),
     "tables": ("table_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
@@ -20,6 +21,7 @@ if "TPUGEN_DATA" not in os.environ:
 if unknown := [row for row in sys.argv[1:] if row not in KNOWN]:
     sys.exit(f"There is no row {unknown[0]!r}; the rows are {', '.join(KNOWN)}.")
 os.environ |= {"TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]), "PYTHONPATH": str(ROOT)}
+os.environ["JAX_ALONE"] = os.path.abspath(os.environ.get("JAX_ALONE", ROOT / ".venv-jax"))
 print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|", flush=True)
 for row in sys.argv[1:] or KNOWN:
     # The baselines get the kernels that a script with convolutions turns on.
@@ -27,4 +29,4 @@ for row in sys.argv[1:] or KNOWN:
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-c", f"from benchmarks.{KNOWN[row]} import {row}; {row}()"]
-        subprocess.run(command, cwd=scratch, env=os.environ | kernels, check=True)
+        subprocess.run(command, cwd=scratch, env=os.environ | kernels | {"XDG_CACHE_HOME": scratch}, check=True)

@@ -1,26 +1,23 @@
 """Input pipelines, with no model behind them."""
 
 import functools
-import io
 import itertools
 import math
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from PIL import Image
 
 from tpugen.probes.scripts import load
+from tpugen.templates.runtime.backend.pipeline import pipeline_of
 from tpugen.templates.runtime.data.batches import TrainBatches
 
 from . import by_hand
 from .measure import built, example, interleaved, report, require_alike, seconds
-
-_COPIES = 16
+from .photo_folders import photo_spec, write_photos
 
 
 def _drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
@@ -45,7 +42,7 @@ def _brightness(batches: Iterable[Any]) -> float:
 def _training_batches(script: Any, size: int, augment: Any = None) -> tf.data.Dataset:
     examples = script.load_data(fields := script.make_fields())
     examples.read_ahead(cache=False)
-    return TrainBatches(examples, fields, size, augment=augment).pipeline()
+    return pipeline_of(TrainBatches(examples, fields, size, augment=augment).recipe())
 
 
 def augmentation() -> None:
@@ -59,24 +56,10 @@ def augmentation() -> None:
     report("CIFAR flip, pad and crop, 400 batches", interleaved(timers, 7), pairs)
 
 
-def _write_photos(folder: str, size: tuple[int, int], count: int) -> None:
-    """CIFAR's pictures, enlarged and given a camera's grain."""
-    for index, small in enumerate(by_hand.arrays("cifar10")[0][::100][: count // _COPIES]):
-        large = Image.fromarray(small).resize(size, Image.Resampling.BICUBIC)
-        grain = np.random.RandomState(index).randint(-6, 7, (*size[::-1], 1), "int16")
-        pixels = np.clip(np.asarray(large) + grain, 0, 255).astype("uint8")
-        Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=90)
-        for copy in range(_COPIES):
-            path = Path(folder, str(copy % 2), f"{index}-{copy}.jpg")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.getvalue())
-
-
 def _photos(size: tuple[int, int], count: int) -> None:
     """From listing the folder to the last batch, with the check for damaged files."""
-    _write_photos(folder := f"photos{count}", size, count)
-    source = f'source = image_folder("{folder}"); shape = (224, 224, 3); classes = 2'
-    script = load(built("folder", example("digits", f"dataset {{ {source}; rescale = none; validation = none }}")))
+    write_photos(folder := f"photos{count}", size, count)
+    script = load(built("folder", photo_spec(folder)))
     brightness = []
 
     def ours() -> tf.data.Dataset:

@@ -2,10 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from .measure import ROOT, Outcome, built, example, few_batches, interleaved, outcome, process, report, steady
+from .measure import ROOT, built, example, interleaved, process, report
 
 TPUGEN = Path(sys.executable).with_name("tpugen")
 
@@ -55,23 +54,3 @@ def whole_job() -> None:
     report(
         "Its peak memory", {name: [each[name][1] for each in rounds] for name in commands}, [("tpugen", "(a)")], "MB"
     )
-
-
-def _trained_on(backend: str, name: str, changes: str, *variables: str) -> Outcome:
-    spec = example(name, f'{changes}\nstrategy {{ backend = "{backend}" }}')
-    process("env", *variables, sys.executable, built(backend, spec), "--fresh")
-    return outcome(f"runs/{backend}")
-
-
-def _on_both_backends(work: str, name: str, changes: str, **more: Callable[[], Outcome]) -> None:
-    others: dict[str, Callable[[], Outcome]] = {"JAX": partial(_trained_on, "jax", name, changes), **more}
-    found = steady({"TensorFlow": partial(_trained_on, "tensorflow", name, changes), **others}, 3, 0.2)
-    report(work, found, [(other, "TensorFlow") for other in others])
-
-
-def backends() -> None:
-    _on_both_backends("MLP epoch", "mnist_mlp", "train { length = 5 epochs }")
-    train = "train { length = 4 epochs; schedule = none; optimizer = SGD(1e-3) }"
-    changes = f"{few_batches(64, 1)}\n{train}"
-    plain = partial(_trained_on, "tensorflow", "cifar", changes, "TF_ENABLE_ONEDNN_OPTS=0")
-    _on_both_backends("Ten-layer CNN, a step of 64", "cifar", changes, **{"TensorFlow without oneDNN": plain})

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from click.testing import CliRunner
@@ -16,6 +17,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 # As a script with convolutions does; most tests import TensorFlow before any script.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ["JAX_PLATFORMS"] = "cpu"
+# Scripts keep JAX's compilations there.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["XDG_CACHE_HOME"] = (_caches := tempfile.TemporaryDirectory()).name
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ def read_strategy(settings: Settings) -> Strategy:
         settings.value("precision"),
         None if jit == "auto" else jit,
         None if steps.value == "auto" else steps.setting(),
+        settings.value("sharding") or "none",
     )
 
 
@@ -65,7 +66,7 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
     if chosen.device == "tpu" and chosen.precision == "mixed_float16":
         strategy.complain(codes.CONFLICT, "precision", "a TPU has no float16", 'use "mixed_bfloat16"')
     if chosen.device == "multi_worker":
-        strategy.no_effect("replicas", "TF_CONFIG says how many workers there are")
+        strategy.no_effect("replicas", f"{'`--processes`' if is_jax else 'TF_CONFIG'} says how many workers there are")
     if is_jax or chosen.device == "tpu":
         if chosen.jit is False:
             strategy.complain(
@@ -76,17 +77,8 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
             )
     elif chosen.jit and (chosen.device == "multi_worker" or (chosen.replicas and chosen.replicas.value > 1)):
         strategy.no_effect("jit", "TensorFlow can't compile a step that spans several GPUs or CPUs")
-    if is_jax and chosen.device == "multi_worker":
-        strategy.complain(
-            codes.BACKEND, "device", '"multi_worker" is TensorFlow\'s strategy', 'use `backend = "tensorflow"`'
-        )
-    if is_jax and plan.save.export:
-        save.complain(
-            codes.BACKEND,
-            "export",
-            "exports are TensorFlow's formats",
-            'use `backend = "tensorflow"`; models move freely between the two',
-        )
+    if chosen.sharding != "none" and not is_jax:
+        strategy.complain(codes.BACKEND, "sharding", "only JAX can divide the weights", 'use `backend = "jax"`')
     if "tflite" in plan.save.export and chosen.precision != "float32":
         save.complain(
             codes.CONFLICT, "export", "TFLite can't convert a mixed-precision model", 'use `precision = "float32"`'

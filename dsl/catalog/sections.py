@@ -64,6 +64,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "device": Slot(k.one_of("auto", "tpu", "gpu", "cpu", "multi_worker"), "auto"),
         "replicas": Slot(k.COUNT | k.NONE, None, True),
         "backend": Slot(k.one_of("tensorflow", "jax"), "tensorflow"),
+        "sharding": Slot(k.one_of("none", "weights") | k.NONE, "none"),
         "precision": Slot(k.one_of("float32", "mixed_bfloat16", "mixed_float16"), "float32"),
         "jit": Slot(k.one_of("auto") | k.FLAG, "auto"),
         "steps_per_execution": Slot(k.one_of("auto") | k.COUNT, "auto", True),

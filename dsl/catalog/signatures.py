@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ..plan.expressions import Made
+from ..plan.expressions import OLDER_PATHS, Made
 from .records import REQUIRED, Entry, Kind, Parameter
 
 OLDEST_KERAS = (3, 13)
@@ -151,5 +151,5 @@ def needed_keras(made: Made) -> tuple[int, int]:
     if entry is None:
         return OLDEST_KERAS
     used = [each.since for each in entry.parameters if each.name in dict(made.arguments)]
-    versions = [each.split(".") for each in [entry.since, *used] if each]
+    versions = [each.split(".") for each in [None if made.path in OLDER_PATHS else entry.since, *used] if each]
     return max([OLDEST_KERAS, *((int(major), int(minor)) for major, minor in versions)])

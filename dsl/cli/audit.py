@@ -1,7 +1,7 @@
 import click
 
 from .. import api
-from .messages import require_extra
+from .messages import require_readers
 
 
 @click.command("audit")
@@ -14,7 +14,7 @@ def command(spec: str) -> None:
       tpugen audit flowers.tpuspec
     """
     plan = api.plan_of(api.check(spec))
-    require_extra("train", "tensorflow", "PIL", "pyarrow", "sklearn", "matplotlib")
+    require_readers("matplotlib")
     from ..probes.audit import Audit
 
     audit = Audit(plan)

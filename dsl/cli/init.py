@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from .. import api
-from .messages import Unusable, require_extra
+from .messages import Unusable, require_readers
 from .project import ENDING
 
 _EXAMPLE = """\
@@ -62,7 +62,7 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
         raise Unusable(f"{path} exists already; give another name")
     text = _EXAMPLE
     if data:
-        require_extra("train", "tensorflow", "PIL", "pyarrow", "sklearn")
+        require_readers()
         from ..probes.guess import guess_spec
 
         try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -25,6 +26,17 @@ def require_extra(extra: str, *modules: str) -> None:
         raise Unusable(
             f"{missing[0]} is not installed: run `pip install 'tpugen[{extra}]'`, with the path or URL that you installed tpugen from"
         )
+
+
+def require_readers(*modules: str) -> None:
+    """Start Keras on TensorFlow, or on JAX where only that is installed."""
+    backend = "jax" if find_spec("jax") and not find_spec("tensorflow") else "tensorflow"
+    require_extra("train", backend, "keras", "PIL", "pyarrow", "sklearn", *modules)
+    if "keras" not in sys.modules:
+        from ..templates.runtime.backend.quiet import import_quietly
+
+        os.environ["KERAS_BACKEND"] = backend
+        import_quietly("keras")
 
 
 def _visible(text: str) -> str:

@@ -56,9 +56,8 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
       tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
     """
     plan = api.plan_of(api.check(spec))
-    require_extra("train", "tensorflow", "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
-    if plan.strategy.backend == "jax":
-        require_extra("jax", "jax")
+    backend = plan.strategy.backend
+    require_extra("jax" if backend == "jax" else "train", backend, "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
     if not build_specs([spec], None):
         raise SystemExit(1)
     folder, (training, inference) = Path(load_config().out, plan.name), route(flags)

@@ -6,13 +6,14 @@ from .. import api
 from ..diagnostics import Diagnostic, Span
 from ..plan.durations import global_batch
 from ..plan.plan import Plan
-from ..probes.verify import GIB, CompilerCrashed, Tpu, compiler, largest_batch
+from ..probes.tpu_types import GIB, Tpu
+from ..probes.verify import CompilerCrashed, compiler, largest_batch
 from .messages import Unusable, print_diagnostics, require_extra
 
-_NOT_COVERED = (
-    "Memory is from a quick compilation, which overstates it.\n"
-    "Not covered: the input pipeline, validation, the exchange of gradients between chips, numerics, and speed."
-)
+_NOT_COVERED = {
+    "tensorflow": "the input pipeline, validation, the exchange of gradients between chips, numerics, and speed",
+    "jax": "loading, data that stays on the chips (up to an eighth of each for a split), validation, and numerics",
+}
 
 
 def _refusal(spec: str, plan: Plan, answer: dict[str, Any]) -> Diagnostic:
@@ -22,8 +23,23 @@ def _refusal(spec: str, plan: Plan, answer: dict[str, Any]) -> Diagnostic:
         if node.layer.path.replace(":", ".").rpartition(".")[2] in answer["layers"]
     ]
     message = f"the step does not compile for a TPU: {answer['error']}"
-    hint = "do this in `augment`, which runs on the CPU, or use another layer" if spans else ""
+    hint = "do this in `augment`, or use another layer" if spans else ""
     return Diagnostic("E205", "error", message, spans[0] if spans else Span(spec, 1, 1, 1, 1), hint=hint)
+
+
+def _verdict(plan: Plan, tpu: Tpu, chips: int, answer: dict[str, Any]) -> str:
+    strategy = plan.strategy
+    if not tpu.holds(answer):
+        remedies = ["Lower the batch", *['set precision = "mixed_bfloat16"'] * (strategy.precision == "float32")]
+        if strategy.sharding == "none" and chips > 1:
+            remedies.append('set sharding = "weights"' + ' with backend = "jax"' * (strategy.backend != "jax"))
+        return f"It does not fit in the {tpu.memory // GIB} GiB of a chip. {', or '.join(remedies)}."
+    memory = f"{answer['bytes'] / 2**20:,.1f} MiB of {tpu.memory // 2**20:,} MiB a chip"
+    verdict = f"It fits: {memory}, at {answer['flops'] * chips:.3g} FLOPs a step."
+    # Its estimate for a TensorFlow step is of no use.
+    if strategy.backend == "jax" and answer["seconds"] > 0:
+        verdict += f"\nThe compiler estimates {answer['seconds'] * 1000:.3g} ms a step."
+    return verdict
 
 
 @click.command("verify")
@@ -43,7 +59,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
         raise click.BadParameter(str(error), param_hint="--tpu") from None
     analysis = api.check(spec)
     plan = api.plan_of(analysis)
-    require_extra("tpu", "tensorflow", "jax", "libtpu")
+    require_extra("tpu", plan.strategy.backend, "jax", "libtpu")
     chips = plan.strategy.replicas.value if plan.strategy.replicas else tpu.chips
     size, rest = divmod(batch := global_batch(plan.dataset.batch, chips), chips)
     if chips > tpu.chips:
@@ -53,20 +69,13 @@ def command(spec: str, name: str, max_batch: bool) -> None:
             f"a batch of {batch} does not divide among {chips} chips; change it, or set `replicas`"
         )
     try:
-        with compiler(plan, tpu) as measure:
+        with compiler(plan, tpu, chips) as measure:
             answer = measure(size)
             if "error" in answer:
                 print_diagnostics([_refusal(spec, plan, answer)], analysis.texts)
                 raise SystemExit(1)
             click.echo(f"{plan.name} on {name}: a batch of {batch:,} is {size:,} for each of {chips} chips.")
-            if tpu.holds(answer):
-                click.echo(
-                    f"It fits: {answer['bytes'] / 2**20:,.1f} MiB of {tpu.memory // 2**20:,} MiB a chip, at {answer['flops'] * chips:.3g} FLOPs a step."
-                )
-            else:
-                click.echo(
-                    f'It does not fit in the {tpu.memory // GIB} GiB of a chip. Lower the batch, or set precision = "mixed_bfloat16".'
-                )
+            click.echo(_verdict(plan, tpu, chips, answer))
             if max_batch:
                 most = largest_batch(measure, tpu, size, answer)
                 click.echo(f"The largest batch that fits is {most * chips:,}, or {most:,} per replica, to within 5%.")
@@ -74,6 +83,7 @@ def command(spec: str, name: str, max_batch: bool) -> None:
         raise Unusable(
             f"the TPU compiler stopped; it needs the versions that the `tpu` extra pins. It said:\n{crash}"
         ) from None
-    click.echo(_NOT_COVERED)
+    click.echo("Memory is from a quick compilation, which overstates it.")
+    click.echo(f"Not covered: {_NOT_COVERED[plan.strategy.backend]}.")
     if not tpu.holds(answer):
         raise SystemExit(1)

@@ -21,6 +21,7 @@ class _Body:
 
     def __init__(self, script: Script) -> None:
         self._print, self._field = script.print, script.plan.input
+        self._is_jax = script.plan.strategy.backend == "jax"
         self._stage, self._has_added_axis = "raw", False
         self._has_target = not script.plan.output.is_the_input
         self.lines: list[ast.stmt] = []
@@ -74,6 +75,8 @@ class _Body:
             made = self._print.call(self._print.user_name(expr), replace(expr.arguments, positional=(e.Local("x"),)))
             if seed:
                 made.keywords.append(ast.keyword("seed", seed))
+            if self._is_jax:
+                return assign("x", ast.Call(ast.Name("own_augmentation"), [made.func, *made.args], made.keywords))
             return assign("x", call("shaped_like", made, _X))
         given = [self._print(value.expr) for _, value in operation.arguments]
         if operation.effect == "mixes":

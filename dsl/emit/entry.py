@@ -22,7 +22,7 @@ def connect(script: Script, jit: str = "never") -> ast.expr:
     if strategy.replicas and strategy.device != "multi_worker":
         replicas = script.settings.named("REPLICAS", strategy.replicas)
     if strategy.backend == "jax":
-        return call("Jax.connect", ast.Name("flags"), replicas)
+        return call("Jax.connect", ast.Name("flags"), replicas, sharding=unless("none", strategy.sharding))
     return call("TensorFlow.connect", ast.Name("flags"), replicas, jit=unless("never", jit))
 
 

@@ -7,6 +7,7 @@ from .compose import Section
 from .header import STAMP_KEY, cells_checksum
 from .requirements import NEXT_KERAS
 
+_SHARED_NAMES = {"google": "google.protobuf", "orbax": "orbax.checkpoint"}
 _INTRODUCTION = """\
 # Train the model
 
@@ -22,7 +23,10 @@ import sys
 
 # Only what is missing is installed, so the platform's own JAX stays.
 NEEDED = {needed}
-missing = [package for module, package in NEEDED.items() if not importlib.util.find_spec(module)]
+missing = []
+for module, package in NEEDED.items():
+    if not (importlib.util.find_spec(module.partition(".")[0]) and importlib.util.find_spec(module)):
+        missing.append(package)
 if importlib.util.find_spec("keras"):
     version = tuple(map(int, re.findall(r"\\d+", importlib.metadata.version("keras"))[:2]))
     missing += [] if {keras} <= version < ({next_keras}, 0) else [NEEDED["keras"]]
@@ -36,8 +40,11 @@ def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
 
 
 def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
-    if plan.strategy.backend == "jax":  # the full package would bring libraries that JAX has too
+    if plan.strategy.backend == "jax" and "tensorflow" in needed:
+        # The full package would bring libraries that JAX has too.
         needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
+    # Many packages put their modules under these two names.
+    needed = {_SHARED_NAMES.get(module, module): package for module, package in needed.items()}
     install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras, next_keras=NEXT_KERAS)
     cells = [_cell("install", install), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [

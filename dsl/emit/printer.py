@@ -124,6 +124,7 @@ class Printer:
             case e.MapOf(pairs):
                 return ast.Dict([self(key) for key, _ in pairs], [self(value) for _, value in pairs])
             case e.KerasCall(path, arguments):
+                path = e.OLDER_PATHS.get(path, path)
                 return self.call(expression(path if path.startswith("layers.") else f"keras.{path}"), arguments)
             case e.HelperCall(name, arguments):
                 return self.call(ast.Name(name), arguments)

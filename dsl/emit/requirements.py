@@ -8,7 +8,16 @@ from .runtime import Import
 
 # The runtime uses a few private names, which a major version may drop.
 NEXT_KERAS = 4
-_PACKAGES = {"PIL": "pillow>=10.1", "sklearn": "scikit-learn", "cv2": "opencv-python", "yaml": "pyyaml"}
+_PACKAGES = {
+    "google": "protobuf",
+    "google_crc32c": "google-crc32c",
+    "orbax": "orbax-checkpoint",
+    "PIL": "pillow>=10.1",
+    "sklearn": "scikit-learn",
+    "cv2": "opencv-python",
+    "yaml": "pyyaml",
+}
+_BUCKETS = {"gs://": "gcsfs", "s3://": "s3fs"}
 _WORKBOOKS = (".xlsx", ".xlsm")
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 _TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
@@ -23,14 +32,22 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     callbacks = [callback.value.path for phase in plan.phases for callback in phase.callbacks]
     if plan.log.tensorboard or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorboard")
-    modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
     is_jax, is_tpu = plan.strategy.backend == "jax", plan.strategy.device == "tpu"
+    # These are imported only when they are needed.
+    if not is_jax or plan.save.export or "callbacks.TensorBoard" in callbacks:
+        modules.add("tensorflow")
+    if plan.log.tensorboard and plan.log.tensorboard.images:
+        modules.add("PIL")
+    if is_jax and plan.save.checkpoints:
+        modules.add("orbax")
+    if is_jax:
+        text = "".join(file.text for file in plan.files)
+        modules.update(library for scheme, library in _BUCKETS.items() if scheme in text)
+    modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
     is_gpu = plan.strategy.device == "gpu"
-    tensorflow = "tensorflow>=2.19"
-    if is_tpu or is_gpu:
-        tensorflow = (
-            "tensorflow-cpu>=2.19" if is_jax else _TENSORFLOW_FOR_TPU if is_tpu else "tensorflow[and-cuda]>=2.19"
-        )
+    tensorflow = _TENSORFLOW_FOR_TPU if is_tpu else "tensorflow[and-cuda]>=2.19" if is_gpu else "tensorflow>=2.19"
+    if is_jax and (is_tpu or is_gpu):  # the full package would bring libraries that JAX has too
+        tensorflow = "tensorflow-cpu>=2.19"
     versions = {
         "keras": "keras>={}.{},<{}".format(*plan.min_keras, NEXT_KERAS),
         "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax[cuda12]>=0.7.2" if is_gpu else "jax>=0.7.2",

@@ -79,6 +79,10 @@ class Arguments:
     named: tuple[tuple[str, Expr], ...] = ()
 
 
+# Renamed classes. Scripts use the name that every supported Keras has.
+OLDER_PATHS = {"layers.GroupedQueryAttention": "layers.GroupQueryAttention"}
+
+
 @dataclass(frozen=True)
 class KerasCall:
     """Constructs a Keras object; `path` is below `keras`, as in "layers.Conv2D"."""

@@ -116,6 +116,7 @@ class Strategy:
     precision: Literal["float32", "mixed_bfloat16", "mixed_float16"]
     jit: bool | None  # None: "auto"
     steps_per_execution: Value[int] | None  # None: "auto"
+    sharding: Literal["none", "weights"] = "none"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ..plan.plan import Plan
 from ..plan.settings import Source, Split
-from .scripts import built, load
+from .scripts import built, for_reading, load
 
 _SHOWN = 20
 _LOPSIDED = 10  # the largest class, as a multiple of the smallest
@@ -85,8 +85,7 @@ class Audit:
     def _load(self) -> dict[str, Any]:
         """Each source has a script of its own, so that one that fails hides nothing of the others."""
         data, splits = self._data, {}
-        # Only the readers are wanted, and TensorFlow's are the same as JAX's.
-        plan = replace(self._plan, strategy=replace(self._plan.strategy, backend="tensorflow"))
+        plan = for_reading(self._plan)
         is_split = isinstance(data.validation, Split)
         with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
             script = load(folder / "train.py")

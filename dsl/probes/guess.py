@@ -9,13 +9,12 @@ import zipfile
 import numpy as np
 
 from .. import api
-from ..templates.runtime.backend import quiet  # noqa: F401 (before anything imports TensorFlow)
 from ..templates.runtime.data import arrays, records
 from .drafts import Draft, quoted
 from .guess_images import draft_from_folder
 from .guess_records import draft_from_records, find_shards
 from .guess_table import draft_from_table, listing_in
-from .scripts import built, load
+from .scripts import built, for_reading, load
 
 _PAIRS = (
     ("x_train", "y_train"),
@@ -81,7 +80,7 @@ def _prove(text: str) -> None:
     for problem in analysis.diagnostics:
         if problem.severity != "note":
             raise SystemExit(f"No spec could be written for this data: {problem.message}.")
-    with built(api.plan_of(analysis)) as folder:
+    with built(for_reading(api.plan_of(analysis))) as folder:
         script = load(folder / "train.py")
     with contextlib.redirect_stdout(io.StringIO()):  # its remarks have been made already
         splits = script.load_data(script.make_fields())

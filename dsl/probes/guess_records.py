@@ -44,7 +44,7 @@ def _sample(pattern: str) -> list[Any]:
     """The features of the first records."""
     path = matching(pattern)[0]
     with tempfile.TemporaryFile() as spool:
-        first = islice(scan_records(path, spool), _SAMPLE)
+        first = islice(scan_records(path, spool, copies_remote=False), _SAMPLE)
         sample = [features_of(record) for record, _ in first]
     if not sample:
         raise SystemExit(f"{path} holds no records.")

@@ -1,8 +1,10 @@
 """Loads a plan's own scripts, so that a probe sees exactly what training will."""
 
 import contextlib
+import importlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +25,12 @@ def built(plan: Plan) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder), api.render(plan, plan.name, runtime="copy", downloads=False))
         yield Path(folder)
+
+
+def for_reading(plan: Plan) -> Plan:
+    """On the backend that Keras runs on here, as both have the same readers."""
+    backend = importlib.import_module("keras").backend.backend()
+    return replace(plan, strategy=replace(plan.strategy, backend=backend, sharding="none"))
 
 
 def load(path: Path) -> Any:

@@ -5,89 +5,66 @@ process of its own: `python -m tpugen.probes.tpu_compiler JOB.json`. Each line o
 input is a batch size for one chip, and is answered by a line of JSON.
 """
 
-import functools
+import importlib
 import json
 import os
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import keras
 import numpy as np
-import tensorflow as tf
-from jax._src import compiler
-from jax._src.interpreters import mlir
-from jax._src.lib import xla_client
 from jax.experimental import topologies
-from jaxlib.mlir import ir
 
-from ..templates.runtime.backend.interface import Batch
-from ..templates.runtime.backend.jax_backend import stateless
 from ..templates.runtime.keras_private import all_layers
 from .accelerators import keras_as_on
 from .scripts import load, rehearse
 
 # About ten times quicker than the default, and overstates memory.
 _EFFORT = {"exec_time_optimization_effort": -1.0}
-Layout = list[tuple[tuple[int, ...], str]]  # the shape and type of each part of a batch
 
 
-def _compile_tensorflow(step: Any, batch: Layout, device: Any) -> Any:
-    def step_of_parts(*parts: Any) -> None:
-        step(Batch(*parts))
-
-    specs = [tf.TensorSpec(*part) for part in batch]  # real tensors would hide dynamic shapes
-    text = tf.function(step_of_parts, jit_compile=True).experimental_get_compiler_ir(*specs)(stage="stablehlo")
-    options = compiler.get_compile_options(1, 1, env_options_overrides=_EFFORT)
-    with mlir.make_ir_context():
-        module = ir.Module.parse(text.replace("mhlo.copy ", "stablehlo.convert "))
-        return device.client.compile(module, xla_client.DeviceList((device,)), options)
-
-
-def _compile_jax(step: Any, variables: list[Any], batch: Layout, device: Any) -> Any:
-    on_chip = functools.partial(jax.ShapeDtypeStruct, sharding=jax.sharding.SingleDeviceSharding(device))
-    values = [on_chip(variable.shape, variable.dtype) for variable in variables]
-    lowered = stateless(step, variables).lower(values, tuple(on_chip(*part) for part in batch))
-    return lowered.compile(_EFFORT).runtime_executable()
+def chips_of(topology: str) -> list[Any]:
+    """One device for each chip, where a chip's two cores are listed apart."""
+    devices = topologies.get_topology_desc(topology, "tpu").devices
+    return [each for each in devices if not getattr(each, "core_on_chip", 0)]
 
 
 class Steps:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._job, self._script = job, load(Path(job["script"]))
-        self._device = topologies.get_topology_desc(job["topology"], "tpu").devices[0]
-        self._is_jax = keras.backend.backend() == "jax"
+    def __init__(self, job: dict[str, Any], devices: Sequence[Any]) -> None:
+        self._job: dict[str, Any] = job | {"options": _EFFORT}
+        self._script = load(Path(job["script"]))
+        self._devices = devices[: job["chips"]]
+        self._backend = importlib.import_module(f".tpu_step_{keras.backend.backend()}", __package__)
         self.layers: list[Any] = []
 
-    def _made_up_splits(self) -> list[Any]:
-        """One batch or more, with every class."""
-        classes, count = self._job["classes"], max(self._job["classes"], self._job["batch_size"])
-        examples = self._script.Examples("made-up data", np.zeros(count), np.arange(count) % classes)
-        return [examples] * self._job["splits"]
+    def _made_up(self, count: int) -> Any:
+        """Examples as the readers give them, with every class. The inputs take no memory."""
+        job = self._job
+        (shape, _), (target_shape, _), *_ = job["batch"]
+        x = np.broadcast_to(np.full((), 255, "uint8" if job["has_bytes"] else "float32"), (count, *shape))
+        y = np.broadcast_to(np.float32(0), (count, *target_shape))
+        labels = np.arange(count, dtype="int32") % job["classes"]
+        return self._script.Examples("made-up data", x, labels if job["is_one_class"] else y)
 
     def measure(self, size: int) -> dict[str, float]:
-        """The most that any phase needs."""
-        script, memory, flops = self._script, [], []
-        batch = [((size, *shape), dtype) for shape, dtype in self._job["batch"]]
+        """The most that any phase needs on one chip."""
+        script, job, found = self._script, self._job, []
 
         def compile_phase(loop: Any, step: Any) -> None:
             self.layers = all_layers(loop.model)[1:]
-            if self._is_jax:
-                executable = _compile_jax(step, loop.variables(), batch, self._device)
-            else:
-                executable = _compile_tensorflow(step, batch, self._device)
-            memory.append(executable.get_compiled_memory_stats().peak_memory_in_bytes)
-            flops.append(executable.cost_analysis()["flops"])
+            executable = self._backend.compile_step(loop, step, job, self._devices, size)
+            memory, costs = executable.get_compiled_memory_stats(), executable.cost_analysis()
+            found.append((memory.peak_memory_in_bytes, costs["flops"], costs.get("optimal_seconds", 0)))
 
-        # One chip's share. The variables themselves stay on this CPU.
-        if self._is_jax:
-            backend = script.Jax(jax.devices("cpu")[:1], "tpu")
-        else:
-            backend = script.TensorFlow(tf.distribute.get_strategy(), "tpu")
-        with keras_as_on("tpu", [self._device]):
-            rehearse(script, backend, script.make_fields(), self._made_up_splits(), compile_phase)
-        return {"bytes": max(memory), "flops": max(flops)}
+        (fields := script.make_fields()).learn(self._made_up(2))
+        splits = [self._made_up(max(job["classes"], job["batch_size"]))] * job["splits"]
+        backend = self._backend.make_backend(script, job, self._devices)
+        with keras_as_on("tpu", self._devices), self._backend.while_building():
+            rehearse(script, backend, fields, splits, compile_phase)
+        return dict(zip(("bytes", "flops", "seconds"), map(max, zip(*found, strict=True)), strict=True))
 
 
 def _explain(error: Exception, layers: list[Any]) -> dict[str, Any]:
@@ -107,7 +84,8 @@ def _explain(error: Exception, layers: list[Any]) -> dict[str, Any]:
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the libraries print is not an answer
-    steps = Steps(json.loads(Path(sys.argv[1]).read_text()))
+    job = json.loads(Path(sys.argv[1]).read_text())
+    steps = Steps(job, chips_of(job["topology"]))
     for line in sys.stdin:
         try:
             answer: dict[str, Any] = steps.measure(int(line))

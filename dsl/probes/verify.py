@@ -3,16 +3,17 @@
 import contextlib
 import json
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
+from ..plan.durations import global_batch
 from ..plan.plan import Plan
 from .scripts import built
+from .tpu_types import Tpu
 
-GIB = 2**30
 # Without these, libtpu asks the cloud's metadata server about itself.
 _OFFLINE = {
     "TPU_SKIP_MDS_QUERY": "1",
@@ -25,8 +26,6 @@ _OFFLINE = {
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
     "CUDA_VISIBLE_DEVICES": "",
 }
-# A small slice's shape, a chip's memory, and how many of a type's number make a chip.
-_GENERATIONS = {"v4": ("2x2x1", 32, 2), "v5e": ("2x2", 16, 1), "v5p": ("2x2x1", 95, 2), "v6e": ("2x2", 32, 1)}
 Measure = Callable[[int], dict[str, Any]]
 
 
@@ -34,42 +33,30 @@ class CompilerCrashed(Exception):
     pass
 
 
-class Tpu(NamedTuple):
-    topology: str
-    memory: int
-    chips: int
-
-    @classmethod
-    def named(cls, name: str) -> "Tpu":
-        found = re.fullmatch(r"(v\d\w?)-([1-9]\d{0,4})", name.replace("v5litepod", "v5e"))
-        if not found or found[1] not in _GENERATIONS or int(found[2]) % _GENERATIONS[found[1]][2]:
-            raise ValueError(f"{name!r} is not a TPU type such as v4-8, v5e-8, v5p-8 or v6e-8")
-        shape, memory, cores = _GENERATIONS[found[1]]
-        return cls(f"{found[1]}:{shape}", memory * GIB, int(found[2]) // cores)
-
-    def holds(self, answer: dict[str, Any]) -> bool:
-        return answer.get("bytes") is not None and answer["bytes"] <= self.memory
-
-
-def _batch_layout(plan: Plan) -> list[tuple[tuple[int, ...], str]]:
+def job_of(plan: Plan, tpu: Tpu, chips: int, folder: Path) -> dict[str, Any]:
+    """What the compiler's process must know. TensorFlow's step is that of one chip."""
+    topology, compiled_for = tpu.slice_for(chips if plan.strategy.backend == "jax" else 1)
     target_shape = (1,) if plan.output.shape is None else plan.output.shape
     weights = [((), "float32")] * (plan.dataset.last_batch == "keep")
-    return [(plan.input.shape, plan.input.dtype), (target_shape, plan.output.dtype), *weights]
+    return {
+        "script": str(folder / "train.py"),
+        "topology": topology,
+        "chips": compiled_for,
+        "sharding": plan.strategy.sharding,
+        "batch": [(plan.input.shape, plan.input.dtype), (target_shape, plan.output.dtype), *weights],
+        "has_bytes": plan.input.brightest is not None,
+        "is_one_class": plan.output.is_one_class,
+        "batch_size": global_batch(plan.dataset.batch, chips),
+        "classes": plan.output.classes or 1,
+        "splits": 2 if plan.dataset.validation else 1,
+    }
 
 
 @contextlib.contextmanager
-def compiler(plan: Plan, tpu: Tpu) -> Iterator[Measure]:
+def compiler(plan: Plan, tpu: Tpu, chips: int) -> Iterator[Measure]:
     """Gives a function from one chip's batch size to what its step needs."""
     with built(plan) as folder, open(folder / "log", "w+", errors="replace") as log:
-        job = {
-            "script": str(folder / "train.py"),
-            "topology": tpu.topology,
-            "batch": _batch_layout(plan),
-            "batch_size": plan.dataset.batch.size.value,
-            "classes": plan.output.classes or 1,
-            "splits": 2 if plan.dataset.validation else 1,
-        }
-        (folder / "job.json").write_text(json.dumps(job))
+        (folder / "job.json").write_text(json.dumps(job_of(plan, tpu, chips, folder)))
         command = [sys.executable, "-m", f"{__package__}.tpu_compiler", str(folder / "job.json")]
         variables = os.environ | _OFFLINE | {"TPU_LOG_DIR": str(folder), "KERAS_BACKEND": plan.strategy.backend}
         with subprocess.Popen(

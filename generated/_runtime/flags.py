@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import math
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -15,6 +16,9 @@ class DeviceFlags:
     device: str = "auto"
     replicas: int | None = None
     tpu: str | None = None
+    coordinator: str | None = None
+    processes: int | None = None
+    process: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,6 +71,29 @@ def add_param_flags(parser: argparse.ArgumentParser, defaults: Params) -> None:
         )
 
 
+def add_process_flags(parser: argparse.ArgumentParser, params: Params) -> None:
+    """A spec that has a param of one of these names keeps its flag."""
+    if not {"coordinator", "processes", "process"} & params.keys():
+        add = parser.add_argument_group("several processes, on JAX").add_argument
+        add("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+        add("--processes", metavar="N", type=int, help="how many there are")
+        add("--process", metavar="K", type=int, help="which this is, from 0")
+
+
+def process_flags_problem(flags: Params) -> str | None:
+    given = [flags.get(name) for name in ("coordinator", "processes", "process")]
+    if given.count(None) == 3:
+        return None
+    if None in given:
+        return "--coordinator, --processes and --process go together"
+    port = re.fullmatch(r"[^/\s]+:([0-9]{1,5})", flags["coordinator"])
+    if not port or not 0 < int(port[1]) < 2**16:
+        return "--coordinator must be HOST:PORT, such as localhost:8476"
+    if not 0 <= flags["process"] < flags["processes"]:
+        return "--process must be from 0 to one less than --processes"
+    return None
+
+
 def parse_flags(
     parser: argparse.ArgumentParser, argv: list[str] | None, device: str, params: Params
 ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -76,12 +103,15 @@ def parse_flags(
     parser.add_argument("--device", choices=devices, help=f"default: {device}")
     parser.add_argument("--replicas", type=int, help="how many cores, GPUs or CPUs")
     parser.add_argument("--tpu", help='a TPU\'s name or grpc:// address, or "local"')
+    add_process_flags(parser, params)
     in_notebook = "ipykernel" in sys.modules  # where sys.argv is the kernel's own
     args = parser.parse_args([] if argv is None and in_notebook else argv)
     if args.replicas is not None and args.replicas < 1:
         parser.error("--replicas must be 1 or more")
     if args.tpu and args.device not in (None, "auto", "tpu"):
         parser.error(f"--tpu has no use with --device {args.device}")
+    if problem := process_flags_problem(vars(args)):
+        parser.error(problem)
     args.device = "tpu" if args.tpu else args.device or device
     flags = vars(args)
     given = {name: flags.pop(f"param {name}") for name in params}

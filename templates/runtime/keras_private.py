@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib
 import sys
-import types
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -14,6 +13,12 @@ UPDATE_METHODS = (
     "_backend_update_step",
     "_backend_increment_gradient_accumulators",
     "_apply_weight_decay",
+)
+ASK_FOR_TENSORFLOW = (
+    "backend.common.standardization",
+    "legacy.saving.json_utils",
+    "saving.serialization_lib",
+    "utils.rng_utils",
 )
 NOT_COMPILED = {
     "compiled": False,
@@ -122,12 +127,19 @@ def uncompiled(model: keras.Model) -> Iterator[None]:
         vars(model).update(removed)
 
 
-def ops_on_tensorflow() -> Any:
-    """`keras.ops` for TensorFlow's tensors, whichever backend trains the model."""
-    if keras.backend.backend() == "tensorflow":
-        return keras.ops
-    switch = private_function("keras.src.utils.backend_utils", "DynamicBackend")
-    backend, functions = switch("tensorflow"), {}
-    for family in ("core", "nn", "numpy"):
-        functions.update(vars(private_attribute(backend, family)))
-    return types.SimpleNamespace(**functions, image=private_attribute(backend, "image"))
+class TensorFlowIfImported:
+    """Stands in for Keras's lazy `tf`, which imports it to see whether it is there."""
+
+    @property
+    def available(self) -> bool:
+        return bool(sys.modules.get("tensorflow"))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module("tensorflow"), name)
+
+
+def leave_tensorflow_unimported() -> None:
+    """Seeding, saving and loading would spend seconds on it wherever it is installed."""
+    for name in ASK_FOR_TENSORFLOW:
+        if hasattr(module := sys.modules.get(f"keras.src.{name}"), "tf"):
+            vars(module)["tf"] = TensorFlowIfImported()

@@ -235,6 +235,12 @@ def test_what_keras_lacked_raises_the_requirement():
     assert needed == ["h5py", "keras>=3.13,<4", "numpy", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
 
 
+@pytest.mark.parametrize("name", ["GroupQueryAttention", "GroupedQueryAttention"])
+def test_a_renamed_layer_needs_no_newer_keras(name):
+    files = tpugen.build(text=spec(model=f"{name}(4, 2, 1)(x, x); Flatten(); Dense(classes)"))
+    assert "keras>=3.13,<4\n" in files["requirements.txt"] and "layers.GroupQueryAttention(4" in files["train.py"]
+
+
 def test_the_stored_parser_tables_are_current():
     assert grammar.stored_tables()["stamp"] == grammar.stamp(), "run `python -m tpugen.syntax`"
 

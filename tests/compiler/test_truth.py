@@ -77,7 +77,7 @@ def test_verdict(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("backend", "wanted"),
-    [("tensorflow", {"tensorflow[and-cuda]>=2.19"}), ("jax", {"jax[cuda12]>=0.7.2", "tensorflow-cpu>=2.19"})],
+    [("tensorflow", {"tensorflow[and-cuda]>=2.19"}), ("jax", {"jax[cuda12]>=0.7.2"})],
 )
 def test_requirements_name_cuda_and_a_table_s_library(backend, wanted):
     dataset, strategy = TABLE.replace("t.csv", "t.xlsx"), f'device = "gpu"; backend = "{backend}"'

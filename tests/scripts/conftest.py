@@ -6,9 +6,8 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import Project
+from tests.scripts.project import Project, tf
 
 if keras.backend.backend() == "jax":
     import jax

@@ -1,14 +1,18 @@
 """Writes images and tables in each form that people keep them."""
 
+import contextlib
 import csv
+import gzip
 import io
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 from PIL import Image
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tests.matrix import OWN_SOURCE, TASKS
+from tests.scripts.project import tf
+from tpugen.templates.runtime.backend.record_files import RecordExample
 
 
 def encoded(image, kind="PNG", **options):
@@ -29,17 +33,27 @@ def write_table(path, header, rows):
         csv.writer(file).writerows([header, *rows])
 
 
+def as_example(image, label, key):
+    features = {"image": ("bytes_list", [image]), "id": ("bytes_list", [key.encode()])}
+    if label is not None:
+        features["class"] = ("int64_list", np.ravel(label).tolist())
+    example = tf.train.Example() if tf else RecordExample()
+    for name, (kind, values) in features.items():
+        feature = example.features.feature[name] if tf else example.features.feature.add(key=name).value
+        getattr(feature, kind).value.extend(values)
+    return example.SerializeToString()
+
+
 def write_records(path, images, labels, ids, compression=""):
+    """With TensorFlow's own writer, where that is installed."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with tf.io.TFRecordWriter(str(path), compression) as writer:
+    if tf:
+        writer = tf.io.TFRecordWriter(str(path), compression)
+    else:
+        writer = RecordWriter((gzip.open if compression else open)(path, "wb"))
+    with contextlib.closing(writer):
         for image, label, key in zip(images, labels, ids, strict=True):
-            example = tf.train.Example()
-            features = example.features.feature
-            features["image"].bytes_list.value.append(image if isinstance(image, bytes) else encoded(image))
-            features["id"].bytes_list.value.append(key.encode())
-            if label is not None:
-                features["class"].int64_list.value.extend(np.ravel(label).tolist())
-            writer.write(example.SerializeToString())
+            writer.write(as_example(image if isinstance(image, bytes) else encoded(image), label, key))
 
 
 def photo_folder(folder="photos", count=30):

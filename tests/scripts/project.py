@@ -5,17 +5,29 @@ import json
 import subprocess
 import sys
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from inspect import signature
+from itertools import islice
 from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 
 import tpugen
 from tpugen.probes.scripts import load, rehearse, write_files
 from tpugen.templates.runtime.flags import DeviceFlags
 
 BACKEND = keras.backend.backend()
+# JAX's tests also run where TensorFlow is not installed.
+tf = import_module("tensorflow") if find_spec("tensorflow") else None
+needs_tensorflow = pytest.mark.skipif(tf is None, reason="TensorFlow is not installed")
+
+
+def jax_only(test):
+    """It runs in the second pass alone."""
+    return pytest.mark.both_backends(pytest.mark.skipif(BACKEND != "jax", reason="this is JAX's")(test))
 
 
 def on_backend(text, backend):
@@ -127,7 +139,16 @@ class Project:
         return self.model(run).get_weights()
 
     def checkpoints(self):
-        return sorted(int(each.stem.removeprefix("ckpt-")) for each in self.run.glob("checkpoints/*.index"))
+        whole = [each.stem for each in self.run.glob("checkpoints/*.index")]
+        whole += [each.parent.name for each in self.run.glob("checkpoints/*/state.json")]
+        return sorted(int(name.removeprefix("ckpt-")) for name in whole)
+
+
+def first_batches(batches, count=1, first_step=0):
+    """As tuples of NumPy arrays."""
+    module = import_module(f"tpugen.templates.runtime.backend.{BACKEND}_backend")
+    backend = module.Jax if BACKEND == "jax" else module.TensorFlow
+    return list(islice(backend.whole_batches(batches.recipe(), first_step), count))
 
 
 def read_rows(path):

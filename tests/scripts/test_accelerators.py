@@ -9,9 +9,8 @@ from unittest import mock
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import BACKEND, assert_weights, read_rows, save_arrays
+from tests.scripts.project import BACKEND, assert_weights, read_rows, save_arrays, tf
 from tests.specs import spec
 from tpugen.probes.accelerators import keras_as_on
 
@@ -133,7 +132,7 @@ def test_on_a_tpu_host(project, monkeypatch):
     job.script  # noqa: B018 (loads its runtime)
     if BACKEND == "jax":
         monkeypatch.delenv("JAX_PLATFORMS")
-        module = sys.modules["_runtime.backend.jax_backend"]
+        module = sys.modules["_runtime.backend.jax_devices"]
         with mock.patch.object(module, "has_tpu_chips", return_value=True), mock.patch("jax.config.update") as update:
             job.train("--smoke", "--device", "cpu")
         update.assert_any_call("jax_platforms", "cpu")

@@ -2,12 +2,12 @@
 
 import colorsys
 import re
+from importlib import import_module
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import save_arrays
+from tests.scripts.project import BACKEND, first_batches, save_arrays
 from tests.specs import spec
 from tpugen.catalog.words import words_of
 
@@ -30,12 +30,14 @@ def augmented(project):
         np.savez("data.npz", x_train=x, y_train=np.arange(200) % 2, x_test=x, y_test=np.arange(200) % 2)
         job = project(spec(dataset=f"{DATASET}; shape = (17, 17, 3); {scaling}", augment=operations))
         [loop] = job.loops()
-        (first, labels), (second, _) = loop.run.batches.pipeline().take(2).as_numpy_iterator()
+        (first, labels), (second, _) = first_batches(loop.run.batches, 2)
         assert not np.array_equal(first, second), "each epoch draws anew"
         assert len({each.tobytes() for each in first}) > 1, "each example draws its own"
-        assert np.array_equal(next(iter(loop.run.batches.pipeline(1)))[0], second), "the step decides"
-        held_out = next(iter(loop.validation.pipeline()))[0]
-        assert np.array_equal(held_out, job.fields.input.prepare(x)), "validation is spared"
+        assert np.array_equal(first_batches(loop.run.batches, first_step=1)[0][0], second), "the step decides"
+        held_out = first_batches(loop.validation)[0][0]
+        # Compiled, as JAX's batches are: XLA rounds a standardized value in its own way.
+        prepare = import_module("jax").jit(job.fields.input.prepare) if BACKEND == "jax" else job.fields.input.prepare
+        assert np.array_equal(held_out, prepare(x)), "validation is spared"
         if labels.ndim == 1:
             assert labels.tolist() == [0, 1] * 100
         return first * 255 if "rescale" in scaling else first, labels
@@ -154,7 +156,7 @@ def test_an_autoencoder_s_target_is_moved_but_not_corrupted(project):
         train='length = 1 epoch; loss = "mse"',
         augment='random_flip("vertical"); gaussian_noise(0.02)',
     )
-    x, y = (tf.round(each).numpy() for each in next(iter(project(text).batches().pipeline())))
+    x, y = map(np.round, *first_batches(project(text).batches()))
     flipped = (y == data["x_train"][:, ::-1]).all((1, 2))
     assert (flipped | (y == data["x_train"]).all((1, 2))).all() and flipped.any()
     assert (x - y).std() == pytest.approx(5.1, rel=0.1)

@@ -6,7 +6,7 @@ import pytest
 from nbclient import NotebookClient
 
 import tpugen
-from tests.scripts.project import on_backend, read_rows
+from tests.scripts.project import BACKEND, on_backend, read_rows
 from tests.specs import spec
 
 MODEL = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Reshape((6, 24)); position_embedding(); GRU(8); Dense(classes)"
@@ -28,12 +28,17 @@ def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other)
     np.testing.assert_allclose(*tables, atol=1e-5)
 
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_a_notebook_runs_from_top_to_bottom(tmp_path, backend):
+@pytest.mark.both_backends
+def test_a_notebook_runs_from_top_to_bottom(tmp_path):
     (tmp_path / "own.py").write_text("def same(x):\n    return x\n")
     text = on_backend(
-        spec("param rate = 0.01", train="length = 2 epochs; optimizer = Adam(rate)", augment='python("own.py:same")'),
-        backend,
+        spec(
+            "param rate = 0.01",
+            train="length = 2 epochs; optimizer = Adam(rate)",
+            augment='python("own.py:same")',
+            save="checkpoints = every(1 epoch)",
+        ),
+        BACKEND,
     )
     notebook = nbformat.reads(tpugen.build(tmp_path / "job.tpuspec", text=text, notebook=True)["train.ipynb"], 4)
     nbformat.validate(notebook)

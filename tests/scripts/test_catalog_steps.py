@@ -70,6 +70,8 @@ def cases():
     ],
 )
 def test_it_takes_a_few_steps(project, task, settings, loop):
+    if "TensorBoard" in settings:
+        pytest.importorskip("tensorflow")
     dice = np.random.RandomState(0)
     shares = dice.rand(14, 3)
     np.savez(

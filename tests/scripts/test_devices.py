@@ -9,22 +9,23 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-import tensorflow as tf
 
+from tests.scripts.project import BACKEND, tf
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.backend.hardware import has_tpu_chips
 
-RESOLVER = tf.distribute.cluster_resolver.TPUClusterResolver
 
-
-class PretendTpu(RESOLVER):
+def pretend_tpu():
     """Enough for the real TPUStrategy to be built and traced, though not run."""
 
-    def get_tpu_system_metadata(self):
-        devices = [mock.Mock() for _ in range(8)]
-        for core, device in enumerate(devices):
-            device.name = f"/job:localhost/replica:0/task:0/device:TPU:{core}"
-        return tf.tpu.experimental.TPUSystemMetadata(8, 1, 8, None, devices)
+    class PretendTpu(tf.distribute.cluster_resolver.TPUClusterResolver):
+        def get_tpu_system_metadata(self):
+            devices = [mock.Mock() for _ in range(8)]
+            for core, device in enumerate(devices):
+                device.name = f"/job:localhost/replica:0/task:0/device:TPU:{core}"
+            return tf.tpu.experimental.TPUSystemMetadata(8, 1, 8, None, devices)
+
+    return PretendTpu("local")
 
 
 @pytest.mark.parametrize("loop", ["fit", "custom"])
@@ -44,7 +45,7 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
         return trace if name in ("run_steps", "average") else function(python_function, **options)
 
     fields, was_soft = script.make_fields(), tf.config.get_soft_device_placement()
-    backend = script.TensorFlow(tf.distribute.TPUStrategy(PretendTpu("local")), "tpu")
+    backend = script.TensorFlow(tf.distribute.TPUStrategy(pretend_tpu()), "tpu")
     run = script.Run(script.training_flags([], "out"), backend, fields, script.SPEC)
     tf.config.set_soft_device_placement(True)
     try:
@@ -137,8 +138,9 @@ def test_tensorflow_s_chatter_is_off_unless_a_level_is_set(project):
         [sys.executable, job.folder / "train.py"], env=variables, capture_output=True, text=True, check=True
     )
     chatter = done.stderr.splitlines()
-    if tf.__version__.startswith("2.19."):
+    if tf and tf.__version__.startswith("2.19."):
         # No setting silences what that version's XLA logs on its first use.
         chatter = [line for line in chatter if not re.search(r"absl::Init|service\.cc|device_compiler\.h", line)]
     assert chatter == [] and done.stdout.startswith("Device: ")
-    assert "oneDNN" in job.execute("--help", env=variables | {"TF_CPP_MIN_LOG_LEVEL": "0"})
+    chatters = "oneDNN" in job.execute("--help", env=variables | {"TF_CPP_MIN_LOG_LEVEL": "0"})
+    assert chatters == (BACKEND == "tensorflow")

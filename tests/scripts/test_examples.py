@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.scripts.project import assert_weights, read_rows, save_arrays
+from tests.scripts.project import assert_weights, first_batches, read_rows, save_arrays
 from tests.specs import ROOT
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -121,7 +121,7 @@ def test_cifar_batches_are_shuffled_flipped_padded_and_cropped(project, small):
         for left in range(5)
     }
     seen = []
-    for x, y in batches.pipeline().take(4).as_numpy_iterator():
+    for x, y in first_batches(batches, 4):
         seen += [views[each.tobytes()] for each in (x * 255).round().astype("uint8")]
         assert y.tolist() == [small["y_train"][each[0]] for each in seen[-128:]]
     first, second = ([each[0] for each in epoch] for epoch in (seen[:256], seen[256:]))

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records, write_table
-from tests.scripts.project import assert_weights, read_rows
+from tests.scripts.project import assert_weights, first_batches, read_rows
 from tests.specs import spec
 from tpugen.templates.runtime.data import decoding as reader
 from tpugen.templates.runtime.data.examples import Examples
@@ -49,7 +49,7 @@ def test_every_form_of_the_same_images_gives_the_same_batches_and_predictions(pr
             f"source = {source}; shape = (32, 32, 3); classes = 10; shuffle = false; standardize = true; batch = 30"
         )
         job = project(spec(dataset=dataset), f"form{index}").train().infer("--input", path, "--output", "out.csv")
-        batches = list(job.batches().pipeline().take(3).as_numpy_iterator())
+        batches = first_batches(job.batches(), 3)
         assert np.concatenate([labels for _, labels in batches]).tolist() == y.tolist()
         table = read_rows("out.csv")
         assert [row["id"].removeprefix("photos/") for row in table] == (names if index else list(map(str, range(90))))
@@ -208,9 +208,7 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
     job = project(text).train("--out", "unbroken").stop_at(8).train().infer()
     assert_weights(job.weights(), job.weights("unbroken"))
     assert Path("submission.csv").read_text().split() == ["id,label", "007,0", "x,1"]
-    assert all(
-        10 <= labels.numpy().sum() <= 30 for _, labels in dataclasses.replace(job.batches(), size=40).pipeline().take(5)
-    )
+    assert all(10 <= labels.sum() <= 30 for _, labels in first_batches(dataclasses.replace(job.batches(), size=40), 5))
 
 
 def test_splits_share_no_example_and_keep_classes_and_groups():

@@ -20,6 +20,8 @@ OURS = [(index, case) for index, case in enumerate(cases()[0]) if case["backend"
     ],
 )
 def test_case(project, case):
+    if "export" in (case["save"] or ""):
+        pytest.importorskip("tensorflow")
     write_every_source()
     job = project(text_of(case)).train().infer("--output", "out.csv")
     report, history = job.json("report"), job.json("history")

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pillow_heif
 import pytest
-import tensorflow as tf
 from PIL import Image
 
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_table
-from tests.scripts.project import read_rows
+from tests.scripts.project import first_batches, read_rows, tf
 from tests.specs import spec
 from tpugen.templates.runtime.data.decoding import decode_image
 from tpugen.templates.runtime.data.images import read_image_folder
@@ -118,9 +117,7 @@ def test_a_series_is_no_image(project, offset, scaling):
     x = np.float32(np.random.RandomState(0).randn(200, 20, 6) * np.arange(1, 7) + offset)
     np.savez("data.npz", x_train=x, y_train=np.arange(200) % 2)
     dataset = f'source = npz("data.npz"); shape = (20, 6); classes = 2; shuffle = false; batch = 200; {scaling}'
-    noisy, _ = next(
-        project(spec(dataset=dataset, augment="gaussian_noise(0.1)")).batches().pipeline().as_numpy_iterator()
-    )
+    noisy, _ = first_batches(project(spec(dataset=dataset, augment="gaussian_noise(0.1)")).batches())[0]
     clean = (x - x.mean((0, 1))) / x.std((0, 1)) if "standardize" in scaling else x / 2
     assert (noisy - clean).std((0, 1)) == pytest.approx([0.1] * 6, rel=0.05)
 

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_table
-from tests.scripts.project import ARRAYS, assert_weights, read_rows, save_arrays
+from tests.scripts.project import ARRAYS, assert_weights, read_rows, save_arrays, tf
 from tests.specs import spec
 from tpugen.plan.fingerprint import first_fingerprint
 

@@ -3,9 +3,8 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays, tf
 from tests.specs import spec
 from tpugen.templates.runtime.flags import DeviceFlags
 

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import sys
 
 import keras
+import numpy as np
 import pytest
 from packaging.version import Version
 
-from tests.scripts.project import BACKEND, assert_weights, read_rows
+from tests.scripts.project import BACKEND, assert_weights, needs_tensorflow, read_rows, tf
 from tests.specs import RELEASES
 
 
@@ -39,12 +41,38 @@ def stored_runs():
             yield pytest.param(folder, id=f"{folder.parts[-3]}-{folder.name}")
 
 
+def draw_as_tensorflow(monkeypatch):
+    """The release's JAX runs were fed by TensorFlow. With its order and flips, they must end as they did."""
+    import jax
+
+    def rows_of_epoch(recipe, epoch):
+        if recipe.seed is None:
+            return recipe.places()[0]
+        order = tf.random.experimental.stateless_shuffle(tf.range(recipe.count), [recipe.seed, -1 - epoch])
+        return order.numpy()[recipe.places()[0]]
+
+    def draw(x, seed, count=1):
+        def on_the_host(seed):
+            return tf.random.stateless_uniform((count, len(x)), np.asarray(seed, "int64"), -1, 1).numpy()
+
+        return jax.pure_callback(on_the_host, jax.ShapeDtypeStruct((count, len(x)), "float32"), seed)
+
+    monkeypatch.setattr(sys.modules["_runtime.backend.jax_feed"], "rows_of_epoch", rows_of_epoch)
+    monkeypatch.setattr(sys.modules["_runtime.augment.geometry"], "draw", draw)
+
+
+@needs_tensorflow
 @pytest.mark.both_backends
 @pytest.mark.parametrize("stored", list(stored_runs()))
-def test_each_kind_of_stopped_run_ends_as_it_would_have(project, capsys, stored):
+def test_each_kind_of_stopped_run_ends_as_it_would_have(project, capsys, monkeypatch, stored):
     shutil.copytree(stored, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("generated"))
-    job = project((stored / "job.tpuspec").read_text()).train("--out", "stopped")
-    assert "Resuming from step" in capsys.readouterr().out
+    job = project((stored / "job.tpuspec").read_text())
+    if BACKEND == "jax":
+        job.script  # noqa: B018 (loads its runtime)
+        draw_as_tensorflow(monkeypatch)
+    job.train("--out", "stopped")
+    said = capsys.readouterr().out
+    assert "Resuming from step" in said and ("order and augmentation change from here" in said) == (BACKEND == "jax")
     (model := job.script.build_model()).load_weights("finished/model.keras")
     got, wanted = job.weights("stopped"), model.get_weights()
     if isinstance(model.layers[2], keras.layers.BatchNormalization):

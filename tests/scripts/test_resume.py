@@ -52,6 +52,13 @@ def wait_for(condition, process):
         time.sleep(0.0005)
 
 
+def is_saving(job):
+    names = os.listdir(job.run / "checkpoints")
+    if BACKEND == "jax":
+        return max(int(name.removeprefix("ckpt-")) for name in names) not in job.checkpoints()
+    return any("temp" in name for name in names)
+
+
 def kill_repeatedly(job, flags, kills, seed):
     """Kill at random moments of training, every other time while a checkpoint is being written."""
     dice, during_saves = random.Random(seed), 0
@@ -60,10 +67,10 @@ def kill_repeatedly(job, flags, kills, seed):
         wait_for(lambda before=before: job.checkpoints()[-1:] > before, process)
         time.sleep(dice.uniform(0, 0.15))
         if kill % 2 == 0:
-            wait_for(lambda: any("temp" in each for each in os.listdir(job.run / "checkpoints")), process)
+            wait_for(lambda: is_saving(job), process)
         process.kill()
         assert process.communicate()[0] is not None and process.returncode == -signal.SIGKILL
-        during_saves += any("temp" in each for each in os.listdir(job.run / "checkpoints"))
+        during_saves += is_saving(job)
     return during_saves
 
 
@@ -88,7 +95,7 @@ def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
     assert "Resuming from step" in job.execute(*flags)
     job.execute(*flags, "--out", "unbroken")
     assert_same_run(job)
-    assert len(os.listdir(job.run / "checkpoints")) == 2 * 2 + 1
+    assert len(os.listdir(job.run / "checkpoints")) == (2 if BACKEND == "jax" else 2 * 2 + 1)
 
 
 @pytest.mark.both_backends

@@ -1,5 +1,6 @@
 """Nothing in a run folder is ever lost."""
 
+import errno
 import json
 import os
 import shutil
@@ -9,9 +10,8 @@ from unittest import mock
 import h5py
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import assert_weights
+from tests.scripts.project import assert_weights, tf
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.backend import files
 from tpugen.templates.runtime.backend.checkpoint_files import read_checkpoint
@@ -158,11 +158,11 @@ def test_a_write_that_fails_half_way_harms_nothing(project):
     job = project(spec()).train()
     before = snapshot(job.run)
 
-    def fill_disk(source, target, overwrite):
+    def fill_disk(source, target):
         Path(target).write_text("ha")
-        raise tf.errors.ResourceExhaustedError(None, None, "No space left on device")
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-    with mock.patch.object(files.gfile, "copy", fill_disk), pytest.raises(SystemExit, match="No space left"):
+    with mock.patch.object(files, "copy_bytes", fill_disk), pytest.raises(SystemExit, match="No space left"):
         files.write_json(str(job.run), "history.json", {})
     assert snapshot(job.run) == before
 

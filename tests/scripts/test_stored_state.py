@@ -8,10 +8,9 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import tpugen
-from tests.scripts.project import assert_weights, read_rows
+from tests.scripts.project import assert_weights, read_rows, tf
 from tests.specs import DIGITS, spec
 from tpugen.probes.scripts import load
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.scripts.project import ARRAYS, assert_weights, read_rows, save_arrays
+from tests.scripts.project import ARRAYS, assert_weights, needs_tensorflow, read_rows, save_arrays, tf
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.backend.export_formats import run_tflite
 from tpugen.templates.runtime.keras_private import schedule_of
@@ -155,6 +154,7 @@ def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
 
 
 @both
+@needs_tensorflow
 @pytest.mark.parametrize("loop", ["fit", "custom"])
 def test_the_users_own_code_travels_with_the_scripts(project, capsys, loop):
     Path("own.py").write_text(OWN_CODE)

@@ -9,10 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.specs import ROOT, spec
-from tpugen.probes.verify import Tpu, largest_batch
+from tests.scripts.project import jax_only, on_backend
+from tests.specs import ROOT, plan, spec
+from tpugen.probes.scripts import built
+from tpugen.probes.tpu_types import Tpu
+from tpugen.probes.verify import job_of, largest_batch
 
-needs_libtpu = pytest.mark.skipif(not find_spec("libtpu"), reason="install the `tpu` extra, on Linux x86-64")
+needs_libtpu = pytest.mark.skipif(not find_spec("libtpu"), reason="run `make libtpu`, on Linux x86-64")
 full = pytest.mark.full
 
 
@@ -74,6 +77,56 @@ def test_an_operation_with_no_kernel_fails_at_its_line(cli):
     Path("a.tpuspec").write_text(spec(model="Reshape((8, 8, 1)); RandomRotation(0.1); Flatten(); Dense(classes)"))
     said = cli("verify", "a.tpuspec", "--tpu", "v5e-8", status=1)
     assert "`ImageProjectiveTransformV3` has no TPU kernel" in said and "a.tpuspec:9:1" in said
+
+
+@needs_libtpu
+@full
+def test_a_model_that_outgrows_a_chip_fits_with_its_weights_divided(cli):
+    model = "Flatten(); " + "Dense(2 ** 14); " * 8 + "Dense(classes)"  # 21 GiB with Adam's state
+    Path("a.tpuspec").write_text(spec(model=model, strategy='backend = "jax"'))
+    assert 'set sharding = "weights"' in cli("verify", "a.tpuspec", "--tpu", "v5e-8", status=1)
+    Path("a.tpuspec").write_text(spec(model=model, strategy='backend = "jax"; sharding = "weights"'))
+    assert "It fits" in cli("verify", "a.tpuspec", "--tpu", "v5e-8")
+
+
+def measured_on_cpus(planned, size=8):
+    """The same path, with four CPUs and their compiler in place of a slice."""
+    import jax
+
+    from tpugen.probes.tpu_compiler import Steps
+
+    with built(planned) as folder:
+        return Steps(job_of(planned, Tpu.named("v5e-4"), 4, folder), jax.devices("cpu")).measure(size)
+
+
+@jax_only
+def test_sharding_divides_what_a_chip_must_hold(project):
+    model = "Flatten(); " + "Dense(2 ** 13); " * 9 + "Dense(classes)"
+    state = 8 * 2**26 * 4 * 3  # the weights and Adam's two moments, in bytes: 6 GiB that are never allocated
+    copied, divided = (
+        measured_on_cpus(plan(spec(model=model, strategy=f'backend = "jax"; sharding = "{sharding}"')))["bytes"]
+        for sharding in ("none", "weights")
+    )
+    assert copied > state and state / 4 < divided < state / 2
+
+
+@jax_only
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(each, id=each.stem, marks=[] if each.stem in ("houses", "autoencoder") else [full])
+        for each in sorted(ROOT.glob("specs/*.tpuspec"))
+    ],
+)
+def test_the_whole_step_compiles_from_shapes_alone(project, example):
+    answer = measured_on_cpus(plan(on_backend(f'extends "{example}"\n', "jax")))
+    assert answer["bytes"] > 0 and answer["flops"] > 0
+
+
+def test_a_slice_is_the_smallest_that_has_the_chips():
+    flat, solid = Tpu.named("v5e-256"), Tpu.named("v4-64")
+    assert [flat.slice_for(chips) for chips in (1, 8, 12)] == [("v5e:2x2", 1), ("v5e:2x4", 8), ("v5e:4x4", 12)]
+    assert solid.slice_for(solid.chips) == ("v4:2x4x4", 32) and flat.slice_for(512) == ("v5e:16x16", 256)
 
 
 @pytest.mark.parametrize("start", [1, 500, 10**6])

@@ -2,8 +2,10 @@
 
 import math
 
+from keras import ops
+
 from ..backend.interface import Tensor
-from ..backend.tensors import draw, draw_noise, ops, split_seed
+from ..backend.tensors import draw, draw_noise, split_seed
 from .geometry import warp
 
 

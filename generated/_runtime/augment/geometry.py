@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from keras import ops
+
 from ..backend.interface import Tensor
-from ..backend.tensors import draw, fused, ops, resample, take_for_each
+from ..backend.tensors import draw, fused, resample, take_for_each
 
 
 @fused  # without XLA, moving single pixels is slow

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import importlib.util
-import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self
@@ -12,124 +11,126 @@ from typing import Any, Self
 import jax
 import keras
 import numpy as np
+from jax.experimental import multihost_utils
 
 from ..flags import DeviceFlags
-from .files import one_line
-from .hardware import advise_on_unused_gpu, gpu_advice, has_nvidia_gpu, has_tpu_chips
-from .interface import Backend, Batch, Pipeline, Step, Steps, Tensor
-from .pipeline import keep_pipelines_off_gpus
+from ..keras_private import leave_tensorflow_unimported
+from .hardware import advise_on_unused_gpu
+from .interface import Backend, Step, Steps, Tensor, Variables
+from .jax_devices import find_devices, keep_compilations
+from .jax_feed import JaxFeed, ResidentFeed, fits_on_devices, make_batch
+from .jax_layout import Layout, at_home, placed
+from .jax_processes import form_team, naming_lost_processes
+from .jax_programs import Programs
+from .optional import tensorflow_for
+from .recipe import Recipe
+from .team import TEAM
 
 # On a TPU it is causal and unscaled. This also holds for a model that a program loads.
 keras.config.disable_flash_attention()
+leave_tensorflow_unimported()
 
 
-def values_of(variables: Sequence[keras.Variable]) -> list[Tensor]:
+def values_of(variables: Variables) -> list[Tensor]:
     return [variable.value for variable in variables]
 
 
-def assign(variables: Sequence[keras.Variable], values: Sequence[Tensor]) -> None:
+def assign(variables: Variables, values: Sequence[Tensor]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
 
 
-def stateless(step: Step, variables: Sequence[keras.Variable]) -> Any:
-    """Compile a step that assigns to variables as a pure function of their values."""
-
-    @functools.partial(jax.jit, donate_argnums=0)
-    def pure_step(values: list[Tensor], parts: tuple[Tensor, ...]) -> list[Tensor]:
-        state = list(zip(variables, values, strict=True))
-        with keras.StatelessScope(state, collect_losses=True) as scope:
-            step(Batch(*parts))
-        return [scope.get_current_value(variable) for variable in variables]
-
-    return pure_step
-
-
-def choose_platforms(device: str, replicas: int | None) -> None:
-    keep_pipelines_off_gpus()
-    # Or an installed libtpu would ask the network for a TPU, or claim one needlessly.
-    if device in ("cpu", "gpu") or not has_tpu_chips():
-        has_gpu = importlib.util.find_spec("jax_plugins") and has_nvidia_gpu()
-        platforms = "cuda,cpu" if has_gpu and device != "cpu" else "cpu"
-        jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS") or platforms)
-    with contextlib.suppress(RuntimeError):  # too late once JAX has started
-        jax.config.update("jax_num_cpu_devices", replicas or -1)
-
-
-def find_devices(device: str, replicas: int | None) -> tuple[list[Any], str]:
-    """Gives the devices, and which kind "auto" came to."""
-    if device == "tpu" and not has_tpu_chips():
-        sys.exit("No TPU found: run this on a TPU's host, or pass --device auto.")
-    choose_platforms(device, replicas)
-    try:
-        if device == "auto":
-            device = "tpu" if has_tpu_chips() else jax.default_backend()
-        found = jax.devices(device)
-    except RuntimeError as error:  # never carry on without it
-        if device == "gpu" and has_nvidia_gpu():
-            sys.exit(gpu_advice("jax[cuda12]"))
-        sys.exit(f"JAX could not start the {device.upper()}: {one_line(error)}")
-    if len(found) < (replicas or 1):
-        sys.exit(f"Found {len(found)} {device.upper()}s, but {replicas} are needed.")
-    return found[: replicas or (1 if device == "cpu" else None)], device
-
-
 class Jax(Backend):
-    """Copies the weights to each device, and shares each batch among them."""
+    """Shares each batch among the devices, and copies or divides the weights."""
 
-    def __init__(self, devices: list[Any], device: str) -> None:
+    name = "jax"
+
+    def __init__(
+        self, devices: Sequence[Any], device: str, sharding: str = "none"
+    ) -> None:
         self.device, self.replicas = device, len(devices)
-        self.layout = keras.distribution.DataParallel(
-            devices=devices, auto_shard_dataset=False
-        )
+        self.layout = Layout(devices, sharding == "weights")
+        self.is_chief = TEAM.index == 0
 
     @classmethod
     def connect(
-        cls, flags: DeviceFlags, replicas: int | None = None, jit: str = "always"
+        cls,
+        flags: DeviceFlags,
+        replicas: int | None = None,
+        jit: str = "always",
+        sharding: str = "none",
     ) -> Self:
         if keras.backend.backend() != "jax":
             sys.exit("Keras was imported with another backend: restart Python.")
         if flags.tpu not in (None, "local"):
             sys.exit("JAX runs on the TPU's own host: start it there, with no --tpu.")
-        backend = cls(*find_devices(flags.device, flags.replicas or replicas))
-        keras.distribution.set_distribution(backend.layout)
-        count = backend.replicas
-        print(f"Device: {backend.device}, replicas: {count} (JAX DataParallel)")
-        advise_on_unused_gpu(flags.device, backend.device, "jax[cuda12]")
-        return backend
+        if sys.modules.get("tensorflow"):
+            tensorflow_for("Your own code")
+        keep_compilations()
+        devices, device = find_devices(flags, flags.replicas or replicas)
+        if len({each.process_index for each in devices}) > 1:
+            form_team()
+        if sharding == "weights" and device != "cpu":
+            # Such a model may not fit on one device, so it is built and loaded on the host.
+            jax.config.update("jax_default_device", "cpu")
+        notes = ["JAX", *[f"{TEAM.size} processes"] * (TEAM.size > 1)]
+        notes += ["sharded weights"] * (sharding == "weights")
+        print(f"Device: {device}, replicas: {len(devices)} ({', '.join(notes)})")
+        advise_on_unused_gpu(flags.device, device, "jax[cuda12]")
+        return cls(devices, device, sharding)
 
     def scope(self) -> AbstractContextManager[object]:
         return contextlib.nullcontext()
 
-    def shard(self, array: Any) -> Tensor:
-        layout = self.layout.get_data_layout(array.shape)
-        return jax.device_put(array, layout.backend_layout)
+    def feed(self, recipe: Recipe, first_step: int = 0) -> JaxFeed:
+        kind = ResidentFeed if fits_on_devices(recipe, self.layout) else JaxFeed
+        return kind(recipe, self.layout, first_step)
 
-    def distribute(self, pipeline: Pipeline) -> Iterator[Any]:
-        for parts in pipeline.as_numpy_iterator():
-            yield jax.tree.map(self.shard, parts)
+    @staticmethod
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+        layout = Layout(jax.local_devices()[:1])
+        make = jax.jit(functools.partial(make_batch, recipe, layout))
+        for stretch in JaxFeed(recipe, layout, first_step).take(sys.maxsize):
+            yield jax.device_get(make(stretch.first, stretch.arrays))
 
-    def repeat(self, step: Step, variables: Sequence[keras.Variable]) -> Steps:
-        pure_step = stateless(step, variables)
+    def seconds_per_batch(self, recipe: Recipe, first_step: int) -> float:
+        """Only loading counts, as the rest is part of the step."""
+        if fits_on_devices(recipe, self.layout):
+            return 0.0
+        loads = JaxFeed(recipe, self.layout, first_step).take(21)
+        first, *_, last = (time.perf_counter() for _ in loads)
+        return (last - first) / 20
 
-        def run_steps(iterator: Iterator[Any], count: int) -> None:
-            values = values_of(variables)
-            for _ in range(count):
-                values = pure_step(values, next(iterator))
+    def repeat(self, step: Step, variables: Variables, sums: Variables) -> Steps:
+        shardings = self.layout.of_variables(variables, sums)
+        variables = [*variables, *sums]
+
+        @functools.lru_cache(2)
+        def programs_for(recipe: Recipe) -> Programs:
+            return Programs(step, variables, recipe, self.layout, shardings)
+
+        def run_steps(feed: JaxFeed, count: int) -> None:
+            programs = programs_for(feed.recipe)
+            values = list(map(placed, values_of(variables), shardings))
+            for stretch in feed.take(count):
+                values = programs.run(values, stretch)
             assign(variables, values)
 
         return run_steps
 
     def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Pipeline, model: keras.Model
+        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
     ) -> Iterator[Any]:
-        @jax.jit
-        def predict_batch(values: list[Tensor], x: Tensor) -> Tensor:
-            with keras.StatelessScope(list(zip(model.variables, values, strict=True))):
-                return forward(x)
+        layout, variables = self.layout, model.variables
 
-        for x in self.distribute(inputs):
-            yield np.asarray(predict_batch(values_of(model.variables), x))
+        @functools.partial(jax.jit, out_shardings=layout.copied)
+        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> Tensor:
+            with keras.StatelessScope(list(zip(variables, values, strict=True))):
+                return forward(*make_batch(inputs, layout, 0, raw))
+
+        values = list(map(placed, values_of(variables), layout.of_variables(variables)))
+        for stretch in JaxFeed(inputs, layout).take(inputs.per_epoch):
+            yield np.asarray(predict_batch(values, stretch.arrays))
 
     def gradients(
         self, model: keras.Model, inputs: Tensor, loss_of: Callable[..., Any]
@@ -158,3 +159,17 @@ class Jax(Backend):
     def trace(self, folder: str) -> AbstractContextManager[object]:
         trace: AbstractContextManager[object] = jax.profiler.trace(folder)
         return trace
+
+    def on_any_worker(self, *flags: bool) -> Sequence[bool]:
+        if TEAM.size == 1:
+            return flags
+        of_each = multihost_utils.process_allgather(np.array(flags))
+        return [bool(flag) for flag in of_each.any(0)]
+
+    def bring_home(self, variables: Variables) -> None:
+        if TEAM.size > 1 or self.layout.shards_weights:
+            for variable in variables:
+                variable.assign(at_home(variable.value))
+
+    def naming_failures(self) -> AbstractContextManager[object]:
+        return naming_lost_processes()

@@ -18,7 +18,9 @@ from ..keras_private import (
     update_without_merging,
 )
 from .hardware import advise_on_unused_gpu
-from .interface import Backend, Batch, Pipeline, Step, Steps, Tensor
+from .interface import Backend, Batch, Step, Steps, Tensor, Variables
+from .pipeline import Pipeline, naming_failed_reads, pipeline_of
+from .recipe import Recipe
 from .strategies import Strategy, make_strategy
 
 CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
@@ -33,6 +35,8 @@ def seed_for_replica(
 
 
 class TensorFlow(Backend):
+    name = "tensorflow"
+
     def __init__(self, strategy: Strategy, device: str, jit: str = "never") -> None:
         self.strategy, self.device = strategy, device
         self.replicas = strategy.num_replicas_in_sync
@@ -49,6 +53,10 @@ class TensorFlow(Backend):
     ) -> Self:
         if keras.backend.backend() != "tensorflow":
             sys.exit("Keras was imported with another backend: restart Python.")
+        if flags.coordinator:
+            sys.exit(
+                '--coordinator is for backend = "jax": TensorFlow reads TF_CONFIG.'
+            )
         # Only a script that is itself the program can be started again.
         is_program = getattr(sys.modules["__main__"], "TensorFlow", None) is cls
         strategy, device = make_strategy(
@@ -72,7 +80,21 @@ class TensorFlow(Backend):
         iterator: Iterator[Any] = iter(pipeline)
         return iterator
 
-    def repeat(self, step: Step, variables: Sequence[keras.Variable]) -> Steps:
+    def feed(self, recipe: Recipe, first_step: int = 0) -> Iterator[Any]:
+        return self.distribute(pipeline_of(recipe, first_step))
+
+    @staticmethod
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+        yield from pipeline_of(recipe, first_step).as_numpy_iterator()
+
+    def seconds_per_batch(self, recipe: Recipe, first_step: int) -> float:
+        """Timed inside the pipeline, as Python would be slower than a small batch."""
+        first, *_, last = pipeline_of(recipe, first_step, 21).map(
+            lambda *_: tf.timestamp()
+        )
+        return float(last - first) / 20
+
+    def repeat(self, step: Step, variables: Variables, sums: Variables) -> Steps:
         strategy = self.strategy
 
         # A TPU takes only a named function.
@@ -87,14 +109,14 @@ class TensorFlow(Backend):
         return lambda iterator, count: run_steps(iterator, tf.constant(count))
 
     def repeat_training(
-        self, step: Step, variables: Sequence[keras.Variable], model: keras.Model
+        self, step: Step, variables: Variables, sums: Variables, model: keras.Model
     ) -> Steps:
         def compiled_step(batch: Batch) -> None:
             step(batch)
 
         if self.jit:
             compiled_step = tf.function(compiled_step, jit_compile=True)
-        run_steps = self.repeat(compiled_step, variables)
+        run_steps = self.repeat(compiled_step, variables, sums)
         share_statistics = self.statistics_sharer(model)
         # A compiled step is one operation, so handing it to another thread only costs.
         executor = "SINGLE_THREADED_EXECUTOR" if self.jit and self.is_one_cpu else ""
@@ -129,7 +151,7 @@ class TensorFlow(Backend):
         return compiled
 
     def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Pipeline, model: keras.Model
+        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
     ) -> Iterator[Any]:
         strategy = self.strategy
 
@@ -137,7 +159,7 @@ class TensorFlow(Backend):
         def predict_batch(x: Tensor) -> Tensor:
             return strategy.gather(strategy.run(forward, args=(x,)), 0)
 
-        for x in self.distribute(inputs):
+        for [x] in self.distribute(pipeline_of(inputs, count=inputs.per_epoch)):
             yield np.asarray(predict_batch(x))
 
     def gradients(
@@ -188,7 +210,7 @@ class TensorFlow(Backend):
     def whole_batch_size(self, share: Tensor) -> Tensor:
         return tf.cast(tf.shape(share)[0] * self.replicas, tf.float32)
 
-    def even_out(self, variables: Sequence[keras.Variable]) -> None:
+    def even_out(self, variables: Variables) -> None:
         if self.replicas > 1:
             for variable in variables:
                 variable.assign(variable.numpy())
@@ -201,3 +223,6 @@ class TensorFlow(Backend):
         )
         counts = self.strategy.reduce("sum", values, None).numpy()
         return [bool(count) for count in counts]
+
+    def naming_failures(self) -> AbstractContextManager[object]:
+        return naming_failed_reads()

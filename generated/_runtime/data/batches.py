@@ -8,14 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..backend.interface import Pipeline, Tensor
-from ..backend.pipeline import (
-    fits_in_graph,
-    load_ahead,
-    row_fetcher,
-    rows_by_step,
-    rows_in_order,
-)
+from ..backend.interface import Tensor
+from ..backend.recipe import Recipe
 from ..backend.tensors import seed_of_step
 from ..fields.base import Fields
 from .examples import Examples
@@ -31,22 +25,17 @@ class Batches:
     size: int
     cache: bool | str = False  # for streamed images: in memory, or in that folder
 
-    def loader(self, augment: Augment | None = None) -> Callable[..., tuple[Any, Any]]:
-        """A function from a batch's rows, and a seed, to its inputs and targets."""
-        field, output = self.fields.input, self.fields.output
-        if output.has_labels and self.examples.y is None:
+    def arrays(self) -> tuple[Any, ...]:
+        if not self.fields.output.has_labels:
+            return (self.examples.x,)
+        if self.examples.y is None:
             sys.exit(f"{self.examples.source} has no labels.")
-        fetch_inputs = row_fetcher(self.examples.x)
-        fetch_labels = row_fetcher(self.examples.y) if output.has_labels else None
+        return self.examples.x, self.examples.y
 
-        def load(rows: Tensor, seed: Tensor = None) -> tuple[Tensor, Tensor]:
-            y = output.targets(fetch_labels(rows)) if fetch_labels else None
-            if augment:
-                return augment(fetch_inputs(rows), y, seed, field)
-            x = field.prepare(fetch_inputs(rows))
-            return x, x if y is None else y
-
-        return load
+    def make(self, step: Tensor, x: Tensor, y: Tensor = None) -> tuple[Tensor, ...]:
+        """From raw inputs and labels to inputs and targets."""
+        x = self.fields.input.prepare(x)
+        return x, x if y is None else self.fields.output.targets(y)
 
 
 @dataclasses.dataclass
@@ -68,21 +57,25 @@ class TrainBatches(Batches):
             count / self.size
         )
 
-    def pipeline(self, first_step: int = 0) -> Pipeline:
-        """Endless batches, from that step on."""
-        load = self.loader(self.augment)
-        seed, keep_last, pads_last = self.seed, self.keep_last, self.pads_last
+    def make(self, step: Tensor, x: Tensor, y: Tensor = None) -> tuple[Tensor, ...]:
+        if not self.augment:
+            return super().make(step, x, y)
+        targets = None if y is None else self.fields.output.targets(y)
+        return self.augment(
+            x, targets, seed_of_step(self.seed, step), self.fields.input
+        )
 
-        def load_step(step: Tensor, rows: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-            if not pads_last:
-                rows, mask = rows[mask > 0], mask[mask > 0]
-            x, y = load(rows, seed_of_step(seed, step))
-            return (x, y, mask) if keep_last else (x, y)
-
-        count, order_seed = len(self.examples), seed if self.shuffle else None
-        rows = rows_by_step(count, self.size, self.per_epoch, first_step, order_seed)
-        is_slow = bool(self.augment) or not fits_in_graph(self.examples.x)
-        return load_ahead(rows, load_step, parallel=is_slow)
+    def recipe(self) -> Recipe:
+        return Recipe(
+            self.arrays(),
+            self.make,
+            self.size,
+            self.per_epoch,
+            seed=self.seed if self.shuffle else None,
+            has_weights=self.keep_last,
+            pads_last=self.pads_last,
+            is_augmented=bool(self.augment),
+        )
 
 
 @dataclasses.dataclass
@@ -92,24 +85,16 @@ class EvalBatches(Batches):
     def __len__(self) -> int:
         return math.ceil(len(self.examples) / self.size)
 
-    def pipeline(self) -> Pipeline:
-        load = self.loader()
+    def recipe(self) -> Recipe:
+        return Recipe(self.arrays(), self.make, self.size, len(self), has_weights=True)
 
-        def load_rows(rows: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-            return *load(rows), mask
-
-        rows = rows_in_order(len(self.examples), self.size)
-        return load_ahead(rows, load_rows, parallel=not fits_in_graph(self.examples.x))
-
-    def inputs(self) -> Pipeline:
+    def inputs(self) -> Recipe:
         """Without the targets, which need not be there."""
-        fetch_inputs, field = row_fetcher(self.examples.x), self.fields.input
 
-        def load_inputs(rows: Tensor, _: Tensor) -> Tensor:
-            return field.prepare(fetch_inputs(rows))
+        def make_inputs(step: Tensor, x: Tensor) -> tuple[Tensor]:
+            return (self.fields.input.prepare(x),)
 
-        rows = rows_in_order(len(self.examples), self.size)
-        return load_ahead(rows, load_inputs, parallel=True)
+        return Recipe((self.examples.x,), make_inputs, self.size, len(self))
 
 
 def viewable(images: Any) -> Any:

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from .decoding import Stream, StreamedExamples, formats_for
+from .decoding import formats_for
 from .examples import Examples
 from .names import fold
+from .streams import Stream, StreamedExamples
 
 
 def is_clutter(name: str) -> bool:

@@ -10,7 +10,6 @@ import keras
 import numpy as np
 
 from ..backend.interface import Backend, Tensor
-from ..backend.pipeline import naming_failed_reads
 from ..data.batches import EvalBatches
 from ..data.examples import Examples
 from ..fields.base import Columns, Fields
@@ -42,7 +41,7 @@ class Predictor:
         """Print and give each metric. They must be made in the backend's scope."""
         with self.backend.scope():
             scorer = Scorer(self.backend, self.model, self.fields, loss, metrics)
-        with naming_failed_reads():
+        with self.backend.naming_failures():
             scores = scorer.evaluate(self.batches)
         for name, score in scores.items():
             print(f"{name}: {score:.4f}")
@@ -56,7 +55,7 @@ class Predictor:
         def forward(x: Tensor) -> Tensor:
             return output.prediction(x, model(x, training=False))
 
-        with naming_failed_reads():
+        with self.backend.naming_failures():
             parts = list(self.backend.predict(forward, self.batches.inputs(), model))
         return np.concatenate(parts)[: len(self.examples)]
 
@@ -73,4 +72,5 @@ class Predictor:
                 columns |= self.fields.output.columns(
                     heading, content, self.predictions
                 )
-        write_predictions(path, columns)
+        if self.backend.is_chief:
+            write_predictions(path, columns)

@@ -8,8 +8,10 @@ from typing import Any
 
 import keras
 
+from ..backend.checkpoint_files import checkpoint_prefix, names_checkpoint
 from ..backend.files import path_exists, reading, write_json
 from ..backend.interface import Backend
+from ..backend.team import TEAM
 from ..data.examples import Examples, checksum
 from ..data.names import shortened
 from ..data.survey import category_names, check_new_input
@@ -39,7 +41,9 @@ class StoredRun:
         self.weights = flags.weights or self.path(str(spec.weights))
         if not flags.weights:
             self.require_fitting(read_record(self.folder))
-        self.is_checkpoint = path_exists(f"{self.weights.removesuffix('.index')}.index")
+        self.is_checkpoint = names_checkpoint(self.weights)
+        if self.is_checkpoint:
+            self.weights = checkpoint_prefix(self.weights)
         self.passport: Record = {}
         if not self.is_checkpoint:
             with reading(self.weights, WEIGHTS_ADVICE) as local:
@@ -184,4 +188,5 @@ class StoredRun:
         return Predictor(backend, model, fields, examples, batch_size)
 
     def write_report(self, report: dict[str, Any]) -> None:
-        write_json(self.folder, "report.json", report)
+        if TEAM.index == 0:
+            write_json(self.folder, "report.json", report)

@@ -9,7 +9,8 @@ import keras
 import numpy as np
 
 from ..backend.files import reading
-from ..keras_private import all_layers, inner_optimizer, uncompiled
+from ..backend.interface import Backend
+from ..keras_private import all_layers, inner_optimizer, moving_averages, uncompiled
 
 
 def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
@@ -53,10 +54,11 @@ def take_averages(model: keras.Model) -> None:
 
 
 @contextlib.contextmanager
-def averaged(model: keras.Model) -> Iterator[None]:
+def averaged(model: keras.Model, backend: Backend) -> Iterator[None]:
     """As `take_averages`, for a while."""
     has_averages = inner_optimizer(model.optimizer).use_ema
     variables = model.trainable_variables if has_averages else []
+    backend.bring_home([*variables, *moving_averages(model).values()])
     values = [variable.numpy() for variable in variables]
     take_averages(model)
     yield

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..backend.file_systems import file_errors
 from ..backend.files import (
-    FILE_ERRORS,
     list_folder,
     make_folder,
     move_path,
@@ -61,7 +61,7 @@ def claimed(folder: str | None, fresh: bool, size: int) -> Iterator[str]:
             if fresh and path_exists(os.path.join(folder, "run.json")):
                 move_aside(folder)
                 cleanup.enter_context(locked(folder))
-        except FILE_ERRORS as error:
+        except file_errors() as error:
             sys.exit(f"Could not use {folder}: {one_line(error)}")
         if "://" not in folder and shutil.disk_usage(folder).free < size:
             sys.exit(f"The disk of {folder} is full: a run needs {size / 1e6:.1f} MB.")

@@ -81,21 +81,25 @@ class Loop(Trainer):
         self.test_steps_per_call = (stated or 1) if hears_tests else None
 
     def variables(self) -> list[keras.Variable]:
-        """All that a step may change."""
-        sums = variables_of(self.phase.metrics + self.phase.extra_metrics)
-        return [*self.model.variables, *self.model.optimizer.variables, *sums]
+        """All that a step may change, but for the metrics' sums."""
+        return [*self.model.variables, *self.model.optimizer.variables]
+
+    def sums(self) -> list[keras.Variable]:
+        return variables_of(self.phase.metrics + self.phase.extra_metrics)
 
     def repeat(self, step: Step) -> Callable[[int], None]:
         """Compile a step. The result runs it on that many of the next batches."""
         run = self.run
-        run_steps = self.backend.repeat_training(step, self.variables(), self.model)
+        run_steps = self.backend.repeat_training(
+            step, self.variables(), self.sums(), self.model
+        )
         if run.flags.profile:
             run_steps = profiled(run_steps, run)
-        iterator = self.backend.distribute(run.batches.pipeline(run.step))
+        feed = self.backend.feed(run.batches.recipe(), run.step)
 
         def train_steps(count: int) -> None:
             began = time.perf_counter()
-            run_steps(iterator, count)
+            run_steps(feed, count)
             self.logs = results(self.phase.metrics)  # waits for the device
             if run.step // run.batches.per_epoch == len(run.epoch_seconds):
                 run.epoch_seconds.append(0.0)
@@ -130,8 +134,9 @@ class Loop(Trainer):
                 self.begin_period(period)
                 yield period
                 self.end_period(period)
-                if phase.is_stopped or model.stop_training:
+                if phase.is_stopped or self.is_told_to_stop():
                     break
+            self.backend.bring_home(self.variables())
             take_averages(model)
             self.hooks.on_train_end(self.logs)
 
@@ -163,13 +168,21 @@ class Loop(Trainer):
             self.hooks.on_train_batch_end(batch + count - 1, dict(self.logs))
             for listener in self.listeners:
                 listener.on_steps(run, self.logs)
-            if self.model.stop_training:
+            if self.is_told_to_stop():
                 break
+
+    def is_told_to_stop(self) -> bool:
+        """A callback may go by one worker's clock, and all must stop at one step."""
+        if self.callbacks:
+            [self.model.stop_training] = self.backend.on_any_worker(
+                bool(self.model.stop_training)
+            )
+        return bool(self.model.stop_training)
 
     def validate(self) -> None:
         if self.validation is not None:
             size = self.test_steps_per_call
-            with averaged(self.model):
+            with averaged(self.model, self.backend):
                 scores = self.scorer.evaluate(self.validation, self.hooks, size)
             self.logs |= {f"val_{name}": score for name, score in scores.items()}
 
@@ -177,7 +190,8 @@ class Loop(Trainer):
         run = self.run
         self.logs["learning_rate"] = run.learning_rate()
         run.history.append({"step": run.step, **self.logs})
-        with averaged(self.model):
+        self.backend.bring_home(self.model.variables)
+        with averaged(self.model, self.backend):
             for listener in self.listeners:
                 listener.on_period_end(run, self.logs)
         self.hooks.on_epoch_end(period, dict(self.logs))

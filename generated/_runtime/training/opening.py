@@ -6,8 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ..backend.checkpoint_files import Checkpoint
+import numpy as np
+
+from ..backend.checkpoint_files import Checkpoint, checkpoint_prefix
 from ..backend.files import reading, write_json
+from ..backend.team import TEAM
 from ..data.examples import checksum
 from ..data.survey import survey_of
 from ..fields.base import Learned
@@ -43,7 +46,9 @@ def learned_before(flags: TrainingFlags) -> Learned:
         # A checkpoint has no passport, and a damaged file is named when it is loaded.
         with contextlib.suppress(SystemExit), reading(flags.init_from) as local:
             record = read_passport(local)
-        home = os.path.dirname(flags.init_from).removesuffix("checkpoints")
+        home = os.path.dirname(checkpoint_prefix(flags.init_from)).removesuffix(
+            "checkpoints"
+        )
         with contextlib.suppress(SystemExit):
             record = record or read_record(home)
     return dict(record.get("learned", {}))
@@ -92,9 +97,46 @@ def read_data_ahead(run: RunState) -> None:
         run.record["data"]["contents"] = contents
 
 
+def require_one_start(folder: str, old: Record, checkpoint: Checkpoint | None) -> None:
+    found = {
+        "whether the run is finished": bool(old.get("finished")),
+        "the newest checkpoint": checkpoint and checkpoint.state["step"],
+    }
+    TEAM.require_agreement(
+        found,
+        f"all must see the same {folder}, so put it in a bucket or on a shared disk, or copy it to each host",
+    )
+
+
+def require_one_job(run: RunState) -> None:
+    """Processes that differ would each take steps of its own, and nothing would show it."""
+    if TEAM.size == 1:
+        return
+    facts = (
+        run.record["fingerprint"]
+        | run.record["settings"]
+        | {"params": run.flags.params}
+    )
+    facts |= {
+        "--fresh": run.flags.fresh,
+        "--smoke": run.flags.smoke,
+        "--resume-from": bool(run.flags.resume_from),
+    }
+    facts["spec"] = list(run.spec.files.values())
+    TEAM.require_agreement(facts, "give all the same scripts, flags and data")
+    sizes = TEAM.gather(
+        [np.abs(weight.numpy()).sum(dtype=float) for weight in run.model.weights]
+    )
+    if not np.allclose(sizes, sizes[0], rtol=1e-5):  # kinds of CPU round differently
+        sys.exit(
+            "The processes start from different weights: give all the same --init-from."
+        )
+
+
 def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | None:
     """Check the data and write run.json, unless what is stored must be left as it is."""
     flags, record = run.flags, run.record
+    require_one_job(run)
     # Other workers write to a temporary folder, and read the chief's.
     source = run.folder if flags.smoke or flags.fresh else flags.out
     resumes = any(listener.resumes for listener in listeners)
@@ -104,12 +146,15 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
     old = run.earlier_record = read_record(source)
     holds_weights = require_own_run(source, old, record, run.spec)
     checkpoint = newest_checkpoint(source) if resumes else None
+    require_one_start(source, old, checkpoint)
     if is_finished(source, old, record, can_extend=bool(checkpoint)):
         for listener in listeners if run.backend.is_chief else ():
             listener.catch_up(run)
+        run.backend.on_any_worker(False)  # the others wait for the chief
         raise AlreadyFinished
     if other and not checkpoint:
         source, checkpoint, old = other, newest_checkpoint(other), read_record(other)
+        require_one_start(source, old, checkpoint)
         if not checkpoint:
             sys.exit(f"{other} has no checkpoint to resume from.")
         stored = run.spec.as_today(checkpoint.state["fingerprint"])

@@ -2,11 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
-from typing import Any
 
-from ..backend.interface import Steps
-from ..backend.pipeline import seconds_per_batch
+from ..backend.interface import Feed, Steps
 from .state import RunState
 from .sums import results
 
@@ -21,18 +18,21 @@ def profiled(train_steps: Steps, run: RunState) -> Steps:
     """Trace one early call, and compare its pace with that of the input alone."""
     is_compiled = is_traced = False
 
-    def run_steps(iterator: Iterator[Any], count: int) -> None:
+    def run_steps(feed: Feed, count: int) -> None:
         nonlocal is_compiled, is_traced
         if not is_compiled:
-            train_steps(iterator, 1)
+            train_steps(feed, 1)
             is_compiled, count = True, count - 1
         if is_traced or not count:
-            return train_steps(iterator, count)
+            return train_steps(feed, count)
         with run.backend.trace(os.path.join(run.folder, "tensorboard")):
             began = time.perf_counter()
-            train_steps(iterator, count)
+            train_steps(feed, count)
             results(run.phase.metrics)  # waits for the device
             seconds, is_traced = time.perf_counter() - began, True
-        print_pace(seconds / count, seconds_per_batch(run.batches.pipeline(run.step)))
+        print_pace(
+            seconds / count,
+            run.backend.seconds_per_batch(run.batches.recipe(), run.step),
+        )
 
     return run_steps

@@ -9,12 +9,14 @@ from typing import Any
 import keras
 
 from ..backend.checkpoint_files import (
-    DAMAGE_ERRORS,
     Checkpoint,
+    checkpoint_prefix,
+    names_checkpoint,
     read_checkpoint,
     saved_steps,
 )
-from ..backend.files import copy_file, list_folder, path_exists, reading
+from ..backend.file_systems import file_errors
+from ..backend.files import copy_file, list_folder, one_line
 from ..keras_private import moving_averages
 from ..model.weights import load_weights, require_finite
 from .state import RunState
@@ -67,6 +69,16 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
     run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
     run.phase.unfinished_sums = state["metrics"]
     print(f"Resuming from step {run.step}.")
+    is_random = run.batches.shuffle or run.batches.augment
+    if checkpoint.backend != run.backend.name and is_random:
+        made = {"jax": "NumPy and JAX", "tensorflow": "TensorFlow"}[checkpoint.backend]
+        print(
+            f"Its batches were drawn by {made}, so the data's order and augmentation change from here."
+        )
+
+
+def damage_errors() -> tuple[type[Exception], ...]:
+    return LookupError, RuntimeError, ValueError, *file_errors()
 
 
 def newest_checkpoint(run_folder: str) -> Checkpoint | None:
@@ -75,7 +87,7 @@ def newest_checkpoint(run_folder: str) -> Checkpoint | None:
         prefix = os.path.join(folder, f"ckpt-{step}")
         try:
             return read_checkpoint(prefix)
-        except DAMAGE_ERRORS:
+        except damage_errors():
             print(f"{prefix} is damaged; falling back to the one before.")
     if steps:
         sys.exit(f"Every checkpoint in {folder} is damaged; --fresh starts again.")
@@ -95,9 +107,10 @@ def load_checkpoint_weights(model: keras.Model, checkpoint: Checkpoint) -> None:
 
 
 def load_weights_or_checkpoint(model: keras.Model, path: str, advice: str = "") -> None:
-    prefix = path.removesuffix(".index")
-    if not path_exists(f"{prefix}.index"):
+    if not names_checkpoint(path):
         return load_weights(model, path, advice)
-    with reading(f"{prefix}.index"):
-        checkpoint = read_checkpoint(prefix)
+    try:
+        checkpoint = read_checkpoint(path)
+    except damage_errors() as error:
+        sys.exit(f"Could not load {checkpoint_prefix(path)}: {one_line(error)}")
     load_checkpoint_weights(model, checkpoint)

@@ -11,7 +11,6 @@ import keras
 
 from ..backend.files import write_json
 from ..backend.interface import Backend
-from ..backend.pipeline import naming_failed_reads
 from ..data.batches import Augment, EvalBatches, TrainBatches
 from ..data.examples import Examples
 from ..fields.base import Fields
@@ -235,7 +234,7 @@ class Run(RunState):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool:
-        with self.cleanup, naming_failed_reads():
+        with self.cleanup, self.backend.naming_failures():
             if error is None:
                 self.finish()
             elif not isinstance(error, AlreadyFinished):

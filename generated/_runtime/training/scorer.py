@@ -1,11 +1,10 @@
 """Measuring a model, so that each real example counts exactly once."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 
-from ..backend.interface import Backend, Batch, Tensor
+from ..backend.interface import Backend, Batch, Feed, Tensor
 from ..data.batches import EvalBatches
 from ..fields.base import Fields
 from ..record import Logs
@@ -41,9 +40,10 @@ class Scorer:
         # Keras skips frozen weights' regularizers, so a frozen phase would look best.
         self.skipped = [weight for weight in frozen_weights if weight.regularizer]
         build_metrics(metrics, model, fields)
-        variables = model.variables + variables_of(metrics)
-        self.test_steps = backend.repeat(self.test_step, variables)
-        self.source: tuple[EvalBatches, Iterator[Any]] | None = None
+        self.test_steps = backend.repeat(
+            self.test_step, model.variables, variables_of(metrics)
+        )
+        self.source: tuple[EvalBatches, Feed] | None = None
 
     def test_step(self, batch: Batch) -> None:
         outputs = self.model(batch.inputs, training=False)
@@ -53,10 +53,10 @@ class Scorer:
         losses = example_losses(self.loss, batch, outputs, self.backend)
         add_batch(self.metrics, batch, outputs, with_penalties(losses, penalties))
 
-    def iterator_of(self, batches: EvalBatches) -> Iterator[Any]:
+    def feed_of(self, batches: EvalBatches) -> Feed:
         """It is kept between evaluations, as starting one takes longer than many steps."""
         if self.source is None or self.source[0] is not batches:
-            self.source = batches, self.backend.distribute(batches.pipeline().repeat())
+            self.source = batches, self.backend.feed(batches.recipe())
         return self.source[1]
 
     def evaluate(
@@ -66,14 +66,14 @@ class Scorer:
         steps_per_call: int | None = None,
     ) -> Logs:
         hooks = hooks or keras.callbacks.CallbackList()
-        iterator, logs = self.iterator_of(batches), {}
+        feed, logs = self.feed_of(batches), {}
         steps_per_call = steps_per_call or len(batches)
         hooks.on_test_begin()
         reset(self.metrics)
         for first in range(0, len(batches), steps_per_call):
             count = min(steps_per_call, len(batches) - first)
             hooks.on_test_batch_begin(first)
-            self.test_steps(iterator, count)
+            self.test_steps(feed, count)
             logs = results(self.metrics)
             hooks.on_test_batch_end(first + count - 1, dict(logs))
         hooks.on_test_end(dict(logs))

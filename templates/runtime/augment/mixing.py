@@ -1,7 +1,9 @@
 """Augmentations that cover part of an example, or blend two."""
 
+from keras import ops
+
 from ..backend.interface import Tensor
-from ..backend.tensors import draw, draw_gamma, draw_order, ops, shaped_like, split_seed
+from ..backend.tensors import draw, draw_gamma, draw_order, shaped_like, split_seed
 
 
 def random_boxes(images: Tensor, seed: Tensor, height: Tensor, width: Tensor) -> Tensor:

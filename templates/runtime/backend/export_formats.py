@@ -9,18 +9,26 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from .interface import Tensor
+from .optional import tensorflow_for
+from .tensors import IS_JAX, framework
+
+EXPORTING = "`export`"
 
 
 @contextlib.contextmanager
-def on_the_cpu() -> Iterator[None]:
+def on_the_cpu(model: keras.Model) -> Iterator[None]:
     """Accelerators round their products, so an export is compared with the CPU's."""
+    tf = tensorflow_for(EXPORTING)
     rounds = tf.config.experimental.tensor_float_32_execution_enabled()
     tf.config.experimental.enable_tensor_float_32_execution(False)
     try:
-        with tf.device("CPU:0"):
+        with tf.device("CPU:0"), contextlib.ExitStack() as stack:
+            if IS_JAX:
+                stack.enter_context(framework.default_device("cpu"))
+                for variable in model.variables:
+                    variable.assign(variable.numpy())
             yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(rounds)
@@ -34,19 +42,25 @@ def write_saved_model(
     batch_size: int | None = None,
 ) -> None:
     """`raw` is a batch of what `serve` takes."""
+    tf = tensorflow_for(EXPORTING)
     archive = keras.export.ExportArchive()
     archive.track(model)
     signature = tf.TensorSpec((batch_size, *raw.shape[1:]), raw.dtype, "raw")
-    archive.add_endpoint("serve", serve, [signature])
+    # Left alone, what JAX exports runs only on the kind of device that it was made on.
+    anywhere = {"native_serialization_platforms": ("cpu", "cuda", "tpu")}
+    # TFLite can't hold a seed's state, so there the variables become constants.
+    options = {"is_static": True} if batch_size else {"jax2tf_kwargs": anywhere}
+    archive.add_endpoint("serve", serve, [signature], **options if IS_JAX else {})
     archive.write_out(folder, verbose=False)
 
 
 def run_saved_model(folder: str, raw: Any) -> Any:
-    loaded = tf.saved_model.load(folder)
+    loaded = tensorflow_for(EXPORTING).saved_model.load(folder)
     return loaded.serve(raw).numpy()
 
 
 def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -> bytes:
+    tf = tensorflow_for(EXPORTING)
     with tempfile.TemporaryDirectory() as scratch:
         write_saved_model(scratch, model, serve, raw, 1)  # its loops need a fixed batch
         try:
@@ -58,7 +72,7 @@ def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -
 
 def run_tflite(content: bytes, raw: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):  # it is moving to another package
-        interpreter = tf.lite.Interpreter(model_content=content)
+        interpreter = tensorflow_for(EXPORTING).lite.Interpreter(model_content=content)
     serve = interpreter.get_signature_runner()
     outputs = [next(iter(serve(raw=example[None]).values())) for example in raw]
     return np.concatenate(outputs)

@@ -10,10 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-import tensorflow as tf
-from tensorflow.io import gfile
-
-FILE_ERRORS = (OSError, tf.errors.OpError)
+from .file_systems import Bucket, file_errors, is_local, system_of
 
 
 def one_line(error: BaseException) -> str:
@@ -21,75 +18,97 @@ def one_line(error: BaseException) -> str:
 
 
 def path_exists(path: str) -> bool:
-    return bool(gfile.exists(path))
+    return bool(system_of(path).exists(path))
 
 
 def is_folder(path: str) -> bool:
-    return bool(gfile.isdir(path))
+    return bool(system_of(path).isdir(path))
 
 
 def list_folder(folder: str) -> list[str]:
     """The names in a folder; none where it does not exist."""
-    names = gfile.listdir(folder) if gfile.exists(folder) else []
+    names = system_of(folder).listdir(folder) if is_folder(folder) else []
     return sorted(name.rstrip("/") for name in names)
 
 
 def matching(pattern: str) -> list[str]:
     """The file of that very name, or else those that it matches as a glob."""
-    return [pattern] if gfile.exists(pattern) else sorted(gfile.glob(pattern))
+    if path_exists(pattern):
+        return [pattern]
+    return sorted(system_of(pattern).glob(pattern))
 
 
 def make_folder(folder: str) -> None:
-    gfile.makedirs(folder)
+    system_of(folder).makedirs(folder)
 
 
 def move_path(source: str, target: str) -> None:
-    gfile.rename(source, target)
+    system_of(source).rename(source, target, overwrite=True)
 
 
 def remove_path(path: str) -> None:
-    (gfile.rmtree if gfile.isdir(path) else gfile.remove)(path)
+    system = system_of(path)
+    (system.rmtree if system.isdir(path) else system.remove)(path)
+
+
+def open_bytes(path: str, mode: str = "rb") -> IO[bytes]:
+    file: IO[bytes] = system_of(path).GFile(path, mode)
+    return file
 
 
 def read_bytes(path: str, count: int = -1) -> bytes:
-    file: IO[bytes]
-    with open(path, "rb") if is_local(path) else gfile.GFile(path, "rb") as file:
+    with open_bytes(path) as file:
         return file.read(count)
 
 
-def is_local(path: str) -> bool:
-    return "://" not in path
+def read_range(path: str, offset: int, count: int) -> bytes:
+    if isinstance(bucket := system_of(path), Bucket):  # whose files read far ahead
+        return bytes(bucket.system.cat_file(path, start=offset, end=offset + count))
+    with open_bytes(path) as file:
+        file.seek(offset)
+        return file.read(count)
+
+
+def copy_bytes(source: str, target: str) -> None:
+    with open_bytes(source) as old, open_bytes(target, "wb") as new:
+        shutil.copyfileobj(old, new, 2**22)
 
 
 def put_in_place(local: str, path: str) -> None:
     """A link or a pipe is written through, and a file keeps its mode."""
     is_there = is_local(path) and os.path.exists(path)
     if is_there and (not os.path.isfile(path) or os.stat(path).st_nlink > 1):
-        with open(local, "rb") as source, open(path, "wb") as target:
-            return shutil.copyfileobj(source, target)
+        return copy_bytes(local, path)
     if is_local(path) and os.path.islink(path):
         path = os.path.realpath(path)
-    gfile.makedirs(os.path.dirname(path) or ".")
+    make_folder(os.path.dirname(path) or ".")
+    partial = f"{path}.partial"
     try:
-        gfile.copy(local, f"{path}.partial", overwrite=True)
+        copy_bytes(local, partial)
         if is_there:
-            shutil.copymode(path, f"{path}.partial")
-        gfile.rename(f"{path}.partial", path, overwrite=True)
-    finally:
-        with contextlib.suppress(tf.errors.OpError):
-            gfile.remove(f"{path}.partial")
+            shutil.copymode(path, partial)
+        move_path(partial, path)
+    except BaseException:
+        with contextlib.suppress(*file_errors()):
+            remove_path(partial)
+        raise
+
+
+@contextlib.contextmanager
+def naming_failed_write(path: str) -> Iterator[None]:
+    try:
+        yield
+    except file_errors() as error:
+        sys.exit(f"Could not write {path}: {one_line(error)}")
 
 
 @contextlib.contextmanager
 def writing(folder: str, name: str) -> Iterator[str]:
     """Yield a scratch path, whose file reaches the folder whole or not at all."""
     path = os.path.join(folder, name)
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            yield (local := os.path.join(scratch, os.path.basename(path)))
-            put_in_place(local, path)
-    except FILE_ERRORS as error:
-        sys.exit(f"Could not write {path}: {one_line(error)}")
+    with naming_failed_write(path), tempfile.TemporaryDirectory() as scratch:
+        yield (local := os.path.join(scratch, os.path.basename(path)))
+        put_in_place(local, path)
 
 
 @contextlib.contextmanager
@@ -99,7 +118,7 @@ def reading(path: str, advice: str = "") -> Iterator[str]:
         with tempfile.TemporaryDirectory() as scratch:
             local = path
             if not (is_local(path) and os.path.isfile(path)):
-                gfile.copy(path, local := os.path.join(scratch, os.path.basename(path)))
+                copy_bytes(path, local := os.path.join(scratch, os.path.basename(path)))
             yield local
     except Exception as error:  # h5py, zipfile and Keras raise many kinds
         reason = one_line(error).rstrip(".")
@@ -108,7 +127,18 @@ def reading(path: str, advice: str = "") -> Iterator[str]:
 
 def copy_file(source: str, folder: str, name: str) -> None:
     with writing(folder, name) as path:
-        gfile.copy(source, path)
+        copy_bytes(source, path)
+
+
+def publish(source: str, target: str, last: str) -> None:
+    """Copy a local folder. A bucket can't rename one, so the file that counts comes last."""
+    if path_exists(marker := os.path.join(target, last)):
+        remove_path(marker)
+    files = [path for path in Path(source).rglob("*") if path.is_file()]
+    for file in sorted(files, key=lambda path: path.name == last):
+        put_in_place(
+            str(file), os.path.join(target, file.relative_to(source).as_posix())
+        )
 
 
 def write_text(folder: str, name: str, text: str) -> None:

@@ -1,6 +1,8 @@
 """What training asks of a backend. TensorFlow and JAX each provide it."""
 
 import abc
+import contextlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -8,9 +10,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import keras
 
 from ..flags import DeviceFlags
+from .recipe import Recipe
 
 Tensor: TypeAlias = Any  # TensorFlow's or JAX's
-Pipeline: TypeAlias = Any  # a tf.data.Dataset, on both backends
+Variables: TypeAlias = Sequence[keras.Variable]
+Feed: TypeAlias = Any  # what a backend makes of a recipe, and takes batches from
 
 
 class Batch(NamedTuple):
@@ -20,10 +24,11 @@ class Batch(NamedTuple):
 
 
 Step: TypeAlias = Callable[[Batch], None]
-Steps: TypeAlias = Callable[[Iterator[Any], int], None]  # takes that many batches
+Steps: TypeAlias = Callable[[Feed, int], None]  # takes that many batches
 
 
 class Backend(abc.ABC):
+    name: str  # as Keras knows it
     device: str  # the kind that "auto" came to
     replicas: int
     jit: bool = False  # whether TensorFlow compiles the step with XLA
@@ -41,24 +46,37 @@ class Backend(abc.ABC):
         """Variables that are made inside it are copied to every replica."""
 
     @abc.abstractmethod
-    def distribute(self, pipeline: Pipeline) -> Iterator[Any]:
-        """Its batches, each shared among the replicas."""
+    def feed(self, recipe: Recipe, first_step: int = 0) -> Feed:
+        """The batches from that step on, each shared among the replicas."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+        """The same batches as NumPy arrays, which one worker can make by itself."""
+
+    def seconds_per_batch(self, recipe: Recipe, first_step: int) -> float:
+        """How long the host takes to have one ready."""
+        batches = self.whole_batches(recipe, first_step)
+        first, *_, last = (
+            time.perf_counter() for _ in zip(range(21), batches, strict=False)
+        )
+        return (last - first) / 20
 
     @abc.abstractmethod
-    def repeat(self, step: Step, variables: Sequence[keras.Variable]) -> Steps:
-        """Compile a step that uses these variables, to be run many times a call."""
+    def repeat(self, step: Step, variables: Variables, sums: Variables) -> Steps:
+        """Compile a step that uses these variables and metrics' sums, to be run many times a call."""
 
     def repeat_training(
-        self, step: Step, variables: Sequence[keras.Variable], model: keras.Model
+        self, step: Step, variables: Variables, sums: Variables, model: keras.Model
     ) -> Steps:
         """As `repeat`, for a step that changes the model."""
-        return self.repeat(step, variables)
+        return self.repeat(step, variables, sums)
 
     @abc.abstractmethod
     def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Pipeline, model: keras.Model
+        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
     ) -> Iterator[Any]:
-        """What `forward` gives for each batch, as NumPy arrays."""
+        """What `forward` gives for each batch of one pass, as NumPy arrays."""
 
     @abc.abstractmethod
     def gradients(
@@ -94,9 +112,16 @@ class Backend(abc.ABC):
     def adapt_optimizer(self, optimizer: keras.Optimizer) -> None:  # noqa: B027
         """Mend what Keras's optimizers do wrongly on several replicas."""
 
-    def even_out(self, variables: Sequence[keras.Variable]) -> None:  # noqa: B027
+    def even_out(self, variables: Variables) -> None:  # noqa: B027
         """Share metrics' sums evenly among the replicas, as resuming does."""
 
     def on_any_worker(self, *flags: bool) -> Sequence[bool]:
         """Workers must save and stop at one step, whatever their clocks and signals."""
         return flags
+
+    def bring_home(self, variables: Variables) -> None:  # noqa: B027
+        """Make them whole on this host. Every worker must call it at the same point."""
+
+    def naming_failures(self) -> AbstractContextManager[object]:
+        """Inside it, an error that the library buries becomes one line."""
+        return contextlib.nullcontext()

@@ -6,50 +6,51 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-from .interface import Pipeline, Tensor
+from .interface import Tensor
+from .recipe import Recipe
+
+Pipeline: TypeAlias = tf.data.Dataset
 
 
-def batch_rows(count: int, batch_size: int) -> tuple[Any, Any]:
-    """Each batch's rows, and a mask: a short batch is filled with its own repeats."""
-    index = np.arange(-(-count // batch_size) * batch_size).reshape(-1, batch_size)
-    last = index[-1, 0]
-    rows = np.where(index < count, index, last + (index - last) % (count - last))
-    return rows.astype("int32"), (index < count).astype("float32")
-
-
-def rows_in_order(count: int, batch_size: int) -> Pipeline:
-    """One pass of (rows, mask)."""
-    return tf.data.Dataset.from_tensor_slices(batch_rows(count, batch_size))
-
-
-def rows_by_step(
-    count: int, batch_size: int, steps_per_epoch: int, first_step: int, seed: int | None
-) -> Pipeline:
-    """Endless (step, rows, mask), which follow from the seed and the step alone."""
-    rows, mask = (part[:steps_per_epoch] for part in batch_rows(count, batch_size))
+def rows_by_step(recipe: Recipe, first_step: int) -> Pipeline:
+    """Endless (step, rows, weights)."""
+    (places, weights), seed = recipe.places(), recipe.seed
 
     def one_epoch(epoch: Tensor) -> Pipeline:
-        steps = epoch * steps_per_epoch + np.arange(steps_per_epoch)
-        order = tf.range(count)
+        steps = epoch * recipe.per_epoch + np.arange(recipe.per_epoch)
+        order = tf.range(recipe.count)
         if seed is not None:
             order = tf.random.experimental.stateless_shuffle(order, [seed, -1 - epoch])
-        return tf.data.Dataset.from_tensor_slices((steps, tf.gather(order, rows), mask))
+        rows = tf.gather(order, places)
+        return tf.data.Dataset.from_tensor_slices((steps, rows, weights))
 
-    first_epoch, taken = divmod(first_step, steps_per_epoch)
+    first_epoch, taken = divmod(first_step, recipe.per_epoch)
     return tf.data.Dataset.counter(first_epoch).flat_map(one_epoch).skip(taken)
 
 
-def load_ahead(rows: Pipeline, load: Callable[..., Any], parallel: bool) -> Pipeline:
-    options = tf.data.Options()
+def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipeline:
+    """That many batches from that step on, or endless ones."""
+    fetchers = [row_fetcher(array) for array in recipe.arrays]
+
+    def load(step: Tensor, rows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+        if not recipe.pads_last:
+            rows, weights = rows[weights > 0], weights[weights > 0]
+        parts = recipe.make(step, *[fetch(rows) for fetch in fetchers])
+        return (*parts, weights) if recipe.has_weights else parts
+
+    options, threads = tf.data.Options(), None
     options.autotune.enabled = False  # it fills memory, and can hang when stopped
-    threads = min(os.cpu_count() or 1, 32) if parallel else None
-    if not parallel:  # in the shared pool, loading and the step wait for each other
+    if recipe.is_augmented or not fits_in_graph(recipe.arrays[0]):
+        threads = min(os.cpu_count() or 1, 32)
+    else:  # in the shared pool, loading and the step wait for each other
         options.threading.private_threadpool_size = 1
+    rows = rows_by_step(recipe, first_step)
+    rows = rows if count < 0 else rows.take(count)
     return rows.map(load, threads).prefetch(4).with_options(options)
 
 
@@ -72,16 +73,6 @@ def row_fetcher(array: Any) -> Callable[[Tensor], Tensor]:
         return tf.ensure_shape(batch, (rows.shape[0], *first.shape[1:]))
 
     return fetch
-
-
-def seconds_per_batch(pipeline: Pipeline) -> float:
-    first, *_, last = pipeline.take(21).map(lambda *_: tf.timestamp())
-    return float(last - first) / 20
-
-
-def keep_pipelines_off_gpus() -> None:
-    with contextlib.suppress(RuntimeError):  # too late once TensorFlow has started
-        tf.config.set_visible_devices([], "GPU")
 
 
 @contextlib.contextmanager

@@ -5,14 +5,16 @@ import sys
 import tempfile
 import threading
 import zlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..backend.files import is_folder, matching, read_bytes
-from ..backend.record_files import features_of, scan_records
-from .decoding import Stream, StreamedExamples
+from ..backend.files import is_folder, matching, read_bytes, read_range
+from ..backend.record_files import features_of, is_zipped, scan_records
+from ..backend.team import TEAM
 from .examples import Examples
+from .streams import Stream, StreamedExamples
 
 
 def record_values(record: bytes, name: str, where: str, kind: str = "") -> Any:
@@ -50,19 +52,27 @@ def read_tfrecord(
     paths = matching(pattern)
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as `fetch`)
     spool_lock = threading.Lock()  # Windows can't open it a second time
-    keys: list[tuple[int, ...]] = []
-    labels, ids = [], []
-    for file, path in enumerate(paths):
-        for number, (record, offset) in enumerate(scan_records(path, spool)):
-            where = f"{path}, record {number}"
-            if len(record_values(record, image, where, "bytes")) != 1:
-                sys.exit(f"{where}: {image!r} must hold one encoded image.")
-            if label:
-                labels.append(as_text(record_values(record, label, where)))
-            ids.append(as_text(record_values(record, id, where)) if id else len(keys))
-            keys.append((file, number, offset, len(record)))
-    if not keys:
+
+    def index(files: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+        for file in files:
+            # One of several processes fetches only its own records from a bucket.
+            records = scan_records(paths[file], spool, copies_remote=TEAM.size == 1)
+            for number, (record, offset) in enumerate(records):
+                where = f"{paths[file]}, record {number}"
+                if len(record_values(record, image, where, "bytes")) != 1:
+                    sys.exit(f"{where}: {image!r} must hold one encoded image.")
+                texts = [
+                    name and as_text(record_values(record, name, where))
+                    for name in (label, id)
+                ]
+                yield (file, number, offset, len(record)), *texts
+
+    files = range(len(paths))
+    is_shared = TEAM.size > 1 and not any(map(is_zipped, paths))
+    found = TEAM.divide(index, files) if is_shared else list(index(files))
+    if not found:
         sys.exit(f"Found no records at {pattern}.")
+    keys, labels, ids = zip(*found, strict=True)
 
     def fetch(key: Any) -> tuple[bytes, str]:
         file, number, offset, size = key
@@ -72,12 +82,9 @@ def read_tfrecord(
                 spool.seek(-1 - offset)
                 record = spool.read(size)
         else:
-            with open(paths[file], "rb") as stream:
-                stream.seek(offset)
-                record = stream.read(size)
+            record = read_range(paths[file], offset, size)
         return record_values(record, image, where)[0], where
 
-    x, y = Stream(np.array(keys), fetch, shape), (
-        np.array(labels, object) if label else None
-    )
-    return StreamedExamples(pattern, x, y, np.array(ids, object))
+    y = np.array(labels, object) if label else None
+    names = np.array(ids if id else range(len(keys)), object)
+    return StreamedExamples(pattern, Stream(np.array(keys), fetch, shape), y, names)

@@ -17,7 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from ..backend.files import one_line, read_bytes
-from .libraries import library_for
+from ..backend.optional import library_for
 
 # What `surrogateescape` leaves of a byte that is no UTF-8, and its Western letter.
 WESTERN_LETTERS = {
@@ -83,7 +83,7 @@ def is_unicode(data: bytes) -> bool:
 
 
 def workbook_text(path: str, data: bytes, form: TableFormat) -> str:
-    openpyxl, text = library_for(path, "openpyxl"), io.StringIO()
+    openpyxl, text = library_for(f"Reading {path}", "openpyxl"), io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]

@@ -3,13 +3,15 @@
 import abc
 import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
+from keras import ops
 
 from ..backend.interface import Tensor
-from ..backend.tensors import ops
+from ..backend.team import TEAM
+from ..backend.tensors import divided
 from ..data.examples import Examples
 from ..data.names import shortened
 from ..data.survey import Survey
@@ -21,14 +23,23 @@ Columns: TypeAlias = dict[str, Any]  # a prediction file's, by heading
 
 def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
     """For each feature or channel, a chunk at a time so that memory stays bounded."""
+
+    def moments(starts: Sequence[int]) -> Iterator[tuple[int, Any, Any]]:
+        for start in starts:
+            chunk = np.asarray(examples.x[start : start + 64], float)
+            chunk = chunk.reshape(-1, features)
+            if fill is not None:
+                chunk = np.where(np.isnan(chunk), fill, chunk)
+            yield len(chunk), chunk.mean(0), chunk.var(0)
+
+    starts = range(0, len(examples), 64)
+    is_streamed = not isinstance(examples.x, np.ndarray)
+    chunks = TEAM.divide(moments, starts) if is_streamed else moments(starts)
     count, mean, squares = 0, np.zeros(features), np.zeros(features)
-    for start in range(0, len(examples), 64):
-        chunk = np.asarray(examples.x[start : start + 64], float).reshape(-1, features)
-        if fill is not None:
-            chunk = np.where(np.isnan(chunk), fill, chunk)
-        shift, share = chunk.mean(0) - mean, len(chunk) / (count + len(chunk))
-        squares += chunk.var(0) * len(chunk) + shift**2 * count * share
-        mean, count = mean + shift * share, count + len(chunk)
+    for size, chunk_mean, variance in chunks:
+        shift, share = chunk_mean - mean, size / (count + size)
+        squares += variance * size + shift**2 * count * share
+        mean, count = mean + shift * share, count + size
     deviation = np.sqrt(squares / count)
     varies = deviation > 1e-6 * np.abs(mean)
     return {"mean": mean.tolist(), "deviation": np.where(varies, deviation, 1).tolist()}
@@ -40,13 +51,11 @@ class Input:
 
     shape: tuple[int, ...]
     rescale: float | None = None
-    divisor: float | None = (
-        None  # dividing rounds once, where a reciprocal rounds twice
-    )
+    # Dividing rounds once, where a reciprocal rounds twice.
+    divisor: float | None = None
     standardize: bool = False
-    unscaled: int = (
-        0  # how many last columns standardizing leaves alone: a table's categories
-    )
+    # How many last columns standardizing leaves alone: a table's categories.
+    unscaled: int = 0
     missing: str | float | None = None  # "mean", "median" or a number fills the gaps
     limit: Limit | None = None  # on what `prepare` gives
     learned: Learned = dataclasses.field(default_factory=dict, init=False)
@@ -93,9 +102,10 @@ class Input:
         if self.missing is not None:
             x = ops.where(ops.isnan(x), np.array(self.fill, "float32"), x)
         if self.standardize:
-            return (x - self.learned["mean"]) / self.learned["deviation"]
+            mean = np.array(self.learned["mean"], "float32")
+            return (x - mean) / np.array(self.learned["deviation"], "float32")
         if self.divisor is not None:
-            return x / self.divisor
+            return divided(x, self.divisor)
         return x if self.rescale is None else x * self.rescale
 
 

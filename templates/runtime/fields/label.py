@@ -9,9 +9,9 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from ..backend.interface import Tensor
-from ..backend.tensors import ops
 from ..data.examples import Examples
 from ..data.names import fold, shortened
 from .base import Columns, Output, refuse_label, spread

@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 import numpy as np
+from keras import ops
 
 from ..backend.interface import Tensor
-from ..backend.tensors import ops
 from ..data.examples import Examples
 from ..data.survey import Survey, looks_like_pictures
 from .base import Input

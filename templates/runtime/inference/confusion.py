@@ -46,5 +46,6 @@ def report_confusion(predictor: Predictor, folder: str) -> dict[str, Any]:
     truth, classes = predictor.examples.y.ravel().astype(int), len(output.names)
     cells = truth * classes + predictor.predictions.argmax(1)
     counts = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-    save_confusion(folder, counts, output.names)
+    if predictor.backend.is_chief:
+        save_confusion(folder, counts, output.names)
     return {"confusion": counts.tolist(), "per_class": per_class(counts, output.names)}

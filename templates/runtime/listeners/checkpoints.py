@@ -10,7 +10,8 @@ import time
 from collections.abc import Iterator
 
 from ..backend.checkpoint_files import keep_newest, write_checkpoint
-from ..backend.files import FILE_ERRORS, one_line
+from ..backend.file_systems import file_errors
+from ..backend.files import one_line
 from ..record import Logs
 from ..training.resuming import snapshot
 from ..training.state import Listener, RunState
@@ -66,6 +67,7 @@ class Checkpoints(Listener):
         if is_due or stop or run.phase_step == run.phase.steps:
             self.save(run)
         if stop:
+            run.backend.on_any_worker(False)  # none leaves before the chief has saved
             print(f"\nStopped, and saved at step {run.step}. Run again to carry on.")
             sys.exit(128 + (self.signals or [signal.SIGTERM])[0])
         run.backend.even_out(variables_of(run.phase.metrics))
@@ -74,9 +76,12 @@ class Checkpoints(Listener):
         new_rows = run.history[len(self.encoded_history) :]
         self.encoded_history += map(json.dumps, new_rows)
         folder = os.path.join(run.folder, "checkpoints")
+        run.backend.bring_home(run.model.variables + run.model.optimizer.variables)
+        state, values = snapshot(run, self.encoded_history)
         try:
-            write_checkpoint(folder, run.step, *snapshot(run, self.encoded_history))
-            keep_newest(folder, run.step, self.keep)
-        except FILE_ERRORS as error:
+            if run.backend.is_chief:
+                write_checkpoint(folder, run.step, state, values, run.backend.name)
+                keep_newest(folder, run.step, self.keep, run.backend.name)
+        except file_errors() as error:
             sys.exit(f"Could not write a checkpoint in {folder}: {one_line(error)}")
         self.saved_at = time.monotonic()

@@ -17,8 +17,10 @@ from ..backend.export_formats import (
     run_tflite,
     write_saved_model,
 )
-from ..backend.files import copy_file, path_exists, remove_path, writing
+from ..backend.file_systems import is_installed
+from ..backend.files import naming_failed_write, path_exists, publish, writing
 from ..backend.interface import Tensor
+from ..backend.team import TEAM
 from ..keras_private import uncompile
 from ..model.mending import without_cudnn
 from ..model.weights import load_weights
@@ -28,22 +30,19 @@ from ..training.state import Listener, RunState
 EXPORT_FILES = {"saved_model": "saved_model/saved_model.pb", "tflite": "model.tflite"}
 
 
-def publish(source: str, target: str) -> None:
-    """A bucket can't rename a folder, so the file that makes it a model comes last."""
-    if path_exists(graph := os.path.join(target, "saved_model.pb")):
-        remove_path(graph)
-    files = [path for path in Path(source).rglob("*") if path.is_file()]
-    for file in sorted(files, key=lambda path: path.name == "saved_model.pb"):
-        copy_file(str(file), target, file.relative_to(source).as_posix())
-
-
 class Exports(Listener):
     """Of the weights that infer.py uses."""
 
     def __init__(self, formats: Sequence[str], tolerance: float = 1e-4) -> None:
         self.formats, self.tolerance, self.copies = formats, tolerance, len(formats)
 
+    def on_run_begin(self, run: RunState) -> None:
+        if not is_installed("tensorflow"):  # said now, and not after hours of training
+            sys.exit("`export` needs a library: pip install tensorflow-cpu")
+
     def on_run_end(self, run: RunState) -> None:
+        if TEAM.index:
+            return
         if name := run.record["weights"]:
             load_weights(run.model, os.path.join(run.folder, name))
         self.export(run, self.formats)
@@ -68,7 +67,7 @@ class Exports(Listener):
         self.export(run, needed)
 
     def export(self, run: RunState, formats: Sequence[str]) -> None:
-        with without_cudnn(run.model), on_the_cpu():
+        with without_cudnn(run.model), on_the_cpu(run.model):
             self.write(run, formats)
         for kind in formats:
             run.note_made(EXPORT_FILES[kind], run.record["weights"])
@@ -88,7 +87,10 @@ class Exports(Listener):
                 self.require_agreement(
                     "saved_model", run_saved_model(scratch, raw), wanted
                 )
-                publish(scratch, os.path.join(run.folder, "saved_model"))
+                with naming_failed_write(
+                    target := os.path.join(run.folder, "saved_model")
+                ):
+                    publish(scratch, target, last="saved_model.pb")
         if "tflite" in formats:
             content = as_tflite(model, serve, raw)
             self.require_agreement("tflite", run_tflite(content, raw), wanted)

@@ -16,9 +16,11 @@ class Preview(Listener):
     """preview.png: training images as the model will see them."""
 
     def on_run_begin(self, run: RunState) -> None:
+        if not run.backend.is_chief:
+            return
         size = 25 if run.batches.keep_last else min(25, len(run.batches.examples))
         batches = dataclasses.replace(run.batches, size=size, pads_last=True)
-        images, targets, *_ = next(iter(batches.pipeline()))
+        images, targets, *_ = next(run.backend.whole_batches(batches.recipe()))
         titles = run.fields.output.titles(np.asarray(targets))
         figure = Figure(figsize=(8, 8.5), layout="constrained")
         for index, image in enumerate(viewable(images)):

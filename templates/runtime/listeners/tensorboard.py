@@ -37,7 +37,9 @@ class TensorBoard(Listener):
     def on_period_end(self, run: RunState, logs: Logs) -> None:
         scores = {name: logs[name] for name in logs if name.startswith("val_")}
         self.writer.write_scalars(run.step, scores)
-        if self.images:
-            images = viewable(next(iter(run.batches.pipeline(run.step)))[0])
+        if self.images and run.backend.is_chief:
+            images = viewable(
+                next(run.backend.whole_batches(run.batches.recipe(), run.step))[0]
+            )
             self.writer.write_images(run.step, "training images", images, self.images)
         self.writer.flush()

@@ -115,6 +115,7 @@ def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
             y = y.astype("float32") if y.dtype.kind == "f" else y
             as_given = Fields(Input(x.shape[1:]), Number(None))
             logs = scorer.evaluate(EvalBatches(Examples("x", x, y), as_given, size))
+        scorer.backend.bring_home(scorer.model.variables)
         if verbose:
             print(" - ".join(f"{name}: {value:.4f}" for name, value in logs.items()))
         if return_dict:

@@ -1,0 +1,139 @@
+"""Images that are read as batches need them, and keeping them once they are decoded."""
+
+import dataclasses
+import errno
+import io
+import math
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any, NoReturn, Self
+
+import numpy as np
+
+from ..backend.team import TEAM
+from .decoding import check_image, decode_image
+from .examples import Examples
+
+
+@dataclasses.dataclass
+class Stream:
+    """Stands in for an array of images: indexing picks keys, and `np.asarray` reads."""
+
+    keys: Any
+    fetch: Callable[[Any], tuple[bytes, str]]  # a key's encoded image, and its name
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return dataclasses.replace(self, keys=self.keys[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.stack([self.decode(key) for key in self.keys], dtype=dtype)
+
+    def decode(self, key: Any) -> Any:
+        return decode_image(*self.fetch(key), self.shape)
+
+
+def in_threads(work: Callable[[Any], Any], keys: Any) -> Iterator[Any]:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        for start in range(0, len(keys), 256):  # so that a failure stops it soon
+            yield from threads.map(work, keys[start : start + 256])
+
+
+def cache_in_memory(stream: Stream) -> Any:
+    images = np.empty((len(stream), *stream.shape), "uint8")
+    for row, image in enumerate(in_threads(stream.decode, stream.keys)):
+        images[row] = image
+    return images
+
+
+def cache_on_disk(stream: Stream, folder: str) -> Any:
+    """Decode every image once, into a nameless file."""
+    shape = (len(stream), *stream.shape)
+    size = math.prod(shape)
+    try:
+        os.makedirs(folder, exist_ok=True)
+        if shutil.disk_usage(folder).free < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        # Written, then mapped: storing into a mapping kills Python on a full disk.
+        with tempfile.TemporaryFile(dir=folder) as file:
+            for image in in_threads(stream.decode, stream.keys):
+                file.write(image.tobytes())
+            file.flush()
+            return np.memmap(file, "uint8", "r", shape=shape)
+    except OSError as error:
+        refuse_cache(size, folder, error)
+
+
+def refuse_cache(size: int, folder: str, error: OSError) -> NoReturn:
+    problem = f"Could not cache {size / 1e6:.1f} MB of images in {folder}"
+    sys.exit(f"{problem} ({error.strerror}): give `cache` another folder.")
+
+
+def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
+    """For one of several processes, which keeps the images that fall to it."""
+    size, lock = math.prod(stream.shape), threading.Lock()
+    offsets: dict[str, int] = {}
+    file: IO[bytes] = io.BytesIO()
+    if isinstance(cache, str):
+        try:
+            os.makedirs(cache, exist_ok=True)
+            file = tempfile.TemporaryFile(dir=cache)  # noqa: SIM115 (kept open)
+        except OSError as error:
+            refuse_cache(size * len(stream), cache, error)
+
+    class Cached(Stream):
+        def decode(self, key: Any) -> Any:
+            with lock:
+                if str(key) in offsets:
+                    file.seek(offsets[str(key)])
+                    return np.frombuffer(file.read(size), "uint8").reshape(self.shape)
+            image = super().decode(key)
+            try:
+                with lock:
+                    offsets[str(key)] = file.seek(0, os.SEEK_END)
+                    file.write(image.tobytes())
+                    file.flush()
+            except OSError as error:
+                refuse_cache(size * len(stream), str(cache), error)
+            return image
+
+    return Cached(stream.keys, stream.fetch, stream.shape)
+
+
+class StreamedExamples(Examples):
+    """Examples whose `x` is a `Stream`, until it is cached."""
+
+    def read_ahead(self, cache: bool | str) -> None:
+        fetch = self.x.fetch
+        digests: list[int] = []
+
+        def fetch_and_note(key: Any) -> tuple[bytes, str]:
+            data, name = fetch(key)
+            digests.append(
+                zlib.crc32(data, zlib.crc32(str(key).encode(errors="replace")))
+            )
+            return data, name
+
+        stream = Stream(self.x.keys, fetch_and_note, self.x.shape)
+
+        def check(keys: Any) -> list[int]:
+            list(in_threads(lambda key: check_image(*stream.fetch(key)), keys))
+            return digests
+
+        if not cache or TEAM.size > 1:
+            digests = TEAM.divide(check, stream.keys)
+            self.x = cache_as_needed(self.x, cache) if cache else self.x
+        elif isinstance(cache, str):
+            self.x = cache_on_disk(stream, cache)
+        else:
+            self.x = cache_in_memory(stream)
+        self.contents = zlib.crc32(np.sort(digests).astype("<u4").tobytes())
