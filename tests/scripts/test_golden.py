@@ -100,10 +100,18 @@ def follow(project, tmp_path, monkeypatch):
 
 
 @pytest.mark.both_backends
-@pytest.mark.parametrize(("name", "replicas"), [*((each, 1) for each in EXAMPLES), ("mnist_mlp_tpu", 2)])
+@pytest.mark.parametrize(
+    ("name", "replicas"),
+    [
+        # JAX takes minutes to compile the CIFAR examples on a CPU.
+        *(
+            pytest.param(each, 1, marks=[pytest.mark.full] * (BACKEND == "jax" and "cifar" in each))
+            for each in EXAMPLES
+        ),
+        ("mnist_mlp_tpu", 2),
+    ],
+)
 def test_the_loss_follows_the_example(follow, name, replicas):
-    if BACKEND == "jax" and name.startswith("cifar"):
-        pytest.skip("JAX takes minutes to compile these on a CPU")
     shares = follow(name, replicas)
     print(f"{name}: the worst error is {shares.max():.2f} of its tolerance")
     assert (shares <= 1).all()

@@ -45,6 +45,8 @@ def draw_as_tensorflow(monkeypatch):
     """The release's JAX runs were fed by TensorFlow. With its order and flips, they must end as they did."""
     import jax
 
+    uniform = tf.function(tf.random.stateless_uniform, jit_compile=True)  # XLA draws other numbers
+
     def rows_of_epoch(recipe, epoch):
         if recipe.seed is None:
             return recipe.places()[0]
@@ -53,7 +55,7 @@ def draw_as_tensorflow(monkeypatch):
 
     def draw(x, seed, count=1):
         def on_the_host(seed):
-            return tf.random.stateless_uniform((count, len(x)), np.asarray(seed, "int64"), -1, 1).numpy()
+            return uniform((count, len(x)), np.asarray(seed, "int64"), -1, 1).numpy()
 
         return jax.pure_callback(on_the_host, jax.ShapeDtypeStruct((count, len(x)), "float32"), seed)
 
