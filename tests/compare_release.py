@@ -1,8 +1,9 @@
 """Trains every example and matrix spec with a commit's tpugen and with this one, and compares the bits.
 
-python -m tests.compare_release COMMIT FOLDER
+python -m tests.compare_release COMMIT FOLDER [BACKEND ...]
 
-Results stay in FOLDER. A spec that has one there is not run again.
+Results stay in FOLDER. A spec that has one there is not run again. The default is TensorFlow alone, as the first
+release drew its JAX batches in another order.
 """
 
 import importlib.util
@@ -120,7 +121,7 @@ def work(backend):
             path.write_bytes(pickle.dumps(result_of(name, text)))
 
 
-def run_side(folder, first_on_path):
+def run_side(folder, first_on_path, backends):
     variables = {
         "TPUGEN_DATA": ".",
         "JAX_PLATFORMS": "cpu",
@@ -128,7 +129,7 @@ def run_side(folder, first_on_path):
         "TF_NUM_INTRAOP_THREADS": "1",
     }
     workers = []
-    for backend in ("tensorflow", "jax"):
+    for backend in backends or ["tensorflow"]:
         (folder / backend).mkdir(parents=True, exist_ok=True)
         variables |= {"KERAS_BACKEND": backend, "PYTHONPATH": f"{first_on_path}{os.pathsep}{ROOT}"}
         command = [sys.executable, "-c", f"from tests.compare_release import work; work({backend!r})"]
@@ -150,7 +151,7 @@ def differences(old, new):
         yield "predictions"
 
 
-def main(commit, folder):
+def main(commit, folder, *backends):
     folder = Path(folder).absolute()
     if not (package := folder / "package").exists():
         package.mkdir(parents=True)
@@ -158,8 +159,8 @@ def main(commit, folder):
         subprocess.run(["tar", "x"], cwd=package, input=archive, check=True)
         shutil.move(package / "dsl", package / "tpugen")
         shutil.move(package / "templates", package / "tpugen")
-    run_side(folder / "old", package)
-    run_side(folder / "new", ROOT)
+    run_side(folder / "old", package, backends)
+    run_side(folder / "new", ROOT, backends)
     for path in sorted(folder.glob("new/*.pickle")):
         old, new = (pickle.loads((folder / side / path.name).read_bytes()) for side in ("old", "new"))
         print(f"{path.stem}: {', '.join(differences(old, new)) or 'the same bits'}")
