@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from .. import api
-from .messages import Unusable, require_readers
+from .messages import Unusable, has_jax_alone, require_readers
 from .project import ENDING
 
 _EXAMPLE = """\
@@ -70,6 +70,8 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
         except SystemExit as refusal:  # the scripts' readers speak this way
             raise Unusable(str(refusal)) from None
         click.echo("\n".join(guesses))
+    if has_jax_alone():
+        text += '\n# TensorFlow is not installed here.\nstrategy {\nbackend = "jax"\n}\n'
     content = api.format_spec(text).encode()
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "xb") as file:

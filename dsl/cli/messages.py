@@ -28,9 +28,13 @@ def require_extra(extra: str, *modules: str) -> None:
         )
 
 
+def has_jax_alone() -> bool:
+    return bool(find_spec("jax")) and not find_spec("tensorflow")
+
+
 def require_readers(*modules: str) -> None:
     """Start Keras on TensorFlow, or on JAX where only that is installed."""
-    backend = "jax" if find_spec("jax") and not find_spec("tensorflow") else "tensorflow"
+    backend = "jax" if has_jax_alone() else "tensorflow"
     require_extra("train", backend, "keras", "PIL", "pyarrow", "sklearn", *modules)
     if "keras" not in sys.modules:
         from ..templates.runtime.backend.quiet import import_quietly

@@ -8,7 +8,7 @@ import click
 
 from .. import api
 from .build import build_specs
-from .messages import require_extra
+from .messages import Unusable, has_jax_alone, require_extra
 from .project import load_config
 
 _FOR_TRAINING = ("--init-from", "--resume-from", "--fresh", "--smoke", "--profile")
@@ -57,6 +57,8 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
     """
     plan = api.plan_of(api.check(spec))
     backend = plan.strategy.backend
+    if backend == "tensorflow" and has_jax_alone():
+        raise Unusable('tensorflow is not installed: install it, or set `backend = "jax"` in `strategy`')
     require_extra("jax" if backend == "jax" else "train", backend, "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
     if not build_specs([spec], None):
         raise SystemExit(1)

@@ -21,18 +21,20 @@ class _Body:
 
     def __init__(self, script: Script) -> None:
         self._print, self._field = script.print, script.plan.input
-        self._is_jax = script.plan.strategy.backend == "jax"
         self._stage, self._has_added_axis = "raw", False
         self._has_target = not script.plan.output.is_the_input
         self.lines: list[ast.stmt] = []
         operations = script.plan.augment
-        count = sum(operation.random for operation in operations)
+        # On JAX, any Keras layers in the user's own function need a seed too.
+        is_jax = script.plan.strategy.backend == "jax"
+        takes_seed = [operation.random or (is_jax and operation.name == "python") for operation in operations]
+        count = sum(takes_seed)
         seeds = iter([expression("seed")])
         if count > 1:
             self.lines.append(statement("seeds = split_seed(seed, count)", count=literal(count)))
             seeds = (expression("seeds[index]", index=literal(index)) for index in range(count))
-        for operation in operations:
-            self._add(operation, next(seeds) if operation.random else None)
+        for operation, is_seeded in zip(operations, takes_seed, strict=True):
+            self._add(operation, next(seeds) if is_seeded else None)
         if self._has_target:
             self.lines.append(statement("return inputs, y", inputs=self._prepared()))
         else:
@@ -73,11 +75,11 @@ class _Body:
             expr = operation.arguments[0][1].expr
             assert isinstance(expr, e.UserCall)
             made = self._print.call(self._print.user_name(expr), replace(expr.arguments, positional=(e.Local("x"),)))
-            if seed:
+            if seed and operation.random:
                 made.keywords.append(ast.keyword("seed", seed))
-            if self._is_jax:
-                return assign("x", ast.Call(ast.Name("own_augmentation"), [made.func, *made.args], made.keywords))
-            return assign("x", call("shaped_like", made, _X))
+            elif seed:
+                made.args.append(seed)
+            return assign("x", ast.Call(ast.Name("own_augmentation"), [made.func, *made.args], made.keywords))
         given = [self._print(value.expr) for _, value in operation.arguments]
         if operation.effect == "mixes":
             return assign("x, y", call(operation.name, _X, ast.Name("y"), seed, *given))

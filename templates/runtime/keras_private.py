@@ -77,7 +77,7 @@ def schedule_of(optimizer: keras.Optimizer) -> Any:
 def moving_averages(model: keras.Model) -> dict[int, keras.Variable]:
     """Those that the model's optimizer keeps, by the `id` of each one's weight."""
     optimizer = inner_optimizer(model.optimizer)
-    if not (optimizer.use_ema and optimizer.iterations.numpy()):
+    if not (optimizer.use_ema and keras.ops.convert_to_numpy(optimizer.iterations)):
         return {}
     averages = private_attribute(optimizer, "_model_variables_moving_average")
     return dict(zip(map(id, model.trainable_variables), averages, strict=True))

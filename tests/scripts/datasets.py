@@ -4,6 +4,8 @@ import contextlib
 import csv
 import gzip
 import io
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,9 @@ from PIL import Image
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tests.matrix import OWN_SOURCE, TASKS
-from tests.scripts.project import tf
-from tpugen.templates.runtime.backend.record_files import RecordExample
+
+# JAX's tests also run where TensorFlow is not installed.
+tf = import_module("tensorflow") if find_spec("tensorflow") else None
 
 
 def encoded(image, kind="PNG", **options):
@@ -37,7 +40,9 @@ def as_example(image, label, key):
     features = {"image": ("bytes_list", [image]), "id": ("bytes_list", [key.encode()])}
     if label is not None:
         features["class"] = ("int64_list", np.ravel(label).tolist())
-    example = tf.train.Example() if tf else RecordExample()
+    example = (
+        tf.train.Example() if tf else import_module("tpugen.templates.runtime.backend.record_files").RecordExample()
+    )
     for name, (kind, values) in features.items():
         feature = example.features.feature[name] if tf else example.features.feature.add(key=name).value
         getattr(feature, kind).value.extend(values)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from inspect import signature
 from itertools import islice
 from pathlib import Path
@@ -16,12 +15,11 @@ import numpy as np
 import pytest
 
 import tpugen
+from tests.scripts.datasets import tf
 from tpugen.probes.scripts import load, rehearse, write_files
 from tpugen.templates.runtime.flags import DeviceFlags
 
 BACKEND = keras.backend.backend()
-# JAX's tests also run where TensorFlow is not installed.
-tf = import_module("tensorflow") if find_spec("tensorflow") else None
 needs_tensorflow = pytest.mark.skipif(tf is None, reason="TensorFlow is not installed")
 
 

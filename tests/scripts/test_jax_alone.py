@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
+import tpugen
 from tests.scripts.datasets import photo_folder, write_records
 from tests.scripts.project import ARRAYS, assert_weights, first_batches, jax_only, needs_tensorflow, save_arrays, tf
 from tests.scripts.test_resume import assert_same_run, demanding
@@ -174,13 +175,16 @@ def test_rescaling_in_the_step_rounds_as_a_division_does(project):
 
 
 @jax_only
-def test_your_own_augmentation_runs_in_the_step_with_its_seed(project):
-    Path("own.py").write_text(
-        "import keras\ndef jitter(x, seed):\n    return x + keras.random.normal(x.shape, seed=seed)"
-    )
-    np.savez("data.npz", x_train=np.zeros((16, 8, 8, 3), "uint8"), y_train=np.arange(16) % 3)
-    dataset = 'source = npz("data.npz"); shape = (8, 8, 3); classes = 3; rescale = 1 / 255; batch = 16'
-    batches = project(spec(dataset=dataset, augment='python("own.py:jitter")')).batches()
-    (first, _), (second, _) = first_batches(batches, 2)
-    assert first.std() == pytest.approx(1, abs=0.05) and np.abs(first - second).mean() > 1
-    assert np.array_equal(first_batches(batches, first_step=1)[0][0], second)
+def test_a_folder_whose_name_looks_like_a_pattern_resumes(project, capsys):
+    job = project(spec(save="checkpoints = every(20 steps)")).stop_at(30, "--out", "run[1]").train("--out", "run[1]")
+    assert "Resuming from step 20." in capsys.readouterr().out
+    assert_weights(job.weights("run[1]"), job.train().weights())
+
+
+@jax_only
+def test_with_jax_alone_init_and_run_lead_to_it(cli, monkeypatch):
+    monkeypatch.setattr("tpugen.cli.messages.find_spec", lambda name: None if name == "tensorflow" else name)
+    cli("init", "first")
+    assert tpugen.check("first.tpuspec").plan.strategy.backend == "jax"
+    Path("old.tpuspec").write_text(spec())
+    assert 'set `backend = "jax"`' in cli("run", "old.tpuspec", status=2)

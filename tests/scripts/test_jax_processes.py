@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 
 from tests.scripts.datasets import photo_folder, write_records
@@ -156,7 +157,12 @@ def test_processes_that_differ_stop_and_say_how(project):
     job = team_job(project)
     for output in finished(job, second=["--smoke"], status=1):
         assert re.search(r"Processes 0 and 1 differ in .*--smoke", output), output
+    assert all("the same --replicas" in each for each in finished(job, second=["--replicas", 2], status=1))
     job.train("--device", "cpu")
+    job.script.build_model().save_weights("other.weights.h5")
+    np.savez("few.npz", x=np.zeros((3, 8, 8, 3), "uint8"))
+    for flags, part in [(["--weights", "other.weights.h5"], "the weights"), (["--input", "few.npz"], "the examples")]:
+        assert all(f"differ in {part}" in each for each in finished(job, second=flags, status=1, script="infer.py"))
     assert all("all must see the same" in each for each in finished(job, second=["--out", "other"], status=1))
 
 

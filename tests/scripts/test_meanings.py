@@ -278,3 +278,15 @@ def test_pixels_that_were_scaled_already_are_named(project, capsys):
     [training] = job.data()
     with pytest.raises(SystemExit, match="no value above 1, but the pretrained network takes pixels from 0 to 255"):
         job.fields.check(training)
+
+
+def test_a_feature_far_from_zero_is_standardized_unless_a_stored_run_left_it(project, capsys):
+    times = 1.7e9 + np.arange(200) * 9.0
+    np.savez("data.npz", x_train=np.c_[times, np.full(200, 0.1)], y_train=np.arange(200) % 2)
+    job = project(spec(dataset='source = npz("data.npz"); shape = (2,); classes = 2; standardize = true; batch = 50'))
+    [examples] = job.data()
+    assert job.fields.learned["deviation"] == [pytest.approx(times.std(), rel=0.01), 1]
+    assert capsys.readouterr().out.count("which float32 blurs") == 1
+    (again := job.script.make_fields()).remembered.update(job.fields.learned | {"deviation": [1.0, 1.0]})
+    again.learn(examples)
+    assert again.learned["deviation"] == [1, 1]

@@ -29,6 +29,10 @@ CASES = {
         "optimizer = SGD(learning_rate=0.05, gradient_accumulation_steps=3, clipnorm=0.3, momentum=0.5, weight_decay=0.1)",
         lambda: keras.optimizers.SGD(0.05, gradient_accumulation_steps=3, clipnorm=0.3, momentum=0.5, weight_decay=0.1),
     ),
+    "averaging with accumulation": (
+        "optimizer = SGD(learning_rate=0.05, use_ema=true, ema_momentum=0.5, gradient_accumulation_steps=2)",
+        lambda: keras.optimizers.SGD(0.05, use_ema=True, ema_momentum=0.5, gradient_accumulation_steps=2),
+    ),
     "averaging": (
         "optimizer = SGD(learning_rate=0.05, use_ema=true, ema_momentum=0.5, weight_decay=0.1)",
         lambda: keras.optimizers.SGD(0.05, use_ema=True, ema_momentum=0.5, weight_decay=0.1),
@@ -47,6 +51,7 @@ CASES = {
         ("accumulation", "fit", 1),
         ("accumulation", "custom", 2),
         ("averaging", "fit", 1),
+        ("averaging with accumulation", "fit", 1),
         ("averaging", "custom", 2),
         *(pytest.param("short batch", loop, 8, marks=pytest.mark.full) for loop in ("fit", "custom")),
     ],
@@ -66,7 +71,7 @@ def test_training_agrees_with_plain_keras(project, case, loop, replicas):
         epochs=2,
         shuffle=False,
         verbose=0,
-        callbacks=[keras.callbacks.SwapEMAWeights()] * (case == "averaging"),
+        callbacks=[keras.callbacks.SwapEMAWeights()] * case.startswith("averaging"),
         class_weight={0: 1, 1: 2, 2: 0.5} if keeps else None,
         validation_data=(data["x_test"] / 255, data["y_test"]),
     ).history

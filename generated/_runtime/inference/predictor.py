@@ -3,6 +3,7 @@
 import functools
 import math
 import sys
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,8 +11,9 @@ import keras
 import numpy as np
 
 from ..backend.interface import Backend, Tensor
+from ..backend.team import TEAM
 from ..data.batches import EvalBatches
-from ..data.examples import Examples
+from ..data.examples import Examples, checksum
 from ..fields.base import Columns, Fields
 from ..model.mending import mend
 from ..training.scorer import Scorer
@@ -36,6 +38,19 @@ class Predictor:
         fields.check(examples)
         size = math.ceil(batch_size / backend.replicas) * backend.replicas
         self.batches = EvalBatches(examples, fields, size)
+        if TEAM.size > 1:
+            self.require_one_job()
+
+    def require_one_job(self) -> None:
+        """Each process predicts some rows of every batch."""
+        weights = [np.asarray(weight) for weight in self.model.weights]
+        facts = {
+            "the examples": checksum(self.examples),
+            "the weights": [zlib.crc32(weight.tobytes()) for weight in weights],
+            "the scaling": self.fields.learned,
+            "the batch": self.batches.size,
+        }
+        TEAM.require_agreement(facts, "give all the same scripts, flags and data")
 
     def evaluate(self, loss: keras.Loss, metrics: Metrics) -> dict[str, Any]:
         """Print and give each metric. They must be made in the backend's scope."""
@@ -69,8 +84,7 @@ class Predictor:
             if content == "id":
                 columns[heading] = self.examples.all_ids()
             else:
-                columns |= self.fields.output.columns(
-                    heading, content, self.predictions
-                )
+                output = self.fields.output
+                columns |= output.columns(heading, content, self.predictions)
         if self.backend.is_chief:
             write_predictions(path, columns)

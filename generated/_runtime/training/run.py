@@ -217,6 +217,8 @@ class Run(RunState):
         write_json(self.folder, "run.json", self.record)
         self.backend.on_any_worker(False)  # no worker may leave while another needs it
         out = self.flags.out
+        if not (self.backend.is_chief or self.flags.smoke):
+            return print("The first worker has written the run.")
         print("The smoke run passed." if self.flags.smoke else f"The run is in {out}.")
         if (name := self.spec.weights) and not self.flags.smoke:
             kind = "best" if name.endswith(".weights.h5") else "last"

@@ -70,6 +70,8 @@ class Jax(Backend):
         devices, device = find_devices(flags, flags.replicas or replicas)
         if len({each.process_index for each in devices}) > 1:
             form_team()
+            layout = {"--replicas": len(devices), "`sharding`": sharding}
+            TEAM.require_agreement(layout, "give all the same scripts and flags")
         if sharding == "weights" and device != "cpu":
             # Such a model may not fit on one device, so it is built and loaded on the host.
             jax.config.update("jax_default_device", "cpu")

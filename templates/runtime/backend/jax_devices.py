@@ -42,16 +42,16 @@ def find_devices(flags: DeviceFlags, replicas: int | None) -> tuple[list[Any], s
         if device == "gpu" and has_nvidia_gpu():
             sys.exit(gpu_advice("jax[cuda12]"))
         sys.exit(f"JAX could not start the {device.upper()}: {one_line(error)}")
+    counts = collections.Counter(each.process_index for each in found)
+    if len(set(counts.values())) > 1:
+        problem = "The processes have different numbers of devices"
+        sys.exit(f"{problem}: give all the same --replicas.")
     chosen = []
-    for process in sorted({each.process_index for each in found}):
+    for process in sorted(counts):
         own = [each for each in found if each.process_index == process]
         if len(own) < (replicas or 1):
             sys.exit(f"Found {len(own)} {device.upper()}s, but {replicas} are needed.")
         chosen += own[: replicas or (1 if device == "cpu" else None)]
-    counts = collections.Counter(each.process_index for each in chosen)
-    if len(set(counts.values())) > 1:
-        problem = "The processes have different numbers of devices"
-        sys.exit(f"{problem}: give all the same --replicas.")
     return chosen, device
 
 

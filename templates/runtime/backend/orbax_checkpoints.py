@@ -1,5 +1,6 @@
 """JAX's checkpoint format: a folder with Orbax's arrays, and one JSON text."""
 
+import glob
 import json
 import os
 import tempfile
@@ -31,6 +32,12 @@ def lone_checkpointer(orbax: Any) -> Any:
     return orbax.Checkpointer(handler, multiprocessing_options=alone)
 
 
+def suits_orbax(prefix: str) -> bool:
+    """It takes a path for a pattern. Any other checkpoint goes through a scratch folder."""
+    path = os.path.abspath(prefix)
+    return is_local(prefix) and glob.escape(path) == path
+
+
 def checksum_of_values(values: Sequence[Any]) -> int:
     total = 0
     for value in values:
@@ -46,7 +53,7 @@ def write_orbax(prefix: str, state: str, values: Sequence[Any]) -> None:
     empty = [index for index, value in enumerate(values) if not value.size]
     notes = json.dumps({"checksum": checksum_of_values(tree), "empty": empty})
     with tempfile.TemporaryDirectory() as scratch:
-        local = prefix if is_local(prefix) else scratch
+        local = prefix if suits_orbax(prefix) else scratch
         try:
             checkpointer.save(os.path.abspath(f"{local}/arrays"), {"values": tree})
         except ValueError as error:  # which is how a full disk reaches us
@@ -70,7 +77,7 @@ def read_orbax(prefix: str) -> tuple[dict[str, Any], list[Any]]:
     state = json.loads(read_bytes(f"{prefix}/{STATE_FILE}"))
     with tempfile.TemporaryDirectory() as scratch:
         arrays = f"{prefix}/arrays"
-        if not is_local(prefix):
+        if not suits_orbax(prefix):
             download(arrays, Path(arrays := f"{scratch}/arrays"))
         try:
             values = lone_checkpointer(orbax).restore(os.path.abspath(arrays))["values"]

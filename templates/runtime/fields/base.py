@@ -42,7 +42,12 @@ def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
         mean, count = mean + shift * share, count + size
     deviation = np.sqrt(squares / count)
     varies = deviation > 1e-6 * np.abs(mean)
-    return {"mean": mean.tolist(), "deviation": np.where(varies, deviation, 1).tolist()}
+    for at in np.flatnonzero(~varies & (deviation > 1e-12 * np.abs(mean))):
+        problem = f"feature {at} of {examples.source} is {mean[at]:.6g} give or take {deviation[at]:.2g}"
+        print(f"Warning: {problem}, which float32 blurs: subtract that offset first.")
+    # Differences that may be mere rounding are never enlarged.
+    deviation = np.where(varies, deviation, np.maximum(deviation, 1))
+    return {"mean": mean.tolist(), "deviation": deviation.tolist()}
 
 
 @dataclasses.dataclass(eq=False)
@@ -79,6 +84,11 @@ class Input:
             scaled = features - self.unscaled
             self.learned["mean"][scaled:] = [0.0] * self.unscaled
             self.learned["deviation"][scaled:] = [1.0] * self.unscaled
+            if self.remembered.get("mean") == self.learned["mean"]:
+                # Stored weights keep a feature unscaled that they were trained on so.
+                was_left = np.equal(self.remembered["deviation"], 1)
+                kept = np.where(was_left, 1, self.learned["deviation"])
+                self.learned["deviation"] = kept.tolist()
 
     @property
     def is_picture(self) -> bool:

@@ -47,7 +47,7 @@ def frozen(
 def take_averages(model: keras.Model) -> None:
     """Where the optimizer keeps a moving average, make that the weights."""
     optimizer = inner_optimizer(model.optimizer)
-    if optimizer.use_ema and optimizer.iterations.numpy():
+    if optimizer.use_ema and keras.ops.convert_to_numpy(optimizer.iterations):
         optimizer.finalize_variable_values(model.trainable_variables)
         for variable in model.trainable_variables:
             variable.assign(variable.numpy())  # on JAX, the two would share memory
