@@ -116,7 +116,7 @@ def work(backend):
         [cpu] = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     write_data()
-    for name, text in every_spec(backend).items():
+    for name, text in json.loads(Path("specs.json").read_text()).items():
         if not (path := Path(f"../{name}.pickle")).exists():
             path.write_bytes(pickle.dumps(result_of(name, text)))
 
@@ -131,6 +131,8 @@ def run_side(folder, first_on_path, backends):
     workers = []
     for backend in backends or ["tensorflow"]:
         (folder / backend).mkdir(parents=True, exist_ok=True)
+        # Chosen here, as the matrix depends on what each version's `check` accepts.
+        (folder / backend / "specs.json").write_text(json.dumps(every_spec(backend)))
         variables |= {"KERAS_BACKEND": backend, "PYTHONPATH": f"{first_on_path}{os.pathsep}{ROOT}"}
         command = [sys.executable, "-c", f"from tests.compare_release import work; work({backend!r})"]
         with open(folder / f"{backend}.log", "w") as log:
