@@ -6,10 +6,11 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tests.scripts.project import jax_only, on_backend
+from tests.scripts.project import BACKEND, jax_only
 from tests.specs import ROOT, plan, spec
 from tpugen.probes.scripts import built
 from tpugen.probes.tpu_types import Tpu
@@ -92,11 +93,19 @@ def test_a_model_that_outgrows_a_chip_fits_with_its_weights_divided(cli):
 def measured_on_cpus(planned, size=8):
     """The same path, with four CPUs and their compiler in place of a slice."""
     import jax
+    from jax._src.lib import xla_client
 
     from tpugen.probes.tpu_compiler import Steps
 
+    cpus = jax.devices("cpu")
     with built(planned) as folder:
-        return Steps(job_of(planned, Tpu.named("v5e-4"), 4, folder), jax.devices("cpu")).measure(size)
+        job = job_of(planned, Tpu.named("v5e-4"), 4, folder)
+        if BACKEND == "jax":
+            return Steps(job, cpus).measure(size)
+        # The CPU's client compiles only what it also loads.
+        chip = mock.Mock(**{"client.compile": cpus[0].client.compile_and_load})
+        with mock.patch.object(xla_client, "DeviceList", return_value=xla_client.DeviceList(tuple(cpus[:1]))):
+            return Steps(job, [chip]).measure(size)
 
 
 @jax_only
@@ -110,7 +119,7 @@ def test_sharding_divides_what_a_chip_must_hold(project):
     assert copied > state and state / 4 < divided < state / 2
 
 
-@jax_only
+@pytest.mark.both_backends
 @pytest.mark.parametrize(
     "example",
     [
@@ -119,7 +128,7 @@ def test_sharding_divides_what_a_chip_must_hold(project):
     ],
 )
 def test_the_whole_step_compiles_from_shapes_alone(project, example):
-    answer = measured_on_cpus(plan(on_backend(f'extends "{example}"\n', "jax")))
+    answer = measured_on_cpus(plan(f'extends "{example}"\nstrategy {{ backend = "{BACKEND}" }}\n'))
     assert answer["bytes"] > 0 and answer["flops"] > 0
 
 
