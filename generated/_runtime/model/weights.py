@@ -46,8 +46,8 @@ def frozen(
 
 def take_averages(model: keras.Model) -> None:
     """Where the optimizer keeps a moving average, make that the weights."""
-    optimizer = inner_optimizer(model.optimizer)
-    if optimizer.use_ema and keras.ops.convert_to_numpy(optimizer.iterations):
+    if moving_averages(model):
+        optimizer = inner_optimizer(model.optimizer)
         optimizer.finalize_variable_values(model.trainable_variables)
         for variable in model.trainable_variables:
             variable.assign(variable.numpy())  # on JAX, the two would share memory

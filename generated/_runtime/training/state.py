@@ -97,6 +97,10 @@ class RunState:
         is_noted = (name, source) in self.earlier_record.get("made", {}).items()
         return not (is_noted and path_exists(os.path.join(self.folder, name)))
 
+    def variables(self) -> list[keras.Variable]:
+        """What a checkpoint holds: all that a step may change, but for metrics' sums."""
+        return [*self.model.variables, *self.model.optimizer.variables]
+
     def learning_rate(self) -> float:
         """That of the last step taken."""
         if schedule := schedule_of(self.model.optimizer):

@@ -76,7 +76,7 @@ class Checkpoints(Listener):
         new_rows = run.history[len(self.encoded_history) :]
         self.encoded_history += map(json.dumps, new_rows)
         folder = os.path.join(run.folder, "checkpoints")
-        run.backend.bring_home(run.model.variables + run.model.optimizer.variables)
+        run.backend.bring_home(run.variables())
         state, values = snapshot(run, self.encoded_history)
         try:
             if run.backend.is_chief:

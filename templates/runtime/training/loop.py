@@ -80,10 +80,6 @@ class Loop(Trainer):
         hears_tests = overrides(self.callbacks, TEST_BATCH_HOOKS)
         self.test_steps_per_call = (stated or 1) if hears_tests else None
 
-    def variables(self) -> list[keras.Variable]:
-        """All that a step may change, but for the metrics' sums."""
-        return [*self.model.variables, *self.model.optimizer.variables]
-
     def sums(self) -> list[keras.Variable]:
         return variables_of(self.phase.metrics + self.phase.extra_metrics)
 
@@ -91,7 +87,7 @@ class Loop(Trainer):
         """Compile a step. The result runs it on that many of the next batches."""
         run = self.run
         run_steps = self.backend.repeat_training(
-            step, self.variables(), self.sums(), self.model
+            step, run.variables(), self.sums(), self.model
         )
         if run.flags.profile:
             run_steps = profiled(run_steps, run)
@@ -136,7 +132,7 @@ class Loop(Trainer):
                 self.end_period(period)
                 if phase.is_stopped or self.is_told_to_stop():
                     break
-            self.backend.bring_home(self.variables())
+            self.backend.bring_home(self.run.variables())
             take_averages(model)
             self.hooks.on_train_end(self.logs)
 

@@ -25,7 +25,7 @@ from .sums import sums_of
 
 def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[Any]]:
     """The run's state as JSON, and its variables' values."""
-    variables = run.model.variables + run.model.optimizer.variables
+    variables = run.variables()
     values = [variable.numpy() for variable in variables]
     position = {id(variable): index for index, variable in enumerate(variables)}
     weights = [position[id(weight)] for weight in run.model.weights]
@@ -64,8 +64,7 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
     if run.phase_step > run.phase.steps:
         problem = f"The run is at step {run.step}, beyond its length"
         sys.exit(f"{problem}: raise that, or pass --fresh.")
-    variables = run.model.variables + run.model.optimizer.variables
-    assign_stored(variables, checkpoint.values)
+    assign_stored(run.variables(), checkpoint.values)
     run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
     run.phase.unfinished_sums = state["metrics"]
     print(f"Resuming from step {run.step}.")
