@@ -4,21 +4,25 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ..catalog.records import UNKNOWN
 from ..catalog.rules import parts
 from ..catalog.signatures import OLDEST_KERAS, needed_keras
 from ..diagnostics import Diagnostic, Span
 from ..plan import expressions as e
+from ..plan.fields import OutputField
 from ..plan.model import Node
 from ..plan.plan import Plan
+from ..plan.settings import Infer, Phase
+from ..syntax import tree
 from . import codes, devices, outputs
-from .augment import mixes_labels, read_augment
 from .constants import TopLevel
-from .dataset import model_input, read_dataset
-from .fields import lower_input, lower_output
+from .fields import input_limit, target_limit
 from .graph import INVALID, GraphBuilder
-from .head import has_free_head
+from .head import check_width, has_free_head
 from .loader import Loader, Read, Section
-from .model import build_model, check_blocks
+from .lowering import Lowered, lower
+from .model import Model, build_model, check_blocks
+from .named_fields import with_head
 from .objectives import Objectives
 from .phases import PhaseReader
 from .report import PastLimit, Report
@@ -74,6 +78,18 @@ def analyze(path: str, read: Read) -> Analysis:
     )
 
 
+def _finished_outputs(
+    objectives: list[Objectives], model: Model, phases: list[Phase], infer: Infer, has_free_head: bool
+) -> tuple[OutputField, ...]:
+    found, metrics = [], [*infer.report, *(metric for phase in phases for metric in phase.metrics)]
+    for index, (each, head) in enumerate(zip(objectives, model.heads, strict=True)):
+        output, losses = each.output, [phase.losses[index].value for phase in phases]
+        if output.kind == "number" and not (output.declared or has_free_head):
+            output = replace(output, shape=head.tensor.shape)
+        found.append(replace(output, logits=bool(each.logits), limit=target_limit(output, head, losses, metrics)))
+    return tuple(found)
+
+
 class _Passes:
     def __init__(self, top: TopLevel, path: str) -> None:
         self.top, self._report, self._spec, self._path = top, top.report, top.spec, path
@@ -116,36 +132,49 @@ class _Passes:
             top.warn_of_unused(self._path)
         return plan
 
+    def _objectives(self, lowered: Lowered, model: Model, has_free_head: bool) -> list[Objectives]:
+        found = []
+        for stated, head in zip(lowered.outputs, model.heads, strict=True):
+            output, prefix = with_head(stated, head), f"{stated.name}_" * (len(lowered.outputs) > 1)
+            if not has_free_head:
+                check_width(self._report, output, head)
+            found.append(Objectives(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
+        return found
+
+    def _notes(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        sections, fields = self._spec.sections.values(), self._spec.definitions.values()
+        notes = [
+            (f"{each.role} {each.name.name}", each.comments.all) for each in fields if isinstance(each, tree.Field)
+        ]
+        for section in sections:
+            notes += [
+                (f"{section.kind}.{name}".lstrip("."), each.comments.all) for name, each in section.settings.items()
+            ]
+        return tuple(note for note in notes if note[1])
+
     def _plan(self) -> Plan | None:
         top, report = self.top, self._report
         kinds = ("", "dataset", "strategy", "save", "log", "infer")
         general, dataset, strategy, save, log, infer = (Settings(top, self._section(kind)) for kind in kinds)
-        operations, training = self._section("augment").body, self._phases()
-        data = read_dataset(
-            dataset, None if general.in_doubt("task") else general.value("task"), mixes_labels(operations)
-        )
-        top.finish()
-        for settings in (general, strategy, save, log, infer, *training):
+        training = self._phases()
+        lowered = lower(top, general, dataset, training)
+        for settings in (general, dataset, strategy, save, log, infer, *training):
             settings.read_all()
-        augment, chosen = read_augment(top, operations, data), devices.read_strategy(strategy)
+        data, chosen = lowered.data, devices.read_strategy(strategy)
         if data and not dataset.in_doubt("batch"):
             devices.check_batches(data, chosen, dataset)
-        scaled_by = next((each for each in ("standardize", "rescale") if dataset.value(each)), None)
-        self.builder = GraphBuilder(report, dataset.span(scaled_by) if scaled_by else None)
-        section = self._section("model")
-        start = model_input(data) if data and section.span is not self._start else None
-        if start and dataset.in_doubt("rescale", "standardize"):
-            start = replace(start, pixels=None)
-        model = build_model(top, section, check_blocks(top), start, self.builder)
+        self.builder, section = GraphBuilder(report), self._section("model")
+        starts = dict.fromkeys(lowered.starts, UNKNOWN) if section.span is self._start else lowered.starts
+        model = build_model(top, section, check_blocks(top), starts, lowered.output_names, self.builder)
         if data is None or model is None or dataset.in_doubt("validation", "test", "labels"):
             return None
-        is_free = has_free_head(data, training, infer)
-        objectives = Objectives(report, data, model, is_free)
+        is_free = has_free_head(lowered.outputs[0], training, infer)
+        objectives = self._objectives(lowered, model, is_free)
         readers = [PhaseReader(each, data, model.graph if model.is_whole else None, save["best"]) for each in training]
         read = [each.read(objectives, each is readers[0]) for each in readers]
         phases = [each for each in read if each]
-        saving = outputs.read_save(save, data, [each.logged for each in readers])
-        logging = outputs.read_log(log, data)
+        saving = outputs.read_save(save, [each.logged for each in readers])
+        logging = outputs.read_log(log, lowered.inputs)
         if len(phases) < len(read) or save.in_doubt("best", "model") or dataset.in_doubt("batch"):
             return None
         for settings, phase in zip(training, phases, strict=True):
@@ -160,6 +189,8 @@ class _Passes:
                 codes.CONFLICT, "model", "a subclassed model can't be loaded from a .h5 file", 'use "model.keras"'
             )
         inferring = outputs.read_infer(infer, data, saving, phases[-1], objectives)
+        targets = _finished_outputs(objectives, model, phases, inferring, is_free)
+        as_target = targets[0].limit if targets[0].is_the_input else None
         made = [
             part.value if isinstance(part, e.Value) else getattr(part, "layer", None)
             for part in e.walk((model.graph, phases, inferring))
@@ -170,9 +201,11 @@ class _Passes:
             constants=tuple(top.constants),
             seed=general["seed"].setting(),
             dataset=data,
-            input=lower_input(data, augment, model, tuple(phases), chosen),
-            output=lower_output(data, model, tuple(phases), bool(objectives.logits), is_free),
-            augment=augment,
+            inputs=tuple(
+                replace(field, limit=input_limit(field, index, model.graph, chosen, as_target))
+                for index, field in enumerate(lowered.inputs)
+            ),
+            outputs=targets,
             program=model.program,
             graph=model.graph,
             strategy=chosen,
@@ -183,12 +216,7 @@ class _Passes:
             user_modules=tuple(top.user_code.modules.values()),
             min_keras=max([OLDEST_KERAS, *needed]),
             flag_rules=tuple(report.flag_rules),
-            notes=tuple(
-                (f"{section.kind}.{name}".lstrip("."), setting.comments.all)
-                for section in self._spec.sections.values()
-                for name, setting in section.settings.items()
-                if setting.comments.all
-            ),
+            notes=self._notes(),
         )
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)

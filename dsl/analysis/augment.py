@@ -1,19 +1,23 @@
 """The `augment` section."""
 
+from dataclasses import dataclass
+
 from ..catalog.records import UNKNOWN
 from ..catalog.words import WORDS, words_of
 from ..plan import expressions as e
-from ..plan.settings import Augmentation, Dataset
+from ..plan.fields import InputField, OutputField
+from ..plan.settings import Augmentation
 from ..syntax import tree
 from . import codes
 from .calls import word_argument
 from .constants import TopLevel, is_layer
 from .expressions import evaluate
-from .loader import first_line, names_in
-from .report import Report
+from .loader import Section, first_line, names_in
+from .report import Report, suggest
 from .values import Val, blame, show
 
 _NEED_COLOUR = ("random_saturation", "random_hue")
+_OF_ANY_SIZE = ("random_flip", "random_rotate", "random_zoom", "random_shift")
 FOR_ANY_DATA = ("gaussian_noise", "mixup", "python")
 
 
@@ -37,21 +41,72 @@ def _operation(top: TopLevel, val: Val, comments: tuple[str, ...]) -> Augmentati
     return None
 
 
-def _misfit(operation: Augmentation, earlier: list[Augmentation], data: Dataset) -> tuple[str, str] | None:
-    name, before = operation.name, {each.effect for each in earlier}
-    if not data.is_image and name not in FOR_ANY_DATA:
-        return f"`{name}` needs images, but an example is {data.shape}", ""
-    if name in _NEED_COLOUR and data.shape[2:] != (3,):
-        return f"`{name}` needs three colour channels", "remove it"
-    if "python" in before and data.is_image and (operation.effect == "colours" or name == "gaussian_noise"):
-        return (f"`{name}` needs the pixel range, which is unknown after `python(...)`", "put it first")
-    if operation.effect == "mixes" and data.task == "autoencoder":
+@dataclass(frozen=True)
+class Subject:
+    """The input that is augmented, among all the fields."""
+
+    field: InputField
+    inputs: tuple[InputField, ...]
+    outputs: tuple[OutputField, ...]
+    weighs_rows: bool
+
+    @property
+    def followers(self) -> list[OutputField]:
+        """The targets that lie on the image, and must move with it."""
+
+        def lies_on_image(output: OutputField) -> bool:
+            has_its_sides = output.kind == "array" and (output.shape or ())[:2] == self.field.shape[:2]
+            return (
+                output.kind == "image" or len(output.positions) == 2 or (has_its_sides and len(output.shape or ()) < 4)
+            )
+
+        return list(filter(lies_on_image, self.outputs)) if self.field.kind == "image" else []
+
+
+def _misfit_of_mixing(name: str, subject: Subject) -> tuple[str, str] | None:
+    if subject.outputs[0].is_the_input:
         return "an autoencoder has no labels to mix", "remove it"
-    if operation.effect == "mixes" and data.task == "classification" and data.labels == "sparse":
+    if len(subject.inputs) > 1:
+        return f"`{name}` would mix the targets, but only one of the inputs", "remove it"
+    if subject.weighs_rows or any(output.skips or output.kind in ("image", "array") for output in subject.outputs):
+        return f"`{name}` can't mix row weights, skipped targets or dense ones", "remove it"
+    if any(output.kind == "label" and not output.one_hot for output in subject.outputs):
         return f"`{name}` needs labels that can be blended", 'set `labels = "one_hot"`'
-    if data.task == "autoencoder" and "corrupts" in before and operation.effect != "corrupts":
-        return ("an autoencoder's target is the image before noise and cutout", "put those last")
     return None
+
+
+def _misfit_of_moving(name: str, subject: Subject) -> tuple[str, str] | None:
+    for output in subject.followers:
+        if name == "rand_augment":
+            return f"`{name}` would move the image, but not `{output.name}`", "list the operations that you want"
+        if sum(field.kind == "image" for field in subject.inputs) > 1:
+            return f"with several images, it is unclear which one `{output.name}` moves with", "remove it"
+        if name not in _OF_ANY_SIZE and (output.positions or output.shape or ())[:2] != subject.field.shape[:2]:
+            return f"`{name}` counts in pixels, but `{output.name}` has another size than the image", "remove it"
+    return None
+
+
+def moves_pixels(operation: Augmentation) -> bool:
+    return operation.effect in ("moves", "warps") or operation.name == "rand_augment"
+
+
+def _misfit(operation: Augmentation, earlier: list[Augmentation], subject: Subject) -> tuple[str, str] | None:
+    name, before, field = operation.name, {each.effect for each in earlier}, subject.field
+    is_image = field.kind == "image"
+    if field.dtype != "float32":
+        return f"`{field.name}` holds whole numbers, which can't be augmented", "remove it"
+    if not is_image and name not in FOR_ANY_DATA:
+        what = f"`{field.name}` is not one" if field.declared else f"an example is {field.shape}"
+        return f"`{name}` needs images, but {what}", ""
+    if name in _NEED_COLOUR and field.shape[2:] != (3,):
+        return f"`{name}` needs three colour channels", "remove it"
+    if "python" in before and is_image and (operation.effect == "colours" or name == "gaussian_noise"):
+        return (f"`{name}` needs the pixel range, which is unknown after `python(...)`", "put it first")
+    if operation.effect == "mixes":
+        return _misfit_of_mixing(name, subject)
+    if subject.outputs[0].is_the_input and "corrupts" in before and operation.effect != "corrupts":
+        return ("an autoencoder's target is the image before noise and cutout", "put those last")
+    return _misfit_of_moving(name, subject) if moves_pixels(operation) else None
 
 
 def _resized(report: Report, val: Val, sides: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -78,10 +133,10 @@ def _resized(report: Report, val: Val, sides: tuple[int, ...]) -> tuple[int, ...
     return window
 
 
-def read_augment(top: TopLevel, body: tuple[tree.Statement, ...], data: Dataset | None) -> tuple[Augmentation, ...]:
+def read_augment(top: TopLevel, body: tuple[tree.Statement, ...], subject: Subject | None) -> tuple[Augmentation, ...]:
     report = top.report
     found: list[Augmentation] = []
-    sides = data.shape[:2] if data and data.is_image else None
+    sides = start = subject.field.shape[:2] if subject and subject.field.kind == "image" else None
     resized_at = None
     for statement in body:
         val = evaluate(top, statement.value) if isinstance(statement, tree.Bare) else None
@@ -93,13 +148,31 @@ def read_augment(top: TopLevel, body: tuple[tree.Statement, ...], data: Dataset 
         if val is None or operation is None:
             sides = None
             continue
-        if data and (problem := _misfit(operation, found, data)):
+        if subject and (problem := _misfit(operation, found, subject)):
             report.add(codes.CONFLICT, problem[0], val.span, problem[1])
         if sides:
             before, sides = sides, _resized(report, val, sides)
             resized_at = resized_at if sides == before else val.span
         found.append(operation)
-    if data and resized_at and sides not in (None, data.shape[:2]):
-        message = f"augmented images are {sides}, but the model and validation have {data.shape[:2]}"
-        report.add(codes.SHAPE, message, resized_at, f"end with `random_crop{data.shape[:2]}`")
+    if resized_at and sides not in (None, start):
+        message = f"augmented images are {sides}, but the model and validation have {start}"
+        report.add(codes.SHAPE, message, resized_at, f"end with `random_crop{start}`")
     return tuple(found)
+
+
+def owner_of(top: TopLevel, section: Section, inputs: tuple[InputField, ...]) -> InputField | None:
+    """The input that an `augment` section is for."""
+    named = {field.name: field for field in inputs if field.declared}
+    if label := section.label:
+        if label.name in named:
+            top.definition(label)
+            return named[label.name]
+        hint, fix = suggest(label.name, named, label.span)
+        hint = hint or (f"the inputs are {', '.join(named)}" if named else "remove the name")
+        top.report.add(codes.FIELD, f"there is no input `{label.name}`", label.span, hint, fix=fix)
+        return None
+    likely = [field for field in inputs if field.kind == "image"] or inputs
+    if len(likely) > 1 and section.body:
+        hint = f"write `augment {likely[0].name} {{ }}`"
+        top.report.add(codes.FIELD, "it is unclear which input this is for", section.span, hint)
+    return likely[0] if len(likely) == 1 else None

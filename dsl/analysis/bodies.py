@@ -59,6 +59,7 @@ class Body:
         self.defined_at = {name: val.span for name, val in given.items()}
         for name in _assigned(body):
             self.defined_at.setdefault(name.name, name.span)
+        self.defined_at.setdefault("x", next(iter(given.values())).span)
         self.read = {"x"}
         self.in_doubt: set[str] = set()
 
@@ -72,10 +73,20 @@ class Body:
             val = self.locals[name]
             origin = None if name == "x" else val.origin or val.span
             return replace(val, expr=e.Local(name), span=node.span, origin=origin)
-        if self.graph and not self.in_doubt:
+        if self.graph and not self.in_doubt and name == "x":
+            hint = "apply the first layer to one of them, as in `Dense(8)(facts)`, or write `x = facts`"
+            self.report.add(codes.TENSOR, "with several inputs, `x` starts with no value", node.span, hint)
+        elif self.graph and not self.in_doubt:
             related = (Label(self.defined_at[name], "it is set here, later or in a branch not taken"),)
             self.report.add(codes.UNKNOWN_NAME, f"`{name}` has no value yet", node.span, related=related)
         return unknown(node.span, e.Local(name))
+
+    def attribute(self, node: tree.Attribute) -> Val:
+        return self.top.attribute(node)
+
+    def running_tensor(self, span: Span) -> Val:
+        val = self.locals.get("x") or self.name(tree.Name(span, "x"))
+        return replace(val, expr=e.Local("x"), span=span, origin=None)
 
     def _block(self, node: tree.Expr) -> tree.Block | None:
         if (
@@ -83,7 +94,7 @@ class Body:
             and isinstance(node.callee, tree.Name)
             and node.callee.name not in self.defined_at
         ):
-            found = self.top.definition(node.callee)
+            found = self.top.called(node.callee)
             return found if isinstance(found, tree.Block) else None
         return None
 
@@ -175,6 +186,9 @@ class Body:
         self.report.calls.pop()
         return replace(result, value=inner.locals["x"].value)
 
+    def returned(self, node: tree.Return) -> Val:
+        return refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED)
+
     def run(self) -> tuple[m.Statement, ...]:
         return self._statements(self._body)
 
@@ -198,6 +212,12 @@ class Body:
             case tree.Broken():
                 self.in_doubt.update(node.names, "x")
                 self.top.spec.in_doubt.update(node.names)
+            case tree.Return():
+                hint = "a block gives back `x`; in a loop or a condition, give the tensor a name"
+                self.report.add(
+                    codes.MISPLACED, "`return` is only the last line of `model`", first_line(node.span), hint
+                )
+                self.in_doubt.add("x")
             case _:
                 self.report.add(codes.MISPLACED, "this belongs at the top level of the file", first_line(node.span))
                 self.top.spec.is_whole = False
@@ -212,9 +232,8 @@ class Body:
         return m.Assign(name, val.expr, node.comments.all)
 
     def _bare(self, node: tree.Expr) -> Val:
-        x = replace(self.locals["x"], expr=e.Local("x"), span=node.span, origin=None)
         if isinstance(node, tree.Call) and (block := self._block(node)):
-            return self._call_block(block, node, x)
+            return self._call_block(block, node, self.running_tensor(node.span))
         failures = self.report.failures
         val = evaluate(self, node, "layer")
         if isinstance(val.expr, e.Apply | e.BlockCall) or self.report.failures > failures:
@@ -234,6 +253,7 @@ class Body:
                 codes.TENSOR, f"`{entry.name}` takes a query and a value", node.span, f"write `{entry.name}(...)(x, x)`"
             )
             return unknown(node.span)
+        x = self.running_tensor(node.span)
         return self._apply(val, x, {}, e.Arguments((x.expr,)), node.span)
 
     def _forget(self, body: tuple[tree.Statement, ...]) -> None:

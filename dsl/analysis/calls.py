@@ -10,6 +10,7 @@ from ..catalog.applications import preprocess_scaling
 from ..catalog.kinds import one_of
 from ..catalog.records import REQUIRED, UNKNOWN, Entry, Parameter, Quantity, Tensor
 from ..catalog.rules import parts
+from ..catalog.slots import OBJECT_KINDS
 from ..catalog.words import WORDS
 from ..diagnostics import Fix, Span
 from ..plan import expressions as e
@@ -118,7 +119,8 @@ def derived_call(path: str, span: Span, **given: object) -> Val:
 
 def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
     slots = WORDS[name].slots
-    bound, _, fits = bind(scope, node, name, [Parameter(each, slot.default) for each, slot in slots.items()])
+    parameters = [Parameter(each, slot.default) for each, slot in slots.items()]
+    bound, _, fits = bind(scope, node, name, parameters, OBJECT_KINDS.get)
     for each in slots.keys() & bound.keys():
         what = f"`{each}` of `{name}`"
         fits &= require(scope.report, bound[each], slots[each].expects, what)

@@ -1,6 +1,7 @@
 """The stable code of each kind of diagnostic. Its letter is its severity."""
 
 from ..syntax.report import LIMIT as LIMIT
+from ..syntax.report import SYNTAX as SYNTAX
 
 UNKNOWN_NAME = "E100"
 DEFINED_TWICE = "E101"
@@ -24,6 +25,7 @@ LAYER_NAME = "E203"
 SCALING = "E204"
 NO_KERNEL = "E205"
 HEAD = "E206"
+IDS = "E207"
 
 UNKNOWN_SETTING = "E300"
 REPEATED = "E301"
@@ -35,6 +37,7 @@ MONITOR = "E306"
 BATCH = "E307"
 FREEZE = "E308"
 BACKEND = "E309"
+FIELD = "E310"
 
 UNUSED = "W100"
 NO_EFFECT = "W300"

@@ -16,8 +16,9 @@ from ..plan import expressions as e
 from ..plan.plan import Constant
 from ..syntax import tree
 from . import calls, codes
+from .declarations import checked_field, declaration_of
 from .expressions import evaluate
-from .loader import Spec, names_in
+from .loader import Definition, Spec, names_in
 from .report import Report, suggest
 from .user_code import UserCode
 from .values import Val, show, unknown
@@ -49,6 +50,7 @@ class TopLevel:
         self.constants: list[Constant] = []
         self._values: dict[str, Val] = {}
         self._waiting_for_classes = False
+        self._fields: dict[str, Val | None] = {}  # None while one is being evaluated
 
     def name(self, node: tree.Name, local_names: Iterable[str] = ()) -> Val:
         definition = self.definition(node)
@@ -57,7 +59,11 @@ class TopLevel:
             return replace(val, span=node.span, origin=val.origin or val.span)
         if definition is None and node.name == "classes":
             return self._classes(node.span)
-        if definition or node.name in WORDS or signatures.lookup(node.name):
+        if isinstance(definition, tree.Field):
+            hint = "only `model` sees it, and can apply a block to it" if definition.role == "input" else "`return` it"
+            message = f"the {definition.role} `{node.name}` is not a value here"
+            self.report.add(codes.FIELD, message, node.span, f"{hint}; `{node.name}.size` is its size")
+        elif definition or node.name in WORDS or signatures.lookup(node.name):
             fix = Fix("add the brackets", node.span, f"{node.name}()")
             self.report.add(
                 codes.WRONG_VALUE, f"`{node.name}` must be called", node.span, f"write `{node.name}(...)`", fix=fix
@@ -76,15 +82,58 @@ class TopLevel:
             self._unknown(node, *suggest(node.name, [*local_names, *self.spec.definitions, "classes"], node.span))
         return unknown(node.span)
 
-    def definition(self, node: tree.Name) -> tree.Let | tree.Block | None:
+    def definition(self, node: tree.Name) -> Definition | None:
         found = self.spec.definitions.get(node.name)
         if found:
             self.used.add(node.name)
             self.uses[node.span] = found.name.span
         return found
 
+    def called(self, node: tree.Name) -> Definition | None:
+        """A field can't be called, so it hides no word: `input date = date(...)`."""
+        return None if isinstance(self.spec.definitions.get(node.name), tree.Field) else self.definition(node)
+
+    def field(self, node: tree.Field) -> Val:
+        name = node.name.name
+        if name not in self._fields:
+            self._fields[name] = None
+            outer, self.report.calls = self.report.calls, []
+            self._fields[name] = checked_field(self.report, node, evaluate(self, node.value))
+            self.report.calls = outer
+        if (val := self._fields[name]) is None:
+            self.report.add(codes.CYCLE, f"`{name}` is defined by its own size", node.name.span)
+        return val or unknown(node.span)
+
+    def fields(self, role: str) -> dict[str, Val]:
+        """Those that are not turned off."""
+        nodes = (node for node in self.spec.definitions.values() if isinstance(node, tree.Field) and node.role == role)
+        return {node.name.name: val for node in nodes if (val := self.field(node)).value is not None}
+
+    def attribute(self, node: tree.Attribute) -> Val:
+        owner, name = node.owner, node.name
+        field = self.definition(owner) if isinstance(owner, tree.Name) else None
+        if not isinstance(field, tree.Field):
+            if name.name == "size" and isinstance(owner, tree.Name):
+                fields = [each.name.name for each in self.spec.definitions.values() if isinstance(each, tree.Field)]
+                hint, fix = suggest(owner.name, fields, owner.span)
+                self._unknown(owner, hint or "only an input or an output has a `size`", fix, "input or output")
+            else:
+                hint = "write a name with no module before it: `Dense(10)`, not `layers.Dense(10)`"
+                self.report.add(codes.SYNTAX, "`.` is only for a field's `size`", node.span, hint)
+            return unknown(node.span)
+        val = self.field(field)
+        size = None if val.value is None else UNKNOWN if val.value is UNKNOWN else declaration_of(val).size
+        if name.name != "size" or size is None:
+            hint = "a field of classes or columns has a `size`"
+            self.report.add(codes.FIELD, f"`{field.name.name}` has no `{name.name}`", name.span, hint)
+            return unknown(node.span)
+        return Val(size, e.FieldSize(field.name.name), node.span)
+
     def _classes(self, span: Span) -> Val:
-        if self.classes is None:
+        if self.classes is None and self._fields:
+            message = "`classes` needs exactly one output that has classes"
+            self.report.add(codes.UNKNOWN_NAME, message, span, "write `NAME.size`")
+        elif self.classes is None:
             self.report.add(codes.UNKNOWN_NAME, "this task has no `classes`", span, "write the number of outputs")
         elif self._waiting_for_classes:
             self.report.add(codes.CYCLE, "`classes` is needed to find the number of classes", span)
@@ -96,16 +145,16 @@ class TopLevel:
     def set_classes(self, count: object) -> None:
         self.classes, self._waiting_for_classes = count, False
 
-    def _unknown(self, node: tree.Name, hint: str, fix: Fix | None) -> None:
+    def _unknown(self, node: tree.Name, hint: str, fix: Fix | None, what: str = "name") -> None:
         if self.spec.is_whole and node.name not in self.spec.in_doubt:
-            self.report.add(codes.UNKNOWN_NAME, f"unknown name `{node.name}`", node.span, hint, fix=fix)
+            self.report.add(codes.UNKNOWN_NAME, f"unknown {what} `{node.name}`", node.span, hint, fix=fix)
 
     def call(self, node: tree.Call, kind: Any, scope: Any = None) -> Val:
         scope, callee = scope or self, node.callee
         if not isinstance(callee, tree.Name):
             if evaluate(scope, callee).value is not UNKNOWN:
                 self.report.add(codes.WRONG_VALUE, "this can't be called here", callee.span)
-        elif definition := self.definition(callee):
+        elif definition := self.called(callee):
             what = (
                 "a block, which only a model can use"
                 if isinstance(definition, tree.Block)
@@ -193,6 +242,8 @@ class TopLevel:
         for name, definition in self.spec.definitions.items():
             if isinstance(definition, tree.Let):
                 self.constant(name)
+            elif isinstance(definition, tree.Field):
+                self.field(definition)
 
     def warn_of_unused(self, file: str) -> None:
         """Only where there is no error, which might hide a use."""
@@ -201,6 +252,8 @@ class TopLevel:
             if (span.file, span.line) not in told:
                 self.report.add(codes.UNUSED, f"`{name}` is never used", span, "remove it, or use it")
         for name, definition in self.spec.definitions.items():
+            if isinstance(definition, tree.Field):
+                continue
             if definition.span.file == file and name not in self.used and name not in self.spec.in_doubt:
                 what = "block" if isinstance(definition, tree.Block) else "param" if definition.is_param else "constant"
                 self.report.add(

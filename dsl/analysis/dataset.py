@@ -10,9 +10,10 @@ from ..plan.settings import Batch, Dataset, Source, Split, Task
 from . import codes
 from .calls import word_argument
 from .settings import Settings
-from .values import Flow, Val, blame, show
+from .values import Val, blame, show
 
 _LABEL_ARGUMENTS = ("y", "label", "target")
+_FOR_NAMED_FIELDS = {"table": "csv", "folders": "image_folder"}
 _CLASSIFIES = ("classification", "binary", "multilabel")
 
 
@@ -175,7 +176,7 @@ def _check_source(settings: Settings, name: str, source: Source, data: Dataset) 
         )
 
 
-def _batch(val: Val) -> Batch:
+def batch_of(val: Val) -> Batch:
     return Batch(val.setting(), isinstance(val.value, Quantity))
 
 
@@ -197,9 +198,23 @@ def _held_out(settings: Settings, name: str, task: Task) -> Any:
     return Split(word_argument(val, "fraction").setting(), by.value)
 
 
+def _has_short_sources(settings: Settings) -> bool:
+    hint = "add `input` and `output`"
+    if settings.value("weights"):
+        settings.complain(codes.FIELD, "weights", "row weights need named inputs and outputs", hint)
+    kinds = {name: getattr(settings.value(name), "path", "") for name in ("source", "validation", "test")}
+    for name, kind in kinds.items():
+        if kind in _FOR_NAMED_FIELDS:
+            message = f"`{kind}(...)` only gives columns, and the spec names none"
+            settings.complain(codes.FIELD, name, message, f"{hint}, or use `{_FOR_NAMED_FIELDS[kind]}(...)`")
+            return False
+    return True
+
+
 def read_dataset(settings: Settings, task: Task | None, mixes_labels: bool) -> Dataset | None:
     """Also tells the top level what `classes` is. `task` is None where it is in doubt."""
-    settings.top.wait_for_classes()
+    if not _has_short_sources(settings):
+        task = None
     source = None if settings.in_doubt("source") or task is None else _source(settings["source"], task)
     classes: Any
     classes, names = _classes(settings, task, source) if task else (UNKNOWN, None)
@@ -233,8 +248,8 @@ def read_dataset(settings: Settings, task: Task | None, mixes_labels: bool) -> D
         settings.value("standardize") or False,
         bool(settings.value("shuffle")),
         settings.value("cache") or False,
-        _batch(settings["batch"]),
-        None if settings.value("validation_batch") is None else _batch(settings["validation_batch"]),
+        batch_of(settings["batch"]),
+        None if settings.value("validation_batch") is None else batch_of(settings["validation_batch"]),
         settings.value("last_batch"),
     )
     for name in ("source", "validation", "test"):
@@ -258,13 +273,3 @@ def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
         settings.no_effect("rescale", "`standardize` undoes it")
     if data.validation is None and data.test is None and not settings.in_doubt("validation", "test"):
         settings.no_effect("validation_batch", "there is no validation or test data")
-
-
-def model_input(data: Dataset) -> Flow:
-    """Arrays of images count as 0 to 255 only where `rescale` shows that they are raw."""
-    brightest = data.brightest or (255 if data.is_image and data.rescale else None)
-    if data.standardize:
-        return Flow(data.shape, pixels="standardized")
-    return Flow(
-        data.shape, pixels=(0.0, brightest * (data.rescale.value if data.rescale else 1.0)) if brightest else None
-    )

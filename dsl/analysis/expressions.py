@@ -25,6 +25,8 @@ class Scope(Protocol):
 
     def call(self, node: tree.Call, kind: Any) -> Val: ...
 
+    def attribute(self, node: tree.Attribute) -> Val: ...
+
 
 def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
     """`kind` settles a name that Keras has twice, such as a loss and a metric."""
@@ -36,6 +38,8 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             return scope.name(node)
         case tree.Call():
             return scope.call(node, kind)
+        case tree.Attribute():
+            return scope.attribute(node)
         case tree.ListOf() | tree.TupleOf():
             items = tuple(evaluate(scope, each, kind) for each in node.items)
             is_list = isinstance(node, tree.ListOf)
@@ -117,7 +121,8 @@ class _Unreached:
     """The right side of an `and` or `or` that Python will skip: names count, values don't."""
 
     def __init__(self, scope: Scope) -> None:
-        self.report, self.call, self._scope = scope.report, scope.call, scope
+        self.report, self._scope = scope.report, scope
+        self.call, self.attribute = scope.call, scope.attribute
 
     def name(self, node: tree.Name) -> Val:
         return replace(self._scope.name(node), value=UNKNOWN, items=())

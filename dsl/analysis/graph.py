@@ -15,7 +15,7 @@ from ..catalog.records import UNKNOWN, Applied, Refused
 from ..catalog.signatures import argument
 from ..diagnostics import Label, Span
 from ..plan.expressions import Literal, Made
-from ..plan.model import Graph, Node
+from ..plan.model import Graph, Node, Shape
 from . import codes, limits
 from .report import Report
 from .values import Flow, ListValue, Val, blame, show
@@ -26,6 +26,9 @@ KEEPS_PIXELS = re.compile(
     r"|AutoContrast|Equalization|Solarization|Random\w+|(UpSampling|ZeroPadding|Cropping|\w+Pooling)2D)"
 )
 _KEEPS_ACTIVATION = re.compile(r"layers\.(Identity|Flatten|Reshape|Dropout|Average|GlobalAveragePooling\dD)")
+_KEEPS_IDS = re.compile(r"layers\.(Identity|Flatten|Reshape|RepeatVector|Concatenate)")
+# Layers that take ids, each with the argument that says how many.
+_TAKE_IDS = {"Embedding": "input_dim", "CategoryEncoding": "num_tokens", "Hashing": "", "HashedCrossing": ""}
 _RANGES = {"raw": (0.0, 255.0), "symmetric": (-1.0, 1.0)}
 
 
@@ -53,9 +56,9 @@ def _own_activation(layer: Made) -> Any:
 
 
 class GraphBuilder:
-    def __init__(self, report: Report, scaled_at: Span | None) -> None:
+    def __init__(self, report: Report) -> None:
         self._report = report
-        self._scaled_at = scaled_at  # the setting or layer that last scaled the pixels
+        self._scaled_at: Span | None = None  # of the tensor at hand
         self._named: dict[str, Span] = {}
         self.nodes: list[Node] = []
         self.layers: list[Val] = []
@@ -74,6 +77,8 @@ class GraphBuilder:
             raise self._report.past_limit(f"the model has more than the limit of {limits.LAYERS:,} layers", span)
         made, extra = layer.value, {name: val.value for name, val in options.items()}
         sources = [each for each in rules.parts((inputs.value, *extra.values())) if isinstance(each, Flow)]
+        if not self._reads_ids_rightly(layer, sources):
+            return UNKNOWN
         try:
             applied = self._apply(layer, inputs.value, extra)
         except Refused as refusal:
@@ -109,9 +114,34 @@ class GraphBuilder:
             )
         )
         self.layers.append(layer)
+        self._scaled_at = next((each.scaled_at for each in sources if each.scaled_at), None)
         pixels, activation = self._pixels(layer, sources), self._activation(layer, sources)
-        flows = [Flow(shape, len(self.nodes) - 1, at, pixels, activation) for at, shape in enumerate(applied.shapes)]
+        kept_ids = [each.ids for each in sources if each.ids and _KEEPS_IDS.fullmatch(made.path)]
+        ids = max(kept_ids, key=lambda each: each[1], default=None)
+        flows = [
+            Flow(shape, len(self.nodes) - 1, at, pixels, activation, self._scaled_at, ids)
+            for at, shape in enumerate(applied.shapes)
+        ]
         return flows[0] if len(flows) == 1 else ListValue(flows)
+
+    def _reads_ids_rightly(self, layer: Val, sources: list[Flow]) -> bool:
+        made, held = layer.value, [each.ids for each in sources if each.ids]
+        if not held or ":" in made.path:
+            return True
+        (name, size), kind = max(held, key=lambda each: each[1]), made.path.removeprefix("layers.")
+        if kind not in _TAKE_IDS and not (_KEEPS_IDS.fullmatch(made.path) and len(held) == len(sources)):
+            hint = f"apply `Embedding({name}.size, 8)` to them first, or make the input `one_hot`"
+            self._report.add(codes.IDS, f"{show(made)} would take the ids of `{name}` for amounts", layer.span, hint)
+            return False
+        room = made.get(count := _TAKE_IDS.get(kind, ""))
+        if isinstance(room, int) and room < size:
+            message = f"{show(made)} has room for {room:,} ids, but `{name}` has {size:,}"
+            blame(self._report, codes.IDS, message, layer.arguments[count], f"write `{name}.size`")
+        return True
+
+    def reserve(self, name: str, span: Span) -> None:
+        """An input is a layer too."""
+        self._named[name] = span
 
     def _apply(self, layer: Val, inputs: Any, options: dict[str, Any]) -> Applied:
         made = layer.value
@@ -223,10 +253,10 @@ class GraphBuilder:
             return before.pop() if len(before) == 1 else None
         return None if ":" in made.path else own or "linear"
 
-    def finish(self, start: Flow, end: Flow) -> Graph:
-        """Keep the layers that the output depends on, and warn of the rest."""
+    def finish(self, input_shapes: tuple[Shape, ...], ends: list[Flow]) -> Graph:
+        """Keep the layers that the outputs depend on, and warn of the rest."""
         self._check_automatic_names()
-        needed = {end.node}
+        needed = {end.node for end in ends}
         for index in reversed(range(len(self.nodes))):
             if index in needed:
                 needed.update(self.nodes[index].inputs)
@@ -235,7 +265,9 @@ class GraphBuilder:
             if self.is_whole and index not in needed and index not in consumed:
                 message = f"the result of {show(node.layer)} never reaches the output"
                 self._report.add(codes.UNUSED, message, node.span, "join it to `x`, or remove it")
-        renumbered = {old: new for new, old in enumerate(sorted(needed | {-1}), -1)}
-        kept = [self.nodes[old] for old in renumbered if old >= 0]
-        nodes = tuple(replace(node, inputs=tuple(renumbered[each] for each in node.inputs)) for node in kept)
-        return Graph(start.shape or (), nodes, end.shape)
+        renumbered = {old: new for new, old in enumerate(sorted(index for index in needed if index >= 0))}
+        nodes = tuple(
+            replace(node, inputs=tuple(renumbered.get(each, each) for each in node.inputs))
+            for node in map(self.nodes.__getitem__, renumbered)
+        )
+        return Graph(input_shapes, nodes, tuple((renumbered[end.node], end.output) for end in ends))

@@ -1,73 +1,101 @@
-"""The model's last layers, which must suit the task."""
+"""The model's last layers, which must suit their output."""
 
 from ..diagnostics import Fix
 from ..plan import expressions as e
-from ..plan.settings import Dataset
+from ..plan.fields import OutputField
 from . import codes
 from .expressions import items_of
-from .model import Model
+from .model import Head
 from .report import Report
 from .settings import Settings
 from .values import blame
 
+_TASKS = {
+    "label": "classification",
+    "binary_label": "binary",
+    "labels": "multilabel",
+    "number": "regression",
+    "reconstruction": "autoencoder",
+}
+_KINDS = {
+    "label": "one class among several",
+    "binary_label": "one of two classes",
+    "labels": "any number of classes",
+    "number": "a number",
+    "image": "an image",
+    "array": "an array",
+}
 
-def has_free_head(data: Dataset, training: list[Settings], infer: Settings) -> bool:
+
+def task_of(output: OutputField) -> str:
+    """As a message names what something does not suit."""
+    if output.declared:
+        return f"`{output.name}`, which is {_KINDS[output.kind]}"
+    return f'the task "{_TASKS[output.kind]}"'
+
+
+def task_is(output: OutputField) -> str:
+    return f"`{output.name}` is {_KINDS[output.kind]}" if output.declared else f'the task is "{_TASKS[output.kind]}"'
+
+
+def has_free_head(output: OutputField, training: list[Settings], infer: Settings) -> bool:
     """Whether a regression's outputs meet its targets only in the user's own code."""
     vals = [val for val in items_of(infer["report"]) if val.value != "loss"]
     for settings in training:
         vals += [settings["loss"], *items_of(settings["metrics"])]
-    return data.task == "regression" and all(isinstance(val.expr, e.UserCall) for val in vals)
+    return output.kind == "number" and not output.declared and all(isinstance(val.expr, e.UserCall) for val in vals)
 
 
-def check_width(report: Report, data: Dataset, model: Model) -> None:
-    shape = model.output.shape
-    label = data.source.label
-    wanted, hint = (data.classes,), "end with `Dense(classes)`"
-    if data.task == "binary":
-        wanted, hint = (1,), 'end with `Dense(1, activation="sigmoid")`'
-    elif data.task == "autoencoder":
-        wanted, hint = data.shape, "an autoencoder gives back the shape of its input"  # type: ignore[assignment]
-    elif data.task == "regression":
-        width = len(label) if isinstance(label, tuple) else 1 if data.source.is_table or not shape else shape[-1]
-        wanted, hint = (width,), f"end with `Dense({width})`"
-    if shape is None and model.graph.nodes[-1].layer.path == "layers.Dense":
-        shape = (*wanted[:-1], model.head.value.get("units"))  # its width is known all the same
+def _wanted_shape(output: OutputField, given: tuple[int, ...] | None) -> tuple[tuple[int, ...], str]:
+    if output.kind == "binary_label":
+        return (*output.positions, 1), 'end with `Dense(1, activation="sigmoid")`'
+    if output.classes:
+        count = f"{output.name}.size" if output.declared else "classes"
+        return (*output.positions, output.classes), f"end with `Dense({count})`"
+    if output.kind == "number":
+        [width] = output.shape or (given or (1,))[-1:]
+        return (width,), f"end with `Dense({width})`"
+    hint = "an autoencoder gives back the shape of its input" if output.is_the_input else "make the two alike"
+    return output.shape or (), hint
+
+
+def check_width(report: Report, output: OutputField, head: Head) -> None:
+    shape, layer = head.tensor.shape, head.widening
+    wanted, hint = _wanted_shape(output, shape)
+    if shape is None and head.last.layer.path == "layers.Dense":
+        shape = (*wanted[:-1], layer.value.get("units"))  # its width is known all the same
     if shape is None or shape == wanted:
         return
-    head, message = model.head, f"the model gives {shape}, but the labels need {wanted}"
+    needs = f"`{output.name}` needs" if output.declared else "the labels need"
+    message = f"the model gives {shape}, but {needs} {wanted}"
     if len(shape) > len(wanted):
         hint = "add `Flatten()` or a global pooling before the last `Dense`"
-    elif "units" in head.arguments and len(shape) == 1:
-        blame(report, codes.HEAD, message, head.arguments["units"], hint)
+    elif "units" in layer.arguments and len(shape) == 1:
+        blame(report, codes.HEAD, message, layer.arguments["units"], hint)
         return
-    report.add(codes.HEAD, message, head.span, hint)
+    report.add(codes.HEAD, message, layer.span, hint)
 
 
-def gives_logits(report: Report, data: Dataset, model: Model) -> bool | None:
+def gives_logits(report: Report, output: OutputField, head: Head) -> bool | None:
     """Whether a classifier's outputs are logits, or None if that is unknown. Also checks the activation."""
-    task, activation = data.task, model.output.activation
-    right = "softmax" if task == "classification" else "sigmoid"
-    last = model.graph.nodes[-1]
-    stated = model.head.arguments.get("activation")
+    activation, last = head.tensor.activation, head.last
+    right = "softmax" if output.kind == "label" else "sigmoid"
+    stated = head.widening.arguments.get("activation")
     span = stated.span if stated and stated.value == activation else last.span
-    classifies = data.classes is not None
+    classifies, hint = output.classes is not None, f'use "{right}", or no activation'
     if classifies and activation in ("softmax", "sigmoid") and activation != right:
-        fix = (
-            Fix(f"use {right}", span, f'"{right}"')
-            if stated and span == stated.span and task != "classification"
-            else None
-        )
-        report.add(
-            codes.HEAD,
-            f'a {activation} head does not suit the task "{task}"',
-            span,
-            f'use "{right}", or no activation',
-            fix=fix,
-        )
+        is_certain = stated and span == stated.span and output.kind != "label"
+        fix = Fix(f"use {right}", span, f'"{right}"') if is_certain else None
+        report.add(codes.HEAD, f"a {activation} head does not suit {task_of(output)}", span, hint, fix=fix)
     elif classifies and activation not in (None, "linear", "log_softmax", right):
-        report.add(codes.DOUBTFUL, f"the logits pass through {activation}", span, f'use "{right}", or no activation')
-    elif task == "regression" and activation == "softmax":
+        report.add(codes.DOUBTFUL, f"the logits pass through {activation}", span, hint)
+    elif output.kind == "number" and activation == "softmax":
         report.add(codes.HEAD, "a softmax head can't give free values", span, "remove the activation")
+    elif output.kind == "number" and output.declared and activation not in (None, "linear"):
+        message = (
+            f"the model must give `{output.name}` standardized, but a {activation} head can't give every such value"
+        )
+        report.add(codes.HEAD, message, span, 'remove the activation; `transform="log"` keeps a number above 0')
     if last.layer.path == "layers.Dropout" and activation in ("softmax", "sigmoid"):
         report.add(
             codes.DOUBTFUL, "this drops out the probabilities themselves", last.span, "put it before the last layer"

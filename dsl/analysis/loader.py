@@ -14,7 +14,7 @@ from . import codes, limits
 from .report import Report, suggest
 
 Read: TypeAlias = Callable[[str], bytes]
-Definition: TypeAlias = tree.Let | tree.Block
+Definition: TypeAlias = tree.Let | tree.Block | tree.Field
 
 
 @dataclass
@@ -34,6 +34,10 @@ class Spec:
     in_doubt: set[str] = field(default_factory=set)
     is_whole: bool = True  # false if a file could not be read
 
+    @property
+    def has_broken_field(self) -> bool:
+        return tree.BROKEN_FIELD in self.in_doubt
+
 
 def names_in(node: object) -> list[tree.Name]:
     found, pending = [], [node]
@@ -45,6 +49,8 @@ def names_in(node: object) -> list[tree.Name]:
             pending += part
         elif isinstance(part, tree.Argument):
             pending.append(part.value)
+        elif isinstance(part, tree.Attribute):
+            pending.append(part.owner)
         elif isinstance(part, tree.Quantity):
             pending.append(part.amount)
         elif hasattr(part, "span"):
@@ -124,7 +130,7 @@ class Loader:
 
     def _add(self, spec: Spec, statement: tree.Statement) -> None:
         match statement:
-            case tree.Let() | tree.Block():
+            case tree.Let() | tree.Block() | tree.Field():
                 self._define(spec, statement)
             case tree.Import():
                 self._import(spec, statement)
@@ -154,7 +160,8 @@ class Loader:
     def _import(self, spec: Spec, statement: tree.Import) -> None:
         library = self._follow(statement.path)
         for definition in library.definitions.values():
-            self._define(spec, definition)
+            if not (library.sections and isinstance(definition, tree.Field)):  # a whole spec keeps its own
+                self._define(spec, definition)
         spec.in_doubt |= library.in_doubt
         spec.is_whole &= library.is_whole
 
@@ -176,9 +183,9 @@ class Loader:
                 )
             spec.is_whole = False
             return
-        if label and kind not in ("model", "train"):
+        if label and kind not in ("model", "train", "augment"):
             self._report.add(codes.MISPLACED, f"`{kind}` takes no name", label.span, "remove it")
-        key = (kind, label.name if label and kind == "train" else None)
+        key = (kind, label.name if label and kind in ("train", "augment") else None)
         section = Section(kind, label, node.kind.span)
         if key in spec.sections:
             hint = "name each phase: `train head { }`" if kind == "train" else "merge the two"
@@ -265,7 +272,7 @@ def check_not_reserved(report: Report, name: tree.Name) -> None:
     if name.name in RESERVED_NAMES:
         report.add(
             codes.RESERVED,
-            f"`{name.name}` is reserved for a later version of the language",
+            f"`{name.name}` is reserved for the language",
             name.span,
             "pick another name",
         )

@@ -10,11 +10,13 @@ from ..catalog.records import Quantity
 from ..catalog.signatures import argument
 from ..diagnostics import Label
 from ..plan import expressions as e
-from ..plan.settings import Dataset, Metric
+from ..plan.fields import OutputField
+from ..plan.settings import Metric
 from . import codes
-from .calls import derived_call
-from .head import check_width, gives_logits
-from .model import Model
+from .calls import derived_call, word_argument
+from .expressions import items_of
+from .head import gives_logits, task_is, task_of
+from .model import Head
 from .report import Report, suggest
 from .settings import Settings
 from .values import Val, blame, show
@@ -26,6 +28,15 @@ _SHORT_LOSSES = {
     "msle": "MeanSquaredLogarithmicError",
     "bce": "BinaryCrossentropy",
     "kld": "KLDivergence",
+}
+# These take the targets' own sign and size, which standardizing takes away.
+_NOT_FOR_STANDARDIZED = re.compile(
+    r"Poisson|.*(Logarithmic|Percentage).*|KLDivergence|Binary.*|.*Hinge|CosineSimilarity"
+)
+_ERRORS = {
+    "mae": "metrics.MeanAbsoluteError",
+    "mse": "metrics.MeanSquaredError",
+    "rmse": "metrics.RootMeanSquaredError",
 }
 _THRESHOLDED = re.compile(r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)")
 _SWEEPING = re.compile(r"AUC|\w+At\w+")
@@ -57,22 +68,41 @@ def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
     return replace(derived_call(f"{module}.{name}", val.span), comments=val.comments)
 
 
+def _with_name(call: e.KerasCall | e.UserCall, val: Val, name: str) -> e.Arguments:
+    written = call.arguments
+    if "name" in val.arguments and "name" not in dict(written.named):  # it was given by position
+        written = e.Arguments(named=tuple((key, each.expr) for key, each in val.arguments.items()))
+    others = tuple(pair for pair in written.named if pair[0] != "name")
+    return replace(written, named=(*others, ("name", e.Literal(name))))
+
+
 class Objectives:
-    def __init__(self, report: Report, data: Dataset, model: Model, has_free_head: bool) -> None:
-        self._report, self._data, self._model = report, data, model
-        self._classifies = data.classes is not None
-        self._is_exclusive = data.task == "classification"
-        self._is_sparse = self._is_exclusive and data.labels == "sparse"
-        if not has_free_head:
-            check_width(report, data, model)
-        self.logits = gives_logits(report, data, model)  # None while the last activation is unknown
+    """Of one output. `word` is a named one's call, and `prefix` starts the names of its metrics."""
+
+    def __init__(
+        self, report: Report, output: OutputField, head: Head, is_whole: bool, word: Val | None, prefix: str
+    ) -> None:
+        self._report, self._head, self._is_whole, self._prefix = report, head, is_whole, prefix
+        self.output, self._word = output, word
+        self._classifies = output.classes is not None
+        self._is_exclusive = output.kind == "label"
+        self._is_sparse = self._is_exclusive and not output.one_hot
+        self.logits = gives_logits(report, output, head)  # None while the last activation is unknown
+
+    @property
+    def own_metrics(self) -> tuple[Val, ...]:
+        return items_of(word_argument(self._word, "metrics")) if self._word else ()
 
     def loss(self, settings: Settings) -> Val | None:
         val: Val | None = settings["loss"]
         assert val is not None
         if settings.in_doubt("loss"):
             return None
-        if val.value is None:
+        if self._word and (own := word_argument(self._word, "loss")).value is not None:
+            if val.value is not None and not self._prefix:
+                settings.complain(codes.REPEATED, "loss", f"`{self.output.name}` states its loss already", "remove one")
+            val = own
+        elif val.value is None or self._prefix:
             return self._default_loss(settings)
         if isinstance(val.value, str):
             val = class_named(self._report, val, "loss", "losses")
@@ -97,25 +127,36 @@ class Objectives:
                 val.span,
                 "state `axis` where it has one, or use `python(...)`",
             )
+        elif self._word and self.output.kind == "number" and _NOT_FOR_STANDARDIZED.fullmatch(val.value.path[7:]):
+            message = f"{show(val.value)} does not suit `{self.output.name}`, which the loss sees standardized"
+            hint = 'use `transform="log"` with the default loss, or `array(...)`, which leaves a target as it is'
+            self._report.add(codes.LOSS, message, val.span, hint)
         elif self._fits_labels(val, codes.LOSS):
             self._check_logits(val, codes.LOSS)
         return val
 
     def _default_loss(self, settings: Settings) -> Val | None:
-        task, span = self._data.task, settings.section.span
-        if task == "autoencoder":
-            settings.missing("loss", "an autoencoder states it, such as `MeanSquaredError()`")
-        elif task == "regression":
+        kind, span = self.output.kind, settings.section.span
+
+        def missing(hint: str) -> None:
+            if self._word:
+                self._report.add(codes.MISSING, f"`{self.output.name}` needs `loss`", self._word.span, hint)
+            else:
+                settings.missing("loss", hint)
+
+        if kind == "number":
             return derived_call("losses.MeanSquaredError", span)
-        elif self.logits is None and self._model.is_whole:
-            settings.missing("loss", "the last activation is not known, so state the loss with its `from_logits`")
+        if not self._classifies:
+            missing(f"{'a dense target' if self._word else 'an autoencoder'} states it, such as `MeanSquaredError()`")
+        elif self.logits is None and self._is_whole:
+            missing("the last activation is not known, so state the loss with its `from_logits`")
         else:
             family = "SparseCategorical" if self._is_sparse else "Categorical" if self._is_exclusive else "Binary"
             return derived_call(f"losses.{family}Crossentropy", span, from_logits=bool(self.logits))
         return None
 
     def _fits_labels(self, val: Val, code: str) -> bool:
-        task, name = self._data.task, val.value.path.partition(".")[2]
+        task, name = task_is(self.output), val.value.path.partition(".")[2]
         takes_indices = name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
         is_categorical = takes_indices or "Categorical" in name or name.startswith("OneHot")
         is_binary = name.startswith("Binary") or _THRESHOLDED.fullmatch(name) or _SWEEPING.fullmatch(name)
@@ -133,9 +174,9 @@ class Objectives:
         elif name in ("IoU", "MeanIoU"):
             return self._fits_iou(val, name)
         elif is_categorical and not self._is_exclusive:
-            problem, hint = f'is for one class among several, but the task is "{task}"', ""
-        elif is_binary and ((task == "regression" and not is_share) or self._is_sparse):
-            problem, hint = f'is for yes-or-no labels, but the task is "{task}"', (
+            problem, hint = f"is for one class among several, but {task}", ""
+        elif is_binary and ((self.output.kind == "number" and not is_share) or self._is_sparse):
+            problem, hint = f"is for yes-or-no labels, but {task}", (
                 'for many classes use "accuracy" or "macro_f1"' if code == codes.METRIC else ""
             )
         elif name == "BinaryAccuracy" and self._is_exclusive:
@@ -146,6 +187,7 @@ class Objectives:
             forms = ("one-hot labels", "class indices")
             problem = f"takes {forms[takes_indices]}, but the labels are {forms[self._is_sparse]}"
             hint = f'set `labels = "{"sparse" if takes_indices else "one_hot"}"` in `dataset`, or use the other form'
+            hint = "use the other form, which the loss has" if self._word else hint
         else:
             return True
         self._report.add(code, f"`{name}` {problem}", val.span, hint)
@@ -155,7 +197,7 @@ class Objectives:
         takes_indices = [argument(val.value, side) for side in ("sparse_y_true", "sparse_y_pred")]
         if self._is_exclusive and takes_indices == [self._is_sparse, False]:
             return True
-        can_run = self._data.task == "binary" or (takes_indices[0] == takes_indices[1] and not self._is_sparse)
+        can_run = self.output.kind == "binary_label" or (takes_indices[0] == takes_indices[1] and not self._is_sparse)
         hint = (
             f"set `sparse_y_true={show(self._is_sparse)}, sparse_y_pred=false`"
             if self._is_exclusive
@@ -167,13 +209,11 @@ class Objectives:
 
     def _check_logits(self, val: Val, code: str) -> None:
         stated, name = argument(val.value, "from_logits"), val.value.path.partition(".")[2]
-        activation = self._model.output.activation
+        activation = self._head.tensor.activation
         are_logits = self.logits if self._classifies else None if activation is None else activation != "sigmoid"
         if stated is not None and are_logits is None and code == codes.LOSS and self._classifies:
             self.logits = stated
-        related = (
-            Label(self._model.graph.nodes[-1].span, f"this gives {'logits' if are_logits else 'probabilities'}"),
-        )
+        related = (Label(self._head.last.span, f"this gives {'logits' if are_logits else 'probabilities'}"),)
         if stated is not None and are_logits not in (None, stated):
             takes, gets = ("logits", "probabilities") if stated else ("probabilities", "logits")
             hint = f"write `{name}(from_logits={show(are_logits)})`" + ", or leave the loss out" * (code == codes.LOSS)
@@ -197,14 +237,12 @@ class Objectives:
     def metrics(self, vals: tuple[Val, ...]) -> tuple[Metric, ...]:
         found: dict[str, Metric] = {}
         for val in vals:
-            metric = self._word(val) if isinstance(val.value, str) else self._class(val)
+            metric = self._named(val) if isinstance(val.value, str) else self._class(val)
             if metric is None:
                 continue
-            if (
-                metric.name in found
-                or metric.name in ("loss", "step", "learning_rate", "confusion", "per_class")
-                or metric.name.startswith("val_")
-            ):
+            bare = metric.name.removeprefix(self._prefix)
+            is_ours = bare in ("loss", "step", "learning_rate", "confusion", "per_class") or bare.startswith("val_")
+            if metric.name in found or is_ours:
                 self._report.add(
                     codes.METRIC,
                     f"the name {show(metric.name)} is taken",
@@ -222,44 +260,54 @@ class Objectives:
         name = argument(made, "name") or _LOGGED_NAMES.get(own, snake)
         if isinstance(expr, e.KerasCall) and self._fits_labels(val, codes.METRIC):
             self._check_logits(val, codes.METRIC)
-            if own in ("F1Score", "FBetaScore") and made.get("average") is None and self._data.task != "binary":
+            if own in ("F1Score", "FBetaScore") and made.get("average") is None and self.output.kind != "binary_label":
                 self._report.add(
                     codes.METRIC, f"`{own}` gives a figure for each class", val.span, 'add average="macro"'
                 )
         if not isinstance(name, str):
             blame(self._report, codes.WRONG_VALUE, "a metric's name must be a string", val.arguments["name"])
             return None
-        if "name" not in val.arguments:
-            expr = replace(
-                expr, arguments=replace(expr.arguments, named=(*expr.arguments.named, ("name", e.Literal(name))))
-            )
+        name = self._prefix + name
+        if "name" not in val.arguments or self._prefix:
+            expr = replace(expr, arguments=_with_name(expr, val, name))
         named = e.Made(made.path, tuple(sorted({**dict(made.arguments), "name": name}.items())))
-        return Metric(name, e.Value(named, expr))
+        return Metric(name, e.Value(named, expr), self.output.name)
 
-    def _word(self, val: Val) -> Metric | None:
-        word, task = val.value, self._data.task
-        is_yes_or_no = task in ("binary", "multilabel")
-        cut = 0.0 if self.logits else 0.5
-        given: dict[str, object] = {}
+    def meaning_of(self, word: str) -> tuple[str, dict[str, object]] | None:
+        """The class and arguments that a metric's word stands for, if it suits this output."""
+        output = self.output
+        is_yes_or_no, cut = output.kind in ("binary_label", "labels"), 0.0 if self.logits else 0.5
+        if word == "accuracy" and self._is_exclusive:
+            return f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy", {}
+        if word == "accuracy" and is_yes_or_no:
+            return "metrics.BinaryAccuracy", {"threshold": cut}
+        if word == "auc" and is_yes_or_no:
+            return "RocAuc", {
+                "from_logits": bool(self.logits),
+                "labels": output.classes if output.kind == "labels" else 1,
+            }
+        if word in ("precision", "recall") and is_yes_or_no:
+            return f"metrics.{word.title()}", {"thresholds": cut if self.logits else None}
+        if (word.startswith("macro_") or word in ("iou", "dice")) and self._classifies:
+            return "MacroScore", {"classes": output.classes, **({"threshold": cut} if is_yes_or_no else {})}
+        if word == "perplexity" and self._is_exclusive:
+            return "Perplexity", {"from_logits": bool(self.logits)}
+        if word in _ERRORS and not self._classifies:
+            return _ERRORS[word], {}
+        if word in ("rmsle", "r2") and output.kind == "number":
+            [columns] = output.shape or (self._head.tensor.shape or (1,))[-1:]
+            return ("Rmsle", {}) if word == "rmsle" else ("RSquared", {"columns": columns} if columns > 1 else {})
+        return None
+
+    def _named(self, val: Val) -> Metric | None:
+        word = val.value
         if val.params:
             self._report.add(codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`")
-        if word == "accuracy" and self._is_exclusive:
-            path = f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy"
-        elif word == "accuracy" and is_yes_or_no:
-            path, given = "metrics.BinaryAccuracy", {"threshold": cut}
-        elif word == "auc" and is_yes_or_no:
-            path, given = "RocAuc", {
-                "from_logits": bool(self.logits),
-                "labels": 1 if task == "binary" else self._data.classes,
-            }
-        elif word in ("precision", "recall") and is_yes_or_no:
-            path, given = f"metrics.{word.title()}", {"thresholds": cut if self.logits else None}
-        elif word.startswith("macro_") and self._classifies:
-            path, given = "MacroScore", {"classes": self._data.classes, **({"threshold": cut} if is_yes_or_no else {})}
-        elif word in ("mae", "rmse") and not self._classifies:
-            path = "metrics.MeanAbsoluteError" if word == "mae" else "metrics.RootMeanSquaredError"
-        else:
-            hint = f'use "macro_{word}"' if word in ("precision", "recall") and self._is_exclusive else "remove it"
-            blame(self._report, codes.METRIC, f'"{word}" does not suit the task "{task}"', val, hint)
-            return None
-        return Metric(word, derived_call(path, val.span, name=word, **given).setting())
+        if meaning := self.meaning_of(word):
+            made = derived_call(meaning[0], val.span, name=self._prefix + word, **meaning[1])
+            return Metric(self._prefix + word, made.setting(), self.output.name)
+        hint = f'use "macro_{word}"' if word in ("precision", "recall") and self._is_exclusive else "remove it"
+        if self._word and self.output.classes == 2 and word == "auc":
+            hint = "give the head one unit, which makes it binary"
+        blame(self._report, codes.METRIC, f'"{word}" does not suit {task_of(self.output)}', val, hint)
+        return None

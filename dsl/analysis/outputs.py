@@ -2,30 +2,33 @@
 
 from typing import Any
 
+from ..plan.fields import InputField, OutputField
 from ..plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Phase, Save, TensorBoard
 from . import codes
 from .calls import word_argument
 from .expressions import items_of
+from .head import task_of
 from .objectives import Objectives
-from .phases import read_monitor
+from .phases import Logged, read_monitor
+from .report import Report
 from .settings import Settings, duration
 from .values import Val, blame, constant, show
 
 _CLASS_COLUMNS = ("id", "class_index", "class_name", "probabilities")
 _COLUMNS = {
-    "classification": (*_CLASS_COLUMNS, "probability"),
-    "binary": (*_CLASS_COLUMNS, "probability", "positive_probability"),
-    "multilabel": _CLASS_COLUMNS,
-    "regression": ("id", "value"),
-    "autoencoder": ("id", "error"),
+    "label": (*_CLASS_COLUMNS, "probability"),
+    "binary_label": (*_CLASS_COLUMNS, "probability", "positive_probability"),
+    "labels": _CLASS_COLUMNS,
+    "reconstruction": ("id", "error"),
+    **dict.fromkeys(["number", "image", "array"], ("id", "value")),
 }
-_ONE_CLASS = (("id", "id"), ("prediction", "class_name"), ("probability", "probability"))
-_DEFAULT_COLUMNS = {
-    "classification": _ONE_CLASS,
-    "binary": _ONE_CLASS,
-    "multilabel": (("id", "id"), ("prediction", "class_name"), ("probability", "probabilities")),
-    "regression": (("id", "id"), ("prediction", "value")),
-    "autoencoder": (("id", "id"), ("error", "error")),
+_ONE_CLASS = (("prediction", "class_name"), ("probability", "probability"))
+_UNNAMED_COLUMNS = {
+    "label": _ONE_CLASS,
+    "binary_label": _ONE_CLASS,
+    "labels": (("prediction", "class_name"), ("probability", "probabilities")),
+    "number": (("prediction", "value"),),
+    "reconstruction": (("error", "error"),),
 }
 
 
@@ -40,10 +43,12 @@ def _every(settings: Settings, name: str, foreign: str) -> Val | None:
     return word
 
 
-def read_save(settings: Settings, data: Dataset, logged: list[list[str] | None]) -> Save:
+def read_save(settings: Settings, logged: list[Logged | None]) -> Save:
     best = None
     if settings.value("best") is not None and all(logged):
-        in_all = [name for name in logged[0] or () if all(name in (each or ()) for each in logged)]
+        in_all = {
+            name: bare for name, bare in (logged[0] or {}).items() if all(name in (each or ()) for each in logged)
+        }
         best = read_monitor(settings.report, settings["best"], in_all)
     word = _every(settings, "checkpoints", "images")
     checkpoints = (
@@ -52,19 +57,18 @@ def read_save(settings: Settings, data: Dataset, logged: list[list[str] | None])
     return Save(settings.value("model"), best, checkpoints, tuple(dict.fromkeys(settings.value("export") or ())))
 
 
-def read_log(settings: Settings, data: Dataset) -> Log:
-    tensorboard = None
+def read_log(settings: Settings, inputs: tuple[InputField, ...]) -> Log:
+    tensorboard, has_images = None, any(field.kind == "image" for field in inputs)
+    no_images = "no input is an image" if inputs[0].declared else f"examples of {inputs[0].shape} are not images"
     if word := _every(settings, "tensorboard", "keep"):
         interval, images = word_argument(word, "interval"), word_argument(word, "images")
         tensorboard = TensorBoard(duration(interval), images.value)
         if tensorboard.every.unit == "minutes":
             blame(settings.report, codes.UNIT, "TensorBoard is written by steps or epochs", interval)
-        if images.value and not data.is_image:
-            blame(
-                settings.report, codes.CONFLICT, f"examples of {data.shape} are not images", images, "remove `images`"
-            )
-    if settings.value("preview") and not data.is_image:
-        settings.complain(codes.CONFLICT, "preview", f"examples of {data.shape} are not images", "remove `preview`")
+        if images.value and not has_images:
+            blame(settings.report, codes.CONFLICT, no_images, images, "remove `images`")
+    if settings.value("preview") and not has_images:
+        settings.complain(codes.CONFLICT, "preview", no_images, "remove `preview`")
     summary, preview, curves = (bool(settings.value(each)) for each in ("summary", "preview", "curves"))
     return Log(duration(settings["every"]), summary, preview, curves, tensorboard)
 
@@ -82,35 +86,75 @@ def _weights(settings: Settings, save: Save) -> Any:
     return stated or ("best" if save.best else "final")
 
 
-def _report(settings: Settings, data: Dataset, last: Phase, objectives: Objectives) -> tuple[Metric, ...]:
-    if settings.value("report") is not None:
-        return objectives.metrics(
-            tuple(each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion"))
-        )
-    lacks_accuracy = data.classes is not None and all(each.name != "accuracy" for each in last.metrics)
-    return last.metrics + objectives.metrics((constant("accuracy", settings.section.span),) * lacks_accuracy)
+def _report(settings: Settings, last: Phase, objectives: list[Objectives]) -> tuple[Metric, ...]:
+    found: list[Metric] = []
+    stated = tuple(each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion"))
+    if len(objectives) > 1:
+        for val in stated:
+            if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in objectives)):
+                hint = "with several outputs, list words, each of which goes to the outputs that it suits"
+                blame(settings.report, codes.METRIC, f"{show(val.value)} suits no output", val, hint)
+    for each in objectives:
+        if settings.value("report") is None:
+            trained = [metric for metric in last.metrics if metric.output == each.output.name]
+            accuracy = each.metrics((constant("accuracy", settings.section.span),) * bool(each.output.classes))
+            found += trained + [metric for metric in accuracy if metric.name not in [own.name for own in trained]]
+        elif len(objectives) > 1:
+            found += each.metrics(
+                tuple(val for val in stated if isinstance(val.value, str) and each.meaning_of(val.value))
+            )
+        else:
+            found += each.metrics(stated)
+    return tuple(found)
 
 
-def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, objectives: Objectives) -> Infer:
+def _check_content(report: Report, val: Val, outputs: list[OutputField]) -> None:
+    name, _, word = val.value.rpartition(".")
+    meant = [output for output in outputs if output.declared and output.name == name] if name else outputs
+    if val.value == "id":
+        return
+    if len(meant) != 1:
+        problem = f"there is no output {show(name)}" if name else f"of which output is {show(word)}?"
+        example = f"{outputs[0].name}.{word}" if outputs[0].declared else word
+        blame(report, codes.CONFLICT, problem, val, f'write "{example}"')
+    elif word not in _COLUMNS[meant[0].kind] or word == "id":
+        hint = f"it has {', '.join(_COLUMNS[meant[0].kind][bool(name) :])}"
+        blame(report, codes.CONFLICT, f"{show(word)} does not suit {task_of(meant[0])}", val, hint)
+
+
+def _default_columns(outputs: list[OutputField]) -> tuple[tuple[str, str], ...]:
+    if not outputs[0].declared:
+        return (("id", "id"), *_UNNAMED_COLUMNS[outputs[0].kind])
+    return (
+        ("id", "id"),
+        *((each.name, f"{each.name}.{'class_name' if each.classes else 'value'}") for each in outputs),
+    )
+
+
+def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, objectives: list[Objectives]) -> Infer:
+    outputs = [each.output for each in objectives]
     on: Any = settings.value("on") or ("test" if data.test else "validation" if data.validation else None)
+    is_scored = on and (getattr(getattr(data, on), "labelled", True) or outputs[0].is_the_input)
+    # Only the file itself tells whether a named field's test data has targets.
+    may_lack_labels = on == "test" and (not is_scored or data.task is None)
+    also_on_validation = bool(may_lack_labels and data.validation)
     if on and getattr(data, on) is None:
         settings.complain(codes.CONFLICT, "on", f"there is no {on} data", f"add `{on}` to `dataset`")
-    elif on is None or not (getattr(getattr(data, on), "labelled", True) or data.task == "autoencoder"):
+    elif not (is_scored or also_on_validation):
         settings.no_effect("report", "there are no labels to compare with")
     stated = settings.value("report")
     confusion = "confusion" in (stated or ())
-    if confusion and data.task not in ("classification", "binary"):
-        settings.complain(codes.METRIC, "report", f'"confusion" does not suit the task "{data.task}"', "remove it")
+    if confusion and not any(output.is_one_class for output in outputs):
+        settings.complain(codes.METRIC, "report", f'"confusion" does not suit {task_of(outputs[0])}', "remove it")
     for val in items_of(settings["columns"]):
-        if val.value not in _COLUMNS[data.task]:
-            message = f'{show(val.value)} does not suit the task "{data.task}"'
-            blame(settings.report, codes.CONFLICT, message, val, f"it has {', '.join(_COLUMNS[data.task])}")
+        _check_content(settings.report, val, outputs)
     return Infer(
         _weights(settings, save),
         on,
         stated is None or "loss" in stated,
-        _report(settings, data, last, objectives),
+        _report(settings, last, objectives),
         confusion,
         settings.optional("output"),
-        tuple(settings.value("columns") or _DEFAULT_COLUMNS[data.task]),
+        tuple(settings.value("columns") or _default_columns(outputs)),
+        also_on_validation,
     )

@@ -4,32 +4,40 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..catalog.applications import is_pretrained
 from ..catalog.rules import parts
 from ..catalog.signatures import argument
 from ..plan import expressions as e
 from ..plan.durations import in_steps, steps_per_epoch
+from ..plan.fields import OutputField
 from ..plan.model import Graph
 from ..plan.settings import Dataset, Duration, Metric, Monitor, Patience, Phase, Schedule
 from . import codes
 from .calls import word_argument
 from .expressions import items_of
+from .head import task_of
 from .objectives import Objectives, class_named
 from .report import Report, suggest
 from .settings import Settings, duration, optional
 from .values import Val, blame, constant, show
 
-_RISING = re.compile(r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_")
-_FALLING = re.compile(r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_")
+_RISING = re.compile(
+    r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_|dice$"
+)
+_FALLING = re.compile(r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_|mse$|rmsle$|perplexity")
 
 
-def read_monitor(report: Report, val: Val, logged: list[str]) -> Monitor:
+Logged: TypeAlias = dict[str, str]  # each logged name, and that without its output's
+
+
+def read_monitor(report: Report, val: Val, logged: Logged) -> Monitor:
     """`val` is `lowest(...)`, `highest(...)`, or a name whose direction is plain."""
     is_word = isinstance(val.value, e.Made)
     name = word_argument(val, "name") if is_word else val
-    rises, falls = _RISING.search(name.value), _FALLING.search(name.value)
+    bare = logged.get(name.value, name.value)
+    rises, falls = _RISING.search(bare), _FALLING.search(bare)
     natural = "highest" if rises and not falls else "lowest" if falls and not rises else None
     goal: Any = val.value.path if is_word else natural
     if name.value not in logged:
@@ -61,30 +69,47 @@ def _counts(val: Val) -> bool:
     return bool(val.params or val.setting().value)
 
 
-def logged_names(metrics: tuple[Metric, ...], data: Dataset) -> list[str]:
-    names = ["loss", *(each.name for each in metrics)]
-    return names + [f"val_{each}" for each in names if data.validation]
+def logged_names(metrics: tuple[Metric, ...], outputs: list[str], data: Dataset) -> Logged:
+    names = {"loss": "loss"} | {f"{name}_loss": "loss" for name in outputs if len(outputs) > 1}
+    names |= {each.name: each.name.removeprefix(f"{each.output}_" * (len(outputs) > 1)) for each in metrics}
+    return names | {f"val_{name}": bare for name, bare in names.items() if data.validation}
 
 
 class PhaseReader:
     def __init__(self, settings: Settings, data: Dataset, graph: Graph | None, best: Val) -> None:
         self._settings, self._report = settings, settings.report
         self._data, self._graph, self._best = data, graph, best
-        self.logged: list[str] | None = None  # None where a mistake hides some
+        self.logged: Logged | None = None  # None where a mistake hides some
 
-    def read(self, objectives: Objectives, is_first: bool) -> Phase | None:
-        settings = self._settings
-        optimizer, loss = self._optimizer(), objectives.loss(settings)
-        failures = self._report.failures
-        metrics = objectives.metrics(items_of(settings["metrics"]))
+    def _metrics(self, objectives: list[Objectives]) -> tuple[Metric, ...]:
+        settings, failures = self._settings, self._report.failures
+        shared = items_of(settings["metrics"]) if len(objectives) == 1 else ()
+        metrics = tuple(metric for each in objectives for metric in each.metrics(each.own_metrics + shared))
+        outputs = [each.output.name for each in objectives]
+        if len(objectives) > 1:
+            for name in ("loss", "metrics"):
+                if settings.value(name):
+                    hint = f"give each output its own `{name}=`"
+                    settings.complain(codes.CONFLICT, name, f"there are several outputs, so `{name}` is unclear", hint)
+            names = [*(f"{name}_loss" for name in outputs), *(each.name for each in metrics)]
+            if twice := [name for name in names if names.count(name) > 1 and failures == self._report.failures]:
+                message = f"two outputs would both log {show(twice[0])}"
+                self._report.add(codes.METRIC, message, settings.section.span, "rename one")
         if failures == self._report.failures and not settings.in_doubt("metrics"):
-            self.logged = logged_names(metrics, self._data)
+            self.logged = logged_names(metrics, outputs, self._data)
+        return metrics
+
+    def read(self, objectives: list[Objectives], is_first: bool) -> Phase | None:
+        settings = self._settings
+        optimizer, losses = self._optimizer(), [each.loss(settings) for each in objectives]
+        metrics = self._metrics(objectives)
         stopping = settings["early_stopping"]
         schedule, patience = self._schedule(), stopping.value and self._patience(stopping, "wait")
-        weights, frozen, callbacks = self._class_weights(), self._freeze(), self._callbacks()
+        weights = self._class_weights([each.output for each in objectives])
+        frozen, callbacks = self._freeze(), self._callbacks()
         if is_first and settings.value("start") == "best":
             settings.no_effect("start", "this is the first phase")
-        if optimizer is None or loss is None or self.logged is None or settings.in_doubt("length"):
+        if optimizer is None or None in losses or self.logged is None or settings.in_doubt("length"):
             return None
         rate = optimizer.arguments.get("learning_rate") or constant(
             argument(optimizer.value, "learning_rate"), optimizer.span
@@ -96,7 +121,7 @@ class PhaseReader:
             optimizer.setting(),
             rate.setting(),
             schedule,
-            loss.setting(),
+            tuple(loss.setting() for loss in losses if loss),
             metrics,
             weights,
             patience,
@@ -170,17 +195,18 @@ class PhaseReader:
             return replace(schedule, every=duration(word_argument(word, "every")))
         return replace(schedule, patience=self._patience(word, "patience"))
 
-    def _class_weights(self) -> Any:
-        settings, data = self._settings, self._data
+    def _class_weights(self, outputs: list[OutputField]) -> Any:
+        settings, output = self._settings, outputs[0]
         weights = settings.value("class_weights")
-        if weights is not None and data.task not in ("classification", "binary"):
-            settings.complain(
-                codes.CONFLICT, "class_weights", f'class weights do not suit the task "{data.task}"', "remove them"
-            )
-        elif isinstance(weights, tuple) and len(weights) != data.classes:
-            settings.complain(
-                codes.CONFLICT, "class_weights", f"there are {len(weights)} weights for {data.classes} classes"
-            )
+        if weights is not None and len(outputs) > 1:
+            hint = "weigh the rows with `weights` in `dataset`"
+            settings.complain(codes.CONFLICT, "class_weights", "class weights need a model with one output", hint)
+        elif weights is not None and not output.is_one_class:
+            message = f"class weights do not suit {task_of(output)}"
+            settings.complain(codes.CONFLICT, "class_weights", message, "remove them")
+        elif isinstance(weights, tuple) and len(weights) != output.classes:
+            message = f"there are {len(weights)} weights for {output.classes} classes"
+            settings.complain(codes.CONFLICT, "class_weights", message)
         return settings.optional("class_weights") if isinstance(weights, tuple) else weights
 
     def _callbacks(self) -> tuple[e.Value[e.Made], ...]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..catalog.records import REQUIRED, Quantity
 from ..catalog.sections import SECTIONS
+from ..catalog.slots import OBJECT_KINDS
 from ..diagnostics import Span
 from ..plan.expressions import Value
 from ..plan.settings import Duration
@@ -12,8 +13,6 @@ from .constants import TopLevel
 from .expressions import evaluate
 from .loader import Section
 from .values import Val, constant, require, require_fixed, unknown
-
-_KINDS = {"loss": "loss", "metrics": "metric", "report": "metric"}
 
 
 class Settings:
@@ -63,7 +62,7 @@ class Settings:
     def _evaluate(self, name: str) -> Val:
         slot, statement = self._slots[name], self.section.settings.get(name)
         if statement:
-            val = evaluate(self.top, statement.value, _KINDS.get(name))
+            val = evaluate(self.top, statement.value, OBJECT_KINDS.get(name))
             val.comments = statement.comments.all
             if not slot.tunable:
                 require_fixed(self.report, val, f"`{name}`")

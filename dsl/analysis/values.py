@@ -29,6 +29,8 @@ class Flow(Tensor):
     output: int = 0
     pixels: tuple[float, float] | str | None = None  # a range, or the name of a scaling
     activation: str | None = "linear"  # the last one applied; None if unknown
+    scaled_at: Span | None = field(default=None, compare=False)  # the setting or layer that last scaled the pixels
+    ids: tuple[str, int] | None = None  # the input whose ids it holds, and how many there are
 
 
 @dataclass(slots=True)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from . import kinds as k
 from .records import Quantity
-from .words import DURATION, Slot, words_of
+from .slots import CLASSES, LOSS, METRIC, METRICS, RESCALE, Slot
+from .words import DURATION, words_of
 
-METRIC_WORDS = ("accuracy", "auc", "precision", "recall", "macro_precision", "macro_recall", "macro_f1", "mae", "rmse")
 COLUMN_WORDS = (
     "id",
     "class_index",
@@ -26,7 +26,9 @@ RESERVED_FLAGS = frozenset(
 
 _SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
 _BATCH = replace(k.COUNT | k.quantity(k.COUNT, "per replica"), words="a whole number above 0, alone or `per replica`")
-_METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
+_CONTENT = replace(
+    k.one_of(*COLUMN_WORDS), accepts=lambda word: isinstance(word, str) and word.rpartition(".")[2] in COLUMN_WORDS
+)
 _OFF = Slot(k.FLAG | k.NONE, False)
 _EVERY = Slot(k.word("every") | k.NONE, None, True)
 _FILE_NAME = k.Expects(
@@ -48,14 +50,15 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "validation": Slot(_SOURCE | k.word("split") | k.NONE, None, True),
         "test": Slot(_SOURCE | k.NONE, None, True),
         "shape": Slot(k.list_of(k.COUNT) | k.NONE, None),
-        "classes": Slot(k.whole(2) | k.list_of(k.NAME | k.INTEGER) | k.NONE, None),
+        "classes": Slot(CLASSES | k.NONE, None),
         "labels": Slot(k.one_of("sparse", "one_hot"), "sparse"),
-        "rescale": Slot(k.POSITIVE | k.NONE, None, True),
+        "rescale": RESCALE,
         "standardize": Slot(k.FLAG | k.one_of("numbers") | k.NONE, False),
         "shuffle": Slot(k.FLAG | k.COUNT | k.NONE, True),
         "batch": Slot(_BATCH, tunable=True),
         "validation_batch": Slot(_BATCH | k.NONE, None, True),
         "last_batch": Slot(k.one_of("drop", "keep"), "drop"),
+        "weights": Slot(k.NAME | k.NONE, None),
         "cache": Slot(k.FLAG | k.NAME | k.NONE, False),
     },
     "augment": {},
@@ -74,8 +77,8 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "length": Slot(DURATION, tunable=True),
         "optimizer": Slot(k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME, "adam", True),
         "schedule": Slot(k.word(*words_of("schedule")) | k.NONE, None, True),
-        "loss": Slot(k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True),
-        "metrics": Slot(k.list_of(_METRIC) | k.NONE, (), True),
+        "loss": LOSS,
+        "metrics": METRICS,
         "class_weights": Slot(k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True),
         "early_stopping": Slot(k.word("patience") | k.NONE, None, True),
         "freeze": Slot(k.list_of(k.NAME) | k.NONE, ()),
@@ -99,8 +102,8 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
-        "report": Slot(k.list_of(_METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
+        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
-        "columns": Slot(k.map_of(k.one_of(*COLUMN_WORDS)) | k.NONE, None),
+        "columns": Slot(k.map_of(_CONTENT) | k.NONE, None),
     },
 }

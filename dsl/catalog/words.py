@@ -1,29 +1,13 @@
 """The language's own lower-case words: sources, augmentations, schedules and the rest."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..plan.plan import Bounds
 from . import kinds as k
+from .field_words import FIELD_WORDS
 from .kinds import Expects
-from .records import REQUIRED, Map, Quantity
-
-
-@dataclass(frozen=True)
-class Slot:
-    """An argument of a word, or a setting of a section."""
-
-    expects: Expects
-    default: object = REQUIRED
-    tunable: bool = False  # whether a `param` may set it
-
-
-@dataclass(frozen=True)
-class Word:
-    kind: str
-    summary: str
-    slots: dict[str, Slot]
-    effect: str = ""  # see `Augmentation.effect`
+from .records import Map, Quantity
+from .slots import Slot, Word
 
 
 def _is_encoding(name: object) -> bool:
@@ -124,6 +108,12 @@ WORDS = {
             **TABLE_FORMAT,
         },
     ),
+    "table": Word(
+        "source",
+        "A table, or a glob of them, for named inputs and outputs",
+        {"path": _PATH, "id": Slot(_NAME_OR_NONE, None), **TABLE_FORMAT},
+    ),
+    "folders": Word("source", "Files in a folder for each class, for named inputs and outputs", {"path": _PATH}),
     "tfrecord": Word(
         "source",
         "Encoded images in TFRecord files, plain or GZIP",
@@ -218,6 +208,7 @@ WORDS = {
     ),
     "preprocess_input": Word("layer", "Scale raw pixels for a Keras application", {"application": Slot(k.NAME)}),
     "position_embedding": Word("layer", "Add a learned vector to each position of a sequence", {}),
+    **FIELD_WORDS,
 }
 
 

@@ -4,8 +4,9 @@ import ast
 from dataclasses import replace
 
 from ..plan import expressions as e
+from ..plan.fields import InputField, OutputField
 from ..plan.settings import Augmentation
-from .code import assign, call, comments, expression, literal, statement, unless
+from .code import assign, call, comments, expression, literal, one_or_dict, statement, unless
 from .data import add_function
 from .script import Script
 
@@ -19,12 +20,13 @@ class _Body:
     last, or where the user's own function needs them so.
     """
 
-    def __init__(self, script: Script) -> None:
-        self._print, self._field = script.print, script.plan.input
+    def __init__(self, script: Script, field: InputField) -> None:
+        self._print, self._field = script.print, field
+        self._outputs = script.plan.outputs
         self._stage, self._has_added_axis = "raw", False
-        self._has_target = not script.plan.output.is_the_input
+        self._has_target = not self._outputs[0].is_the_input
         self.lines: list[ast.stmt] = []
-        operations = script.plan.augment
+        operations = field.augment
         # On JAX, any Keras layers in the user's own function need a seed too.
         is_jax = script.plan.strategy.backend == "jax"
         takes_seed = [operation.random or (is_jax and operation.name == "python") for operation in operations]
@@ -69,6 +71,15 @@ class _Body:
                 self.lines.append(statement("x = field.to_unit(x)"))
                 self._stage = "unit"
         self.lines += [*comments(operation.comments), self._statement(operation, seed, fills_with_mean)]
+        if operation.effect in ("moves", "warps"):
+            self.lines += [self._follow(output, operation, seed) for output in self._outputs if output.is_moved]
+
+    def _follow(self, output: OutputField, operation: Augmentation, seed: ast.expr | None) -> ast.stmt:
+        name, is_only = literal(output.name), len(self._outputs) == 1
+        given = [ast.Name(operation.name), seed, *(self._print(value.expr) for _, value in operation.arguments)]
+        target = expression("y" if is_only else "y[name]", name=name)
+        made = call("moved_classes" if output.classes else "moved", target, *given)
+        return statement("y = made" if is_only else "y = y | {name: made}", name=name, made=made)
 
     def _statement(self, operation: Augmentation, seed: ast.expr | None, fills_with_mean: bool) -> ast.stmt:
         if operation.name == "python":
@@ -91,13 +102,13 @@ class _Body:
 
 
 def add_augment(script: Script) -> ast.expr | None:
-    """Gives the function, if the spec augments."""
-    plan = script.plan
-    if not plan.augment:
-        return None
-    only_moves = all(operation.effect == "moves" for operation in plan.augment)
-    field_type = "Pixels" if plan.input.kind == "image" else "Input"
-    parameters = f"x: Tensor, y: Tensor, seed: Tensor, field: {field_type}"
-    decorator = ast.Name("fused") if only_moves else None
-    add_function(script, "augment", parameters, "tuple[Tensor, Tensor]", _Body(script).lines, decorator)
-    return script.reference("augment")
+    """Gives the function, or with several inputs one for each that is augmented."""
+    inputs, functions = script.plan.inputs, {}
+    for field in (field for field in inputs if field.augment):
+        name = "augment" if len(inputs) == 1 else f"augment_{field.name}"
+        only_moves = all(operation.effect == "moves" for operation in field.augment)
+        parameters = f"x: Tensor, y: Tensor, seed: Tensor, field: {'Pixels' if field.kind == 'image' else 'Input'}"
+        decorator = ast.Name("fused") if only_moves else None
+        add_function(script, name, parameters, "tuple[Tensor, Tensor]", _Body(script, field).lines, decorator)
+        functions[field.name] = script.reference(name)
+    return one_or_dict(functions, len(inputs)) if functions else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 
@@ -50,6 +50,15 @@ def assign(target: str, value: ast.expr) -> ast.stmt:
 
 def list_of(items: Iterable[ast.expr | None]) -> ast.List:
     return ast.List([item for item in items if item is not None])
+
+
+def dict_of(items: Mapping[str, ast.expr]) -> ast.Dict:
+    return ast.Dict([literal(key) for key in items], list(items.values()))
+
+
+def one_or_dict(items: Mapping[str, ast.expr], count: int) -> ast.expr:
+    """As Keras takes what belongs to each of `count` inputs or outputs."""
+    return dict_of(items) if count > 1 else next(iter(items.values()))
 
 
 def mentions(name: str, nodes: Iterable[ast.AST | None]) -> bool:

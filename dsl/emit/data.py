@@ -1,17 +1,15 @@
 """The functions that describe the fields and read the data."""
 
 import ast
-from dataclasses import replace
 
-from ..plan import expressions as e
-from ..plan.fields import Limit
 from ..plan.settings import Source, Split
-from .code import assign, call, expression, literal, mentions, statement, unless
+from .code import assign, call, expression, literal, statement, unless
+from .fields import fields_code
 from .readers import SHAPE, as_new_input, read_listing, read_records, read_source, read_table
+from .rows import new_rows_body, rows_code
 from .script import Function, Script
 
 FIELDS = ast.Name("fields")
-_LABEL_TYPES = {"label": "Label", "binary_label": "BinaryLabel", "labels": "Labels"}
 
 
 def add_function(
@@ -21,71 +19,28 @@ def add_function(
     script.add("Data", Function(ast.Name(name), arguments, expression(returns), body, decorator))
 
 
-def _limit(script: Script, name: str, limit: Limit | None) -> ast.expr | None:
-    if limit is None:
-        return None
-    options = {"whole": unless(False, limit.whole), "warns": unless(False, limit.warns)}
-    made = call(
-        "Limit",
-        literal(limit.why),
-        literal(limit.low),
-        unless(None, limit.high),
-        reaches=unless(None, limit.reaches),
-        **options,
-    )
-    return script.settings.define(name, made)
-
-
-def _input_field(script: Script) -> ast.expr:
-    field, named = script.plan.input, script.settings.named
-    options: dict[str, ast.expr | None] = {}
-    match field.rescale:
-        case e.Value(expr=e.Binary("/", e.Literal(1), divisor)) as rescale if not field.standardize:
-            options["divisor"] = named("INPUT_DIVISOR", replace(rescale, expr=divisor))
-        case e.Value() as rescale if not field.standardize:
-            options["rescale"] = named("RESCALE", rescale)
-    options |= {"standardize": unless(False, field.standardize), "missing": unless(None, field.missing)}
-    options |= {"unscaled": unless(0, field.unscaled), "limit": _limit(script, "INPUT_LIMIT", field.limit)}
-    if field.kind == "array":
-        return call("Input", SHAPE, **options)
-    options |= {"brightest": unless(255, field.brightest), "learns_range": unless(False, field.learns_range)}
-    return call("Pixels", SHAPE, **options, may_be_numbers=unless(False, field.may_be_numbers))
-
-
-def _output_field(script: Script) -> ast.expr:
-    field = script.plan.output
-    if field.kind == "reconstruction":
-        return call("Reconstruction")
-    if field.kind == "number":
-        width = field.shape[-1] if field.shape else None
-        columns = literal(list(field.names)) if field.names else None
-        return call("Number", literal(width), names=columns, limit=_limit(script, "TARGET_LIMIT", field.limit))
-    names = field.names and script.settings.define("CLASS_NAMES", literal(list(field.names)))
-    return call(
-        _LABEL_TYPES[field.kind],
-        names or ast.Name("CLASSES"),
-        names_from=unless(None, field.names_from),
-        one_hot=unless(False, field.one_hot),
-        logits=unless(False, field.logits),
-    )
-
-
 def add_fields(script: Script) -> None:
-    script.settings.define("SHAPE", literal(script.plan.input.shape))
-    script.settings.define("CLASSES", literal(script.plan.output.classes))
-    made = call("Fields", input=_input_field(script), output=_output_field(script))
-    add_function(script, "make_fields", "", "Fields", [ast.Return(made)])
+    add_function(script, "make_fields", "", "Fields", [ast.Return(fields_code(script))])
 
 
 def _encoded(script: Script, source: Source, group: str | None = None) -> ast.expr:
-    return call("fields.encode", read_source(script, source, group))
+    data = script.plan.dataset
+    if not script.plan.names_fields:
+        return call("fields.encode", read_source(script, source, group))
+    weights = unless(None, data.weights) if source is data.source else None
+    targets = literal("optional") if source is data.test else None
+    read = call("read_fields", rows_code(script, source), FIELDS, targets, weights=weights, group=unless(None, group))
+    return call("fields.encode", read)
 
 
 def _split(script: Script, split: Split) -> ast.expr:
     examples, fraction = ast.Name("examples"), script.settings.named("VALIDATION_FRACTION", split.fraction)
     if split.by:
         return call("split_tail" if split.by == "order" else "split_groups", examples, fraction)
-    strata = expression("examples.y") if script.plan.output.is_one_class else None
+    outputs = script.plan.outputs
+    labels = [literal(output.name) for output in outputs if output.is_one_class and not output.positions]
+    pattern = "examples.y" if len(outputs) == 1 else "examples.targets[name]"
+    strata = expression(pattern, name=labels[0]) if labels else None
     return call("split_at_random", examples, fraction, strata=strata)
 
 
@@ -101,14 +56,16 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
         body = [assign("training", _encoded(script, source))]
         if validation:
             body.append(assign("validation", _encoded(script, validation)))
-    if script.plan.input.learns:
+    if script.plan.inputs[0].learns:
         body.append(statement("fields.learn(training)"))
     body.append(statement("return training, validation" if validation else "return training"))
     add_function(script, "load_data", "fields: Fields", "tuple[Examples, Examples]" if validation else "Examples", body)
 
 
-def add_load_examples(script: Script, source: Source) -> None:
-    add_function(script, "load_examples", "fields: Fields", "Examples", [ast.Return(_encoded(script, source))])
+def add_load_examples(script: Script, source: Source, name: str) -> ast.Call:
+    """Gives the call."""
+    add_function(script, name, "fields: Fields", "Examples", [ast.Return(_encoded(script, source))])
+    return script.call(name, FIELDS)
 
 
 def _when(test: str, result: ast.expr) -> ast.stmt:
@@ -116,7 +73,7 @@ def _when(test: str, result: ast.expr) -> ast.stmt:
 
 
 def _read_input_body(script: Script) -> list[ast.stmt]:
-    field, path = script.plan.input, ast.Name("path")
+    field, path = script.plan.inputs[0], ast.Name("path")
     by_kind = {source.kind: source for source in script.plan.dataset.sources}
     if table := by_kind.get("csv"):
         return [ast.Return(read_table(script, table, path, **as_new_input(script, table)))]
@@ -139,9 +96,10 @@ def _read_input_body(script: Script) -> list[ast.stmt]:
     return [*body, ast.Return(call("read_images", path, SHAPE))]
 
 
-def add_read_input(script: Script) -> ast.Call:
-    """Gives the call that reads `--input`."""
-    body = _read_input_body(script)
-    needs_fields = mentions(FIELDS.id, body)
-    add_function(script, "read_input", "path: str, fields: Fields" if needs_fields else "path: str", "Examples", body)
-    return script.call("read_input", expression("flags.input"), *[FIELDS] * needs_fields)
+def add_read_input(script: Script) -> ast.expr:
+    """Gives the function that reads what is to be predicted."""
+    if script.plan.names_fields:
+        add_function(script, "read_input", "given: Any, fields: Fields", "Examples", new_rows_body(script))
+    else:
+        add_function(script, "read_input", "path: str, fields: Fields", "Examples", _read_input_body(script))
+    return script.reference("read_input")

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from .code import call, literal, mentions, statement, unless
+from .code import call, expression, literal, mentions, statement, unless
 from .script import PARAMS, Script
 
 
@@ -17,13 +17,13 @@ def read_flags(script: Script, function: str, device: str, **more: ast.expr | No
     return call(function, ast.Name("argv"), folder, **options, **more)
 
 
-def connect(script: Script, jit: str = "never") -> ast.expr:
+def connect(script: Script, jit: str = "never", flags: str = "flags") -> ast.expr:
     strategy, replicas = script.plan.strategy, None
     if strategy.replicas and strategy.device != "multi_worker":
         replicas = script.settings.named("REPLICAS", strategy.replicas)
     if strategy.backend == "jax":
-        return call("Jax.connect", ast.Name("flags"), replicas, sharding=unless("none", strategy.sharding))
-    return call("TensorFlow.connect", ast.Name("flags"), replicas, jit=unless("never", jit))
+        return call("Jax.connect", expression(flags), replicas, sharding=unless("none", strategy.sharding))
+    return call("TensorFlow.connect", expression(flags), replicas, jit=unless("never", jit))
 
 
 def fetch_params(owner: str, code: Iterable[ast.AST | None]) -> list[ast.stmt]:

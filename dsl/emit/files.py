@@ -16,6 +16,7 @@ from .requirements import requirements
 from .stored_spec import for_inference, stored_spec
 from .train_script import write_train
 
+_FOR_PREDICT = runtime.Import("pandas")  # which is imported only when that is called
 _RUN = 'if __name__ == "__main__":\n    main(sys.argv[1:])'
 
 
@@ -56,7 +57,7 @@ def render(plan: Plan, origin: str, options: Options) -> dict[str, str]:
         return sections_of(plan, draft, form, spec, line_length, trains=trains, is_notebook=is_notebook)
 
     title = plan.title if any(plan.title) else [f"The model of {plan.name}.tpuspec."]
-    needed = requirements(plan, training.outside_imports | inference.outside_imports)
+    needed = requirements(plan, {*training.outside_imports, *inference.outside_imports, _FOR_PREDICT})
     bodies = {
         "train.py": _as_script(title, sections(training, form, trains=True), line_length),
         "infer.py": _as_script(title, sections(inference, form, trains=False), line_length),

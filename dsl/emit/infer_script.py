@@ -8,7 +8,8 @@ from .code import assign, call, expression, list_of, literal, statement, unless
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input
 from .entry import connect, default_params, fetch_params, read_flags
 from .model import add_model, custom_objects
-from .objectives import loss_code, metrics_code
+from .objectives import loss_code, loss_weights_code, metric_items
+from .readers import given_code
 from .rendering import Template
 from .script import Script
 from .training import batch_size
@@ -20,76 +21,125 @@ class _Report(Template):
     parameters: ast.arguments
     loss: ast.expr
     metrics: ast.expr
-    confusion: bool
+    scoring: ast.expr
+
+
+@dataclass(frozen=True)
+class _Load(Template):
+    path = "script/load.j2"
+    params: list[ast.stmt]
+    backend: ast.expr
+    model: ast.expr
+    fields: list[ast.stmt]
+    trained: ast.expr
+    decorator: ast.expr
 
 
 @dataclass(frozen=True)
 class _Main(Template):
     path = "script/infer_main.j2"
     flags: ast.expr
-    run: ast.expr
     params: list[ast.stmt]
-    backend: ast.expr
-    model: ast.expr
-    data: list[ast.stmt]
-    batch_size: ast.expr
     results: list[ast.stmt]
 
 
-def _scored_source(script: Script) -> Source | Split | None:
-    on = script.plan.infer.on
-    return getattr(script.plan.dataset, on) if on else None
-
-
-def _add_data(script: Script) -> list[ast.stmt]:
-    """Gives the lines of `main` that make `fields` and `examples`."""
-    plan, source = script.plan, _scored_source(script)
-    learns = plan.input.learns or plan.output.names_from is not None
-    add_fields(script)
-    lines = [assign("fields", script.call("make_fields"))]
-    if learns or isinstance(source, Split):
-        split = plan.dataset.validation
-        add_load_data(script, split if isinstance(split, Split) else None)
-    if learns:
-        lines.append(statement("if not run.teach(fields): load", load=script.call("load_data", FIELDS)))
-    if isinstance(source, Source):
-        add_load_examples(script, source)
-    new = call("run.checked", add_read_input(script), FIELDS)
-    if source is None:
-        return [*lines, assign("examples", new)]
-    if isinstance(source, Source):
-        own = script.call("load_examples", FIELDS)
-    else:
-        own = call("run.held_out", ast.Starred(script.call("load_data", FIELDS)))
-    return [*lines, ast.If(expression("flags.input"), [assign("examples", new)], [assign("examples", own)])]
-
-
-def _add_report(script: Script) -> ast.expr | None:
-    """Gives the call, if there is anything to compare predictions with."""
-    plan, source = script.plan, _scored_source(script)
-    if source is None or not (isinstance(source, Split) or source.labelled or plan.output.is_the_input):
-        return None
-    loss, mean = loss_code(script, plan.phases[-1]), expression('keras.metrics.Mean(name="loss")')
-    metrics = list_of([mean if plan.infer.report_loss else None, *metrics_code(script, plan.infer.report)])
-    parameters = script.parameters("report", "run: StoredRun, predictor: Predictor", [loss, metrics])
-    script.add("Main", _Report(parameters, loss, metrics, plan.infer.confusion))
-    return script.call("report", ast.Name("run"), ast.Name("predictor"))
-
-
-def _results(script: Script, report: ast.expr | None) -> list[ast.stmt]:
+def _held_out(script: Script) -> dict[str, Source | Split]:
+    """The splits that it scores or predicts. `infer.on` comes last."""
     infer = script.plan.infer
-    path = expression('run.path("predictions.csv")')
+    names = ["validation"] * infer.also_on_validation + [infer.on] * (infer.on is not None)
+    return {name: getattr(script.plan.dataset, name) for name in names if name}
+
+
+def _add_fields(script: Script) -> list[ast.stmt]:
+    """Gives the lines that make `fields` as training left them, if it taught them anything."""
+    plan, split = script.plan, script.plan.dataset.validation
+    learns = plan.inputs[0].learns or plan.outputs[0].names_from is not None
+    add_fields(script)
+    if learns or any(isinstance(source, Split) for source in _held_out(script).values()):
+        add_load_data(script, split if isinstance(split, Split) else None)
+    if not learns:
+        return []
+    teach = statement("if not run.teach(fields): load", load=script.call("load_data", FIELDS))
+    return [assign("fields", script.call("make_fields")), teach]
+
+
+def _add_splits(script: Script) -> dict[str, ast.expr]:
+    """Gives the code that loads each of those splits."""
+    found: dict[str, ast.expr] = {}
+    for name, source in _held_out(script).items():
+        if isinstance(source, Split):
+            load = script.call("load_data", FIELDS)
+            examples: ast.expr = call("trained.run.held_out", ast.Starred(load))
+        else:
+            function = "load_examples" if name == script.plan.infer.on else "load_validation"
+            examples = load = add_load_examples(script, source, function)
+        load.args[0] = expression("trained.fields")
+        found[name] = examples
+    return found
+
+
+def _is_scored(script: Script) -> bool:
+    """Whether the data of `infer.on` may have anything to compare predictions with."""
+    plan = script.plan
+    source = _held_out(script).get(plan.infer.on or "")
+    return bool(source and (isinstance(source, Split) or source.labelled or plan.outputs[0].is_the_input))
+
+
+def _add_report(script: Script) -> None:
+    infer, mean = script.plan.infer, expression('keras.metrics.Mean(name="loss")')
+    loss, weights = loss_code(script, script.plan.phases[-1]), loss_weights_code(script)
+    others = metric_items(script, infer.report, with_losses=infer.report_loss)
+    metrics = list_of([mean if infer.report_loss else None, *others])
+    parameters = script.parameters("report", "trained: Trained, examples: Examples", [loss, weights, metrics])
+    more = ast.Name("report_confusion") if infer.confusion else None
+    scoring = call("trained.report", *map(ast.Name, ("examples", "loss", "metrics")), weights, more=more)
+    script.add("Main", _Report(parameters, loss, metrics, scoring))
+
+
+def _reports(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
+    def report(examples: ast.expr) -> ast.expr:
+        return script.call("report", ast.Name("trained"), examples)
+
+    plan, lines = script.plan, []
+    if plan.infer.also_on_validation:
+        pattern = "with trained.run.reporting_on_validation(): report"
+        lines.append(statement(pattern, report=report(splits["validation"])))
+    if _is_scored(script):
+        is_unsure = plan.names_fields and plan.infer.on == "test"
+        pattern = "if trained.run.can_score(examples): report" if is_unsure else "report"
+        lines.append(statement(pattern, report=report(ast.Name("examples"))))
+    return lines
+
+
+def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
+    infer = script.plan.infer
+    output = expression("flags.output")
     if infer.output and isinstance(infer.output.value, str):
-        path = script.settings.named("OUTPUT", infer.output)
-    columns = script.settings.define("COLUMNS", literal(dict(infer.columns)))
+        output = expression("flags.output or path", path=script.settings.named("OUTPUT", infer.output))
     tables = [script.print(source["path"].expr) for source in script.plan.dataset.sources if source.is_table]
-    output = expression("flags.output or path", path=path)
-    write: ast.stmt = ast.Expr(call("predictor.write", output, columns, spare=list_of(tables) if tables else None))
-    if report is None:
-        return [write]
-    if not infer.output:
-        write = ast.If(expression("flags.input or flags.output"), [write], [])
-    return [statement("if not flags.input: report", report=report), write]
+    write: ast.stmt = ast.Expr(
+        call("trained.write", ast.Name("examples"), output, spare=list_of(tables) if tables else None)
+    )
+    new = statement("examples = trained.read_new(flags.input)")
+    if infer.on is None:
+        return [new, write]
+    own = [assign("examples", splits[infer.on]), *_reports(script, splits)]
+    if _is_scored(script) and not infer.output:
+        is_unsure = script.plan.names_fields and infer.on == "test"
+        wanted = "flags.input or flags.output" + " or not examples.targets" * is_unsure
+        write = ast.If(expression(wanted), [write], [])
+    return [ast.If(expression("flags.input"), [new], own), write]
+
+
+def _table_columns(script: Script) -> dict[str, ast.expr | None]:
+    """What a table must hold, for a spec that names no fields."""
+    by_kind = {source.kind: source for source in script.plan.dataset.sources}
+    if table := by_kind.get("csv"):
+        names = [
+            script.settings.named(name.upper(), table[name]) for name in ("numbers", "categories") if table[name].value
+        ]
+        return {"table": list_of(map(ast.Starred, names)), "id": given_code(script, table, "id")}
+    return {"table": list_of([given_code(script, by_kind["image_csv"], "file")])} if "image_csv" in by_kind else {}
 
 
 def _load_model(script: Script) -> ast.expr:
@@ -97,18 +147,26 @@ def _load_model(script: Script) -> ast.expr:
     # Loaded whole, a subclass from an older file would be made with the default params.
     always_builds = unless(False, plan.program.style == "subclass" and script.takes_params("build_model"))
     options = {"custom_objects": custom_objects(script), "always_builds": always_builds}
-    return call("run.load_model", script.reference("build_model"), **options)
+    return call("run.load_model", ast.Name("backend"), script.reference("build_model"), **options)
 
 
 def write_infer(script: Script) -> None:
     plan, dataset = script.plan, script.plan.dataset
-    data = _add_data(script)
+    fields, splits, read = _add_fields(script), _add_splits(script), add_read_input(script)
     size = batch_size(script, dataset.validation_batch or dataset.batch, "BATCH_SIZE", "backend.replicas")
     add_model(script)
-    model, backend = _load_model(script), connect(script)
-    results = _results(script, _add_report(script))
+    model, backend = _load_model(script), connect(script, flags="run.flags")
+    columns = script.settings.define("COLUMNS", literal(dict(plan.infer.columns)))
+    parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]
+    if not fields:
+        parts[-1] = script.call("make_fields")
+    trained = call("Trained", *parts, size, read, columns, **_table_columns(script))
+    decorator = call("opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script))
+    params = fetch_params("run", [backend, model, *fields, trained])
+    script.add("Main", _Load(params, backend, model, fields, trained, decorator))
+    if _is_scored(script) or plan.infer.also_on_validation:
+        _add_report(script)
+    results = _results(script, splits)
     device = "auto" if plan.strategy.device == "multi_worker" else plan.strategy.device
     flags = read_flags(script, "inference_flags", device, needs_input=unless(False, plan.infer.on is None))
-    run = call("StoredRun", ast.Name("flags"), ast.Name("SPEC"), default_params(script))
-    params = fetch_params("run", [backend, model, size, *data, *results])
-    script.add("Main", _Main(flags, run, params, backend, model, data, size, results))
+    script.add("Main", _Main(flags, fetch_params("trained.run", results), results))

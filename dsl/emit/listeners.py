@@ -5,7 +5,7 @@ import ast
 from ..plan.plan import Plan
 from ..plan.settings import Phase
 from .code import call, expression, list_of, literal, unless
-from .objectives import metrics_code, patience_code
+from .objectives import metric_items, patience_code
 from .script import Script
 
 _MIXED_PRECISION_TOLERANCE = 0.05
@@ -31,7 +31,9 @@ def _exports(plan: Plan) -> ast.expr | None:
     if not plan.save.export:
         return None
     tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
-    return call("Exports", literal(list(plan.save.export)), tolerance=tolerance)
+    return call(
+        "NamedExports" if plan.names_fields else "Exports", literal(list(plan.save.export)), tolerance=tolerance
+    )
 
 
 def run_listeners(script: Script) -> list[ast.expr]:
@@ -44,8 +46,8 @@ def run_listeners(script: Script) -> list[ast.expr]:
 def phase_listeners(script: Script, phase: Phase) -> list[ast.expr]:
     found: list[ast.expr] = []
     if board := script.plan.log.tensorboard:
-        metrics = list_of(metrics_code(script, phase.metrics))
-        maker = expression("lambda: metrics", metrics=metrics) if phase.metrics else None
+        metrics = list_of(metric_items(script, phase.metrics))
+        maker = expression("lambda: metrics", metrics=metrics) if metrics.elts else None
         steps = script.settings.steps(board.every, "TENSORBOARD_")
         found.append(call("TensorBoard", steps=steps, metrics=maker, images=unless(0, board.images)))
     if phase.early_stopping:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from ..plan import expressions as e
 from ..plan import model as m
-from .code import Noted, assign, call, comments, expression, literal, statement
+from ..plan.fields import InputField
+from .code import Noted, assign, call, comments, dict_of, expression, literal, one_or_dict, statement, unless
 from .rendering import Template
 from .script import PARAMS, Function, Script
 
@@ -21,6 +22,7 @@ class _LayerList(Template):
     path = "model/layer_list.j2"
     parameters: ast.arguments
     decorator: ast.expr | None
+    first: ast.expr
     layers: list[Noted]
 
 
@@ -33,19 +35,36 @@ class _Subclass(Template):
     takes_params: bool
 
 
-def _with_float32_head(body: tuple[m.Statement, ...]) -> tuple[m.Statement, ...]:
+def _in_float32(tensor: e.Expr) -> e.Expr | None:
+    """The same layer with that type, where it is a plain one."""
+    match tensor:
+        case e.Apply(e.KerasCall(path, arguments), inputs) if not path.endswith(("Distributed", "directional")):
+            named = tuple(pair for pair in arguments.named if pair[0] != "dtype") + _FLOAT32
+            return e.Apply(e.KerasCall(path, replace(arguments, named=named)), inputs)
+    return None
+
+
+def _cast(tensor: e.Expr) -> e.Expr:
+    layer = e.KerasCall("layers.Activation", e.Arguments((e.Literal("linear"),), _FLOAT32))
+    return e.Apply(layer, e.Arguments((tensor,)))
+
+
+def _with_float32_heads(body: tuple[m.Statement, ...], outputs: list[str]) -> tuple[m.Statement, ...]:
     """A loss computed from 16-bit outputs is unstable."""
     match body[-1]:
-        case m.Assign("x", e.Apply(e.KerasCall(path, arguments), inputs), notes) if not path.endswith(
-            ("Distributed", "directional")
-        ):
-            named = tuple(pair for pair in arguments.named if pair[0] != "dtype") + _FLOAT32
-            return (
-                *body[:-1],
-                m.Assign("x", e.Apply(e.KerasCall(path, replace(arguments, named=named)), inputs), notes),
-            )
-    cast = e.KerasCall("layers.Activation", e.Arguments((e.Literal("linear"),), _FLOAT32))
-    return (*body, m.Assign("x", e.Apply(cast, e.Arguments((_X,)))))
+        case m.Assign("x", e.MapOf(pairs), notes) if len(outputs) > 1:
+            heads = tuple((key, _in_float32(tensor) or _cast(tensor)) for key, tensor in pairs)
+            return (*body[:-1], m.Assign("x", e.MapOf(heads), notes))
+        case m.Assign("x", tensor, notes) if head := _in_float32(tensor):
+            return (*body[:-1], m.Assign("x", head, notes))
+    heads = tuple((e.Literal(name), _cast(e.Index(_X, e.Literal(name)))) for name in outputs)
+    return (*body, m.Assign("x", e.MapOf(heads) if len(outputs) > 1 else _cast(_X)))
+
+
+def _keras_input(field: InputField) -> ast.expr:
+    if not field.declared:
+        return expression("keras.Input(SHAPE)")
+    return call("keras.Input", literal(field.shape), dtype=unless("float32", field.dtype), name=literal(field.name))
 
 
 def _assignment(script: Script, line: m.Assign) -> ast.stmt:
@@ -118,17 +137,30 @@ def _add_builder(script: Script, name: str, body: list[ast.stmt], policy: ast.ex
 
 
 def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
-    start, end = statement("inputs = x = keras.Input(SHAPE)"), statement("return keras.Model(inputs, x)")
-    return [start, *_statements(script, body), end]
+    fields, lines = script.plan.inputs, _statements(script, body)
+    used = {part.name for part in e.walk(body) if isinstance(part, e.Local)}
+    names = {field.name: ast.Name(script.print.local(field.name)) for field in fields if field.name in used - {"x"}}
+    if len(fields) == 1:
+        targets: list[ast.expr] = [ast.Name("inputs"), *names.values()]
+        targets += [ast.Name("x")] * (not names or "x" in used)
+        start: list[ast.stmt] = [ast.Assign(targets, _keras_input(fields[0]))]
+    else:
+        start = [ast.Assign([names[field.name]], _keras_input(field)) for field in fields]
+        start.append(assign("inputs", dict_of(names)))
+    match lines[-1]:
+        case ast.Assign([ast.Name("x")], ast.Dict() as outputs):
+            return [*start, *lines[:-1], assign("outputs", outputs), statement("return keras.Model(inputs, outputs)")]
+    return [*start, *lines, statement("return keras.Model(inputs, x)")]
 
 
 def _add_sequential(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:
+    first = _keras_input(script.plan.inputs[0])
     if script.plan.program.is_chain:
         layers = [Noted(script.print(layer), comments(notes)) for layer, notes in _chain(body)]
         parameters = script.parameters("build_model", "", [layer.code for layer in layers])
-        script.add("Model", _LayerList(parameters, policy, layers))
+        script.add("Model", _LayerList(parameters, policy, first, layers))
     else:
-        start = statement("model = keras.Sequential([keras.Input(SHAPE)])")
+        start = statement("model = keras.Sequential([first])", first=first)
         _add_builder(script, "build_model", [start, *_statements(script, body), statement("return model")], policy)
 
 
@@ -143,13 +175,15 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
         names, assignments = [ast.Name("network")], [assign("self.network", script.call("build_layers"))]
     parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
     script.add("Model", _Subclass(parameters, assignments, names, script.takes_params("Network")))
-    building = [assign("model", script.call("Network")), statement("model(keras.Input(SHAPE))")]
+    inputs = {field.name: _keras_input(field) for field in script.plan.inputs}
+    building = [assign("model", script.call("Network")), ast.Expr(call("model", one_or_dict(inputs, len(inputs))))]
     _add_builder(script, "build_model", [*building, statement("return model")], policy)
 
 
 def add_model(script: Script) -> None:
     program, precision = script.plan.program, script.plan.strategy.precision
-    body = program.body if precision == "float32" else _with_float32_head(program.body)
+    outputs = [output.name for output in script.plan.outputs]
+    body = program.body if precision == "float32" else _with_float32_heads(program.body, outputs)
     policy = None if precision == "float32" else call("dtype_policy", literal(precision))
     for block in program.blocks:
         script.add("Model", _block(script, block))

@@ -1,11 +1,11 @@
 """The objects that `compile` takes: the optimizer with its schedule, the loss and the metrics."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..plan import expressions as e
 from ..plan.settings import Metric, Patience, Phase, Schedule
-from .code import call, expression, list_of, literal
+from .code import call, dict_of, expression, list_of, literal, one_or_dict, unless
 from .script import Script
 from .settings import STEPS_PER_EPOCH
 
@@ -20,11 +20,37 @@ def _constructed(script: Script, expr: e.Expr, wrapper: str) -> ast.expr:
 
 
 def loss_code(script: Script, phase: Phase) -> ast.expr:
-    return _constructed(script, phase.loss.expr, "FunctionLoss")
+    pairs = zip(script.plan.outputs, phase.losses, strict=True)
+    losses = {output.name: _constructed(script, loss.expr, "FunctionLoss") for output, loss in pairs}
+    return one_or_dict(losses, len(losses))
 
 
-def metrics_code(script: Script, metrics: Iterable[Metric]) -> list[ast.expr]:
-    return [_constructed(script, metric.make.expr, "keras.metrics.MeanMetricWrapper") for metric in metrics]
+def loss_weights_code(script: Script) -> ast.expr | None:
+    outputs = script.plan.outputs
+    weights = {each.name: script.print(each.weight.expr) if each.weight else literal(1) for each in outputs}
+    return one_or_dict(weights, len(outputs)) if any(output.weight for output in outputs) else None
+
+
+def _metric_list(script: Script, metrics: Iterable[Metric]) -> ast.List:
+    return list_of(_constructed(script, metric.make.expr, "keras.metrics.MeanMetricWrapper") for metric in metrics)
+
+
+def _by_output(script: Script, metrics: Sequence[Metric]) -> dict[str, ast.List]:
+    names = [output.name for output in script.plan.outputs]
+    return {name: _metric_list(script, (metric for metric in metrics if metric.output == name)) for name in names}
+
+
+def metrics_code(script: Script, metrics: Sequence[Metric]) -> ast.expr:
+    """As `compile` takes them."""
+    lists = _by_output(script, metrics)
+    return one_or_dict({name: own for name, own in lists.items() if own.elts}, len(lists))
+
+
+def metric_items(script: Script, metrics: Sequence[Metric], *, with_losses: bool = True) -> list[ast.expr]:
+    """For one list."""
+    if len(script.plan.outputs) == 1:
+        return _metric_list(script, metrics).elts
+    return [ast.Starred(call("of_outputs", dict_of(_by_output(script, metrics)), losses=unless(True, with_losses)))]
 
 
 def patience_code(script: Script, patience: Patience) -> ast.expr:

@@ -10,7 +10,7 @@ MOST_STEPS_PER_CALL = 256
 
 def _may_not_compile(plan: Plan) -> bool:
     metrics = [metric.make.value.path for phase in plan.phases for metric in phase.metrics]
-    losses = [phase.loss.value.path for phase in plan.phases]
+    losses = [loss.value.path for phase in plan.phases for loss in phase.losses]
     has_user_code = any(":" in path for path in (*metrics, *losses))
     return has_user_code or plan.graph.has("no_xla") or any(path in _BUILT_LATE for path in metrics)
 

@@ -62,7 +62,7 @@ class Printer:
         # may have the name of a constant inside it.
         self._hiding: set[str] = set()
         for function in (
-            plan.program.body,
+            (plan.program.body, *(e.Local(field.name) for field in plan.inputs)),
             *((block.body, *(e.Local(name) for name, _ in block.parameters)) for block in plan.program.blocks),
         ):
             parts = list(e.walk(function))
@@ -105,6 +105,8 @@ class Printer:
                 return ast.Name(self.local(name))
             case e.ClassCount():
                 return ast.Name("CLASSES")
+            case e.FieldSize(name):
+                return ast.Subscript(ast.Name("SIZES"), ast.Constant(name))
             case e.Unary(operator, operand):
                 return ast.UnaryOp(_SIGNS[operator](), self(operand))
             case e.Binary("and" | "or" as operator, left, right):

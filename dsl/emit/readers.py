@@ -10,19 +10,19 @@ from .script import Script
 SHAPE = ast.Name("SHAPE")
 
 
-def _given(script: Script, source: Source, name: str) -> ast.expr | None:
+def given_code(script: Script, source: Source, name: str) -> ast.expr | None:
     value = source[name]
     return None if value.value in (None, ()) else script.print(value.expr)
 
 
 def _label(script: Script, source: Source, name: str) -> ast.expr | None:
     """A reader parses a list of columns as numbers, so a single number's column is listed."""
-    code = _given(script, source, name)
-    is_one_number = script.plan.output.kind == "number" and isinstance(source[name].value, str)
+    code = given_code(script, source, name)
+    is_one_number = script.plan.outputs[0].kind == "number" and isinstance(source[name].value, str)
     return list_of([code]) if is_one_number else code
 
 
-def _format(script: Script, source: Source, is_new: bool = False) -> ast.expr | None:
+def format_code(script: Script, source: Source, is_new: bool = False) -> ast.expr | None:
     stated = {
         name: script.print(value.expr) for name in ("columns", "encoding", "sheet") if (value := source.get(name))
     }
@@ -34,7 +34,7 @@ def _format(script: Script, source: Source, is_new: bool = False) -> ast.expr | 
 def as_new_input(script: Script, source: Source) -> dict[str, ast.expr | None]:
     """The arguments that read a table to predict on as `source` is read."""
     sources, label = script.plan.dataset.sources, script.plan.dataset.source.label
-    options = {"form": _format(script, source, is_new=True)}
+    options = {"form": format_code(script, source, is_new=True)}
     if source.get("columns") and label:
         options["absent"] = literal([label] if isinstance(label, str) else list(label))
     if source.kind == "image_csv":
@@ -51,31 +51,35 @@ def read_table(script: Script, source: Source, path: ast.expr, **more: ast.expr 
         for name in ("numbers", "categories")
     }
     allows = unless(False, source["missing"].value != "error")
-    return call("read_csv", path, **columns, id=_given(script, source, "id"), allow_missing=allows, **more)
+    return call("read_csv", path, **columns, id=given_code(script, source, "id"), allow_missing=allows, **more)
 
 
 def read_listing(script: Script, source: Source, path: ast.expr, **more: ast.expr | None) -> ast.expr:
-    folder, file = script.print(source["folder"].expr), _given(script, source, "file")
+    folder, file = script.print(source["folder"].expr), given_code(script, source, "file")
     return call("read_image_csv", path, SHAPE, folder=folder, file=file, **more)
 
 
 def read_records(script: Script, source: Source, path: ast.expr, label: ast.expr) -> ast.expr:
-    image, key = _given(script, source, "image"), script.print(source["id"].expr)
+    image, key = given_code(script, source, "image"), script.print(source["id"].expr)
     return call("read_tfrecord", path, SHAPE, image=image, label=label, id=key)
+
+
+def builtin_code(script: Script, source: Source) -> ast.expr:
+    name, split = (script.print(source[each].expr) for each in ("name", "split"))
+    return call("read_digits") if source["name"].value == "digits" else call("read_builtin", name, split)
 
 
 def read_source(script: Script, source: Source, group: str | None = None) -> ast.expr:
     """`group` is the column that a split must keep whole."""
     first = source.arguments[0][1]
     path = script.print(first.expr)
-    table = {"group": unless(None, group), "form": _format(script, source)}
+    table = {"group": unless(None, group), "form": format_code(script, source)}
     match source.kind:
         case "builtin":
-            split = script.print(source["split"].expr)
-            read = call("read_digits") if first.value == "digits" else call("read_builtin", path, split)
-            return call("check_arrays", read, SHAPE) if script.plan.input.shape[2:] == (1,) else read
+            read = builtin_code(script, source)
+            return call("check_arrays", read, SHAPE) if script.plan.inputs[0].shape[2:] == (1,) else read
         case "npz":
-            arrays = call("read_npz", path, x=_given(script, source, "x"), y=_given(script, source, "y"))
+            arrays = call("read_npz", path, x=given_code(script, source, "x"), y=given_code(script, source, "y"))
             return call("check_arrays", arrays, SHAPE)
         case "python":
             assert isinstance(first.expr, e.UserCall)

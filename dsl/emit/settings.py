@@ -80,6 +80,14 @@ class Settings:
             for constant in self._plan.constants
             if constant.is_param
         ]
-        named = [[*comments(notes), assign(name, code)] for name, (code, notes) in self._defined.items()]
-        parts: list[Template | list[ast.stmt]] = [*self._constants(), _Params(params), *named]
+        named = {name: [*comments(notes), assign(name, code)] for name, (code, notes) in self._defined.items()}
+        # A constant may use these.
+        sizes = {part.name for part in e.walk(self._plan) if isinstance(part, e.FieldSize)}
+        of_fields = {
+            each.name: each.declared.size for each in self._plan.fields if each.declared and each.name in sizes
+        }
+        first = [[assign("SIZES", literal(of_fields))]]
+        if any(isinstance(part, e.ClassCount) for part in e.walk(self._plan.constants)):
+            first.append(named.pop("CLASSES"))
+        parts: list[Template | list[ast.stmt]] = [*first, *self._constants(), _Params(params), *named.values()]
         return [piece(rendered(part)) for part in parts]

@@ -9,7 +9,7 @@ from ..plan.settings import Batch, Phase, Source
 from .code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
 from .listeners import phase_listeners, run_listeners
 from .model import custom_objects
-from .objectives import decay_code, loss_code, metrics_code, optimizer_code, schedule_code
+from .objectives import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
 from .rendering import Template
 from .script import Script
 
@@ -21,12 +21,13 @@ class _Phase:
     before: list[ast.stmt]
     optimizer: Noted
     loss: Noted
+    loss_weights: ast.expr | None
     metrics: ast.expr | None
     loop: ast.stmt
 
     @property
     def code(self) -> list[ast.AST | None]:
-        return [*self.before, self.optimizer.code, self.loss.code, self.metrics, self.loop]
+        return [*self.before, self.optimizer.code, self.loss.code, self.loss_weights, self.metrics, self.loop]
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def batch_size(script: Script, batch: Batch, name: str, replicas: str) -> ast.ex
 
 
 def _cache(plan: Plan, source: Source) -> ast.expr | None:
-    return unless(False, plan.dataset.cache) if source.is_streamed else None
+    return unless(False, plan.dataset.cache) if source.is_streamed or plan.names_fields else None
 
 
 def _batches(script: Script, augment: ast.expr | None) -> list[ast.stmt]:
@@ -135,7 +136,8 @@ def _phase(script: Script, phase: Phase, shared_listeners: list[ast.expr]) -> _P
         before,
         Noted(optimizer_code(script, phase, prefix, rate), comments(phase.optimizer.comments)),
         Noted(loss_code(script, phase), comments(phase.loss.comments)),
-        list_of(metrics_code(script, phase.metrics)) if phase.metrics else None,
+        loss_weights_code(script),
+        metrics_code(script, phase.metrics) if phase.metrics else None,
         _loop(script, phase, listed),
     )
 

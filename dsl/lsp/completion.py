@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..catalog import arguments, signatures
+from ..catalog.field_words import words_for
 from ..catalog.kinds import Expects, one_of
 from ..catalog.sections import SECTIONS
 from ..catalog.words import WORDS, words_of
@@ -44,7 +45,7 @@ def _frames(tokens: list[str]) -> list[_Frame]:
     for token in tokens:
         top = frames[-1]
         if token in "([{":
-            is_body = token == "{" and top.opener == "body" and not top.key
+            is_body = token == "{" and top.opener == "body" and not top.key and line != ["return"]
             frames.append(
                 _Frame("body", line[0] if line else "")
                 if is_body
@@ -108,16 +109,29 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
     frames = _frames(tokens)
     frame = next(each for each in reversed(frames) if each.opener == "body" or each.owner)
     constants = [] if in_string else _words([*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"])
+    line = before.rpartition("\n")[2]
+    if not in_string and re.search(r"[^\W\d]\w*\.\w*$", line):
+        return _words(["size"])
+    inputs = [] if in_string else _words(re.findall(r"^\s*input\s+(\w+)", whole, re.MULTILINE))
+    if frame.opener != "body" and any(each.owner == "model" for each in frames):
+        constants += inputs
+    if len(frames) == 1 and (role := re.match(r"\s*(input|output)\s+\w+\s*=", line)):
+        return _words(words_for(role[1]))
     if frame.opener != "body":
         return _in_call(frame, in_string) + constants
     section = frames[1].owner if len(frames) > 1 and frames[1].opener == "body" else ""
     if section in ("model", "block"):
         blocks = re.findall(r"^\s*block\s+(\w+)", whole, re.MULTILINE)
-        return _classes("layer", "application") + _words([*blocks, *words_of("layer"), "python", "repeat", "for", "if"])
+        words = _words([*blocks, *words_of("layer"), "python", "repeat", "for", "if"])
+        return _classes("layer", "application") + words + [*inputs, *_words(["return"])] * (section == "model")
     if section == "augment":
         return _words([*words_of("augmentation"), "python"])
     settings = SECTIONS.get(section, {})
     if frame.key:
         return (_values(settings[frame.key].expects, frame.key, in_string) if frame.key in settings else []) + constants
     found = [Suggestion(name, "argument", f"{name} = ", slot.expects.words) for name, slot in settings.items()]
-    return found if section else found + _words([*filter(None, SECTIONS), "let", "param", "block", "import", "extends"])
+    return (
+        found
+        if section
+        else found + _words([*filter(None, SECTIONS), "input", "output", "let", "param", "block", "import", "extends"])
+    )

@@ -34,6 +34,13 @@ class ClassCount:
 
 
 @dataclass(frozen=True)
+class FieldSize:
+    """`name.size`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Unary:
     operator: str  # "-", "+" or "not"
     operand: Expr
@@ -137,6 +144,7 @@ Expr: TypeAlias = (
     | Global
     | Local
     | ClassCount
+    | FieldSize
     | Unary
     | Binary
     | Compare

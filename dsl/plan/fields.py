@@ -1,9 +1,32 @@
-"""What a model takes and gives. Analysis lowers `task` and its settings to these."""
+"""What a model takes and gives: from `input` and `output`, or from `task` and its settings."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from .expressions import Value
+from .settings import Augmentation
+
+# Those of the short form. These are keywords, so no other field has them.
+UNNAMED_INPUT, UNNAMED_OUTPUT = "input", "output"
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A named field's word, with every argument but those of its loss and metrics."""
+
+    word: str
+    arguments: tuple[tuple[str, Value[Any]], ...]
+    stated: tuple[str, ...]  # those that are not at their default
+    size: int | None  # its classes or columns
+
+    def __getitem__(self, name: str) -> Value[Any]:
+        return dict(self.arguments)[name]
+
+    @property
+    def columns(self) -> list[str]:
+        """Its first argument, as names."""
+        first = self.arguments[0][1].value
+        return [first] if isinstance(first, str) else [each if isinstance(each, str) else each[0] for each in first]
 
 
 @dataclass(frozen=True)
@@ -21,17 +44,19 @@ class Limit:
 @dataclass(frozen=True)
 class InputField:
     name: str
-    kind: Literal["image", "array"]
+    kind: Literal["image", "array", "numbers", "category", "one_hot", "date"]
     shape: tuple[int, ...]
-    dtype: str  # as the model takes it
-    rescale: Value[float] | None
-    standardize: bool
-    unscaled: int  # how many last columns `standardize` leaves alone
-    missing: str | float | None  # what fills a table's gaps: "mean", "median" or a number
-    brightest: int | None  # the top of an image's raw range, where that is known
-    learns_range: bool  # whether augmentation needs that top, and must find it in the data
-    may_be_numbers: bool  # whether only the data can tell it from, say, a series
-    limit: Limit | None
+    dtype: str = "float32"  # as the model takes it
+    rescale: Value[float] | None = None
+    standardize: bool = False
+    unscaled: int = 0  # how many last columns `standardize` leaves alone
+    missing: str | float | None = None  # what fills a table's gaps: "mean", "median" or a number
+    brightest: int | None = None  # the top of an image's raw range, where that is known
+    learns_range: bool = False  # whether augmentation needs that top, and must find it in the data
+    may_be_numbers: bool = False  # whether only the data can tell it from, say, a series
+    limit: Limit | None = None
+    augment: tuple[Augmentation, ...] = ()
+    declared: Declaration | None = None
 
     @property
     def takes_image_files(self) -> bool:
@@ -41,13 +66,13 @@ class InputField:
     def learns(self) -> bool:
         """Whether it needs anything from the training data."""
         is_unknown_image = self.kind == "image" and self.brightest is None
-        return self.standardize or isinstance(self.missing, str) or is_unknown_image
+        return bool(self.declared) or self.standardize or isinstance(self.missing, str) or is_unknown_image
 
 
 @dataclass(frozen=True)
 class OutputField:
     name: str
-    kind: Literal["label", "binary_label", "labels", "number", "reconstruction"]
+    kind: Literal["label", "binary_label", "labels", "number", "reconstruction", "image", "array"]
     shape: tuple[int, ...] | None  # of one target, as the loss takes it
     dtype: str
     classes: int | None = None
@@ -56,6 +81,11 @@ class OutputField:
     one_hot: bool = False
     logits: bool = False  # whether the model's outputs still need a softmax or a sigmoid
     limit: Limit | None = None
+    positions: tuple[int, ...] = ()  # where there is a class for each of many places
+    skips: bool = False  # whether a row or a position may lack its target
+    weight: Value[float] | None = None  # of its loss
+    is_moved: bool = False  # whether augmentation moves it with the image
+    declared: Declaration | None = None
 
     @property
     def is_one_class(self) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .expressions import Global, Made, Value, walk
+from .fields import InputField, OutputField
 from .model import Node
 from .plan import Plan, UserModule
 from .settings import Batch, Duration, Monitor, Patience, Phase, Schedule, Source, Split
@@ -82,15 +83,46 @@ def _length_matters(plan: Plan, phase: Phase) -> bool:
     return phase is not plan.phases[-1] or (phase.schedule is not None and phase.schedule.kind in ("cosine", "linear"))
 
 
+def _encoding(field: InputField | OutputField) -> object:
+    """Only what is not at its default, so that a word can gain an argument."""
+    assert field.declared
+    return [field.name, field.declared.word, [(name, field.declared[name]) for name in sorted(field.declared.stated)]]
+
+
+def _operations(field: InputField) -> list[object]:
+    return [(each.name, each.arguments) for each in field.augment]
+
+
+def _named_parts(plan: Plan) -> dict[str, list[Any]]:
+    losses = [(each.losses, each.class_weights) for each in plan.phases]
+    return {
+        "model": [[field.name for field in plan.inputs], plan.graph.ends],
+        "preprocessing": [_encoding(field) for field in plan.fields],
+        "augmentation": [(field.name, _operations(field)) for field in plan.inputs if field.augment],
+        "loss": [plan.dataset.weights, [field.weight for field in plan.outputs], losses],
+    }
+
+
+def _unnamed_parts(plan: Plan) -> dict[str, list[Any]]:
+    data = plan.dataset
+    table = [data.source[each] for each in ("numbers", "categories", "missing")] if data.source.kind == "csv" else None
+    return {
+        "model": [],
+        "preprocessing": [data.task, data.shape, data.classes, data.class_names, data.rescale, data.standardize, table],
+        "augmentation": _operations(plan.inputs[0]),
+        "loss": [data.labels, [(*each.losses, each.class_weights) for each in plan.phases]],
+    }
+
+
 def _parts(plan: Plan) -> dict[str, Any]:
     data, phases, nodes = plan.dataset, plan.phases, plan.graph.nodes
-    table = [data.source[each] for each in ("numbers", "categories", "missing")] if data.source.kind == "csv" else None
+    of_fields = _named_parts(plan) if plan.names_fields else _unnamed_parts(plan)
     frozen = [[index for index, node in enumerate(nodes) if node.layer.get("name") in each.freeze] for each in phases]
     return {
-        "model": [list(map(_layer, nodes)), plan.program.layout, plan.strategy.precision],
-        "preprocessing": [data.task, data.shape, data.classes, data.class_names, data.rescale, data.standardize, table],
+        "model": [list(map(_layer, nodes)), plan.program.layout, plan.strategy.precision, *of_fields["model"]],
+        "preprocessing": of_fields["preprocessing"],
         "data": [data.source, data.validation, data.shuffle, plan.seed],
-        "augmentation": [(each.name, each.arguments) for each in plan.augment],
+        "augmentation": of_fields["augmentation"],
         "batch": [data.batch, data.last_batch],
         "optimizer": [
             Value(without(each.optimizer.value, "learning_rate", "name"), each.optimizer.expr) for each in phases
@@ -98,7 +130,7 @@ def _parts(plan: Plan) -> dict[str, Any]:
         "learning rate": [
             (each.learning_rate, each.schedule, _length_matters(plan, each) and each.length) for each in phases
         ],
-        "loss": [data.labels, [(each.loss, each.class_weights) for each in phases]],
+        "loss": of_fields["loss"],
         "phases": [
             (each, phase.batch_norm == "frozen", phase.start) for each, phase in zip(frozen, phases, strict=True)
         ],

@@ -91,7 +91,7 @@ class Node:
     """One applied layer. `None` stands for unknown."""
 
     layer: Made
-    inputs: tuple[int, ...]  # indices of earlier nodes; -1 is the model's input
+    inputs: tuple[int, ...]  # indices of earlier nodes; -1 is the model's first input, -2 its second
     shapes: tuple[Shape | None, ...]  # one for each output
     trainable: int | None
     non_trainable: int | None
@@ -106,11 +106,26 @@ class Node:
 
 @dataclass(frozen=True)
 class Graph:
-    """The layers that the output depends on, in order. The last one is the output."""
+    """The layers that the outputs depend on, in order."""
 
-    input_shape: Shape
+    input_shapes: tuple[Shape, ...]
     nodes: tuple[Node, ...]
-    output_shape: Shape | None
+    ends: tuple[tuple[int, int], ...]  # for each output: a node, and which of its results
+
+    @property
+    def input_shape(self) -> Shape:
+        """Of the first input."""
+        return self.input_shapes[0]
+
+    @property
+    def output_shape(self) -> Shape | None:
+        """Of the first output."""
+        node, result = self.ends[0]
+        return self.nodes[node].shapes[result]
+
+    def shape_of(self, index: int) -> Shape | None:
+        """Of a node's first result, or of an input."""
+        return self.nodes[index].shapes[0] if index >= 0 else self.input_shapes[-1 - index]
 
     def total(self, count: Literal["trainable", "non_trainable", "flops"]) -> int | None:
         counts = [getattr(node, count) for node in self.nodes]

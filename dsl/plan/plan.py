@@ -60,9 +60,8 @@ class Plan:
     constants: tuple[Constant, ...]  # names are unique; each follows those that it uses
     seed: Value[int]
     dataset: Dataset
-    input: InputField
-    output: OutputField
-    augment: tuple[Augmentation, ...]
+    inputs: tuple[InputField, ...]
+    outputs: tuple[OutputField, ...]
     program: Program
     graph: Graph
     strategy: Strategy
@@ -76,3 +75,16 @@ class Plan:
     flag_rules: tuple[FlagRule, ...] = ()
     title: Comments = field(default=(), compare=False)  # the spec's opening comment
     files: tuple[SourceFile, ...] = field(default=(), compare=False)  # the spec comes first
+
+    @property
+    def fields(self) -> tuple[InputField | OutputField, ...]:
+        return (*self.inputs, *self.outputs)
+
+    @property
+    def names_fields(self) -> bool:
+        return self.dataset.task is None
+
+    @property
+    def augment(self) -> tuple[Augmentation, ...]:
+        """That of every input."""
+        return tuple(operation for each in self.inputs for operation in each.augment)

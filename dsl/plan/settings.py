@@ -41,7 +41,7 @@ class Source:
 
     @property
     def is_table(self) -> bool:
-        return self.kind in ("csv", "image_csv")
+        return self.kind in ("csv", "image_csv", "table")
 
     @property
     def is_streamed(self) -> bool:
@@ -63,7 +63,9 @@ class Split:
 
 @dataclass(frozen=True)
 class Dataset:
-    task: Task
+    """With named fields there is no task, and the settings that go with one are at their defaults."""
+
+    task: Task | None
     source: Source
     validation: Source | Split | None
     test: Source | None
@@ -80,6 +82,7 @@ class Dataset:
     batch: Batch
     validation_batch: Batch | None  # None: the same as `batch`
     last_batch: Literal["drop", "keep"]
+    weights: str | None = None  # the column that weighs the training rows
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -123,6 +126,7 @@ class Strategy:
 class Metric:
     name: str  # as logged; the constructor call passes it as `name=`
     make: Value[Made]
+    output: str
 
 
 @dataclass(frozen=True)
@@ -159,7 +163,7 @@ class Phase:
     optimizer: Value[Made]  # its expression is a KerasCall, with named arguments only
     learning_rate: Value[float]  # the optimizer's, stated or Keras's default
     schedule: Schedule | None
-    loss: Value[Made]
+    losses: tuple[Value[Made], ...]  # one for each output
     metrics: tuple[Metric, ...]
     class_weights: Value[tuple[float, ...]] | Literal["balanced"] | None
     early_stopping: Patience | None
@@ -167,6 +171,11 @@ class Phase:
     batch_norm: Literal["frozen", "train"] | None
     start: Literal["last", "best"]
     callbacks: tuple[Value[Made], ...]
+
+    @property
+    def loss(self) -> Value[Made]:
+        """That of the first output."""
+        return self.losses[0]
 
 
 @dataclass(frozen=True)
@@ -207,3 +216,4 @@ class Infer:
     confusion: bool
     output: Value[str | bool] | None  # true: the run folder
     columns: tuple[tuple[str, str], ...]  # (heading, content)
+    also_on_validation: bool = False  # beside a test set, which may have no labels

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, cast
@@ -11,8 +11,10 @@ import numpy as np
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from ..plan.fields import OutputField
 from ..plan.plan import Plan
 from ..plan.settings import Source, Split
+from ..templates.runtime.data.names import fold
 from .scripts import built, for_reading, load
 
 _SHOWN = 20
@@ -24,37 +26,53 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_SHOWN])) + f" and {len(items) - _SHOWN} more" * (len(items) > _SHOWN)
 
 
-def _tells_rows_apart(x: Any, different_rows: int) -> bool:
+def _tells_rows_apart(columns: Iterable[Any], different_rows: int) -> bool:
     """Whether one column is so fine that two rows would not be equal by chance."""
-    return any(len(np.unique(column)) > max(0.8 * different_rows, 20) for column in x.T)
+    return any(len(np.unique(column)) > max(0.8 * different_rows, 20) for part in columns for column in part.T)
+
+
+def _as_codes(texts: Any) -> Any:
+    return np.unique([fold(text) for text in texts], return_inverse=True)[1][:, None].astype(float)
+
+
+def _row_bytes(values: Any, row: int) -> bytes:
+    cells = np.asarray(values[row : row + 1])
+    return repr(cells.tolist()).encode() if cells.dtype == object else cells.tobytes()
 
 
 class _LenientFields:
     """Stands in for a script's fields. Where they stop at the first wrong label, it notes them all."""
 
-    def __init__(self, fields: Any, has_classes: bool, problems: list[str]) -> None:
-        self._fields, self._has_classes, self._problems = fields, has_classes, problems
-        self.class_names: Sequence[str] = ()
+    def __init__(self, fields: Any, labels: Sequence[str], problems: list[str]) -> None:
+        self._fields, self._labels, self._problems = fields, labels, problems
+        self.inputs, self.outputs = fields.inputs, fields.outputs
 
     def learn(self, training: Any) -> None:
         """Learning would stop at a damaged image."""
 
     def encode(self, examples: Any) -> Any:
-        if examples.y is None or not self._has_classes:
-            return self._fields.encode(examples)
-        output, labels = self._fields.output, examples.y
-        examples.y = output.indices(examples)
-        self.class_names = output.names
-        if wrong := [f"{examples.place(row)} ({str(labels[row])[:40]})" for row in np.flatnonzero(examples.y < 0)]:
+        for name in examples.targets:
+            output, own = self.outputs[name], examples.of(name)
+            examples.targets[name] = (
+                self._indices(output, own) if name in self._labels else output.encode_with_gaps(own)
+            )
+        return examples
+
+    def _indices(self, output: Any, examples: Any) -> Any:
+        labels, indices = examples.y, np.full(len(examples), -1, "int32")
+        has_one = ~output.lacking(labels) if output.skips else np.ones(len(examples), bool)
+        indices[has_one] = output.indices(examples.take(has_one))
+        wrong = [f"{examples.place(row)} ({str(labels[row])[:40]})" for row in np.flatnonzero(has_one & (indices < 0))]
+        if wrong:
             problem = f"{len(wrong)} labels are not among the {len(output.names)} classes"
             self._problems.append(f"{examples.source}: {problem}: {_some(wrong)}")
-        return examples
+        return indices
 
 
 class Audit:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._data = plan, plan.dataset
-        self._names: Sequence[str] = ()
+        self._labels = [output.name for output in plan.outputs if output.is_one_class and not output.positions]
         self.facts: list[str] = []
         self.problems: list[str] = []
 
@@ -63,21 +81,24 @@ class Audit:
         digests = {name: self._digests(examples) for name, examples in splits.items()}
         for name, examples in splits.items():
             self.facts.append(f"{name}: {len(examples):,} examples")
-            if examples.y is not None and self._plan.output.is_one_class:
-                self._balance(name, examples.y)
+            for output in (output for output in self._labels if output in examples.targets):
+                self._balance(name, output, examples.targets[output])
             if name != "train" and "train" in splits:
                 self._duplicates(name, splits, digests)
-        if "train" in splits and len(self._data.shape) == 1:
-            self._columns(splits["train"])
+        if "train" in splits:
+            self._check_columns(splits["train"])
 
     def _duplicates(self, name: str, splits: dict[str, Any], digests: dict[str, list[bytes | None]]) -> None:
         training, ids = splits["train"], splits[name].all_ids()
         seen = set(digests["train"]) - {None}
         shared = [key for key, digest in zip(ids, digests[name], strict=True) if digest in seen]
-        if shared and self._data.source.kind == "csv" and not _tells_rows_apart(training.x, len(seen)):
+        kinds, source = {field.kind for field in self._plan.inputs}, self._data.source
+        is_table = source.kind == "csv" or not kinds & {"image", "array"}
+        if shared and is_table and not _tells_rows_apart(self._columns(training).values(), len(seen)):
             # Two passengers may well be alike in all of a few coarse columns.
             self.facts.append(f"  {len(shared)} have the same inputs as a training row, which may be chance")
-            known = set(zip(training.all_ids(), digests["train"], strict=True)) if self._data.source["id"].value else ()
+            has_ids = (column := source.get("id")) and column.value
+            known = set(zip(training.all_ids(), digests["train"], strict=True)) if has_ids else ()
             shared = [key for key, digest in zip(ids, digests[name], strict=True) if (key, digest) in known]
         if shared:
             self.problems.append(f"{len(shared)} {name} examples are duplicates of training examples: {_some(shared)}")
@@ -86,10 +107,11 @@ class Audit:
         """Each source has a script of its own, so that one that fails hides nothing of the others."""
         data, splits = self._data, {}
         plan = for_reading(self._plan)
+        plan = replace(plan, infer=replace(plan.infer, on=None, also_on_validation=False))
         is_split = isinstance(data.validation, Split)
         with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
             script = load(folder / "train.py")
-        fields = _LenientFields(script.make_fields(), self._plan.output.is_one_class, self.problems)
+        fields = self._fields = _LenientFields(script.make_fields(), self._labels, self.problems)
         with self._noting_refusal():
             loaded = script.load_data(fields)
             splits = {"train": loaded[0], "validation": loaded[1]} if is_split else {"train": loaded}
@@ -99,7 +121,6 @@ class Audit:
                     script = load(folder / "infer.py")
                 with self._noting_refusal():
                     splits[name] = script.load_examples(fields)
-        self._names = fields.class_names
         return splits
 
     @contextlib.contextmanager
@@ -112,53 +133,82 @@ class Audit:
     def _digests(self, examples: Any) -> list[bytes | None]:
         def digest(row: int) -> bytes | str:
             try:
-                return hashlib.blake2b(np.asarray(examples.x[row : row + 1]).tobytes(), digest_size=12).digest()
+                for target in streamed_targets:
+                    _row_bytes(target, row)
+                whole = b"".join(_row_bytes(values, row) for values in examples.inputs.values())
+                return hashlib.blake2b(whole, digest_size=12).digest()
             except SystemExit as refusal:
                 return str(refusal)
 
+        streamed_targets = [values for values in examples.targets.values() if not isinstance(values, np.ndarray)]
         with ThreadPoolExecutor() as threads:
-            each_row = map if isinstance(examples.x, np.ndarray) else threads.map
+            each_row = (
+                map if all(isinstance(values, np.ndarray) for values in examples.inputs.values()) else threads.map
+            )
             found = list(each_row(digest, range(len(examples))))
         self.problems += [each for each in found if isinstance(each, str)]
         return [each if isinstance(each, bytes) else None for each in found]
 
-    def _balance(self, name: str, labels: Any) -> None:
-        counts = np.bincount(labels[labels >= 0], minlength=len(self._names))
+    def _balance(self, split: str, output: str, labels: Any) -> None:
+        names, is_only = self._fields.outputs[output].names, len(self._plan.outputs) == 1
+        counts, prefix = np.bincount(labels[labels >= 0], minlength=len(names)), "" if is_only else f"{output}: "
         self.facts.append(
-            "  " + _some([f"{each}: {count:,}" for each, count in zip(self._names, counts, strict=False)])
+            f"  {prefix}" + _some([f"{name}: {count:,}" for name, count in zip(names, counts, strict=False)])
         )
-        if absent := [each for each, count in zip(self._names, counts, strict=False) if not count]:
-            self.problems.append(f"{name} has no example of {_some(absent)}")
-        elif (
-            name == "train"
-            and counts.max() > _LOPSIDED * counts.min()
-            and not any(each.class_weights for each in self._plan.phases)
-        ):
-            ratio = f"{counts.max():,} of {self._names[int(counts.argmax())]} to {counts.min():,} of {self._names[int(counts.argmin())]}"
-            self.problems.append(f'the classes are imbalanced, {ratio}; consider class_weights = "balanced"')
+        is_weighed = self._data.weights or any(each.class_weights for each in self._plan.phases)
+        if absent := [name for name, count in zip(names, counts, strict=False) if not count]:
+            self.problems.append(f"{prefix}{split} has no example of {_some(absent)}")
+        elif split == "train" and counts.max() > _LOPSIDED * counts.min() and not is_weighed:
+            ratio = f"{counts.max():,} of {names[int(counts.argmax())]} to {counts.min():,} of {names[int(counts.argmin())]}"
+            remedy = 'class_weights = "balanced"' if is_only else "row weights"
+            self.problems.append(f"{prefix}the classes are imbalanced, {ratio}; consider {remedy}")
 
-    def _columns(self, examples: Any) -> None:
-        source, x = self._data.source, examples.x
-        has_target = examples.y is not None and not self._plan.output.is_the_input
-        widths = {f"feature {index}": 1 for index in range(x.shape[1])}
-        if source.kind == "csv":
-            widths = dict.fromkeys(source["numbers"].value, 1) | {
-                name: len(values) for name, values in source["categories"].value
-            }
-        for (name, width), end in zip(widths.items(), np.cumsum(list(widths.values())), strict=True):
-            column = x[:, end - width : end]
+    def _columns(self, examples: Any) -> dict[str, Any]:
+        """Each column of a table or a vector, as a matrix of numbers."""
+        found: dict[str, Any] = {}
+        source = self._data.source
+        for field in self._plan.inputs:
+            x, reader = examples.inputs[field.name], self._fields.inputs[field.name]
+            if field.kind in ("category", "one_hot"):
+                codes = {name: _as_codes(texts) for name, texts in zip(reader.rooms, x.T, strict=True)}
+                found = codes | found
+            elif field.kind == "date":
+                found[reader.column] = x
+            elif len(field.shape) == 1 and isinstance(x, np.ndarray):
+                prefix = f"{field.name} " * bool(field.declared)
+                names = (
+                    reader.names if field.kind == "numbers" else [f"{prefix}feature {at}" for at in range(x.shape[1])]
+                )
+                widths = dict.fromkeys(source["numbers"].value if source.kind == "csv" else names, 1)
+                widths |= {name: len(values) for name, values in (examples.categories or {}).items()}
+                found |= dict(zip(widths, np.split(x, np.cumsum(list(widths.values()))[:-1], 1), strict=True))
+        return found
+
+    def _check_columns(self, examples: Any) -> None:
+        outputs = [
+            each for each in self._plan.outputs if each.kind in ("number", "labels") or each.name in self._labels
+        ]
+        for name, column in self._columns(examples).items():
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
                 self.problems.append(f"the column {name!r} is constant")
-            elif has_target and len(x) >= 20 and self._explained(column, examples.y) >= _GIVES_AWAY:
-                self.problems.append(
-                    f"the column {name!r} gives the target away: alone, it predicts it almost perfectly"
-                )
+                continue
+            for output in outputs:
+                if _explained(column, examples.targets[output.name], output) >= _GIVES_AWAY:
+                    target = f"the target {output.name!r}" if len(self._plan.outputs) > 1 else "the target"
+                    self.problems.append(
+                        f"the column {name!r} gives {target} away: alone, it predicts it almost perfectly"
+                    )
 
-    def _explained(self, column: Any, y: Any) -> float:
-        rows = np.random.RandomState(0).permutation(len(y))[:5000]
-        column, y, folds = column[rows], y[rows], KFold(4)
-        if not self._plan.output.is_one_class:
-            return float(cross_val_score(DecisionTreeRegressor(random_state=0), column, y, cv=folds).mean())
-        accuracy = cross_val_score(DecisionTreeClassifier(random_state=0), column, y, cv=folds).mean()
-        guessing = np.unique(y, return_counts=True)[1].max() / len(y)
-        return float((accuracy - guessing) / max(1 - guessing, 1e-9))
+
+def _explained(column: Any, y: Any, output: OutputField) -> float:
+    first = y.reshape(len(y), -1)[:, 0]
+    known = np.flatnonzero(first >= 0 if output.classes else ~np.isnan(first))
+    if len(known) < 20:
+        return 0.0
+    rows = np.random.RandomState(0).permutation(known)[:5000]
+    column, y, folds = column[rows], y[rows], KFold(4)
+    if not output.is_one_class:
+        return float(cross_val_score(DecisionTreeRegressor(random_state=0), column, y, cv=folds).mean())
+    accuracy = cross_val_score(DecisionTreeClassifier(random_state=0), column, y, cv=folds).mean()
+    guessing = np.unique(y, return_counts=True)[1].max() / len(y)
+    return float((accuracy - guessing) / max(1 - guessing, 1e-9))

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..templates.runtime.data.images import has_image_ending
 from ..templates.runtime.data.listings import FileFinder, folders_holding, folders_near
-from ..templates.runtime.data.names import fold
+from ..templates.runtime.data.names import MISSING_LABELS, fold
 from ..templates.runtime.data.table import Cells, Table
 from ..templates.runtime.data.table_files import has_table_ending
 from ..templates.runtime.data.table_numbers import written_cells
 from ..templates.runtime.data.tables import read_numbers
-from ..templates.runtime.fields.label import MISSING_LABELS, spellings_of
+from ..templates.runtime.fields.label import spellings_of
 from .drafts import Draft, quoted
 from .guess_images import image_shape
 

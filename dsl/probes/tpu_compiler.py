@@ -42,12 +42,19 @@ class Steps:
 
     def _made_up(self, count: int) -> Any:
         """Examples as the readers give them, with every class. The inputs take no memory."""
+
+        def filled(shape: list[int], dtype: str, value: Any) -> Any:
+            return np.broadcast_to(np.array(value, dtype), (count, *shape))
+
+        def labels(shape: list[int], dtype: str, classes: int) -> Any:
+            each = np.arange(count, dtype=dtype) % classes
+            return np.broadcast_to(each.reshape(-1, *[1] * len(shape)), (count, *shape))
+
         job = self._job
-        (shape, _), (target_shape, _), *_ = job["batch"]
-        x = np.broadcast_to(np.full((), 255, "uint8" if job["has_bytes"] else "float32"), (count, *shape))
-        y = np.broadcast_to(np.float32(0), (count, *target_shape))
-        labels = np.arange(count, dtype="int32") % job["classes"]
-        return self._script.Examples("made-up data", x, labels if job["is_one_class"] else y)
+        inputs = {name: filled(*raw) for name, raw in job["inputs"].items()}
+        targets = {name: (labels if raw[1] == "int32" else filled)(*raw) for name, raw in job["targets"].items()}
+        weights = filled([], "float32", 1) if job["weighs_rows"] else None
+        return self._script.Examples("made-up data", inputs, targets, weights=weights)
 
     def measure(self, size: int) -> dict[str, float]:
         """The most that any phase needs on one chip."""

@@ -11,6 +11,7 @@ from jax._src.lib import xla_client
 from jaxlib.mlir import ir
 
 from ..templates.runtime.backend.interface import Batch
+from ..templates.runtime.backend.pipeline import pipeline_of
 
 while_building = contextlib.nullcontext
 
@@ -25,7 +26,8 @@ def compile_step(loop: Any, step: Any, job: dict[str, Any], devices: Sequence[An
         step(Batch(*parts))
 
     # Real tensors would hide dynamic shapes.
-    specs = [tf.TensorSpec((size, *shape), dtype) for shape, dtype in job["batch"]]
+    parts = pipeline_of(loop.run.batches.recipe()).element_spec
+    specs = tf.nest.map_structure(lambda part: tf.TensorSpec((size, *part.shape[1:]), part.dtype), parts)
     text = tf.function(step_of_parts, jit_compile=True).experimental_get_compiler_ir(*specs)(stage="stablehlo")
     options = compiler.get_compile_options(1, 1, env_options_overrides=job["options"])
     with mlir.make_ir_context():

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..plan.durations import global_batch
+from ..plan.fields import InputField, OutputField
 from ..plan.plan import Plan
 from .scripts import built
 from .tpu_types import Tpu
@@ -33,21 +34,35 @@ class CompilerCrashed(Exception):
     pass
 
 
+def _raw_input(field: InputField) -> tuple[tuple[int, ...], str, object]:
+    """One example's shape and type as the readers give it, and a value to fill it with."""
+    if field.declared and field.kind in ("category", "one_hot"):
+        return (len(field.declared.columns),), "object", "a"
+    if field.kind == "date":
+        return (6,), "float32", 1
+    return (field.shape, "uint8", 255) if field.brightest else (field.shape, field.dtype, 1)
+
+
+def _raw_target(field: OutputField) -> tuple[tuple[int, ...], str, object]:
+    """Likewise. For classes, the value is how many there are."""
+    if field.is_one_class:
+        return field.positions, "int32", field.classes
+    return (1,) if field.shape is None else field.shape, "uint8" if field.kind == "image" else "float32", 1
+
+
 def job_of(plan: Plan, tpu: Tpu, chips: int, folder: Path) -> dict[str, Any]:
     """What the compiler's process must know. TensorFlow's step is that of one chip."""
     topology, compiled_for = tpu.slice_for(chips if plan.strategy.backend == "jax" else 1)
-    target_shape = (1,) if plan.output.shape is None else plan.output.shape
-    weights = [((), "float32")] * (plan.dataset.last_batch == "keep")
     return {
         "script": str(folder / "train.py"),
         "topology": topology,
         "chips": compiled_for,
         "sharding": plan.strategy.sharding,
-        "batch": [(plan.input.shape, plan.input.dtype), (target_shape, plan.output.dtype), *weights],
-        "has_bytes": plan.input.brightest is not None,
-        "is_one_class": plan.output.is_one_class,
+        "inputs": {field.name: _raw_input(field) for field in plan.inputs},
+        "targets": {field.name: _raw_target(field) for field in plan.outputs if not field.is_the_input},
+        "weighs_rows": plan.dataset.weights is not None,
         "batch_size": global_batch(plan.dataset.batch, chips),
-        "classes": plan.output.classes or 1,
+        "classes": max(field.classes or 1 for field in plan.outputs),
         "splits": 2 if plan.dataset.validation else 1,
     }
 

@@ -63,17 +63,17 @@ def _align(old: tuple[Node, ...], new: tuple[Node, ...]) -> dict[int, int]:
     return pairs
 
 
-def _sources(nodes: tuple[Node, ...], index: int, shared: dict[int, int]) -> list[int]:
-    """A layer's inputs, looking through layers that only one side has."""
-    found = []
-    for source in nodes[index].inputs:
-        while source >= 0 and source not in shared:
-            source = nodes[source].inputs[0]
-        found.append(shared.get(source, -1))
-    return found
+def _source_name(plan: Plan, source: int, shared: dict[int, int]) -> str:
+    """Looking through layers that only one side has."""
+    while source >= 0 and source not in shared:
+        source = plan.graph.nodes[source].inputs[0]
+    if source >= 0:
+        return f"layer {shared[source] + 1}"
+    return plan.inputs[-1 - source].name if len(plan.inputs) > 1 else "the input"
 
 
-def _layer_changes(old: tuple[Node, ...], new: tuple[Node, ...]) -> list[dict[str, Any]]:
+def _layer_changes(old_plan: Plan, new_plan: Plan) -> list[dict[str, Any]]:
+    old, new = old_plan.graph.nodes, new_plan.graph.nodes
     pairs = _align(old, new)
     kept, origins = {index: index for index in pairs.values()}, {b: a for a, b in pairs.items()}
     changes = [
@@ -85,12 +85,15 @@ def _layer_changes(old: tuple[Node, ...], new: tuple[Node, ...]) -> list[dict[st
             continue
         if spell_layer(before := old[origins[b]]) != spell_layer(node):
             changes.append(_change("altered", f"layer {b + 1}", spell_layer(before), spell_layer(node)))
-        wiring = _sources(old, origins[b], pairs), _sources(new, b, kept)
-        if wiring[0] != wiring[1]:
-            was, now = (
-                ", ".join(f"layer {each + 1}" if each >= 0 else "the input" for each in side) for side in wiring
-            )
+        was = ", ".join(_source_name(old_plan, source, pairs) for source in before.inputs)
+        now = ", ".join(_source_name(new_plan, source, kept) for source in node.inputs)
+        if was != now:
             changes.append(_change("altered", f"the input of layer {b + 1}", was, now))
+    ends = {each.name: end for each, (end, _) in zip(old_plan.outputs, old_plan.graph.ends, strict=True)}
+    for output, (end, _) in zip(new_plan.outputs, new_plan.graph.ends, strict=True):
+        if output.name in ends and len(new_plan.outputs) > 1:
+            was, now = _source_name(old_plan, ends[output.name], pairs), _source_name(new_plan, end, kept)
+            changes += [_change("altered", f"the layer that gives {output.name}", was, now)] * (was != now)
     return changes
 
 
@@ -110,7 +113,7 @@ def _weight_layout(graph: Graph) -> list[object]:
     found: list[object] = []
     for node in graph.nodes:
         count = None if node.trainable is None or node.non_trainable is None else node.trainable + node.non_trainable
-        given = graph.nodes[node.inputs[0]].shapes[0] if node.inputs[0] >= 0 else graph.input_shape
+        given = graph.shape_of(node.inputs[0])
         if count != 0:
             found.append((shaping(node.layer), count, given and given[-1]))
     return found
@@ -126,7 +129,7 @@ def compare(old: Plan, new: Plan) -> dict[str, Any]:
         and new.infer.report[: len(new.phases[-1].metrics)] == new.phases[-1].metrics
     ):
         before["infer.report"] = after["infer.report"]  # it only follows the metrics
-    changes = _layer_changes(old.graph.nodes, new.graph.nodes)
+    changes = _layer_changes(old, new)
     for name in {**before, **after}:
         if before.get(name) != after.get(name):
             kind = "added" if name not in before else "removed" if name not in after else "altered"

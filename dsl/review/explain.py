@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..plan.durations import in_steps, steps_per_epoch
+from ..plan.fields import UNNAMED_OUTPUT
 from ..plan.plan import Plan
 from ..plan.settings import Phase
 from .words import settings_of, spell, spell_layer
@@ -68,7 +69,15 @@ def explanation(plan: Plan) -> dict[str, Any]:
     trainable, fixed = graph.total("trainable"), graph.total("non_trainable")
     return {
         "name": plan.name,
-        "input_shape": list(graph.input_shape),
+        "input_shape": list(graph.input_shape) if len(plan.inputs) == 1 else None,
+        "inputs": [
+            {"name": each.name, "kind": each.kind, "shape": list(each.shape), "dtype": each.dtype}
+            for each in plan.inputs
+        ],
+        "outputs": [
+            {"name": each.name, "kind": each.kind, "layer": node}
+            for each, (node, _) in zip(plan.outputs, graph.ends, strict=True)
+        ],
         "layers": layers,
         "parameters": {"total": _sum(trainable, fixed), "trainable": trainable, "non_trainable": fixed},
         "flops": graph.total("flops"),
@@ -94,11 +103,18 @@ def _steps(found: dict[str, Any]) -> str:
     return f"{figure(found['steps'])}, at {figure(found['steps_per_epoch'])} an epoch on {found['replicas']} replica(s)"
 
 
+def _outputs_at(found: dict[str, Any], layer: int) -> list[str]:
+    return [each["name"] for each in found["outputs"] if each["layer"] == layer and each["name"] != UNNAMED_OUTPUT]
+
+
 def as_text(found: dict[str, Any]) -> str:
-    rows = [("", "layer", "output", "parameters", "FLOPs"), ("", "input", _shape(found["input_shape"]), "", "")]
+    rows = [("", "layer", "output", "parameters", "FLOPs")]
+    names = [each["name"] for each in found["inputs"]]
+    rows += [("", each["name"], _shape(each["shape"]), "", "") for each in found["inputs"]]
     for index, each in enumerate(found["layers"]):
-        sources = ", ".join(str(source + 1 or "input") for source in each["inputs"])
-        layer = each["layer"] + ("" if each["inputs"] == [index - 1] else f" <- {sources}")
+        sources = ", ".join(str(source + 1) if source >= 0 else names[-1 - source] for source in each["inputs"])
+        layer = each["layer"] + ("" if each["inputs"] == [index - 1] and (index or not names[1:]) else f" <- {sources}")
+        layer += "".join(f" -> {name}" for name in _outputs_at(found, index))
         rows.append(
             (str(index + 1), layer, _shape(each["output_shape"]), figure(each["parameters"]), figure(each["flops"]))
         )
@@ -127,8 +143,14 @@ def as_mermaid(found: dict[str, Any]) -> str:
     def escaped(text: str) -> str:
         return "".join(each if each.isalnum() or each in " ,.=()_-" else f"#{ord(each)};" for each in text)
 
-    lines = ["flowchart TD", f'  n0["input<br>{_shape(found["input_shape"])}"]']
-    for index, each in enumerate(found["layers"], 1):
-        lines.append(f'  n{index}["{escaped(each["layer"])}<br>{_shape(each["output_shape"])}"]')
-        lines += [f"  n{source + 1} --> n{index}" for source in dict.fromkeys(each["inputs"])]
+    def node(source: int) -> str:
+        return f"n{source + 1}" if source >= -1 else f"i{-source}"
+
+    lines = ["flowchart TD"]
+    for index, each in enumerate(found["inputs"]):
+        lines.append(f'  {node(-1 - index)}["{escaped(each["name"])}<br>{_shape(each["shape"])}"]')
+    for index, each in enumerate(found["layers"]):
+        outputs = "".join(f"<br>{escaped(name)}" for name in _outputs_at(found, index))
+        lines.append(f'  {node(index)}["{escaped(each["layer"])}<br>{_shape(each["output_shape"])}{outputs}"]')
+        lines += [f"  {node(source)} --> {node(index)}" for source in dict.fromkeys(each["inputs"])]
     return "\n".join(lines)

@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from ..plan.expressions import Made, Value
+from ..plan.fields import InputField, OutputField
 from ..plan.model import Node
 from ..plan.plan import Plan
 from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Phase, Schedule, Source
@@ -55,27 +56,47 @@ def spell_layer(node: Node) -> str:
     return spell(node.layer) + (_call("", options) if options else "")
 
 
-def _phase(phase: Phase) -> dict[str, Any]:
-    found = {each.name: getattr(phase, each.name) for each in fields(phase) if each.name != "name"}
+def _phase(plan: Plan, phase: Phase) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name in (each.name for each in fields(phase) if each.name != "name"):
+        if name != "losses":
+            found[name] = getattr(phase, name)
+        else:
+            pairs = zip(plan.outputs, phase.losses, strict=True)
+            found |= {f"loss.{output.name}" if len(plan.outputs) > 1 else "loss": loss for output, loss in pairs}
     made = phase.optimizer.value
     return found | {"optimizer": Made(made.path, tuple(each for each in made.arguments if each[0] != "learning_rate"))}
+
+
+def _fields(plan: Plan) -> dict[str, dict[str, Any]]:
+    """Each argument of a named field is a setting, so that a change to one is one line."""
+    found: dict[str, dict[str, Any]] = {}
+    for field in plan.fields:
+        if field.declared and isinstance(field, InputField):
+            found[f"input {field.name}"] = {"kind": field.kind, **dict(field.declared.arguments)}
+            found[f"input {field.name}"] |= {"augment": field.augment} if field.augment else {}
+        elif field.declared and isinstance(field, OutputField):
+            own = {"kind": field.declared.word, **dict(field.declared.arguments), "weight": field.weight or 1}
+            found[f"output {field.name}"] = own
+    return found
 
 
 def settings_of(plan: Plan) -> dict[str, str]:
     """By dotted name, such as "dataset.batch". The layers are not among them."""
     data, strategy, infer = plan.dataset, plan.strategy, plan.infer
-    derived = ("task", "class_names", "examples", "brightest")
+    derived = ["task", "class_names", "examples", "brightest", *["weights"] * (not plan.names_fields)]
     sections: dict[str, dict[str, Any]] = {
         "": {"seed": plan.seed, "task": data.task, "augment": plan.augment},
         "dataset": {each.name: getattr(data, each.name) for each in fields(data) if each.name not in derived}
         | {"classes": data.class_names or data.classes, "validation_batch": data.validation_batch},
+        **_fields(plan),
         "model": {"style": plan.program.style, "weights_layout": plan.program.layout},
         "strategy": vars(strategy)
         | {
             "jit": "auto" if strategy.jit is None else strategy.jit,
             "steps_per_execution": strategy.steps_per_execution or "auto",
         },
-        **{" ".join(filter(None, ["train", each.name])): _phase(each) for each in plan.phases},
+        **{" ".join(filter(None, ["train", each.name])): _phase(plan, each) for each in plan.phases},
         "save": vars(plan.save),
         "log": vars(plan.log),
         "infer": {
@@ -90,6 +111,11 @@ def settings_of(plan: Plan) -> dict[str, str]:
             for module in plan.user_modules
         },
     }
+    if plan.names_fields:
+        sections[""] = {"seed": plan.seed, "inputs": [field.name for field in plan.inputs]}
+        sections[""]["outputs"] = [field.name for field in plan.outputs]
+        for name in ("shape", "classes", "labels", "rescale", "standardize"):
+            del sections["dataset"][name]
     if spell(data.validation_batch) == spell(data.batch):
         sections["dataset"]["validation_batch"] = None
     if flags := sorted(each.name for each in plan.constants if each.is_param):

@@ -104,6 +104,13 @@ class Builder(threading.local):
         is_param = word.type == "PARAM"
         return self._commented(tree.Let, parts, self._name(name), value.node, is_param)
 
+    def field(self, parts: Parts) -> Piece:
+        word, name, _, value = parts
+        return self._commented(tree.Field, parts, self._name(name), value.node, str(word))
+
+    def result(self, parts: Parts) -> Piece:
+        return self._commented(tree.Return, parts, parts[1].node)
+
     def include(self, parts: Parts) -> Piece:
         kind = tree.Import if parts[0].type == "IMPORT" else tree.Extends
         return self._commented(kind, parts, self.string(parts[1:]).node)
@@ -149,6 +156,8 @@ class Builder(threading.local):
         )
         inside = self._tokens[start:end]
         names = {name_value(each): None for each in inside if each.type == "NAME"}
+        if inside and inside[0].type in ("INPUT", "OUTPUT"):
+            names[tree.BROKEN_FIELD] = None
         return self._commented(tree.Broken, parts, tuple(names))
 
     def quantity(self, parts: Parts) -> Piece:
@@ -183,6 +192,9 @@ class Builder(threading.local):
 
     def index(self, parts: Parts) -> Piece:
         return self._make(tree.Index, parts, *_nodes(parts))
+
+    def attribute(self, parts: Parts) -> Piece:
+        return self._make(tree.Attribute, parts, parts[0].node, self._name(parts[2]))
 
     def name(self, parts: Parts) -> Piece:
         return Piece(self._name(parts[0]), parts[0], parts[0], 1)

@@ -71,18 +71,20 @@ def _statement(tokens: list[Token]) -> _Item:
             continue
         is_keyword_sign = token == "=" and len(groups) > 1
         opens_call = follows_value and token in ("(", "[")
+        if token == "." and last is not None and last.type == "NUMBER":
+            item.parts.append(" ")  # or it would join the number
         if token.type in CLOSERS:
             groups.pop().closer = str(token)
         elif token == "," and len(groups) > 1:
             group.has_comma = True
             group.items.append(_Item())
         else:
-            if item.parts and not (is_tight or is_keyword_sign or opens_call or token in (",", ":")):
+            if item.parts and not (is_tight or is_keyword_sign or opens_call or token in (",", ":", ".")):
                 item.parts.append(" ")
             if token.type in CLOSER_OF:
                 groups.append(_Group(str(token), opens_call))
             item.parts.append(groups[-1] if token.type in CLOSER_OF else _spelling(token))
-        is_tight, last = is_keyword_sign or (token.type == "SIGN" and not follows_value), token
+        is_tight, last = is_keyword_sign or token == "." or (token.type == "SIGN" and not follows_value), token
     return groups[0].items[0]
 
 

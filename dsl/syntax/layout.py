@@ -20,7 +20,7 @@ CONSTANTS = frozenset({"TRUE", "FALSE", "NONE", "PYTHON_TRUE", "PYTHON_FALSE", "
 VALUE_ENDS = CLOSERS | CONSTANTS | {"NAME", "NUMBER", "STRING"}
 OPERATORS = frozenset({"POWER", "PRODUCT", "COMPARE", "SIGN", "AND", "OR", "NOT", "IN"})
 # These are keywords only as the first word of a statement.
-SOFT_KEYWORDS = frozenset({"LET", "PARAM", "IMPORT", "EXTENDS", "REPEAT", "BLOCK"})
+SOFT_KEYWORDS = frozenset({"LET", "PARAM", "INPUT", "OUTPUT", "RETURN", "IMPORT", "EXTENDS", "REPEAT", "BLOCK"})
 KEYWORDS = SOFT_KEYWORDS | CONSTANTS | {"FOR", "IN", "IF", "ELSE", "OR", "AND", "NOT"}
 _CLOSING_TEXT = {"(": ")", "[": "]", "{": "}"}
 
@@ -126,7 +126,8 @@ class _Layout:
         while (kind := self.kinds[at]) != "EOF":
             if kind in ("NEWLINE", "RBRACE") and not opened:
                 break
-            if kind == "LBRACE" and self.opens_body(previous, bool(opened)):
+            is_returned = at == start + 1 and previous == "RETURN"
+            if kind == "LBRACE" and not is_returned and self.opens_body(previous, bool(opened)):
                 break
             if kind in CLOSER_OF:
                 opened.append(at)

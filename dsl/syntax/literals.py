@@ -16,7 +16,6 @@ _SPELLINGS = {"&&": "and", "||": "or", "!": "not ", "^": "**"}
 _LOOKALIKES = {"−": "-", "–": "-", "—": "-", "‑": "-", "‐": "-", "×": "*", "÷": "/"}
 _HINTS = {
     ";": "a statement ends at the end of its line",
-    ".": "write a name with no module before it: `Dense(10)`, not `layers.Dense(10)`",
     "\\": "to go on to the next line, put the value in brackets",
 }
 

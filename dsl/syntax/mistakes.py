@@ -11,6 +11,9 @@ _BLOCK = "a block starts like `block name(filters, stride=1) {`"
 _FORMS = {
     "let": "a constant looks like `let width = 64`",
     "param": "a parameter looks like `param rate = 1e-3`",
+    "input": 'an input looks like `input facts = numbers(["area", "rooms"])`',
+    "output": 'an output looks like `output price = number("price")`',
+    "return": 'a model ends like `return {"price": Dense(1)(x)}`',
     "import": 'it takes a file name in quotes: `import "blocks.tpuspec"`',
     "extends": 'it takes a file name in quotes: `extends "base.tpuspec"`',
     "repeat": "a repeat starts like `repeat 3 {`",
@@ -26,7 +29,6 @@ _FOREIGN = {
     "var": _FORMS["let"],
     "from": _FORMS["import"],
     "while": _FORMS["repeat"],
-    "return": "a block gives back `x`, with no `return`",
 }
 _EXPECTED = {
     "NAME": "a name",

@@ -77,6 +77,13 @@ class Index:
 
 
 @node
+class Attribute:
+    span: Span
+    owner: Expr
+    name: Name
+
+
+@node
 class ListOf:
     span: Span
     items: tuple[Expr, ...]
@@ -120,7 +127,20 @@ class Quantity:
 
 
 Expr: TypeAlias = (
-    Name | Number | String | Constant | Unary | Binary | Compare | Index | ListOf | TupleOf | MapOf | Call | Quantity
+    Name
+    | Number
+    | String
+    | Constant
+    | Unary
+    | Binary
+    | Compare
+    | Index
+    | Attribute
+    | ListOf
+    | TupleOf
+    | MapOf
+    | Call
+    | Quantity
 )
 
 
@@ -147,6 +167,24 @@ class Let:
     name: Name
     value: Expr
     is_param: bool = False
+    comments: Comments = NO_COMMENTS
+
+
+@node
+class Field:
+    """`input name = value`, or `output name = value`."""
+
+    span: Span
+    name: Name
+    value: Expr
+    role: str  # "input" or "output"
+    comments: Comments = NO_COMMENTS
+
+
+@node
+class Return:
+    span: Span
+    value: Expr
     comments: Comments = NO_COMMENTS
 
 
@@ -238,6 +276,9 @@ class Section:
     comments: Comments = NO_COMMENTS
 
 
+BROKEN_FIELD = "input or output"  # among the `names` of such a statement
+
+
 @node
 class Broken:
     """Stands where a statement had a syntax error, which is already reported.
@@ -252,7 +293,9 @@ class Broken:
     comments: Comments = NO_COMMENTS
 
 
-Statement: TypeAlias = Let | Import | Extends | Assign | Bare | Repeat | For | If | Block | Section | Broken
+Statement: TypeAlias = (
+    Let | Field | Return | Import | Extends | Assign | Bare | Repeat | For | If | Block | Section | Broken
+)
 
 
 @node

@@ -102,10 +102,15 @@ def turn_off_flash_attention(layer: keras.Layer) -> None:
         vars(layer)["_flash_attention"] = False
 
 
-def compiled_metrics(model: keras.Model) -> list[keras.Metric]:
-    """The metrics that `compile` was given."""
+def compiled_metrics(model: keras.Model) -> Any:
+    """The list or dict of metrics that `compile` was given."""
     container = private_attribute(model, "_compile_metrics")
-    return list(private_attribute(container, "_user_metrics")) if container else []
+    return private_attribute(container, "_user_metrics") if container else None
+
+
+def compiled_loss_weights(model: keras.Model) -> Any:
+    container = private_attribute(model, "_compile_loss")
+    return private_attribute(container, "_user_loss_weights")
 
 
 def uncompile(model: keras.Model) -> dict[str, Any]:

@@ -10,7 +10,8 @@ import pytest
 import tpugen
 from tests.docs import PAGES, blocks
 from tests.specs import ROOT
-from tpugen.catalog.sections import COLUMN_WORDS, METRIC_WORDS, SECTIONS
+from tpugen.catalog.sections import COLUMN_WORDS, SECTIONS
+from tpugen.catalog.slots import METRIC_WORDS
 from tpugen.catalog.words import WORDS
 from tpugen.cli import main
 

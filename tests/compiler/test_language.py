@@ -232,7 +232,7 @@ def test_what_keras_lacked_raises_the_requirement():
     needed = tpugen.build(text=spec(dataset=DIGITS, log="tensorboard = every(1 step)"))[
         "requirements.txt"
     ].splitlines()[3:]
-    assert needed == ["h5py", "keras>=3.13,<4", "numpy", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
+    assert needed == ["h5py", "keras>=3.13,<4", "numpy", "pandas", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
 
 
 @pytest.mark.parametrize("name", ["GroupQueryAttention", "GroupedQueryAttention"])

@@ -104,7 +104,9 @@ class Project:
             splits = self.data()
         else:
             self.fields = script.make_fields()
-            splits = [script.Examples("blanks", range(examples))] * (len(signature(script.train).parameters) - 1)
+            splits = [script.Examples("blanks", {"input": range(examples)})] * (
+                len(signature(script.train).parameters) - 1
+            )
 
         def keep(loop, step):
             loop.optimizer = loop.model.optimizer  # which the model gives up when its phase ends

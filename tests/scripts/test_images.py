@@ -15,7 +15,7 @@ from tests.scripts.datasets import encoded, photo_folder, write_folder, write_re
 from tests.scripts.project import assert_weights, first_batches, read_rows
 from tests.specs import spec
 from tpugen.templates.runtime.data import decoding as reader
-from tpugen.templates.runtime.data.examples import Examples
+from tpugen.templates.runtime.data.examples import pairs
 from tpugen.templates.runtime.data.splits import split_at_random, split_groups, split_tail
 
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = ["cat", "dog"]; rescale = 1 / 255; batch = 5'
@@ -213,7 +213,7 @@ def test_sorted_records_are_well_mixed_resume_exactly_and_make_a_submission(proj
 
 def test_splits_share_no_example_and_keep_classes_and_groups():
     y = np.repeat([0, 1, 2], [50, 30, 20])
-    examples = Examples("sorted", np.arange(100), y, groups=np.arange(100) // 7)
+    examples = pairs("sorted", np.arange(100), y, groups=np.arange(100) // 7)
     train, validation = split_at_random(examples, 0.2, y)
     assert np.bincount(validation.y).tolist() == [10, 6, 4]
     assert sorted([*train.x, *validation.x]) == list(range(100))

@@ -287,6 +287,6 @@ def test_a_feature_far_from_zero_is_standardized_unless_a_stored_run_left_it(pro
     [examples] = job.data()
     assert job.fields.learned["deviation"] == [pytest.approx(times.std(), rel=0.01), 1]
     assert capsys.readouterr().out.count("which float32 blurs") == 1
-    (again := job.script.make_fields()).remembered.update(job.fields.learned | {"deviation": [1.0, 1.0]})
+    (again := job.script.make_fields()).remember(job.fields.learned | {"deviation": [1.0, 1.0]})
     again.learn(examples)
     assert again.learned["deviation"] == [1, 1]

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from tpugen.catalog import signatures
-from tpugen.templates.runtime.backend.interface import Batch
 from tpugen.templates.runtime.training.sums import add_batch
 
 BATCH, REAL = 8, 5
@@ -43,5 +42,5 @@ def test_masked_rows_do_not_count(name):
         plain, masked, mask = make(name), make(name), np.float32(np.arange(BATCH) < REAL)
         plain.update_state(y[:REAL], outputs[:REAL])
         y, outputs, mask = map(keras.ops.convert_to_tensor, (y, outputs, mask))
-        add_batch([masked], Batch(None, y, mask), outputs, None)
+        add_batch(masked, y, outputs, mask)
         assert float(masked.result()) == pytest.approx(float(plain.result()), rel=1e-5, nan_ok=True), shape

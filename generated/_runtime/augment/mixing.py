@@ -31,6 +31,8 @@ def draw_partners(x: Tensor, seed: Tensor, alpha: float) -> tuple[Tensor, Tensor
 
 
 def blend(values: Tensor, partners: Tensor, shares: Tensor) -> Tensor:
+    if isinstance(values, dict):  # several outputs' targets
+        return {name: blend(own, partners, shares) for name, own in values.items()}
     shares = ops.reshape(shares, [-1] + [1] * (len(values.shape) - 1))
     mixed = (1 - shares) * values + shares * ops.take(values, partners, 0)
     return shaped_like(mixed, values)

@@ -18,9 +18,10 @@ Feed: TypeAlias = Any  # what a backend makes of a recipe, and takes batches fro
 
 
 class Batch(NamedTuple):
-    inputs: Tensor
-    targets: Tensor
+    inputs: Tensor  # or a dict of them, for a model that has several
+    targets: Tensor  # likewise
     weights: Tensor | None = None  # 0 for padding; None where every example counts
+    row_weights: Tensor | None = None  # of the training loss
 
 
 Step: TypeAlias = Callable[[Batch], None]
@@ -73,10 +74,13 @@ class Backend(abc.ABC):
         return self.repeat(step, variables, sums)
 
     @abc.abstractmethod
-    def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
-    ) -> Iterator[Any]:
-        """What `forward` gives for each batch of one pass, as NumPy arrays."""
+    def predicting(
+        self, forward: Callable[[Tensor], Any], model: keras.Model
+    ) -> Callable[[Recipe], Iterator[Any]]:
+        """Compile `forward`. The result gives it for each batch of a pass, in NumPy.
+
+        Every recipe must make its batches in the same way.
+        """
 
     @abc.abstractmethod
     def gradients(

@@ -46,8 +46,7 @@ def raw_rows(recipe: Recipe, part: int, rows: Any) -> Any:
     """In their own type, but for 64 bits: JAX would wrap large whole inputs around."""
     values = np.asarray(recipe.arrays[part][rows])
     if values.itemsize > 4:
-        is_label = part > 0 and values.dtype.kind in "iu"
-        return values.astype("int32" if is_label else "float32")
+        return values.astype("float32")
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
@@ -59,7 +58,7 @@ def make_batch(
     parts = recipe.make(step, *raw)
     if recipe.has_weights:
         places = step % recipe.per_epoch * recipe.size + np.arange(len(raw[0]))
-        parts = (*parts, (places < recipe.count).astype("float32"))
+        parts = (*parts[:2], (places < recipe.count).astype("float32"), *parts[2:])
     parts = jax.lax.with_sharding_constraint(parts, layout.by_rows)
     # Or the compiler may augment again for each operation that reads the batch.
     return tuple(jax.lax.optimization_barrier(parts))

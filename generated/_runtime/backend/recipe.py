@@ -11,12 +11,12 @@ import numpy as np
 class Recipe:
     """Endless batches, each of which follows from the seed and the step alone."""
 
-    arrays: tuple[Any, ...]  # the raw inputs, then any labels
+    arrays: tuple[Any, ...]  # the raw inputs, then any labels and row weights
     make: Callable[..., tuple[Any, ...]]  # a batch, from the step and their rows
     size: int
     per_epoch: int
     seed: int | None = None  # of the order; None keeps the examples' own
-    has_weights: bool = False  # whether a batch ends with 1s, and 0s for its padding
+    has_weights: bool = False  # whether a batch has 1s, and 0s for its padding
     pads_last: bool = True
     is_augmented: bool = False
 

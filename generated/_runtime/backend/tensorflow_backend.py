@@ -150,17 +150,21 @@ class TensorFlow(Backend):
         compiled: Callable[[], None] = tf.function(average)
         return compiled
 
-    def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
-    ) -> Iterator[Any]:
+    def predicting(
+        self, forward: Callable[[Tensor], Any], model: keras.Model
+    ) -> Callable[[Recipe], Iterator[Any]]:
         strategy = self.strategy
 
         @tf.function
-        def predict_batch(x: Tensor) -> Tensor:
-            return strategy.gather(strategy.run(forward, args=(x,)), 0)
+        def predict_batch(x: Tensor) -> Any:
+            shares = strategy.run(forward, args=(x,))
+            return {name: strategy.gather(share, 0) for name, share in shares.items()}
 
-        for [x] in self.distribute(pipeline_of(inputs, count=inputs.per_epoch)):
-            yield np.asarray(predict_batch(x))
+        def predict(inputs: Recipe) -> Iterator[Any]:
+            for [x] in self.distribute(pipeline_of(inputs, count=inputs.per_epoch)):
+                yield tf.nest.map_structure(np.asarray, predict_batch(x))
+
+        return predict
 
     def gradients(
         self, model: keras.Model, inputs: Tensor, loss_of: Callable[..., Any]

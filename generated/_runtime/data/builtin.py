@@ -6,7 +6,7 @@ import sys
 import keras
 import numpy as np
 
-from .examples import Examples
+from .examples import Examples, pairs
 
 # Each one's image shape, and its number of classes.
 BUILTINS = {
@@ -32,4 +32,4 @@ def read_builtin(name: str, split: str) -> Examples:
     if x.shape[1:] != shape or not np.isin(y, range(classes)).all():
         wanted = f"images of {shape} with labels from 0 to {classes - 1}"
         sys.exit(f"{name}.npz must hold {wanted}.")
-    return Examples(name, x, y.ravel().astype("int32"), has_indices=True)
+    return pairs(name, x, y.ravel().astype("int32"), has_indices=True)

@@ -14,6 +14,11 @@ from ..backend.optional import library_for
 IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 MOST_PIXELS = 120_000_000
+RESIZERS: dict[str, Any] = {
+    "stretch": Image.Image.resize,
+    "crop": ImageOps.fit,
+    "pad": ImageOps.pad,
+}
 
 
 def formats_for(start: bytes, name: str) -> list[str]:
@@ -61,21 +66,28 @@ def as_bytes(pixels: Any) -> Any:
     return (pixels * (255 / top)).round().clip(0, 255).astype("uint8")
 
 
-def decode_image(data: bytes, name: str, shape: tuple[int, ...]) -> Any:
+def fitted(image: Any, shape: tuple[int, ...], fit: str) -> Any:
     """Upright, on white where it is transparent, and resized to `shape`."""
     height, width, channels = (*shape, 1)[:3]
     mode = {1: "L", 3: "RGB", 4: "RGBA"}[channels]
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(as_bytes(np.asarray(image)))
+    if image.has_transparency_data and mode != "RGBA":
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    resize = RESIZERS[fit]
+    image = resize(image.convert(mode), (width, height), Image.Resampling.BILINEAR)
+    return np.asarray(image).reshape(shape)
+
+
+def decode_image(
+    data: bytes, name: str, shape: tuple[int, ...], fit: str = "stretch"
+) -> Any:
     with open_image(data, name) as image:
         # A JPEG decodes far faster at a half, a quarter or an eighth of its size.
-        image.draft(None, (max(height, width),) * 2)
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            image = Image.fromarray(as_bytes(np.asarray(image)))
-        if image.has_transparency_data and mode != "RGBA":
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        image = image.convert(mode).resize((width, height), Image.Resampling.BILINEAR)
-        return np.asarray(image).reshape(shape)
+        image.draft(None, (max(shape[:2]),) * 2)
+        return fitted(image, shape, fit)
 
 
 def check_image(data: bytes, name: str) -> None:

@@ -1,19 +1,21 @@
 """Finding image files."""
 
+import functools
 import glob
 import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from .decoding import formats_for
-from .examples import Examples
+from .examples import Examples, pairs
 from .names import fold
-from .streams import Stream, StreamedExamples
+from .streams import Stream
 
 
 def is_clutter(name: str) -> bool:
@@ -55,41 +57,52 @@ def list_images(folder: str) -> list[str]:
     return sorted(name.replace(os.sep, "/") for name in names)
 
 
+def read_image_file(folder: str, name: str) -> tuple[bytes, str]:
+    path = os.path.join(folder, name)
+    try:
+        return Path(path).read_bytes(), path
+    except OSError as error:
+        sys.exit(f"Could not read the image {path}: {error.strerror}.")
+
+
 def stream_files(
     source: str, folder: str, names: Sequence[str], shape: tuple[int, ...]
 ) -> Examples:
-    def fetch(name: str) -> tuple[bytes, str]:
-        path = os.path.join(folder, name)
-        try:
-            return Path(path).read_bytes(), path
-        except OSError as error:
-            sys.exit(f"Could not read the image {path}: {error.strerror}.")
-
     if not len(names):
         sys.exit(f"Found no images at {source}.")
-    ids = np.array(names, object)
-    return StreamedExamples(source, Stream(ids, fetch, shape), ids=ids)
+    ids, fetch = np.array(names, object), functools.partial(read_image_file, folder)
+    return pairs(source, Stream(ids, fetch, shape), ids=ids)
+
+
+def images_at(path: str) -> tuple[str, list[str]]:
+    """A folder and the paths from it, for a folder, one file, or a glob."""
+    if os.path.isdir(path):
+        return path, list_images(path)
+    if os.path.isfile(path):
+        return os.path.dirname(path), [os.path.basename(path)]
+    files = filter(os.path.isfile, glob.glob(path, recursive=True))
+    return "", sorted(filter(is_image, files))
 
 
 def read_images(path: str, shape: tuple[int, ...]) -> Examples:
-    """Unlabelled images: a folder, one file, or a glob."""
-    if os.path.isdir(path):
-        return stream_files(path, path, list_images(path), shape)
-    if os.path.isfile(path):
-        folder, name = os.path.split(path)
-        return stream_files(path, folder, [name], shape)
-    files = filter(os.path.isfile, glob.glob(path, recursive=True))
-    return stream_files(path, "", sorted(filter(is_image, files)), shape)
+    """With no labels."""
+    return stream_files(path, *images_at(path), shape)
+
+
+def class_folders(path: str, names: Sequence[str]) -> Any:
+    """The folder that each of these files is in."""
+    if loose := [name for name in names if "/" not in name]:
+        sys.exit(f"{os.path.join(path, loose[0])} is not in a class's folder.")
+    labels = np.array([name.partition("/")[0] for name in names], object)
+    classes: dict[str, str] = {}
+    for name in dict.fromkeys(labels):
+        if (first := classes.setdefault(fold(name), name)) != name:
+            problem = f"the folders {first!r} and {name!r} would be one class"
+            sys.exit(f"{path}: {problem}, as letter case does not count; rename one.")
+    return labels
 
 
 def read_image_folder(path: str, shape: tuple[int, ...]) -> Examples:
     examples = stream_files(path, path, list_images(path), shape)
-    if loose := [name for name in examples.ids if "/" not in name]:
-        sys.exit(f"{os.path.join(path, loose[0])} is not in a class's folder.")
-    examples.y = np.array([name.partition("/")[0] for name in examples.ids], object)
-    classes: dict[str, str] = {}
-    for name in dict.fromkeys(examples.y):
-        if (first := classes.setdefault(fold(name), name)) != name:
-            problem = f"the folders {first!r} and {name!r} would be one class"
-            sys.exit(f"{path}: {problem}, as letter case does not count; rename one.")
+    examples.y = class_folders(path, examples.ids)
     return examples

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+# Unlike "none" and "-", these are too seldom a name to be taken for one unasked.
+MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 EMPTY_CELLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 # "1,000" and "1.000" are left alone, as either may be a thousand.
 NEEDLESS_DECIMALS = re.compile(r"(?!-?[1-9]\d{0,2}[.,]000$)(-?\d+)[.,]0+")

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .examples import Examples
+from .examples import Examples, sample_of
 
 Survey: TypeAlias = dict[
     str, Any
@@ -42,8 +42,9 @@ def category_names(categories: Mapping[str, Any] | None) -> list[str]:
 
 def survey_of(training: Examples) -> Survey:
     x = training.x
-    if not isinstance(x, np.ndarray):  # image files
+    if not isinstance(x, np.ndarray) and x.dtype == "uint8":  # image files
         return {"dtype": "uint8", "range": [0, 255]}
+    x = sample_of(x)
     survey: Survey = {"dtype": str(x.dtype), "range": plain_range(x)}
     survey["is_picture"] = looks_like_pictures(x)
     if training.columns is not None:
@@ -100,7 +101,7 @@ def check_new_input(examples: Examples, survey: Survey, is_picture: bool) -> Non
         return check_columns(examples, survey)
     x, seen = examples.x, survey["range"]
     if not isinstance(x, np.ndarray):
-        if seen[1] > 255 / (FAR + 1):
+        if x.dtype == "uint8" and seen[1] > 255 / (FAR + 1):
             return
         x = np.asarray(x[:64])
     rows, now = x.reshape(len(x), -1), plain_range(x)

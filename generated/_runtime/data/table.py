@@ -2,7 +2,7 @@
 
 import collections
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +63,13 @@ def stated_names(
     )
 
 
+def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
+    positions = collections.defaultdict(list)
+    for at, name in enumerate(names):
+        positions[fold(name)].append(at)
+    return positions
+
+
 class Table:
     """With no `wanted` columns it finds the header by its looks, or numbers the columns."""
 
@@ -72,10 +79,11 @@ class Table:
         wanted: Sequence[str] = (),
         form: TableFormat | None = None,
         absent: Sequence[str] = (),
+        optional: Sequence[str] = (),
     ) -> None:
         form = form or TableFormat()
         data, first_number, self.stores_numbers = table_bytes(path, form)
-        header = find_header(data, wanted)
+        header = find_header(data, [*wanted, *optional])
         if header and form.columns and header.matches < len(set(map(fold, wanted))):
             header = find_header(data, ())
         if not header:
@@ -91,9 +99,7 @@ class Table:
             sys.exit(f"{problem}: add one, or name them in order with `columns`.")
         elif not self.has_header:
             self.names = [f"column_{at + 1}" for at in range(len(header.cells))]
-        self.positions = collections.defaultdict(list)
-        for at, name in enumerate(self.names):
-            self.positions[fold(name)].append(at)
+        self.positions = positions_of(self.names)
         for name in wanted:
             self.position(name)
         self.columns, self.rows = read_rows(
@@ -159,3 +165,15 @@ class Table:
         if found.any():
             cells = f"{self.path}: {found.sum()} cells of {column!r}"
             print(f"{cells} {problem}, first in row {self.rows[found.argmax()]}.")
+
+
+class TextColumns(Table):
+    """Columns of text that are in memory, to be read as a file's would be."""
+
+    def __init__(self, source: str, columns: Mapping[str, Any]) -> None:
+        self.path, self.separator, self.stores_numbers = source, ",", False
+        self.names, self.positions = list(columns), positions_of(list(columns))
+        self.columns = [
+            pa.chunked_array([cells], pa.string()) for cells in columns.values()
+        ]
+        self.rows, self.encoded = np.arange(len(self.columns[0])), {}

@@ -10,8 +10,9 @@ import numpy as np
 from ..backend.interface import Tensor
 from ..data.examples import Examples
 from ..data.names import fold
+from ..data.rows import Rows, Wanted
 from .base import Columns, Output, refuse_label, spread
-from .label import flags_in, index_of_names, numbered
+from .label import flags_in, index_of_names, numbered, stored_labels
 
 
 def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
@@ -43,9 +44,24 @@ def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
 
 
 class Labels(Output):
-    def __init__(self, classes: int | Sequence[str], logits: bool = False) -> None:
+    def __init__(
+        self,
+        classes: int | Sequence[str],
+        logits: bool = False,
+        columns: Sequence[str] = (),  # one of lists, or one for each class
+        skips: bool = False,
+    ) -> None:
         self.names = numbered(classes) if isinstance(classes, int) else list(classes)
-        self.logits = logits
+        self.logits, self.sources, self.skips = logits, columns, skips
+
+    def wanted(self, rows: Rows) -> Wanted:
+        is_one = len(self.sources) == 1
+        return Wanted(self.sources) if is_one else Wanted(numbers=self.sources)
+
+    def read(self, rows: Rows) -> Any:
+        if len(self.sources) == 1:
+            return stored_labels(rows, self.sources[0])
+        return np.column_stack([rows.numbers(column) for column in self.sources])
 
     def classes(self) -> list[str]:
         return self.names

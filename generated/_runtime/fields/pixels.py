@@ -8,15 +8,15 @@ import numpy as np
 from keras import ops
 
 from ..backend.interface import Tensor
-from ..data.examples import Examples
+from ..data.examples import Examples, sample_of
 from ..data.survey import Survey, looks_like_pictures
 from .base import Input
 
 
 def brightest_pixel(examples: Examples) -> float:
-    if examples.x.min() < 0:
+    if (x := sample_of(examples.x)).min() < 0:
         sys.exit(f"{examples.source}: to be augmented, pixels must start from 0.")
-    return 255.0 if examples.x.dtype == np.uint8 else float(examples.x.max()) or 1.0
+    return 255.0 if x.dtype == np.uint8 else float(x.max()) or 1.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -36,12 +36,12 @@ class Pixels(Input):
             if (
                 was_picture
                 or not self.may_be_numbers
-                or looks_like_pictures(training.x)
+                or looks_like_pictures(sample_of(training.x))
             ):
                 self.learned["brightest"] = brightest_pixel(training)
         super().learn(training)
         shrinks = (self.divisor or 1 / (self.rescale or 1)) > 100
-        if shrinks and self.brightest is None and 0 < training.x.max() <= 1:
+        if shrinks and self.brightest is None and 0 < sample_of(training.x).max() <= 1:
             problem = f"{training.source} has no value above 1 as it is"
             print(f"Warning: {problem}, so `rescale` scales it a second time.")
 

@@ -22,7 +22,7 @@ def per_class(counts: Any, names: Sequence[str]) -> dict[str, dict[str, float]]:
     return figures
 
 
-def save_confusion(folder: str, counts: Any, names: Sequence[str]) -> None:
+def save_confusion(folder: str, file: str, counts: Any, names: Sequence[str]) -> None:
     side = min(4 + len(names) / 3, 24)
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.add_subplot(xlabel="predicted", ylabel="true")
@@ -35,17 +35,26 @@ def save_confusion(folder: str, counts: Any, names: Sequence[str]) -> None:
         axes.text(
             column, row, counts[row, column], ha="center", va="center", color=colour
         )
-    with writing(folder, "confusion.png") as path:
+    with writing(folder, file) as path:
         figure.savefig(path)
 
 
 def report_confusion(predictor: Predictor, folder: str) -> dict[str, Any]:
     """Print each class's figures, draw confusion.png, and give both for the report."""
-    output = predictor.fields.output
-    assert isinstance(output, Label)
-    truth, classes = predictor.examples.y.ravel().astype(int), len(output.names)
-    cells = truth * classes + predictor.predictions.argmax(1)
-    counts = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-    if predictor.backend.is_chief:
-        save_confusion(folder, counts, output.names)
-    return {"confusion": counts.tolist(), "per_class": per_class(counts, output.names)}
+    outputs = predictor.fields.outputs
+    report: dict[str, Any] = {}
+    for name, output in outputs.items():
+        if not isinstance(output, Label):
+            continue
+        prefix, classes = f"{name}_" * (len(outputs) > 1), len(output.names)
+        truth = predictor.examples.targets[name].ravel().astype(int)
+        cells = truth * classes + predictor.predictions[name].argmax(-1).ravel()
+        counts = np.bincount(cells[truth >= 0], minlength=classes**2)
+        counts = counts.reshape(classes, classes)
+        if predictor.backend.is_chief:
+            save_confusion(folder, f"{prefix}confusion.png", counts, output.names)
+        if prefix:
+            print(f"{name}:")
+        report[f"{prefix}confusion"] = counts.tolist()
+        report[f"{prefix}per_class"] = per_class(counts, output.names)
+    return report

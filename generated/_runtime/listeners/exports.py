@@ -87,19 +87,24 @@ class Exports(Listener):
                 self.require_agreement(
                     "saved_model", run_saved_model(scratch, raw), wanted
                 )
-                with naming_failed_write(
-                    target := os.path.join(run.folder, "saved_model")
-                ):
-                    publish(scratch, target, last="saved_model.pb")
+                self.keep_saved_model(run, scratch)
         if "tflite" in formats:
             content = as_tflite(model, serve, raw)
             self.require_agreement("tflite", run_tflite(content, raw), wanted)
-            with writing(run.folder, "model.tflite") as path:
-                Path(path).write_bytes(content)
+            self.keep_tflite(run, content)
+
+    def keep_saved_model(self, run: RunState, scratch: str) -> None:
+        with naming_failed_write(target := os.path.join(run.folder, "saved_model")):
+            publish(scratch, target, last="saved_model.pb")
+        print("Exported saved_model; it agrees with the model.")
+
+    def keep_tflite(self, run: RunState, content: bytes) -> None:
+        with writing(run.folder, "model.tflite") as path:
+            Path(path).write_bytes(content)
+        print("Exported tflite; it agrees with the model.")
 
     def require_agreement(self, name: str, got: Any, wanted: Any) -> None:
         slack = self.tolerance * np.abs(wanted).max()
         if not np.allclose(got, wanted, self.tolerance, atol=slack):
             gap = np.abs(got - wanted).max()
             sys.exit(f"The {name} export differs from the model by {gap:.3g}.")
-        print(f"Exported {name}; it agrees with the model.")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import keras
 
 from ..backend.summaries import SummaryWriter
-from ..data.batches import viewable
+from ..data.batches import pictures_in, viewable
 from ..record import Logs
 from ..training.state import Listener, RunState
 from ..training.sums import Metrics, reset, results
@@ -38,8 +38,7 @@ class TensorBoard(Listener):
         scores = {name: logs[name] for name in logs if name.startswith("val_")}
         self.writer.write_scalars(run.step, scores)
         if self.images and run.backend.is_chief:
-            images = viewable(
-                next(run.backend.whole_batches(run.batches.recipe(), run.step))[0]
-            )
+            batch = next(run.backend.whole_batches(run.batches.recipe(), run.step))
+            images = viewable(pictures_in(run.fields, batch[0]))
             self.writer.write_images(run.step, "training images", images, self.images)
         self.writer.flush()

@@ -88,10 +88,14 @@ def require_same_contents(folder: str, old: Record, new: Record) -> None:
         require_same(folder, {}, {"the images": now or True})
 
 
+def stored_weights(folder: str) -> list[str]:
+    endings = (".keras", ".h5", "checkpoints")
+    return [name for name in list_folder(folder) if name.endswith(endings)]
+
+
 def require_own_run(folder: str, old: Record, new: Record, spec: Spec) -> bool:
     """Whether it holds weights. Stop if they are ones that this run must not overwrite."""
-    endings = (".keras", ".h5", "checkpoints")
-    stored = [name for name in list_folder(folder) if name.endswith(endings)]
+    stored = stored_weights(folder)
     if stored and not old:
         sys.exit(f"{folder} holds {stored[0]} but no run.json: choose another --out.")
     if stored or old.get("finished"):

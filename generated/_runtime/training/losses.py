@@ -43,23 +43,35 @@ def masked(values: Tensor, mask: Tensor, batch: Batch, backend: Backend) -> Tens
     return values * mask * keras.ops.divide_no_nan(positions, kept)
 
 
+def weigh_by_class(losses: Tensor, y: Tensor, class_weights: Any) -> Tensor:
+    """`y` is indices, each class's share, or the share of the second of two."""
+    weights = keras.ops.convert_to_tensor(class_weights, "float32")
+    if keras.backend.is_int_dtype(y.dtype):
+        return losses * stretched(keras.ops.take(weights, y), losses)
+    shares = keras.ops.concatenate([1 - y, y], -1) if y.shape[-1] == 1 else y
+    return losses * stretched(keras.ops.sum(shares * weights, -1), losses)
+
+
 def example_losses(
-    loss: keras.Loss, batch: Batch, outputs: Tensor, backend: Backend
+    loss: keras.Loss,
+    batch: Batch,
+    outputs: Tensor,
+    backend: Backend,
+    known: Tensor = None,
+    class_weights: Any = None,
 ) -> Tensor:
+    """Of one output. `known` has 1s for the rows or positions that have a target."""
     values, mask = loss.call(batch.targets, outputs), keras_mask(outputs)
+    if class_weights is not None:
+        values = weigh_by_class(values, batch.targets, class_weights)
+    if known is not None and len(known.shape) == 1:
+        values *= stretched(known, values)
+    elif known is not None:
+        mask = known if mask is None else known * keras.ops.cast(mask, known.dtype)
     if mask is not None and len(mask.shape) <= len(values.shape):
         values = masked(values, mask, batch, backend)
     inner_axes = tuple(range(1, len(values.shape)))
     return keras.ops.mean(values, inner_axes) if inner_axes else values
-
-
-def weigh_by_class(losses: Tensor, y: Tensor, class_weights: Any) -> Tensor:
-    """`y` is indices, each class's share, or the share of the second of two."""
-    weights = keras.ops.convert_to_tensor(class_weights, "float32")
-    if len(y.shape) == 1:
-        return losses * keras.ops.take(weights, y)
-    shares = keras.ops.concatenate([1 - y, y], 1) if y.shape[1] == 1 else y
-    return losses * keras.ops.sum(shares * weights, 1)
 
 
 def with_penalties(losses: Tensor, penalties: Sequence[Tensor]) -> Tensor:

@@ -6,7 +6,7 @@ from ..backend.interface import Tensor
 
 
 class MacroScore(keras.Metric):
-    """Precision, recall or F1, as `name` says, averaged over classes that occur."""
+    """The score that `name` ends with, averaged over the classes that occur."""
 
     def __init__(self, name: str, classes: int, threshold: float | None = None) -> None:
         super().__init__(name=name)
@@ -35,10 +35,13 @@ class MacroScore(keras.Metric):
 
     def result(self) -> Tensor:
         hits, guessed, actual = keras.ops.unstack(self.counts)
-        totals = {"macro_precision": guessed, "macro_recall": actual}
-        scores = keras.ops.divide_no_nan(
-            hits, totals.get(self.name, (guessed + actual) / 2)
-        )
+        totals = {
+            "precision": guessed,
+            "recall": actual,
+            "iou": guessed + actual - hits,
+        }
+        total = totals.get(self.name.rpartition("_")[2], (guessed + actual) / 2)
+        scores = keras.ops.divide_no_nan(hits, total)  # F1 and Dice are one
         occurring = keras.ops.sum(keras.ops.sign(guessed + actual))
         count = self.classes if self.every_class else occurring
         return keras.ops.divide_no_nan(keras.ops.sum(scores), count)
@@ -85,3 +88,55 @@ class RocAuc(keras.Metric):
         return keras.ops.divide_no_nan(
             keras.ops.sum(areas), keras.ops.sum(keras.ops.sign(pairs))
         )
+
+
+class Rmsle(keras.metrics.RootMeanSquaredError):
+    """A prediction below 0 counts as 0."""
+
+    def update_state(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None
+    ) -> None:
+        logs = [keras.ops.log1p(keras.ops.relu(each)) for each in (y_true, y_pred)]
+        super().update_state(*logs, sample_weight)
+
+
+class RSquared(keras.Metric):
+    """The mean over columns. Keras's loses its digits on targets far from 0."""
+
+    wants_centring = True
+
+    def __init__(self, name: str, columns: int = 1) -> None:
+        super().__init__(name=name)
+        self.sums = self.add_variable((4, columns), "zeros")
+
+    def update_state(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None
+    ) -> None:
+        weights = 1.0 if sample_weight is None else sample_weight
+        terms = [keras.ops.ones_like(y_true), y_true, y_true**2, (y_true - y_pred) ** 2]
+        flat = keras.ops.reshape(
+            keras.ops.stack(terms) * weights, (4, -1, self.sums.shape[1])
+        )
+        self.sums.assign_add(keras.ops.sum(flat, 1))
+
+    def result(self) -> Tensor:
+        count, total, squares, errors = keras.ops.unstack(self.sums)
+        spread = squares - total * keras.ops.divide_no_nan(total, count)
+        return keras.ops.mean(keras.ops.divide_no_nan(spread - errors, spread))
+
+
+class Perplexity(keras.metrics.Mean):
+    def __init__(self, name: str, from_logits: bool) -> None:
+        super().__init__(name=name)
+        self.from_logits = from_logits
+
+    def update_state(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None
+    ) -> None:
+        entropy = keras.losses.categorical_crossentropy
+        if len(y_true.shape) < len(y_pred.shape):
+            entropy = keras.losses.sparse_categorical_crossentropy
+        super().update_state(entropy(y_true, y_pred, self.from_logits), sample_weight)
+
+    def result(self) -> Tensor:
+        return keras.ops.exp(super().result())

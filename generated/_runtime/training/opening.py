@@ -12,7 +12,6 @@ from ..backend.checkpoint_files import Checkpoint, checkpoint_prefix
 from ..backend.files import reading, write_json
 from ..backend.team import TEAM
 from ..data.examples import checksum
-from ..data.survey import survey_of
 from ..fields.base import Learned
 from ..flags import TrainingFlags
 from ..model.passport import read_passport
@@ -24,6 +23,7 @@ from .folder import (
     require_own_run,
     require_same,
     require_same_contents,
+    stored_weights,
     versions_in_use,
 )
 from .resuming import bring_weights, newest_checkpoint
@@ -41,7 +41,10 @@ def learned_before(flags: TrainingFlags) -> Learned:
         None if flags.fresh or flags.smoke else flags.out,
         flags.resume_from,
     ):
-        record = record or (read_record(folder) if folder else {})
+        if folder and not record:
+            record = read_record(folder)
+            if "fields" in record.get("learned", {}) and not stored_weights(folder):
+                record = {}  # no weights depend on its ids
     if flags.init_from and not record:
         # A checkpoint has no passport, and a damaged file is named when it is loaded.
         with contextlib.suppress(SystemExit), reading(flags.init_from) as local:
@@ -82,8 +85,7 @@ def new_record(run: RunState, steps: int) -> Record:
         "replicas": run.backend.replicas,
         "epoch_seconds": [],
         "fingerprint": fingerprint,
-        "data": survey_of(run.batches.examples)
-        | {"classes": run.fields.output.classes(), "checksum": examples},
+        "data": run.fields.survey(run.batches.examples) | {"checksum": examples},
         **{key: value for key, value in optional.items() if value},
     }
 

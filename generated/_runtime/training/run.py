@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from ..backend.files import write_json
 from ..backend.interface import Backend
 from ..data.batches import Augment, EvalBatches, TrainBatches
 from ..data.examples import Examples
-from ..fields.base import Fields
+from ..fields.collection import Fields
 from ..flags import TrainingFlags
 from ..keras_private import uncompile
 from ..listeners.progress import Progress
@@ -51,7 +51,7 @@ class Run(RunState):
         log_steps: int | None = None,
     ) -> None:
         super().__init__(flags, backend, fields, spec, seed)
-        fields.remembered.update(learned_before(flags))
+        fields.remember(learned_before(flags))
         self.params, self.replicas = flags.params, backend.replicas
         self.log_epochs, self.log_steps = log_epochs, log_steps
         self.stated_call, self.usual_call = steps_per_call, cpu_steps_per_call
@@ -75,7 +75,7 @@ class Run(RunState):
         self,
         examples: Examples,
         batch_size: int,
-        augment: Augment | None = None,
+        augment: Augment | Mapping[str, Augment] | None = None,
         *,
         shuffle: bool = True,
         keep_last: bool = False,
@@ -144,7 +144,7 @@ class Run(RunState):
         if index == 0:
             self.model, self.batches, self.listeners = model, batches, listeners
             self.period = self.log_steps or self.log_epochs * batches.per_epoch
-            mend(model, self.fields.input.shape, self.backend)
+            mend(model, self.fields.blank_inputs(1), self.backend)
             self.open([*self.phase_steps.values()] or [steps])
         if self.checkpoint and index < self.checkpoint.state.get("index", 0):
             yield EndedLoop(self)
@@ -169,7 +169,9 @@ class Run(RunState):
     def begin_phase(self, index: int, steps: int) -> None:
         if self.phase_steps:
             print(f"Phase {list(self.phase_steps)[index]}")
-        steps, metrics = self.shortened(steps), training_metrics(self.model)
+        with self.scope():
+            metrics = training_metrics(self.model, self.fields)
+        steps = self.shortened(steps)
         self.phase = Phase(index, self.step, steps, self.period, metrics)
         self.phase.is_resumed = self.checkpoint is not None
 

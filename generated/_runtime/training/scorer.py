@@ -6,21 +6,31 @@ import keras
 
 from ..backend.interface import Backend, Batch, Feed, Tensor
 from ..data.batches import EvalBatches
-from ..fields.base import Fields
+from ..fields.collection import Fields, packed, unpacked
 from ..record import Logs
-from .losses import example_losses, with_penalties
-from .sums import Metrics, add_batch, reset, results, variables_of
+from .grader import Grader
+from .sums import Metrics, reset, results, variables_of
 
 
-def build_metrics(metrics: Metrics, model: keras.Model, fields: Fields) -> None:
+def build_metrics(
+    metrics: Metrics, model: keras.Model, fields: Fields, grader: Grader
+) -> None:
     """Some metrics make their variables only when they first see a batch."""
     late = [metric for metric in metrics if not isinstance(metric, keras.metrics.Mean)]
-    if late:
-        inputs = keras.KerasTensor((2, *fields.input.shape))
-        shape = (2, *model.compute_output_spec(inputs).shape[1:])
-        targets = keras.ops.convert_to_tensor(fields.output.blank_targets(shape))
-        with keras.StatelessScope():
-            add_batch(late, Batch(None, targets), keras.ops.zeros(shape), None)
+    if not late:
+        return
+    inputs = keras.tree.map_structure(
+        lambda x: keras.KerasTensor(x.shape, x.dtype.name), fields.blank_inputs(2)
+    )
+    targets, outputs = {}, {}
+    for name, spec in unpacked(
+        fields.outputs, model.compute_output_spec(inputs)
+    ).items():
+        outputs[name] = keras.ops.zeros(shape := (2, *spec.shape[1:]))
+        blank = fields.outputs[name].blank_targets(shape)
+        targets[name] = keras.ops.convert_to_tensor(blank)
+    with keras.StatelessScope():
+        grader.measure(late, Batch(None, packed(targets)), packed(outputs), {})
 
 
 class Scorer:
@@ -31,15 +41,15 @@ class Scorer:
         backend: Backend,
         model: keras.Model,
         fields: Fields,
-        loss: keras.Loss,
+        grader: Grader,
         metrics: Metrics,
         frozen_weights: Sequence[keras.Variable] = (),
     ) -> None:
         self.backend, self.model = backend, model
-        self.loss, self.metrics = loss, metrics
+        self.grader, self.metrics = grader, metrics
         # Keras skips frozen weights' regularizers, so a frozen phase would look best.
         self.skipped = [weight for weight in frozen_weights if weight.regularizer]
-        build_metrics(metrics, model, fields)
+        build_metrics(metrics, model, fields, grader)
         self.test_steps = backend.repeat(
             self.test_step, model.variables, variables_of(metrics)
         )
@@ -50,8 +60,8 @@ class Scorer:
         penalties: list[Tensor] = list(self.model.losses)
         for weight in self.skipped:
             penalties.append(weight.regularizer(weight))
-        losses = example_losses(self.loss, batch, outputs, self.backend)
-        add_batch(self.metrics, batch, outputs, with_penalties(losses, penalties))
+        losses = self.grader.losses(batch, outputs, penalties)
+        self.grader.measure(self.metrics, batch, outputs, losses)
 
     def feed_of(self, batches: EvalBatches) -> Feed:
         """It is kept between evaluations, as starting one takes longer than many steps."""

@@ -1,8 +1,10 @@
 """Augmentations that move pixels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 from keras import ops
 
 from ..backend.interface import Tensor
@@ -88,3 +90,27 @@ def random_resized_crop(
     down = ops.minimum(ops.sqrt(area / aspect), rows)
     shift = (drawn[2] * (columns - across) / 2, drawn[3] * (rows - down) / 2)
     return warp(images, (across / width, 0, 0, down / height), shift, (height, width))
+
+
+def moved(targets: Tensor, operation: Callable[..., Tensor], *given: Any) -> Tensor:
+    """A dense target goes with its image, as the same seed gives the same draws."""
+    if len(targets.shape) == 3:
+        return operation(targets[..., None], *given)[..., 0]
+    return operation(targets, *given)
+
+
+def moved_classes(
+    targets: Tensor, operation: Callable[..., Tensor], *given: Any
+) -> Tensor:
+    """Each position takes the class of the nearest old one. A new border has -1."""
+    height, width, *rest = targets.shape[1:]
+    grid = np.moveaxis(np.indices((height, width), "float32") + 1, 0, -1)
+    zeros = ops.zeros_like(targets[:, :1, :1], "float32")
+    zeros = ops.reshape(zeros[..., 0] if rest else zeros, (-1, 1, 1, 1))
+    places = ops.cast(ops.round(operation(zeros + grid, *given)), "int32") - 1
+    rows, columns = ops.unstack(ops.maximum(places, 0), axis=-1)
+    sources = ops.reshape(rows * width + columns, (-1, math.prod(places.shape[1:3])))
+    taken = take_for_each(ops.reshape(targets, (-1, height * width, *rest)), sources, 1)
+    taken = ops.reshape(taken, (-1, *places.shape[1:3], *rest))
+    is_new = (places[..., :1] if rest else places[..., 0]) < 0
+    return ops.where(is_new, -ops.ones_like(taken), taken)

@@ -37,20 +37,26 @@ def on_the_cpu(model: keras.Model) -> Iterator[None]:
 def write_saved_model(
     folder: str,
     model: keras.Model,
-    serve: Callable[[Tensor], Tensor],
+    serve: Callable[..., Any],
     raw: Any,
     batch_size: int | None = None,
 ) -> None:
-    """`raw` is a batch of what `serve` takes."""
+    """`raw` is a batch of what `serve` takes: an array, or a list of them."""
     tf = tensorflow_for(EXPORTING)
     archive = keras.export.ExportArchive()
     archive.track(model)
-    signature = tf.TensorSpec((batch_size, *raw.shape[1:]), raw.dtype, "raw")
+    parts = {"raw": raw}
+    if isinstance(raw, list):
+        parts = {f"raw_{at}": part for at, part in enumerate(raw)}
+    signature = [
+        tf.TensorSpec((batch_size, *part.shape[1:]), part.dtype, name)
+        for name, part in parts.items()
+    ]
     # Left alone, what JAX exports runs only on the kind of device that it was made on.
     anywhere = {"native_serialization_platforms": ("cpu", "cuda", "tpu")}
     # TFLite can't hold a seed's state, so there the variables become constants.
     options = {"is_static": True} if batch_size else {"jax2tf_kwargs": anywhere}
-    archive.add_endpoint("serve", serve, [signature], **options if IS_JAX else {})
+    archive.add_endpoint("serve", serve, signature, **options if IS_JAX else {})
     archive.write_out(folder, verbose=False)
 
 
@@ -59,20 +65,28 @@ def run_saved_model(folder: str, raw: Any) -> Any:
     return loaded.serve(raw).numpy()
 
 
-def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -> bytes:
+def convert_to_tflite(folder: str, signature: str) -> bytes:
     tf = tensorflow_for(EXPORTING)
+    try:
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, [signature])
+        return bytes(converter.convert())
+    except Exception as error:
+        sys.exit(f"TFLite can't convert this model: {str(error)[-600:]}")
+
+
+def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         write_saved_model(scratch, model, serve, raw, 1)  # its loops need a fixed batch
-        try:
-            converter = tf.lite.TFLiteConverter.from_saved_model(scratch, ["serve"])
-            return bytes(converter.convert())
-        except Exception as error:
-            sys.exit(f"TFLite can't convert this model: {str(error)[-600:]}")
+        return convert_to_tflite(scratch, "serve")
+
+
+def tflite_runner(content: bytes) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it is moving to another package
+        interpreter = tensorflow_for(EXPORTING).lite.Interpreter(model_content=content)
+    return interpreter.get_signature_runner()
 
 
 def run_tflite(content: bytes, raw: Any) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # it is moving to another package
-        interpreter = tensorflow_for(EXPORTING).lite.Interpreter(model_content=content)
-    serve = interpreter.get_signature_runner()
+    serve = tflite_runner(content)
     outputs = [next(iter(serve(raw=example[None]).values())) for example in raw]
     return np.concatenate(outputs)

@@ -120,19 +120,25 @@ class Jax(Backend):
 
         return run_steps
 
-    def predict(
-        self, forward: Callable[[Tensor], Tensor], inputs: Recipe, model: keras.Model
-    ) -> Iterator[Any]:
+    def predicting(
+        self, forward: Callable[[Tensor], Any], model: keras.Model
+    ) -> Callable[[Recipe], Iterator[Any]]:
         layout, variables = self.layout, model.variables
+        latest: list[Recipe] = []  # no argument, or each new one would be compiled for
 
         @functools.partial(jax.jit, out_shardings=layout.copied)
-        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> Tensor:
+        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> Any:
             with keras.StatelessScope(list(zip(variables, values, strict=True))):
-                return forward(*make_batch(inputs, layout, 0, raw))
+                return forward(*make_batch(latest[0], layout, 0, raw))
 
-        values = list(map(placed, values_of(variables), layout.of_variables(variables)))
-        for stretch in JaxFeed(inputs, layout).take(inputs.per_epoch):
-            yield np.asarray(predict_batch(values, stretch.arrays))
+        def predict(inputs: Recipe) -> Iterator[Any]:
+            latest[:] = [inputs]
+            shardings = layout.of_variables(variables)
+            values = list(map(placed, values_of(variables), shardings))
+            for stretch in JaxFeed(inputs, layout).take(inputs.per_epoch):
+                yield jax.tree.map(np.asarray, predict_batch(values, stretch.arrays))
+
+        return predict
 
     def gradients(
         self, model: keras.Model, inputs: Tensor, loss_of: Callable[..., Any]

@@ -41,11 +41,11 @@ def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipelin
         if not recipe.pads_last:
             rows, weights = rows[weights > 0], weights[weights > 0]
         parts = recipe.make(step, *[fetch(rows) for fetch in fetchers])
-        return (*parts, weights) if recipe.has_weights else parts
+        return (*parts[:2], weights, *parts[2:]) if recipe.has_weights else parts
 
     options, threads = tf.data.Options(), None
     options.autotune.enabled = False  # it fills memory, and can hang when stopped
-    if recipe.is_augmented or not fits_in_graph(recipe.arrays[0]):
+    if recipe.is_augmented or not all(map(fits_in_graph, recipe.arrays)):
         threads = min(os.cpu_count() or 1, 32)
     else:  # in the shared pool, loading and the step wait for each other
         options.threading.private_threadpool_size = 1

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .examples import Examples
+from .examples import Examples, pairs
 
 
 def read_npz(path: str, x: str, y: str | None = None, guess: bool = False) -> Examples:
@@ -14,13 +14,13 @@ def read_npz(path: str, x: str, y: str | None = None, guess: bool = False) -> Ex
     try:
         arrays = np.load(path)
         if isinstance(arrays, np.ndarray):
-            return Examples(path, arrays)
+            return pairs(path, arrays)
         with arrays:
             likely = arrays.files if len(arrays.files) == 1 else ["x", "x_test"]
             x = next((name for name in likely if guess and name in arrays), x)
             if missing := [name for name in (x, y) if name and name not in arrays]:
                 raise ValueError(f"it has no array {missing[0]!r}, only {arrays.files}")
-            return Examples(path, arrays[x], arrays[y] if y else None)
+            return pairs(path, arrays[x], arrays[y] if y else None)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         sys.exit(f"Could not read {path}: {error}")
 
@@ -29,7 +29,7 @@ def from_arrays(source: str, arrays: Any) -> Examples:
     if not isinstance(arrays, tuple) or len(arrays) not in (2, 3):
         sys.exit(f"{source} must return (x, y) or (x, y, ids).")
     given: list[Any] = [part if part is None else np.asarray(part) for part in arrays]
-    return Examples(source, *given)
+    return pairs(source, *given)
 
 
 def check_arrays(examples: Examples, shape: tuple[int, ...]) -> Examples:

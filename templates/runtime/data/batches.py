@@ -1,17 +1,18 @@
 """Examples as batches of (inputs, targets), with weights where there is padding."""
 
 import dataclasses
+import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..backend.interface import Tensor
 from ..backend.recipe import Recipe
-from ..backend.tensors import seed_of_step
-from ..fields.base import Fields
+from ..backend.tensors import seed_of_step, split_seed
+from ..fields.collection import Fields, packed, unpacked
 from .examples import Examples
 
 # Takes raw inputs, targets, a seed and the input's field. Gives inputs and targets.
@@ -25,17 +26,40 @@ class Batches:
     size: int
     cache: bool | str = False  # for streamed images: in memory, or in that folder
 
-    def arrays(self) -> tuple[Any, ...]:
-        if not self.fields.output.has_labels:
-            return (self.examples.x,)
-        if self.examples.y is None:
-            sys.exit(f"{self.examples.source} has no labels.")
-        return self.examples.x, self.examples.y
+    @functools.cached_property
+    def converted(self) -> dict[str, Any]:
+        """What differs between examples and batches, such as text and its ids."""
+        held = self.examples.inputs | self.examples.targets
+        arrays = {name: self.fields.all[name].as_array(held[name]) for name in held}
+        return {
+            name: array for name, array in arrays.items() if array is not held[name]
+        }
 
-    def make(self, step: Tensor, x: Tensor, y: Tensor = None) -> tuple[Tensor, ...]:
-        """From raw inputs and labels to inputs and targets."""
-        x = self.fields.input.prepare(x)
-        return x, x if y is None else self.fields.output.targets(y)
+    def arrays(self, with_targets: bool = True) -> tuple[Any, ...]:
+        names = list(self.fields.inputs)
+        if with_targets:
+            names += [
+                name for name, out in self.fields.outputs.items() if out.has_labels
+            ]
+        held = self.examples.inputs | self.examples.targets | self.converted
+        if not held.keys() >= set(names):
+            sys.exit(f"{self.examples.source} has no labels.")
+        return tuple(held[name] for name in names)
+
+    def make(self, step: Tensor, *raw: Tensor) -> tuple[Any, ...]:
+        """From a batch of each array to inputs and targets, and any row weights."""
+        parts = iter(raw)
+        inputs = {name: next(parts) for name in self.fields.inputs}
+        targets = {
+            name: output.targets(next(parts))
+            for name, output in self.fields.outputs.items()
+            if output.has_labels
+        }
+        x, y = self.prepared(step, inputs, packed(targets))
+        return x, x if y is None else y, *parts
+
+    def prepared(self, step: Tensor, raw: dict[str, Tensor], y: Any) -> tuple[Any, Any]:
+        return self.fields.prepare(raw), y
 
 
 @dataclasses.dataclass
@@ -43,7 +67,9 @@ class TrainBatches(Batches):
     """A batch and its augmentation follow from the seed and the step alone."""
 
     seed: int = 0
-    augment: Augment | None = None
+    augment: Augment | Mapping[str, Augment] | None = (
+        None  # by input, if there are several
+    )
     shuffle: bool = True
     keep_last: bool = False
     pads_last: bool = True
@@ -57,22 +83,29 @@ class TrainBatches(Batches):
             count / self.size
         )
 
-    def make(self, step: Tensor, x: Tensor, y: Tensor = None) -> tuple[Tensor, ...]:
+    def prepared(self, step: Tensor, raw: dict[str, Tensor], y: Any) -> tuple[Any, Any]:
         if not self.augment:
-            return super().make(step, x, y)
-        targets = None if y is None else self.fields.output.targets(y)
-        return self.augment(
-            x, targets, seed_of_step(self.seed, step), self.fields.input
-        )
+            return super().prepared(step, raw, y)
+        inputs, seeds = self.fields.inputs, [seed_of_step(self.seed, step)]
+        augments = unpacked(inputs, self.augment)
+        if len(augments) > 1:
+            seeds = split_seed(seeds[0], len(augments))
+        x = {
+            n: field.prepare(raw[n]) for n, field in inputs.items() if n not in augments
+        }
+        for (name, augment), seed in zip(augments.items(), seeds, strict=True):
+            x[name], y = augment(raw[name], y, seed, inputs[name])
+        return packed(x), y
 
     def recipe(self) -> Recipe:
+        weights = [] if self.examples.weights is None else [self.examples.weights]
         return Recipe(
-            self.arrays(),
+            (*self.arrays(), *weights),
             self.make,
             self.size,
             self.per_epoch,
             seed=self.seed if self.shuffle else None,
-            has_weights=self.keep_last,
+            has_weights=self.keep_last or bool(weights),
             pads_last=self.pads_last,
             is_augmented=bool(self.augment),
         )
@@ -91,10 +124,19 @@ class EvalBatches(Batches):
     def inputs(self) -> Recipe:
         """Without the targets, which need not be there."""
 
-        def make_inputs(step: Tensor, x: Tensor) -> tuple[Tensor]:
-            return (self.fields.input.prepare(x),)
+        def make_inputs(step: Tensor, *raw: Tensor) -> tuple[Any]:
+            return (fields.prepare(dict(zip(fields.inputs, raw, strict=True))),)
 
-        return Recipe((self.examples.x,), make_inputs, self.size, len(self))
+        fields, arrays = self.fields, self.arrays(with_targets=False)
+        return Recipe(arrays, make_inputs, self.size, len(self))
+
+
+def pictures_in(fields: Fields, inputs: Any) -> Any:
+    """Of a batch's inputs, the first that has a height and a width."""
+    batches = (unpacked(fields.inputs, inputs)[name] for name in fields.inputs)
+    return next(
+        batch for batch in batches if batch.ndim in (3, 4) and batch.shape[3:] <= (4,)
+    )
 
 
 def viewable(images: Any) -> Any:

@@ -2,10 +2,10 @@
 
 import sklearn.datasets
 
-from .examples import Examples
+from .examples import Examples, pairs
 
 
 def read_digits() -> Examples:
     digits = sklearn.datasets.load_digits()
     x, y = digits.images.astype("uint8"), digits.target.astype("int32")
-    return Examples("digits", x, y, has_indices=True)
+    return pairs("digits", x, y, has_indices=True)

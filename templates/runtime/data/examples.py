@@ -1,5 +1,6 @@
-"""Examples as a source gives them."""
+"""Examples: the values of each input and each target, by the field's name."""
 
+import abc
 import dataclasses
 import zlib
 from collections.abc import Mapping, Sequence
@@ -7,24 +8,62 @@ from typing import Any, Self
 
 import numpy as np
 
+# The fields of a spec that names none. These are keywords, so no other field has them.
+UNNAMED = ("input", "output")
+
+
+class Streamed(abc.ABC):
+    """Stands in for an array: indexing picks rows, and `np.asarray` reads them."""
+
+    @abc.abstractmethod
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        """Check or cache every row. Gives what to read from now on, and a checksum."""
+
 
 @dataclasses.dataclass
 class Examples:
     source: str  # for messages
-    x: Any  # an array, or images that stand in for one
-    y: Any = None
+    inputs: dict[str, Any]  # arrays, or what is `Streamed`
+    targets: dict[str, Any] = dataclasses.field(default_factory=dict)
     ids: Any = None
     rows: Any = None  # of a table, as a spreadsheet numbers them
     groups: Any = None  # that a split must keep whole
-    has_indices: bool = False  # whether `y` is known to hold class indices
+    weights: Any = None  # of each row, in the training loss
+    has_indices: bool = False  # whether labels are known to be class indices
     columns: Sequence[str] | None = None  # a table's numbers, which come first in `x`
     categories: Mapping[str, Any] | None = None  # and the rest
-    contents: int | None = (
-        None  # a checksum of streamed images, once they are read ahead
-    )
+    contents: int | None = None  # a checksum of what streams, once it is read ahead
 
     def __len__(self) -> int:
-        return len(self.x)
+        return len(next(iter((self.inputs or self.targets).values())))
+
+    def of(self, name: str) -> Self:
+        """As one field sees them: `x` or `y` holds its values."""
+        inputs = {name: self.inputs[name]} if name in self.inputs else {}
+        targets = {name: self.targets[name]} if name in self.targets else {}
+        return dataclasses.replace(self, inputs=inputs, targets=targets)
+
+    @property
+    def x(self) -> Any:
+        """The values of the only input."""
+        [values] = self.inputs.values()
+        return values
+
+    @x.setter
+    def x(self, values: Any) -> None:
+        [name] = self.inputs
+        self.inputs[name] = values
+
+    @property
+    def y(self) -> Any:
+        """The values of the only target, if there is one."""
+        [values] = self.targets.values() or [None]
+        return values
+
+    @y.setter
+    def y(self, values: Any) -> None:
+        [name] = self.targets or [UNNAMED[1]]
+        self.targets[name] = values
 
     def all_ids(self) -> Any:
         return np.arange(len(self)) if self.ids is None else self.ids
@@ -36,13 +75,40 @@ class Examples:
         return f"example {index if self.ids is None else self.ids[index]}"
 
     def take(self, chosen: Any) -> Self:
-        parts = {"y": self.y, "rows": self.rows, "groups": self.groups}
-        kept = {name: part[chosen] for name, part in parts.items() if part is not None}
-        ids = self.all_ids()[chosen]
-        return dataclasses.replace(self, x=self.x[chosen], ids=ids, **kept)
+        def taken(parts: dict[str, Any]) -> dict[str, Any]:
+            return {
+                key: part[chosen] for key, part in parts.items() if part is not None
+            }
+
+        others = {"rows": self.rows, "groups": self.groups, "weights": self.weights}
+        return dataclasses.replace(
+            self,
+            inputs=taken(self.inputs),
+            targets=taken(self.targets),
+            ids=self.all_ids()[chosen],
+            **taken(others),
+        )
 
     def read_ahead(self, cache: bool | str) -> None:
         """Check or cache what is streamed. Arrays need neither."""
+        for parts in (self.inputs, self.targets):
+            for name, values in parts.items():
+                if isinstance(values, Streamed):
+                    parts[name], found = values.read_ahead(cache)
+                    self.contents = (31 * (self.contents or 0) + found) % 2**32
+
+
+def pairs(source: str, x: Any, y: Any = None, ids: Any = None, **more: Any) -> Examples:
+    """Examples for a spec that names no fields."""
+    targets = {} if y is None else {UNNAMED[1]: y}
+    return Examples(source, {UNNAMED[0]: x}, targets, ids, **more)
+
+
+def sample_of(values: Any) -> Any:
+    """An array whole, or some rows from all through what is streamed."""
+    if isinstance(values, np.ndarray):
+        return values
+    return np.asarray(values[:: max(len(values) // 128, 1)])
 
 
 def names_checksum(names: Any, total: int) -> int:
@@ -56,13 +122,16 @@ def names_checksum(names: Any, total: int) -> int:
 
 
 def checksum(*splits: Examples) -> int:
-    """Streamed files count by name here. Their `contents` are known only later."""
+    """What is streamed counts by name here. Its `contents` are known only later."""
     total = 0
     for split in splits:
-        if isinstance(split.x, np.ndarray):
-            total = zlib.crc32(np.ascontiguousarray(split.x).data, total)
-        else:
-            total = names_checksum(split.ids, total)
-        if split.y is not None:
-            total = zlib.crc32(np.ascontiguousarray(split.y).data, total)
+        weights = [] if split.weights is None else [split.weights]
+        for values in (*split.inputs.values(), *split.targets.values(), *weights):
+            if not isinstance(values, np.ndarray):
+                total = names_checksum(split.all_ids(), total)
+            elif values.dtype == object:
+                text = "\0".join(values.ravel())
+                total = zlib.crc32(text.encode(errors="surrogatepass"), total)
+            else:
+                total = zlib.crc32(np.ascontiguousarray(values).data, total)
     return total

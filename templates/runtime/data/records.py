@@ -5,7 +5,7 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ import numpy as np
 from ..backend.files import is_folder, matching, read_bytes, read_range
 from ..backend.record_files import features_of, is_zipped, scan_records
 from ..backend.team import TEAM
-from .examples import Examples
-from .streams import Stream, StreamedExamples
+from .examples import Examples, pairs
+from .streams import Stream
 
 
 def record_values(record: bytes, name: str, where: str, kind: str = "") -> Any:
@@ -46,45 +46,59 @@ def holds_records(pattern: str) -> bool:
     return start[4:8] == bytes(4)
 
 
+class RecordFiles:
+    def __init__(self, pattern: str) -> None:
+        self.pattern, self.paths = pattern, matching(pattern)
+        self.spool = tempfile.TemporaryFile()  # noqa: SIM115 (kept open)
+        self.spool_lock = threading.Lock()  # Windows can't open it a second time
+
+    def index(self, describe: Callable[[bytes, str], Any]) -> tuple[Any, list[Any]]:
+        """Each record's key, and what `describe(record, where)` gives for it."""
+
+        def scan(files: Sequence[int]) -> Iterator[tuple[Any, Any]]:
+            for file in files:
+                # One of several processes fetches only its own records from a bucket.
+                path, is_alone = self.paths[file], TEAM.size == 1
+                records = scan_records(path, self.spool, copies_remote=is_alone)
+                for number, (record, offset) in enumerate(records):
+                    key = file, number, offset, len(record)
+                    yield key, describe(record, f"{path}, record {number}")
+
+        files = range(len(self.paths))
+        is_shared = TEAM.size > 1 and not any(map(is_zipped, self.paths))
+        found = TEAM.divide(scan, files) if is_shared else list(scan(files))
+        if not found:
+            sys.exit(f"Found no records at {self.pattern}.")
+        return np.array([key for key, _ in found]), [facts for _, facts in found]
+
+    def record(self, key: Any) -> tuple[bytes, str]:
+        file, number, offset, size = key
+        where = f"{self.paths[file]}, record {number}"
+        if offset >= 0:
+            return read_range(self.paths[file], offset, size), where
+        with self.spool_lock:
+            self.spool.seek(-1 - offset)
+            return self.spool.read(size), where
+
+
 def read_tfrecord(
     pattern: str, shape: tuple[int, ...], image: str, label: str | None, id: str | None
 ) -> Examples:
-    paths = matching(pattern)
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as `fetch`)
-    spool_lock = threading.Lock()  # Windows can't open it a second time
+    files = RecordFiles(pattern)
 
-    def index(files: Sequence[int]) -> Iterator[tuple[Any, ...]]:
-        for file in files:
-            # One of several processes fetches only its own records from a bucket.
-            records = scan_records(paths[file], spool, copies_remote=TEAM.size == 1)
-            for number, (record, offset) in enumerate(records):
-                where = f"{paths[file]}, record {number}"
-                if len(record_values(record, image, where, "bytes")) != 1:
-                    sys.exit(f"{where}: {image!r} must hold one encoded image.")
-                texts = [
-                    name and as_text(record_values(record, name, where))
-                    for name in (label, id)
-                ]
-                yield (file, number, offset, len(record)), *texts
-
-    files = range(len(paths))
-    is_shared = TEAM.size > 1 and not any(map(is_zipped, paths))
-    found = TEAM.divide(index, files) if is_shared else list(index(files))
-    if not found:
-        sys.exit(f"Found no records at {pattern}.")
-    keys, labels, ids = zip(*found, strict=True)
+    def describe(record: bytes, where: str) -> list[str | None]:
+        if len(record_values(record, image, where, "bytes")) != 1:
+            sys.exit(f"{where}: {image!r} must hold one encoded image.")
+        return [
+            name and as_text(record_values(record, name, where)) for name in (label, id)
+        ]
 
     def fetch(key: Any) -> tuple[bytes, str]:
-        file, number, offset, size = key
-        where = f"{paths[file]}, record {number}"
-        if offset < 0:
-            with spool_lock:
-                spool.seek(-1 - offset)
-                record = spool.read(size)
-        else:
-            record = read_range(paths[file], offset, size)
+        record, where = files.record(key)
         return record_values(record, image, where)[0], where
 
+    keys, texts = files.index(describe)
+    labels, ids = zip(*texts, strict=True)
     y = np.array(labels, object) if label else None
     names = np.array(ids if id else range(len(keys)), object)
-    return StreamedExamples(pattern, Stream(np.array(keys), fetch, shape), y, names)
+    return pairs(pattern, Stream(keys, fetch, shape), y, names)

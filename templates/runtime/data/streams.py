@@ -1,4 +1,4 @@
-"""Images that are read as batches need them, and keeping them once they are decoded."""
+"""Images and arrays that are read as batches need them, and keeping them once decoded."""
 
 import dataclasses
 import errno
@@ -18,16 +18,17 @@ import numpy as np
 
 from ..backend.team import TEAM
 from .decoding import check_image, decode_image
-from .examples import Examples
+from .examples import Streamed
 
 
 @dataclasses.dataclass
-class Stream:
-    """Stands in for an array of images: indexing picks keys, and `np.asarray` reads."""
-
+class Stream(Streamed):
     keys: Any
-    fetch: Callable[[Any], tuple[bytes, str]]  # a key's encoded image, and its name
+    # Gives a key's encoded image or its finished array, and a name for messages.
+    fetch: Callable[[Any], tuple[Any, str]]
     shape: tuple[int, ...]
+    dtype: str = "uint8"
+    fit: str = "stretch"
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -39,7 +40,43 @@ class Stream:
         return np.stack([self.decode(key) for key in self.keys], dtype=dtype)
 
     def decode(self, key: Any) -> Any:
-        return decode_image(*self.fetch(key), self.shape)
+        data, name = self.fetch(key)
+        if isinstance(data, np.ndarray):
+            return data
+        return decode_image(data, name, self.shape, self.fit)
+
+    def check(self, key: Any) -> None:
+        data, name = self.fetch(key)
+        if not isinstance(data, np.ndarray):
+            check_image(data, name)
+
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        digests: list[int] = []
+
+        def fetch_and_note(key: Any) -> tuple[Any, str]:
+            data, name = self.fetch(key)
+            of_key = zlib.crc32(str(key).encode(errors="replace"))
+            digests.append(zlib.crc32(data, of_key))
+            return data, name
+
+        stream = dataclasses.replace(self, fetch=fetch_and_note)
+
+        def check(keys: Any) -> list[int]:
+            list(in_threads(stream.check, keys))
+            return digests
+
+        if not cache or TEAM.size > 1:
+            digests = TEAM.divide(check, stream.keys)
+            kept = cache_as_needed(self, cache) if cache else self
+        elif isinstance(cache, str):
+            kept = cache_on_disk(stream, cache)
+        else:
+            kept = cache_in_memory(stream)
+        return kept, zlib.crc32(np.sort(digests).astype("<u4").tobytes())
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
 def in_threads(work: Callable[[Any], Any], keys: Any) -> Iterator[Any]:
@@ -49,7 +86,7 @@ def in_threads(work: Callable[[Any], Any], keys: Any) -> Iterator[Any]:
 
 
 def cache_in_memory(stream: Stream) -> Any:
-    images = np.empty((len(stream), *stream.shape), "uint8")
+    images = np.empty((len(stream), *stream.shape), stream.dtype)
     for row, image in enumerate(in_threads(stream.decode, stream.keys)):
         images[row] = image
     return images
@@ -58,7 +95,7 @@ def cache_in_memory(stream: Stream) -> Any:
 def cache_on_disk(stream: Stream, folder: str) -> Any:
     """Decode every image once, into a nameless file."""
     shape = (len(stream), *stream.shape)
-    size = math.prod(shape)
+    size = len(stream) * stream.row_bytes
     try:
         os.makedirs(folder, exist_ok=True)
         if shutil.disk_usage(folder).free < size:
@@ -68,7 +105,7 @@ def cache_on_disk(stream: Stream, folder: str) -> Any:
             for image in in_threads(stream.decode, stream.keys):
                 file.write(image.tobytes())
             file.flush()
-            return np.memmap(file, "uint8", "r", shape=shape)
+            return np.memmap(file, stream.dtype, "r", shape=shape)
     except OSError as error:
         refuse_cache(size, folder, error)
 
@@ -80,7 +117,7 @@ def refuse_cache(size: int, folder: str, error: OSError) -> NoReturn:
 
 def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
     """For one of several processes, which keeps the images that fall to it."""
-    size, lock = math.prod(stream.shape), threading.Lock()
+    size, lock = stream.row_bytes, threading.Lock()
     offsets: dict[str, int] = {}
     file: IO[bytes] = io.BytesIO()
     if isinstance(cache, str):
@@ -95,7 +132,9 @@ def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
             with lock:
                 if str(key) in offsets:
                     file.seek(offsets[str(key)])
-                    return np.frombuffer(file.read(size), "uint8").reshape(self.shape)
+                    return np.frombuffer(file.read(size), self.dtype).reshape(
+                        self.shape
+                    )
             image = super().decode(key)
             try:
                 with lock:
@@ -106,34 +145,4 @@ def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
                 refuse_cache(size * len(stream), str(cache), error)
             return image
 
-    return Cached(stream.keys, stream.fetch, stream.shape)
-
-
-class StreamedExamples(Examples):
-    """Examples whose `x` is a `Stream`, until it is cached."""
-
-    def read_ahead(self, cache: bool | str) -> None:
-        fetch = self.x.fetch
-        digests: list[int] = []
-
-        def fetch_and_note(key: Any) -> tuple[bytes, str]:
-            data, name = fetch(key)
-            digests.append(
-                zlib.crc32(data, zlib.crc32(str(key).encode(errors="replace")))
-            )
-            return data, name
-
-        stream = Stream(self.x.keys, fetch_and_note, self.x.shape)
-
-        def check(keys: Any) -> list[int]:
-            list(in_threads(lambda key: check_image(*stream.fetch(key)), keys))
-            return digests
-
-        if not cache or TEAM.size > 1:
-            digests = TEAM.divide(check, stream.keys)
-            self.x = cache_as_needed(self.x, cache) if cache else self.x
-        elif isinstance(cache, str):
-            self.x = cache_on_disk(stream, cache)
-        else:
-            self.x = cache_in_memory(stream)
-        self.contents = zlib.crc32(np.sort(digests).astype("<u4").tobytes())
+    return Cached(**vars(stream))

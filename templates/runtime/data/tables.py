@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .examples import Examples
+from .examples import Examples, pairs
 from .names import fold, shortened
 from .table import Table
 from .table_files import TableFormat
@@ -156,7 +156,7 @@ def read_csv(
         first = f"first row {table.rows[is_blank.argmax()]}"
         print(f"Warning: {path}: {is_blank.sum()} rows have no known input, {first}.")
     ids = table.texts(id) if id else np.arange(len(table))
-    examples = Examples(path, x, ids=ids, columns=numbers, categories=categories)
+    examples = pairs(path, x, ids=ids, columns=numbers, categories=categories)
     return with_labels(examples, table, parsed, target, group)
 
 

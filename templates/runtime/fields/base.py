@@ -1,10 +1,10 @@
-"""A model's input and output, and what they learn from the training examples."""
+"""What every input and output does, and the plainest input."""
 
 import abc
 import dataclasses
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from keras import ops
@@ -13,8 +13,9 @@ from ..backend.interface import Tensor
 from ..backend.team import TEAM
 from ..backend.tensors import divided
 from ..data.examples import Examples
-from ..data.names import shortened
-from ..data.survey import Survey
+from ..data.names import MISSING_LABELS, fold, shortened
+from ..data.rows import Rows, Wanted
+from ..data.survey import Survey, category_names, check_new_input, survey_of
 from .limits import Limit
 
 Learned: TypeAlias = dict[str, Any]  # plain data, which is stored with the run
@@ -50,8 +51,51 @@ def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
     return {"mean": mean.tolist(), "deviation": deviation.tolist()}
 
 
+class Port(NamedTuple):
+    """A column as an export takes it."""
+
+    column: str
+    sample: Any
+    about: str
+    ids: dict[str, int] | None = None  # for text, by each of its spellings
+
+
+@dataclasses.dataclass
+class Picture:
+    """A predicted image, which a prediction file holds as a PNG file's path."""
+
+    pixels: Any
+
+
+class Field:
+    """Its methods get examples as it alone sees them. `Fields` sets these three."""
+
+    name: str
+    learned: Learned
+    remembered: Learned  # by an earlier run, whose weights this one goes on from
+
+    def wanted(self, rows: Rows) -> Wanted:
+        """The columns that it reads. It is asked before `rows` is open, and after."""
+        raise NotImplementedError
+
+    def read(self, rows: Rows) -> Any:
+        """Its raw values. Nothing is learned yet, as validation rows are among them."""
+        raise NotImplementedError
+
+    def lessons(self) -> list[str]:
+        """What must be learned before it can work."""
+        return []
+
+    def learn(self, training: Examples) -> None:
+        """Learn what is not known yet."""
+
+    def as_array(self, values: Any) -> Any:
+        """From what examples hold to what batches are cut from, on the host."""
+        return values
+
+
 @dataclasses.dataclass(eq=False)
-class Input:
+class Input(Field):
     """An array of numbers."""
 
     shape: tuple[int, ...]
@@ -63,16 +107,13 @@ class Input:
     unscaled: int = 0
     missing: str | float | None = None  # "mean", "median" or a number fills the gaps
     limit: Limit | None = None  # on what `prepare` gives
-    learned: Learned = dataclasses.field(default_factory=dict, init=False)
-    remembered: Learned = dataclasses.field(default_factory=dict, init=False)
+    dtype: str = "float32"  # as the model takes it
 
     def lessons(self) -> list[str]:
-        """What must be learned before `prepare` can work."""
         fills = ["fill"] if isinstance(self.missing, str) else []
         return [*fills, "mean", "deviation"] if self.standardize else fills
 
     def learn(self, training: Examples) -> None:
-        """Learn what is not known yet."""
         if isinstance(self.missing, str) and "fill" not in self.learned:
             average = getattr(np, self.missing)
             known = [column[~np.isnan(column)] for column in training.x.T]
@@ -98,6 +139,30 @@ class Input:
         """What the spec alone says of the data, for weights that hold no survey."""
         return {}
 
+    def survey(self, training: Examples) -> Survey:
+        return survey_of(training)
+
+    def check_new(self, examples: Examples, survey: Survey) -> None:
+        """Stop at or warn of input that is unlike the training data."""
+        if survey := survey or self.expected():
+            is_picture = self.is_picture or survey.get("is_picture", False)
+            check_new_input(examples, survey, is_picture)
+
+    def order(self, examples: Examples) -> dict[str, list[str]]:
+        """Lists of its survey that stored weights need in the same order."""
+        if examples.columns is None:
+            return {}
+        categories = category_names(examples.categories)
+        return {"columns": list(examples.columns), "categories": categories}
+
+    def ports(self, training: Examples) -> list[Port]:
+        """Of a named input."""
+        raise NotImplementedError
+
+    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+        """From the ports of an export to what `prepare` takes."""
+        return ports[0]
+
     def features(self, training: Examples) -> int:
         """How many means to standardize by."""
         return self.shape[-1]
@@ -108,7 +173,7 @@ class Input:
 
     def prepare(self, x: Tensor) -> Tensor:
         """From a raw batch to what the model takes."""
-        x = ops.cast(x, "float32")
+        x = ops.cast(x, self.dtype)
         if self.missing is not None:
             x = ops.where(ops.isnan(x), np.array(self.fill, "float32"), x)
         if self.standardize:
@@ -119,20 +184,57 @@ class Input:
         return x if self.rescale is None else x * self.rescale
 
 
-class Output(abc.ABC):
+class Output(Field, abc.ABC):
     """What the model should give."""
 
     has_labels = True  # if not, the target is the input
     limit: Limit | None = None  # on the targets
-    learned: Learned
-    remembered: Learned
-
-    def lessons(self) -> list[str]:
-        return []
+    positions: tuple[int, ...] = ()  # where it has a class for each of many places
+    skips = False  # whether a row may lack its target
+    gap: float = -1  # stands for such a target
+    centre: Any = 0.0  # near the targets' mean, so that sums of squares stay exact
 
     @abc.abstractmethod
     def encode(self, examples: Examples) -> Any:
         """Check the labels as they were stored, and give them as an array."""
+
+    def lacking(self, y: Any) -> Any:
+        """Which of the stored labels are missing."""
+        return missing_labels(y, self.classes())
+
+    def encode_with_gaps(self, examples: Examples) -> Any:
+        if not self.skips:
+            return self.encode(examples)
+        is_known = ~self.lacking(examples.y)
+        if not is_known.any():
+            sys.exit(f"{examples.source} has no target at all for {self.name!r}.")
+        if count := np.sum(~is_known):
+            print(
+                f"{examples.source}: {count} rows count for nothing in {self.name!r}."
+            )
+        known = self.encode(examples.take(is_known))
+        y = np.full((len(examples), *known.shape[1:]), self.gap, known.dtype)
+        y[is_known] = known
+        return y
+
+    def check(self, examples: Examples) -> None:
+        if self.limit:
+            self.limit.check(examples, examples.y)
+
+    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Targets with no gaps, and where there may be any, 1s for the real ones."""
+        if not self.skips:
+            return targets, None
+        is_known, axes = targets >= 0, 1 + len(self.positions)  # NaN is not
+        if np.isnan(self.gap):
+            is_known = ops.logical_not(ops.isnan(targets))
+        filled = ops.where(is_known, targets, ops.zeros_like(targets))
+        known = ops.cast(is_known, "float32")
+        return filled, known[..., 0] if len(known.shape) > axes else known
+
+    def in_units(self, values: Tensor) -> Tensor:
+        """From targets or outputs to what metrics compare."""
+        return values
 
     def classes(self) -> list[str]:
         """In the order of the model's outputs, if it has classes."""
@@ -154,6 +256,10 @@ class Output(abc.ABC):
         """From the model's outputs to what `columns` takes."""
         return self.activate(outputs)
 
+    def about(self) -> dict[str, Any]:
+        """What an export's description says of its predictions."""
+        return {"classes": self.classes()}
+
     @abc.abstractmethod
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         """The column or columns that a word of `infer.columns` stands for."""
@@ -163,35 +269,12 @@ class Output(abc.ABC):
         """A caption for each example of a batch."""
 
 
-@dataclasses.dataclass(eq=False)
-class Fields:
-    input: Input
-    output: Output
-
-    def __post_init__(self) -> None:
-        self.learned = self.output.learned = self.input.learned
-        # What an earlier run learned, whose weights this one goes on from.
-        self.remembered = self.output.remembered = self.input.remembered
-
-    def encode(self, examples: Examples) -> Examples:
-        """Turn stored labels into targets. The first examples settle the classes."""
-        if examples.y is not None:
-            examples.y = self.output.encode(examples)
-        return examples
-
-    def learn(self, training: Examples) -> None:
-        self.input.learn(training)
-
-    def check(self, examples: Examples) -> None:
-        """Stop at a value that the model or its loss can't take."""
-        if self.input.limit:
-            self.input.limit.check(examples, examples.x, self.input.prepare)
-        if self.output.limit and examples.y is not None:
-            self.output.limit.check(examples, examples.y)
-
-    def unlearned(self) -> list[str]:
-        lessons = self.input.lessons() + self.output.lessons()
-        return [lesson for lesson in lessons if lesson not in self.learned]
+def missing_labels(y: Any, classes: Sequence[str]) -> Any:
+    if y.dtype.kind in "biuf":
+        return np.isnan(y.reshape(len(y), -1)).all(1)
+    words = set(MISSING_LABELS) - set(map(fold, classes))
+    gaps = {text for text in set(y) if fold(text) in words}
+    return np.fromiter(map(gaps.__contains__, y), bool)
 
 
 def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
@@ -202,7 +285,13 @@ def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
 
 def spread(heading: str, values: Any, names: Sequence[object]) -> Columns:
     """A column for each name, or only one where there is only one."""
-    if values.shape[1] == 1:
-        return {heading: values[:, 0]}
+    if values.shape[-1] == 1:
+        return {heading: values[..., 0]}
     prefix = f"{heading}_" if heading[-1:].isalnum() else heading
-    return dict(zip((f"{prefix}{name}" for name in names), values.T, strict=False))
+    return dict(
+        zip(
+            (f"{prefix}{name}" for name in names),
+            np.moveaxis(values, -1, 0),
+            strict=False,
+        )
+    )

@@ -13,11 +13,9 @@ from keras import ops
 
 from ..backend.interface import Tensor
 from ..data.examples import Examples
-from ..data.names import fold, shortened
-from .base import Columns, Output, refuse_label, spread
-
-# Unlike "none" and "-", these are too seldom a class to be taken for one unasked.
-MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
+from ..data.names import MISSING_LABELS, fold, shortened
+from ..data.rows import Rows, Wanted
+from .base import Columns, Output, missing_labels, refuse_label, spread
 
 
 def numbered(count: int) -> list[str]:
@@ -108,8 +106,15 @@ def class_indices(examples: Examples, names: Sequence[str]) -> Any:
 
 
 def balanced_weights(examples: Examples, classes: int) -> Any:
-    counts = np.bincount(examples.y.ravel().astype(int), minlength=classes)
-    return len(examples) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    labels = examples.y.ravel().astype(int)
+    counts = np.bincount(labels[labels >= 0], minlength=classes)
+    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+
+
+def stored_labels(rows: Rows, column: str) -> Any:
+    """Numbers stay as they are, since they may be indices or flags."""
+    cells = rows.cells(column)
+    return cells if cells.dtype.kind in "biuf" else rows.texts(column)
 
 
 class Label(Output):
@@ -125,9 +130,41 @@ class Label(Output):
         names_from: str | None = None,
         one_hot: bool = False,
         logits: bool = False,
+        column: str = "",
+        skips: bool = False,
+        ignore: str | int | None = None,  # a label that counts for nothing
     ) -> None:
         self.stated = numbered(classes) if isinstance(classes, int) else list(classes)
         self.names_from, self.one_hot, self.logits = names_from, one_hot, logits
+        self.column, self.skips_gaps, self.ignore = column, skips, ignore
+        self.skips = skips or ignore is not None
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted([self.column])
+
+    def read(self, rows: Rows) -> Any:
+        y = stored_labels(rows, self.column)
+        if not self.skips_gaps:
+            advice = 'list it in `classes` if it is one, or state missing="skip"'
+            is_gap = self.is_gap(y) & ~self.is_ignored(y)
+            rows.refuse(self.column, is_gap, f"is no label; {advice}")
+        return y
+
+    def is_gap(self, y: Any) -> Any:
+        return missing_labels(y, self.stated)
+
+    def is_ignored(self, y: Any) -> Any:
+        if self.ignore is None or y.size != len(y):
+            return np.zeros(len(y), bool)
+        return np.array([fold(label) == fold(self.ignore) for label in y.ravel()])
+
+    def lacking(self, y: Any) -> Any:
+        return self.is_gap(y) | self.is_ignored(y)
+
+    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        if self.one_hot and self.skips:  # where a gap has no 1
+            return ops.relu(targets), ops.relu(ops.max(targets, -1))
+        return super().split(targets)
 
     @property
     def names(self) -> list[str]:
@@ -173,7 +210,7 @@ class Label(Output):
     def blank_targets(self, output_shape: Sequence[int]) -> Any:
         if self.one_hot:
             return np.zeros(output_shape, "float32")
-        return np.zeros(output_shape[0], "int32")
+        return np.zeros(output_shape[:-1], "int32")
 
     def activate(self, outputs: Tensor) -> Tensor:
         return keras.ops.softmax(outputs) if self.logits else outputs
@@ -182,10 +219,10 @@ class Label(Output):
         if content == "probabilities":
             return spread(heading, predictions, self.names)
         if content == "positive_probability":
-            return {heading: predictions[:, 1]}
+            return {heading: predictions[..., 1]}
         if content == "probability":
-            return {heading: predictions.max(1)}
-        top = predictions.argmax(1)
+            return {heading: predictions.max(-1)}
+        top = predictions.argmax(-1)
         return {
             heading: (
                 np.array(self.names, object)[top] if content == "class_name" else top
@@ -193,14 +230,15 @@ class Label(Output):
         }
 
     def titles(self, targets: Any) -> Sequence[object]:
-        return list(np.take(self.names, targets.argmax(1) if self.one_hot else targets))
+        indices = targets.argmax(1) if self.one_hot else targets
+        return list(np.take([*self.names, ""], indices))
 
 
 class BinaryLabel(Label):
     """One of two classes, from a model with one output: the second class's share."""
 
     def targets(self, y: Tensor) -> Tensor:
-        return ops.cast(y[:, None], "float32")
+        return ops.cast(y[..., None], "float32")
 
     def blank_targets(self, output_shape: Sequence[int]) -> Any:
         return np.zeros(output_shape, "float32")
@@ -210,7 +248,7 @@ class BinaryLabel(Label):
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         second = self.activate(outputs)
-        return keras.ops.concatenate([1 - second, second], 1)
+        return keras.ops.concatenate([1 - second, second], -1)
 
     def titles(self, targets: Any) -> Sequence[object]:
         return list(np.take(self.names, targets[:, 0] > 0.5))

@@ -27,6 +27,11 @@ class Number(Output):
             refuse_label(examples, wrong.argmax(), problem)
         return y
 
+    def check(self, examples: Examples) -> None:
+        super().check(examples)
+        if "centre" not in vars(self):
+            self.centre = np.float32(np.nanmean(examples.y, 0, dtype=float))
+
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         width = predictions.shape[
             1

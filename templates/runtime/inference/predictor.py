@@ -1,24 +1,23 @@
 """A trained model at work on some examples."""
 
 import functools
-import math
 import sys
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
 import numpy as np
 
-from ..backend.interface import Backend, Tensor
+from ..backend.interface import Backend
+from ..backend.recipe import Recipe
 from ..backend.team import TEAM
 from ..data.batches import EvalBatches
-from ..data.examples import Examples, checksum
-from ..fields.base import Columns, Fields
-from ..model.mending import mend
+from ..data.examples import checksum
+from ..fields.base import Columns
+from ..training.grader import Grader
 from ..training.scorer import Scorer
 from ..training.sums import Metrics
-from .predictions import refuse_to_replace, write_predictions
 
 
 class Predictor:
@@ -26,18 +25,13 @@ class Predictor:
         self,
         backend: Backend,
         model: keras.Model,
-        fields: Fields,
-        examples: Examples,
-        batch_size: int,
+        predict: Callable[[Recipe], Iterator[Any]],
+        batches: EvalBatches,
     ) -> None:
-        self.backend, self.model = backend, model
-        self.fields, self.examples = fields, examples
-        if batch_size < 1:
-            sys.exit(f"A batch must hold one example or more, not {batch_size}.")
-        mend(model, fields.input.shape, backend)
-        fields.check(examples)
-        size = math.ceil(batch_size / backend.replicas) * backend.replicas
-        self.batches = EvalBatches(examples, fields, size)
+        self.backend, self.model, self.predict = backend, model, predict
+        self.batches = batches
+        self.fields, self.examples = batches.fields, batches.examples
+        self.fields.check(self.examples)
         if TEAM.size > 1:
             self.require_one_job()
 
@@ -52,10 +46,13 @@ class Predictor:
         }
         TEAM.require_agreement(facts, "give all the same scripts, flags and data")
 
-    def evaluate(self, loss: keras.Loss, metrics: Metrics) -> dict[str, Any]:
+    def evaluate(
+        self, loss: Any, metrics: Metrics, loss_weights: Any = None
+    ) -> dict[str, Any]:
         """Print and give each metric. They must be made in the backend's scope."""
+        grader = Grader(self.backend, self.fields, loss, loss_weights)
         with self.backend.scope():
-            scorer = Scorer(self.backend, self.model, self.fields, loss, metrics)
+            scorer = Scorer(self.backend, self.model, self.fields, grader, metrics)
         with self.backend.naming_failures():
             scores = scorer.evaluate(self.batches)
         for name, score in scores.items():
@@ -63,28 +60,28 @@ class Predictor:
         return scores
 
     @functools.cached_property
-    def predictions(self) -> Any:
-        """The probabilities, values or error of each example, in order."""
-        model, output = self.model, self.fields.output
-
-        def forward(x: Tensor) -> Tensor:
-            return output.prediction(x, model(x, training=False))
-
+    def predictions(self) -> dict[str, Any]:
+        """For each output: the probabilities, values or error of each example, in order."""
         with self.backend.naming_failures():
-            parts = list(self.backend.predict(forward, self.batches.inputs(), model))
-        return np.concatenate(parts)[: len(self.examples)]
+            parts = list(self.predict(self.batches.inputs()))
+        return {
+            name: np.concatenate([part[name] for part in parts])[: len(self.examples)]
+            for name in self.fields.outputs
+        }
 
-    def write(
-        self, path: str, contents: Mapping[str, str], spare: Sequence[str] = ()
-    ) -> None:
-        """`contents` says what goes under each heading. `spare` has the spec's own tables."""
-        refuse_to_replace(path, [self.examples.source, *spare])
+    def columns(self, contents: Mapping[str, str]) -> Columns:
+        """`contents` says what goes under each heading, as in "value" or "price.value"."""
         columns: Columns = {}
         for heading, content in contents.items():
+            name, _, word = content.rpartition(".")
             if content == "id":
-                columns[heading] = self.examples.all_ids()
+                own = {heading: self.examples.all_ids()}
             else:
-                output = self.fields.output
-                columns |= output.columns(heading, content, self.predictions)
-        if self.backend.is_chief:
-            write_predictions(path, columns)
+                output = self.fields.outputs[name] if name else self.fields.output
+                own = output.columns(heading, word, self.predictions[output.name])
+            if twice := own.keys() & columns.keys():
+                sys.exit(
+                    f"Two columns would be named {min(twice)!r}: set `infer.columns`."
+                )
+            columns |= own
+        return columns

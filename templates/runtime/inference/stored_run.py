@@ -1,9 +1,10 @@
 """What training left behind: weights, params, and what was learned from the data."""
 
+import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -14,19 +15,17 @@ from ..backend.interface import Backend
 from ..backend.team import TEAM
 from ..data.examples import Examples, checksum
 from ..data.names import shortened
-from ..data.survey import category_names, check_new_input
-from ..fields.base import Fields
+from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..model.best_file import BEST_FILE, warn_unless_best
 from ..model.passport import read_passport
 from ..record import RECORD_ADVICE, Record, Spec, read_history, read_record
 from ..training.resuming import load_weights_or_checkpoint
-from .predictor import Predictor
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
 PARTS_THAT_FIT = ("model", "preprocessing")
 # Learned anew from other data, these would change the predictions in silence.
-IRREPLACEABLE = ("mean", "deviation", "fill")
+IRREPLACEABLE = ("mean", "deviation", "fill", "knots", "values", "columns", "year")
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
@@ -53,6 +52,7 @@ class StoredRun:
                 self.folder, spec.best[0], spec.best[1], read_history(self.folder)
             )
         self.params: Params = {}
+        self.validation_report: Record = {}
         if params:
             stored = self.record.get("params", {})
             self.params = {**params, **stored, **flags.given_params}
@@ -106,6 +106,7 @@ class StoredRun:
 
     def load_model(
         self,
+        backend: Backend,
         build_model: Callable[[], keras.Model],
         custom_objects: dict[str, Any] | None = None,
         always_builds: bool = False,
@@ -119,18 +120,23 @@ class StoredRun:
                 print(
                     f"Warning: {self.weights} was trained with another {part} than this script's."
                 )
-        if is_whole:
-            with reading(self.weights) as local:
-                return keras.models.load_model(local, custom_objects, compile=False)
-        model = build_model()
-        load_weights_or_checkpoint(model, self.weights, WEIGHTS_ADVICE)
+        with backend.scope():
+            if is_whole:
+                with reading(self.weights) as local:
+                    return keras.models.load_model(local, custom_objects, compile=False)
+            model = build_model()
+            load_weights_or_checkpoint(model, self.weights, WEIGHTS_ADVICE)
         return model
 
     def teach(self, fields: Fields) -> bool:
         """Give the fields what they learned in training. False if they need the data."""
         if fields.unlearned():
-            fields.learned.update(self.record.get("learned", {}))
-        lost = [lesson for lesson in fields.unlearned() if lesson in IRREPLACEABLE]
+            fields.restore(self.record.get("learned", {}))
+        lost = [
+            lesson
+            for lesson in fields.unlearned()
+            if lesson.rpartition(".")[2] in IRREPLACEABLE
+        ]
         if lost and not self.flags.weights:
             problem = f"{self.path('run.json')} has no {lost[0]!r} under 'learned'"
             sys.exit(f"{problem}. {RECORD_ADVICE}")
@@ -143,23 +149,21 @@ class StoredRun:
 
     def require_same_order(self, examples: Examples, fields: Fields) -> None:
         """With `--weights`, the spec may list classes or columns in another order."""
-        survey = self.passport.get("data", {})
-        stated = {"classes": fields.output.classes()}
-        if "columns" in survey and examples.columns is not None:
-            stated["columns"] = list(examples.columns)
-            stated["categories"] = category_names(examples.categories)
-        for part, now in stated.items():
-            before = list(survey.get(part, now))
-            if before != now and sorted(before) == sorted(now):
-                problem = f"{self.weights} has its {part} in the order {shortened(before, 400)}"
-                sys.exit(f"{problem}: list them so in the spec.")
+        orders = {n: f.order(examples.of(n)) for n, f in fields.inputs.items()}
+        orders |= {n: {"classes": f.classes()} for n, f in fields.outputs.items()}
+        for name, stated in orders.items():
+            survey = fields.share(self.passport.get("data", {}), name)
+            for part, now in stated.items():
+                before = list(survey.get(part, now))
+                if before != now and sorted(before) == sorted(now):
+                    problem = f"{self.weights} has its {part} in the order {shortened(before, 400)}"
+                    sys.exit(f"{problem}: list them so in the spec.")
 
     def checked(self, examples: Examples, fields: Fields) -> Examples:
         """New input, if it is like what the model was trained on."""
-        survey = self.passport.get("data") or fields.input.expected()
-        if survey:
-            is_picture = fields.input.is_picture or survey.get("is_picture", False)
-            check_new_input(examples, survey, is_picture)
+        for name, field in fields.inputs.items():
+            survey = fields.share(self.passport.get("data", {}), name)
+            field.check_new(examples.of(name), survey)
         return examples
 
     def held_out(self, training: Examples, validation: Examples) -> Examples:
@@ -176,17 +180,25 @@ class StoredRun:
             print(f"Warning: {problem}.")
         return validation
 
-    def predictor(
-        self,
-        backend: Backend,
-        model: keras.Model,
-        fields: Fields,
-        examples: Examples,
-        batch_size: int,
-    ) -> Predictor:
-        self.require_same_order(examples, fields)
-        return Predictor(backend, model, fields, examples, batch_size)
+    @contextlib.contextmanager
+    def reporting_on_validation(self) -> Iterator[None]:
+        """Beside a test set, which can be predicted though the other data is gone."""
+        print("On the validation data:")
+        try:
+            yield
+        except SystemExit as refusal:
+            print(f"Warning: there is no report on it. {refusal}")
 
-    def write_report(self, report: dict[str, Any]) -> None:
+    def can_score(self, test: Examples) -> bool:
+        if test.targets:
+            print("On the test data:")
+        return bool(test.targets)
+
+    def write_report(self, report: Record) -> None:
+        """A second one is the test's, and the first then stays beside it as `val_...`."""
+        earlier = {
+            f"val_{name}": score for name, score in self.validation_report.items()
+        }
+        self.validation_report = report
         if TEAM.index == 0:
-            write_json(self.folder, "report.json", report)
+            write_json(self.folder, "report.json", report | earlier)

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..backend.files import writing
-from ..data.batches import viewable
+from ..data.batches import pictures_in, viewable
+from ..fields.collection import unpacked
 from ..record import Logs, read_history
 from ..training.state import Listener, RunState
 
@@ -21,12 +22,17 @@ class Preview(Listener):
         size = 25 if run.batches.keep_last else min(25, len(run.batches.examples))
         batches = dataclasses.replace(run.batches, size=size, pads_last=True)
         images, targets, *_ = next(run.backend.whole_batches(batches.recipe()))
-        titles = run.fields.output.titles(np.asarray(targets))
+        outputs, images = run.fields.outputs, pictures_in(run.fields, images)
+        targets = unpacked(outputs, targets)
+        captions = [
+            out.titles(np.asarray(targets[name])) for name, out in outputs.items()
+        ]
+        titles = [" ".join(map(str, own)) for own in zip(*captions, strict=True)]
         figure = Figure(figsize=(8, 8.5), layout="constrained")
         for index, image in enumerate(viewable(images)):
             axes = figure.add_subplot(5, 5, index + 1, xticks=[], yticks=[])
             axes.imshow(image, cmap="gray", vmin=0, vmax=1)
-            axes.set_title(str(titles[index])[:24], fontsize=9, parse_math=False)
+            axes.set_title(titles[index][:24], fontsize=9, parse_math=False)
         with writing(run.folder, "preview.png") as path:
             figure.savefig(path)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import keras
-import numpy as np
 from keras import layers
 
 from ..backend.interface import Backend, Tensor
@@ -57,7 +56,7 @@ def make_per_example(regularizer: Any) -> None:
         regularizer.__class__ = type(kind.__name__, (kind,), members)
 
 
-def keep_ids_exact(model: keras.Model, shape: tuple[int, ...]) -> None:
+def keep_ids_exact(model: keras.Model, blank_inputs: Any) -> None:
     """Mixed precision rounds a layer's input, which turns the id 2909 into 2912."""
     mixed = [layer for layer in all_layers(model) if layer.compute_dtype != "float32"]
     own = [
@@ -72,7 +71,7 @@ def keep_ids_exact(model: keras.Model, shape: tuple[int, ...]) -> None:
     if own:
         try:
             with keras.StatelessScope():
-                model(np.zeros((1, *shape), "float32"))
+                model(blank_inputs)
         except Exception:  # one of them needs 16-bit input, so it takes no ids
             for layer in own:
                 layer.autocast = True
@@ -99,7 +98,7 @@ def without_cudnn(model: keras.Model) -> Iterator[None]:
             layer.use_cudnn = use_cudnn
 
 
-def mend(model: keras.Model, shape: tuple[int, ...], backend: Backend) -> None:
+def mend(model: keras.Model, blank_inputs: Any, backend: Backend) -> None:
     has_masks = False
     for layer in all_layers(model):
         has_masks |= isinstance(layer, layers.Masking) or getattr(
@@ -118,4 +117,4 @@ def mend(model: keras.Model, shape: tuple[int, ...], backend: Backend) -> None:
     if backend.device != "gpu" or backend.jit or has_masks:
         for layer in recurrent_layers(model):
             layer.use_cudnn = False
-    keep_ids_exact(model, shape)
+    keep_ids_exact(model, blank_inputs)

@@ -10,8 +10,9 @@ import keras
 import numpy as np
 
 from ..data.batches import EvalBatches
-from ..data.examples import Examples
-from ..fields.base import Fields, Input
+from ..data.examples import pairs
+from ..fields.base import Input
+from ..fields.collection import Fields
 from ..fields.number import Number
 from ..keras_private import uncompiled
 from ..record import Logs
@@ -112,9 +113,9 @@ def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
             if len(x) != len(y):
                 raise ValueError(f"x has {len(x)} examples, but y has {len(y)}.")
             size = -(-(batch_size or 32) // replicas) * replicas
-            y = y.astype("float32") if y.dtype.kind == "f" else y
-            as_given = Fields(Input(x.shape[1:]), Number(None))
-            logs = scorer.evaluate(EvalBatches(Examples("x", x, y), as_given, size))
+            y = y.astype("int32" if y.dtype.kind in "iu" else "float32")
+            as_given = Fields(input=Input(x.shape[1:]), output=Number(None))
+            logs = scorer.evaluate(EvalBatches(pairs("x", x, y), as_given, size))
         scorer.backend.bring_home(scorer.model.variables)
         if verbose:
             print(" - ".join(f"{name}: {value:.4f}" for name, value in logs.items()))

@@ -10,9 +10,11 @@ import keras
 from ..backend.checkpoint_files import Checkpoint
 from ..backend.interface import Step
 from ..data.batches import EvalBatches
+from ..fields.collection import Fields
 from ..keras_private import compiled_metrics, inner_optimizer
 from ..model.weights import averaged, require_finite, take_averages
 from ..record import Logs
+from .grader import of_outputs
 from .keras_contract import (
     TEST_BATCH_HOOKS,
     TRAIN_BATCH_HOOKS,
@@ -31,9 +33,12 @@ from .sums import reset, results, set_sums, variables_of
 from .trainer import Trainer
 
 
-def training_metrics(model: keras.Model) -> list[keras.Metric]:
-    """A compiled model's running loss, then its metrics."""
-    return [model.metrics[0], *compiled_metrics(model)]
+def training_metrics(model: keras.Model, fields: Fields) -> list[keras.Metric]:
+    """A compiled model's running loss, then its metrics. Call it in the backend's scope."""
+    own = compiled_metrics(model)
+    if len(fields.outputs) > 1:
+        own = of_outputs({name: (own or {}).get(name, []) for name in fields.outputs})
+    return [model.metrics[0], *(own or [])]
 
 
 class Loop(Trainer):
@@ -66,9 +71,9 @@ class Loop(Trainer):
             for listener in self.listeners:
                 listener.on_phase_begin(run)
             model.optimizer.build(model.trainable_variables)
-            build_metrics(self.phase.extra_metrics, model, run.fields)
+            build_metrics(self.phase.extra_metrics, model, run.fields, self.grader)
             self.scorer = Scorer(
-                self.backend, model, run.fields, model.loss, metrics, frozen_weights
+                self.backend, model, run.fields, self.grader, metrics, frozen_weights
             )
         if checkpoint:
             restore(run, checkpoint)

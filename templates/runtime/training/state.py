@@ -13,7 +13,7 @@ from ..backend.checkpoint_files import Checkpoint
 from ..backend.files import path_exists, write_json, writing
 from ..backend.interface import Backend
 from ..data.batches import Batches, TrainBatches
-from ..fields.base import Fields
+from ..fields.collection import Fields
 from ..flags import TrainingFlags
 from ..keras_private import schedule_of
 from ..model.passport import add_passport

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 
-from ..backend.interface import Batch, Tensor
+from ..backend.interface import Tensor
 from ..record import Logs
 
 Metrics: TypeAlias = Sequence[keras.Metric]
@@ -26,13 +26,10 @@ def as_weights(weights: Tensor, metric: keras.Metric, y: Tensor) -> Tensor:
     return weights * keras.ops.ones_like(y) if is_flattened else weights
 
 
-def add_batch(metrics: Metrics, batch: Batch, outputs: Tensor, losses: Tensor) -> None:
-    for metric in metrics:
-        if metric.name == "loss":
-            metric.update_state(losses, batch.weights)
-        else:
-            weights = as_weights(batch.weights, metric, batch.targets)
-            metric.update_state(batch.targets, outputs, weights)
+def add_batch(
+    metric: keras.Metric, y: Tensor, outputs: Tensor, weights: Tensor
+) -> None:
+    metric.update_state(y, outputs, as_weights(weights, metric, y))
 
 
 def results(metrics: Metrics) -> Logs:

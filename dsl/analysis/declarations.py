@@ -1,0 +1,131 @@
+"""The statements `input` and `output`, each by itself."""
+
+import re
+from typing import Any
+
+from ..catalog.field_words import FIELD_WORDS, SCORING, words_for
+from ..catalog.records import UNKNOWN
+from ..plan import expressions as e
+from ..plan.fields import Declaration
+from ..syntax import tree
+from . import codes
+from .calls import word_argument
+from .report import Report
+from .values import Val, blame, show, unknown
+
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_Problem = tuple[str, str, str]  # the argument at fault, a message and a hint
+
+
+def folded(name: object) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def columns_read(declared: Declaration) -> list[str]:
+    """An image's pattern reads those in its braces."""
+    in_pattern = _PLACEHOLDER.findall(declared.columns[0]) if declared.word == "image" else []
+    return in_pattern or declared.columns
+
+
+def _size(word: str, given: dict[str, Any]) -> int | None:
+    match word:
+        case "numbers" | "number":
+            return given.get("count") or (1 if isinstance(given["columns"], str) else len(given["columns"]))
+        case "category":
+            return int(given["size"])
+        case "one_hot":
+            return sum(size for _, size in given["sizes"])
+        case "date":
+            return sum(1 if part == "year" else 2 for part in given["parts"])
+        case "label" | "labels":
+            return len(given["classes"]) if isinstance(given["classes"], tuple) else int(given["classes"])
+    return given["shape"][0] if word == "array" and len(given["shape"]) == 1 else None
+
+
+def declaration_of(val: Val) -> Declaration:
+    slots = {name: slot for name, slot in FIELD_WORDS[val.value.path].slots.items() if name not in SCORING}
+    arguments = {name: word_argument(val, name) for name in slots}
+    stated = (name for name, each in arguments.items() if each.value != slots[name].default or each.params)
+    size = _size(val.value.path, {name: each.value for name, each in arguments.items()})
+    return Declaration(
+        val.value.path, tuple((name, each.setting()) for name, each in arguments.items()), tuple(stated), size
+    )
+
+
+def _numbers_problem(declared: Declaration) -> _Problem | None:
+    count, has_pattern = declared["count"].value, any("*" in column for column in declared.columns)
+    if count is None and has_pattern and isinstance(declared["columns"].value, str):
+        return "columns", "a pattern needs the number of its columns", "add `count=`"
+    if count not in (None, len(declared.columns)) and not has_pattern:
+        return "count", f"{len(declared.columns)} columns are listed, not {count}", "`count` is for a pattern with `*`"
+    return None
+
+
+def _dense_problem(declared: Declaration, role: str) -> _Problem | None:
+    shape = declared["shape"].value
+    if declared.word == "array":
+        return (
+            ("dtype", "a dense target is float32", "for classes use `label` with a `shape`")
+            if (role == "output" and "dtype" in declared.stated)
+            else None
+        )
+    if len(shape) != 2 and shape[2:] not in ((1,), (3,), (4,)):
+        return "shape", "an image's shape is (height, width), or that with 1, 3 or 4 channels", "or use `array`"
+    if role == "output" and declared["standardize"].value:
+        return "standardize", "a target image can't be standardized", "use `rescale`"
+    return None
+
+
+def _classes_problem(declared: Declaration) -> _Problem | None:
+    classes, columns = declared["classes"].value, declared.columns
+    if isinstance(classes, tuple) and len(set(map(folded, classes))) < max(len(classes), 2):
+        return "classes", "`classes` needs two or more names that differ by more than letter case", ""
+    if declared.word == "labels":
+        is_right = len(columns) in (1, declared.size)
+        return None if is_right else ("column", f"there are {len(columns)} columns for {declared.size} classes", "")
+    ignore = declared["ignore"].value
+    if declared["shape"].value and isinstance(ignore, str):
+        return "ignore", "the labels of positions are whole numbers", ""
+    if declared["shape"].value and "missing" in declared.stated:
+        return "missing", "a position can't be empty", "give it a number of its own, and name that in `ignore`"
+    return None
+
+
+def _problem(declared: Declaration, role: str) -> _Problem | None:
+    first, columns = declared.arguments[0][0], list(map(folded, declared.columns))
+    if not columns:
+        return first, "this reads no column", ""
+    if len(set(columns)) < len(columns):
+        twice = next(column for at, column in enumerate(declared.columns) if columns[at] in columns[:at])
+        return first, f"the column {show(twice)} is listed twice", "remove one"
+    match declared.word:
+        case "numbers":
+            return _numbers_problem(declared)
+        case "date" if len(set(parts := declared["parts"].value)) < max(len(parts), 1):
+            return "parts", "`parts` needs one or more parts, each once", ""
+        case "image" | "array":
+            return _dense_problem(declared, role)
+        case "label" | "labels":
+            return _classes_problem(declared)
+    return None
+
+
+def checked_field(report: Report, node: tree.Field, val: Val) -> Val:
+    """Its value, which is unknown after a mistake and none where it is turned off."""
+    if val.value is UNKNOWN or val.value is None:
+        return val
+    words = words_for(node.role)
+    if not (isinstance(val.value, e.Made) and val.value.path in words):
+        hint = f"an {node.role} is one of {', '.join(f'`{word}(...)`' for word in words)}"
+        blame(report, codes.FIELD, f"{show(val.value)} is not an {node.role}", val, hint)
+        return unknown(val.span)
+    declared = declaration_of(val)
+    problem = _problem(declared, node.role)
+    if node.role == "input" and (scoring := sorted(SCORING.keys() & val.arguments.keys())):
+        problem = scoring[0], f"only an output takes `{scoring[0]}`", "remove it"
+    if problem:
+        blame(report, codes.FIELD, problem[1], word_argument(val, problem[0]), problem[2])
+        return unknown(val.span)
+    if declared.word == "image" and declared["standardize"].value and declared["rescale"].value:
+        blame(report, codes.NO_EFFECT, "`rescale` has no effect: `standardize` undoes it", val.arguments["rescale"])
+    return val

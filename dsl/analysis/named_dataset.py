@@ -1,0 +1,109 @@
+"""The `dataset` section of a spec that names its inputs and outputs."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..catalog.words import BUILTINS, TABLE_FORMAT, WORDS
+from ..plan import expressions as e
+from ..plan.settings import Dataset, Source, Split
+from . import codes
+from .calls import word_argument
+from .dataset import batch_of
+from .settings import Settings
+from .values import Val, blame
+
+_REPLACED = {"csv": "table", "image_csv": "table", "image_folder": "folders"}
+# Arguments that pick columns, which the fields now do.
+_PICKING = ("x", "y", "image", "label")
+_SHORT_SETTINGS = {
+    "shape": "an input states its own",
+    "classes": "an output states its own",
+    "labels": "labels take the form that their loss needs",
+    "rescale": "an image input states its own",
+    "standardize": "an input states its own scaling",
+}
+
+
+def _source(settings: Settings, name: str) -> Source | None:
+    val, first = settings[name], settings["source"]
+    kind = val.value.path
+    if isinstance(val.expr, e.UserCall):
+        return Source("python", (("call", val.setting()),), True)
+    if kind in _REPLACED:
+        message = f"`{kind}(...)` picks its own columns, but the spec names its inputs and outputs"
+        settings.complain(codes.FIELD, name, message, f"use `{_REPLACED[kind]}(...)`")
+        return None
+    for argument in val.arguments.keys() & _PICKING:
+        message = f"`{argument}` picks a column, which `input` and `output` do here"
+        blame(settings.report, codes.FIELD, message, val.arguments[argument], "remove it")
+    if kind == "builtin" and BUILTINS[val.value.get("name")].test is None and val.value.get("split") == "test":
+        settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
+    if kind == "table" == first.value.path:  # it takes what it leaves out from the training table
+        val = replace(val, arguments={**first.arguments, **val.arguments})
+    found = {slot: word_argument(val, slot).setting() for slot in WORDS[kind].slots if slot not in _PICKING}
+    stated = ((slot, value) for slot, value in found.items() if slot not in TABLE_FORMAT or value.value is not None)
+    return Source(kind, tuple(stated), True)
+
+
+def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
+    val = settings[name]
+    if val.value is None:
+        return None
+    if val.value.path == "split":
+        return Split(word_argument(val, "fraction").setting(), word_argument(val, "by").value)
+    if (found := _source(settings, name)) and found == source:
+        hint = "name another split or file, or use `split(0.2)`"
+        settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)
+    return found
+
+
+def _examples(source: Source, validation: object) -> int | None:
+    if source.kind != "builtin":
+        return None
+    known = BUILTINS[source["name"].value]
+    count = known.train if source["split"].value == "train" else known.test
+    return count - round(count * validation.fraction.value) if count and isinstance(validation, Split) else count
+
+
+def read_named_dataset(settings: Settings, general: Settings, fields: list[Val]) -> Dataset | None:
+    settings.read_all()
+    if general.is_stated("task"):
+        general.complain(codes.FIELD, "task", "a spec that names its outputs has no `task`", "remove it")
+    for name, why in _SHORT_SETTINGS.items():
+        if settings.is_stated(name) and settings.value(name) is not None:
+            settings.complain(
+                codes.FIELD, name, f"with named inputs and outputs there is no `{name}`: {why}", "remove it"
+            )
+    failures = settings.report.failures
+    if settings.in_doubt("source"):
+        return None
+    source = _source(settings, "source")
+    validation, test = (_held_out(settings, name, source) for name in ("validation", "test"))
+    if source is None or settings.report.failures > failures:
+        return None
+    if not any(getattr(word.value, "path", "image") in ("image", "array") for word in fields):
+        settings.no_effect("cache", "this data is in memory already")
+    if not isinstance(settings.value("shuffle"), bool):
+        settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
+    if validation is None and test is None and not settings.in_doubt("validation", "test"):
+        settings.no_effect("validation_batch", "there is no validation or test data")
+    return Dataset(
+        task=None,
+        source=source,
+        validation=validation,
+        test=test,
+        shape=(),
+        classes=None,
+        class_names=None,
+        examples=_examples(source, validation),
+        brightest=None,
+        labels="sparse",
+        rescale=None,
+        standardize=False,
+        shuffle=bool(settings.value("shuffle")),
+        cache=settings.value("cache") or False,
+        batch=batch_of(settings["batch"]),
+        validation_batch=None if settings.value("validation_batch") is None else batch_of(settings["validation_batch"]),
+        last_batch=settings.value("last_batch"),
+        weights=settings.value("weights"),
+    )

@@ -1,0 +1,37 @@
+"""How a word's arguments and a section's settings are described."""
+
+from dataclasses import dataclass
+
+from . import kinds as k
+from .kinds import Expects
+from .records import REQUIRED
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An argument of a word, or a setting of a section."""
+
+    expects: Expects
+    default: object = REQUIRED
+    tunable: bool = False  # whether a `param` may set it
+
+
+@dataclass(frozen=True)
+class Word:
+    kind: str
+    summary: str
+    slots: dict[str, Slot]
+    effect: str = ""  # see `Augmentation.effect`
+
+
+METRIC_WORDS = (
+    *("accuracy", "auc", "precision", "recall", "macro_precision", "macro_recall", "macro_f1"),
+    *("iou", "dice", "perplexity", "mae", "mse", "rmse", "rmsle", "r2"),
+)
+METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
+METRICS = Slot(k.list_of(METRIC) | k.NONE, (), True)
+LOSS = Slot(k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True)
+CLASSES = k.whole(2) | k.list_of(k.NAME | k.INTEGER)
+RESCALE = Slot(k.POSITIVE | k.NONE, None, True)
+# Settles a name that Keras has both as a loss and as a metric.
+OBJECT_KINDS = {"loss": "loss", "metrics": "metric", "report": "metric"}

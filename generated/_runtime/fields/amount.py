@@ -1,0 +1,87 @@
+"""The output `number`, which the loss sees standardized."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples
+from ..data.rows import Rows, Wanted
+from .limits import Limit
+from .number import Number
+
+# What each transform takes the logarithm of is the target plus this.
+SHIFTS = {"log": 0, "log1p": 1}
+LARGEST_LOG = 80  # within float32
+
+
+class Amount(Number):
+    gap = math.nan
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        transform: str | None = None,
+        skips: bool = False,
+        limit: Limit | None = None,
+    ) -> None:
+        super().__init__(len(columns), columns, limit)
+        self.transform, self.skips = transform, skips
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(numbers=self.names)
+
+    def read(self, rows: Rows) -> Any:
+        y = np.column_stack([rows.numbers(name) for name in self.names])
+        is_skipped = self.lacking(y) & self.skips
+        problem = 'has no value; missing="skip" lets such a row count for nothing'
+        if self.skips:
+            problem = "has no value, though the row's other targets have: give each its own output"
+        for name, values in zip(self.names, y.T, strict=True):
+            rows.refuse(name, np.isnan(values) & ~is_skipped, problem)
+            if self.transform:
+                advice = '; transform="log1p" takes 0' * (self.transform == "log")
+                wrong = values + SHIFTS[self.transform] <= 0
+                rows.refuse(name, wrong, f"has no {self.transform}{advice}")
+        return y
+
+    def encode(self, examples: Examples) -> Any:
+        return examples.y
+
+    def transformed(self, y: Any) -> Any:
+        return getattr(np, self.transform)(y) if self.transform else y
+
+    def lessons(self) -> list[str]:
+        return ["mean", "deviation"]
+
+    def learn(self, training: Examples) -> None:
+        if not {"mean", "deviation"} <= self.learned.keys():
+            y = self.transformed(training.y[~self.lacking(training.y)])
+            if not len(y):
+                sys.exit(f"No training row has a target for {self.name!r}.")
+            deviation = np.where(np.ptp(y, 0) > 0, y.std(0), 1)
+            self.learned.update(mean=y.mean(0).tolist(), deviation=deviation.tolist())
+
+    def as_array(self, values: Any) -> Any:
+        centred = self.transformed(values) - self.learned["mean"]
+        return (centred / self.learned["deviation"]).astype("float32")
+
+    def in_units(self, values: Tensor) -> Tensor:
+        mean, deviation = (np.float32(self.learned[key]) for key in self.lessons())
+        values = ops.cast(values, "float32") * deviation + mean
+        if not self.transform:
+            return values
+        return ops.exp(ops.minimum(values, LARGEST_LOG)) - SHIFTS[self.transform]
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return self.in_units(outputs)
+
+    def about(self) -> dict[str, Any]:
+        return {"columns": list(self.names)}
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return super().titles(np.asarray(self.in_units(targets)))

@@ -1,0 +1,112 @@
+"""The input `date`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..data.dates import CLOCK_PARTS, order_shown, read_dates
+from ..data.examples import Examples
+from ..data.rows import Rows, Wanted
+from ..data.survey import Survey
+from .base import Input, Port
+
+PERIODS = {
+    "month": 12,
+    "day": 31,
+    "day_of_year": 365.25,
+    "weekday": 7,
+    "hour": 24,
+    "minute": 60,
+}
+
+
+def days_since_2000(year: Tensor, month: Tensor, day: Tensor) -> Tensor:
+    """In floats, which every export has. The halves keep rounding from the floors."""
+    is_early = ops.cast(month < 3, "float32")  # so that a leap day ends the year
+    year, month = year - 2000 - is_early, month - 3 + 12 * is_early
+    by_4, by_100, by_400 = (ops.floor((year + 0.5) / every) for every in (4, 100, 400))
+    before_month = ops.floor((153 * month + 2.5) / 5)
+    return 365 * year + by_4 - by_100 + by_400 + before_month + day + 59
+
+
+class Date(Input):
+    """The year is standardized, and any other part is a sine and a cosine."""
+
+    def __init__(
+        self,
+        column: str,
+        parts: Sequence[str] = ("year", "month", "weekday"),
+        format: str | None = None,
+    ) -> None:
+        super().__init__((sum(2 if part in PERIODS else 1 for part in parts),))
+        self.column, self.parts, self.format = column, parts, format
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted([self.column])
+
+    def read(self, rows: Rows) -> Any:
+        order = self.learned.get("order")
+        if not self.format:
+            order = order_shown(rows, self.column, rows.texts(self.column), order)
+        if order and "year" not in self.learned:
+            self.learned.setdefault("order", order)
+        dates = read_dates(rows, self.column, self.format, order)
+        if count := np.isnan(dates[:, 0]).sum():
+            print(f"{rows.source}: {count} cells of {self.column!r} are missing.")
+        return dates
+
+    def lessons(self) -> list[str]:
+        return ["year"]
+
+    def learn(self, training: Examples) -> None:
+        years = training.x[:, 0][~np.isnan(training.x[:, 0])].astype(float)
+        found = [years.mean(), max(years.std(), 0.5)] if len(years) else [2000, 1]
+        self.learned.setdefault("year", list(map(float, found)))
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """A missing date is all zeros."""
+        is_gap = ops.isnan(x := ops.cast(x, "float32"))
+        year, month, day, hour, minute, _ = ops.unstack(
+            ops.where(is_gap, 1.0, x), axis=1
+        )
+        days, ones = days_since_2000(year, month, day), ops.ones_like(day)
+        from_monday = days + 5
+        counted = {
+            "month": month - 1,
+            "day": day - 1,
+            "day_of_year": days - days_since_2000(year, ones, ones),
+            "weekday": from_monday - 7 * ops.floor((from_monday + 0.5) / 7),
+            "hour": hour,
+            "minute": minute,
+        }
+        mean, deviation = self.learned["year"]
+        columns = []
+        for part in self.parts:
+            if part in PERIODS:
+                angle = counted[part] * (2 * math.pi / PERIODS[part])
+                columns += [ops.sin(angle), ops.cos(angle)]
+            else:
+                columns.append((year - mean) / deviation)
+        return ops.stack(columns, 1) * (1 - ops.cast(is_gap[:, :1], "float32"))
+
+    def survey(self, training: Examples) -> Survey:
+        return {"parts": list(self.parts)}
+
+    def order(self, examples: Examples) -> dict[str, list[str]]:
+        return {"parts": list(self.parts)}
+
+    def check_new(self, examples: Examples, survey: Survey) -> None:
+        mean, deviation = self.learned["year"]
+        is_far = np.abs(examples.x[:, 0] - mean) > 10 * deviation
+        if "year" in self.parts and is_far.any():
+            problem = f"{is_far.sum()} years of {self.column!r} lie far from training's"
+            place = f"first in {examples.place(is_far.argmax())}"
+            print(f"Warning: {examples.source}: {problem} {mean:.0f}, {place}.")
+
+    def ports(self, training: Examples) -> list[Port]:
+        about = f"A graph can't read dates, so give its {', '.join(CLOCK_PARTS)}."
+        return [Port(self.column, training.x, f"{about} A missing date is all NaN.")]

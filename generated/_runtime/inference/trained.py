@@ -1,0 +1,177 @@
+"""A trained model, as infer.py and other programs use it."""
+
+import contextlib
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backend.interface import Backend, Tensor
+from ..backend.optional import library_for
+from ..data.batches import EvalBatches
+from ..data.examples import Examples
+from ..fields.base import Picture
+from ..fields.collection import Fields
+from ..flags import InferenceFlags, Params
+from ..model.mending import mend
+from ..record import Spec
+from ..training.sums import Metrics
+from .predictions import refuse_to_replace, write_predictions
+from .predictor import Predictor
+from .stored_run import StoredRun
+
+GIVEN_ROWS = "the input"  # as messages call what has no path
+
+
+@contextlib.contextmanager
+def raising_errors() -> Iterator[None]:
+    """What stops a script must not stop the program that called it."""
+    try:
+        yield
+    except SystemExit as refusal:
+        raise ValueError(str(refusal)) from None
+
+
+def has_columns(rows: Any) -> bool:
+    is_list = isinstance(rows, list) and bool(rows) and isinstance(rows[0], Mapping)
+    return is_list or isinstance(rows, Mapping) or hasattr(rows, "columns")
+
+
+class Trained:
+    """`read` gives the examples at a path, or for named fields those in memory too.
+
+    For unnamed fields, `table` has the columns that a table needs, and `id` its ids'.
+    """
+
+    def __init__(
+        self,
+        run: StoredRun,
+        backend: Backend,
+        model: keras.Model,
+        fields: Fields,
+        batch_size: int,
+        read: Callable[[Any, Fields], Examples],
+        columns: Mapping[str, str],
+        table: Sequence[str] = (),
+        id: str | None = None,
+    ) -> None:
+        if batch_size < 1:
+            sys.exit(f"A batch must hold one example or more, not {batch_size}.")
+        self.run, self.backend, self.model, self.fields = run, backend, model, fields
+        self.read, self.columns, self.table, self.id = read, columns, table, id
+        self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
+        mend(model, fields.blank_inputs(1), backend)
+
+        def forward(x: Tensor) -> dict[str, Tensor]:
+            return fields.predictions(x, model(x, training=False))
+
+        self.compiled = backend.predicting(forward, model)
+        self.latest: Predictor | None = None
+
+    def on(self, examples: Examples) -> Predictor:
+        """The last one is kept, so that a report and a file share their predictions."""
+        if self.latest is None or self.latest.examples is not examples:
+            self.run.require_same_order(examples, self.fields)
+            batches = EvalBatches(examples, self.fields, self.size)
+            self.latest = Predictor(self.backend, self.model, self.compiled, batches)
+        return self.latest
+
+    def report(
+        self,
+        examples: Examples,
+        loss: Any,
+        metrics: Metrics,
+        loss_weights: Any = None,
+        more: Callable[[Predictor, str], dict[str, Any]] | None = None,
+    ) -> None:
+        """Print the figures and write report.json. `more` adds to them."""
+        scores = self.on(examples).evaluate(loss, metrics, loss_weights)
+        scores |= more(self.on(examples), self.run.folder) if more else {}
+        self.run.write_report(scores)
+
+    def read_new(self, rows: Any) -> Examples:
+        if self.fields.are_named or isinstance(rows, str):
+            examples = self.read(rows, self.fields)
+        else:
+            examples = self.read_as_file(rows)
+        return self.run.checked(examples, self.fields)
+
+    def read_as_file(self, rows: Any) -> Examples:
+        """The readers of unnamed fields take only files."""
+        pandas = library_for("`predict`", "pandas")
+        with tempfile.TemporaryDirectory() as scratch:
+            is_array = not has_columns(rows)
+            if self.table and not (is_array and self.fields.input.is_picture):
+                frame = pandas.DataFrame(rows, columns=self.table if is_array else None)
+                # Its index keeps a row of gaps from being an empty line.
+                lacks_ids = self.id and self.id not in (*frame, frame.index.name)
+                frame = frame.reset_index(drop=frame.index.name in (None, *frame))
+                path = os.path.join(scratch, "rows.csv")
+                frame.to_csv(path, index_label=self.id if lacks_ids else "position")
+            else:
+                values = rows if is_array else pandas.DataFrame(rows).to_numpy()
+                if not is_array and values.dtype == object and values.shape[1] == 1:
+                    values = list(values[:, 0])
+                np.save(path := os.path.join(scratch, "rows.npy"), np.asarray(values))
+            try:
+                examples = self.read(path, self.fields)
+            except SystemExit as refusal:
+                sys.exit(str(refusal).replace(path, GIVEN_ROWS))
+        examples.source, examples.rows = GIVEN_ROWS, None
+        return examples
+
+    def write(
+        self, examples: Examples, path: str | None, spare: Sequence[str] = ()
+    ) -> None:
+        """By default into the run folder. `spare` has the spec's own tables."""
+        path = path or self.run.path("predictions.csv")
+        refuse_to_replace(path, [examples.source, *spare])
+        columns = self.on(examples).columns(self.columns)
+        if self.backend.is_chief:
+            write_predictions(path, columns)
+
+    def predict(self, rows: Any) -> Any:
+        """The prediction file's columns as a DataFrame, or a ValueError that says why not.
+
+        `rows` is a path, a DataFrame, a list of dicts or an array.
+        """
+        with raising_errors():
+            pandas = library_for("`predict`", "pandas")
+            given = os.fspath(rows) if isinstance(rows, os.PathLike) else rows
+            columns = self.on(self.read_new(given)).columns(self.columns)
+        for heading, values in columns.items():
+            if isinstance(values[0], Picture):
+                columns[heading] = [picture.pixels for picture in values]
+            elif np.ndim(values) > 1:
+                columns[heading] = list(values)
+        index = rows.index if hasattr(rows, "iloc") else None
+        return pandas.DataFrame(columns, index=index)
+
+
+def opening_runs(
+    spec: Spec, folder: str, params: Params | None = None
+) -> Callable[[Callable[[StoredRun], Trained]], Callable[..., Trained]]:
+    """Lets `load` take a run's folder, as a program gives it, or the script's flags."""
+
+    def decorate(load_run: Callable[[StoredRun], Trained]) -> Callable[..., Trained]:
+        def load(
+            run: Any = folder, weights: Any = None, device: str = "auto"
+        ) -> Trained:
+            """The model of a run folder, or of a weights file, on one device."""
+            if isinstance(run, InferenceFlags):
+                return load_run(StoredRun(run, spec, params))
+            file = weights and str(weights)
+            flags = InferenceFlags(
+                run=str(run), weights=file, device=device, replicas=1
+            )
+            with raising_errors():
+                return load_run(StoredRun(flags, spec, params))
+
+        return load
+
+    return decorate

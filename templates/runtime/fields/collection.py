@@ -1,0 +1,109 @@
+"""A model's inputs and outputs together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..backend.interface import Tensor
+from ..data.examples import UNNAMED, Examples
+from ..data.survey import Survey
+from .base import Field, Input, Learned, Output
+
+
+def packed(by_name: Mapping[str, Any]) -> Any:
+    """As Keras has it: a dict where there are several, and else the one itself."""
+    return dict(by_name) if len(by_name) > 1 else next(iter(by_name.values()), None)
+
+
+def unpacked(names: Mapping[str, object], value: Any) -> dict[str, Any]:
+    return dict(value) if len(names) > 1 else dict.fromkeys(names, value)
+
+
+class Fields:
+    def __init__(self, /, **fields: Field) -> None:
+        self.all = fields
+        self.inputs = {n: f for n, f in fields.items() if isinstance(f, Input)}
+        self.outputs = {n: f for n, f in fields.items() if isinstance(f, Output)}
+        self.are_named = UNNAMED[0] not in fields
+        for name, field in fields.items():
+            field.name, field.learned, field.remembered = name, {}, {}
+
+    @property
+    def input(self) -> Input:
+        """The only one."""
+        [field] = self.inputs.values()
+        return field
+
+    @property
+    def output(self) -> Output:
+        """The only one."""
+        [field] = self.outputs.values()
+        return field
+
+    def filed(self, by_name: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+        """As a run's record has what belongs to each field: under any name that it has."""
+        if self.are_named:
+            return {"fields": {name: own for name, own in by_name.items() if own}}
+        return {key: value for own in by_name.values() for key, value in own.items()}
+
+    def share(self, filed: Mapping[str, Any], name: str) -> dict[str, Any]:
+        return dict(filed.get("fields", {}).get(name, {}) if self.are_named else filed)
+
+    @property
+    def learned(self) -> Learned:
+        return self.filed({name: field.learned for name, field in self.all.items()})
+
+    def restore(self, learned: Learned) -> None:
+        for name, field in self.all.items():
+            field.learned.update(self.share(learned, name))
+
+    def remember(self, learned: Learned) -> None:
+        """What an earlier run learned, whose weights this one goes on from."""
+        for name, field in self.all.items():
+            field.remembered.update(self.share(learned, name))
+
+    def unlearned(self) -> list[str]:
+        return [
+            f"{name}.{lesson}" if self.are_named else lesson
+            for name, field in self.all.items()
+            for lesson in field.lessons()
+            if lesson not in field.learned
+        ]
+
+    def encode(self, examples: Examples) -> Examples:
+        """Turn stored labels into targets. The first examples settle the classes."""
+        for name in examples.targets:
+            output = self.outputs[name]
+            examples.targets[name] = output.encode_with_gaps(examples.of(name))
+        return examples
+
+    def learn(self, training: Examples) -> None:
+        for name, field in self.all.items():
+            field.learn(training.of(name))
+
+    def check(self, examples: Examples) -> None:
+        """Stop at a value that the model or its loss can't take."""
+        for name, field in self.inputs.items():
+            if field.limit:
+                values = field.as_array(examples.inputs[name])
+                field.limit.check(examples, values, field.prepare)
+        for name in examples.targets:
+            self.outputs[name].check(examples.of(name))
+
+    def survey(self, training: Examples) -> Survey:
+        inputs = {n: f.survey(training.of(n)) for n, f in self.inputs.items()}
+        outputs = {n: {"classes": f.classes()} for n, f in self.outputs.items()}
+        return self.filed(inputs | outputs)
+
+    def prepare(self, raw: Mapping[str, Tensor]) -> Any:
+        """From a raw batch of each input to what the model takes."""
+        return packed({n: f.prepare(raw[n]) for n, f in self.inputs.items()})
+
+    def predictions(self, inputs: Any, outputs: Any) -> dict[str, Tensor]:
+        given = unpacked(self.outputs, outputs)
+        return {n: f.prediction(inputs, given[n]) for n, f in self.outputs.items()}
+
+    def blank_inputs(self, count: int) -> Any:
+        inputs = self.inputs.items()
+        return packed({n: np.zeros((count, *f.shape), f.dtype) for n, f in inputs})

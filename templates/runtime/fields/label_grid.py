@@ -1,0 +1,45 @@
+"""The output `label` with a `shape`: a class for each position."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.examples import Examples
+from ..data.rows import Rows, Wanted
+from .array import read_arrays
+from .label import BinaryLabel, Label
+
+
+class LabelGrid(Label):
+    def __init__(
+        self, classes: int | Sequence[str], positions: tuple[int, ...], **options: Any
+    ) -> None:
+        super().__init__(classes, **options)
+        # A border that an augmentation adds has no class either.
+        self.positions, self.skips = positions, True
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(large=[self.column])
+
+    def read(self, rows: Rows) -> Any:
+        return np.asarray(read_arrays(rows, self.column, self.positions, "int32"))
+
+    def encode_with_gaps(self, examples: Examples) -> Any:
+        y, count = examples.y.astype("int32"), len(self.names)
+        is_ignored = y == self.ignore
+        if (wrong := ~is_ignored & ((y < 0) | (y >= count))).any():
+            at = tuple(np.argwhere(wrong)[0])
+            problem = (
+                f"{y[at]} is not a class from 0 to {count - 1}; `ignore` can skip it"
+            )
+            sys.exit(f"{examples.source}, {examples.place(at[0])}: {problem}.")
+        return np.where(is_ignored, np.int32(self.gap), y)
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return [""] * len(targets)
+
+
+class BinaryGrid(LabelGrid, BinaryLabel):
+    """From a model with one output for each position."""
