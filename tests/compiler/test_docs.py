@@ -22,7 +22,8 @@ MANUAL = "\n".join(each.read_text() for each in PAGES)
 def test_each_spec_checks_clean(text):
     """A piece of a spec is laid over the digits example."""
     assert tpugen.format_spec(text) == text
-    assert tpugen.check(ROOT / "specs/page.tpuspec", text=f'extends "digits.tpuspec"\n{text}').diagnostics == ()
+    base = "" if "\ninput " in text else 'extends "digits.tpuspec"\n'
+    assert tpugen.check(ROOT / "specs/page.tpuspec", text=base + text).diagnostics == ()
 
 
 def test_what_commands_print_and_what_scripts_hold(cli):

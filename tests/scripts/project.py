@@ -176,3 +176,15 @@ ARRAYS = (
     'source = npz("data.npz"); validation = npz("data.npz", x="x_test", y="y_test"); '
     "shape = (8, 8, 3); classes = 3; rescale = 1 / 255; batch = 16"
 )
+
+
+def peak_megabytes(job, *flags):
+    """Through a small process, as a child's peak starts at its parent's."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    said = subprocess.check_output(
+        [sys.executable, "-c", measure, sys.executable, job.folder / "train.py", *flags], text=True
+    )
+    return int(said.split()[-1]) / 1024

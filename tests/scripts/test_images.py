@@ -2,8 +2,6 @@
 
 import dataclasses
 import os
-import subprocess
-import sys
 from pathlib import Path
 from unittest import mock
 
@@ -12,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records, write_table
-from tests.scripts.project import assert_weights, first_batches, read_rows
+from tests.scripts.project import assert_weights, first_batches, peak_megabytes, read_rows
 from tests.specs import spec
 from tpugen.templates.runtime.data import decoding as reader
 from tpugen.templates.runtime.data.examples import pairs
@@ -225,16 +223,6 @@ def test_splits_share_no_example_and_keep_classes_and_groups():
 def test_the_split_does_not_depend_on_the_seed(project):
     ids = [project(spec(f"seed = {seed}"), f"s{seed}").train().data()[1].ids.tolist() for seed in (0, 1)]
     assert ids[0] == ids[1]
-
-
-def peak_megabytes(job):
-    """Through a small process, as a child's peak starts at its parent's."""
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    said = subprocess.check_output([sys.executable, "-c", measure, sys.executable, job.folder / "train.py"], text=True)
-    return int(said.split()[-1]) / 1024
 
 
 @pytest.mark.parametrize("counts", [(300, 3000), pytest.param((10_000, 100_000), marks=pytest.mark.full)])

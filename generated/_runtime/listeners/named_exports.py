@@ -158,9 +158,9 @@ class Signature:
         }
         module.serve = tf.function(serve, autograph=False)
         concrete = module.serve.get_concrete_function(**specs)
-        tf.saved_model.save(
-            module, folder, {"serve": concrete, "serving_default": concrete}
-        )
+        signatures = {"serve": concrete, "serving_default": concrete}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, folder, signatures, options)
 
     def description(self, results: dict[str, tuple[str, Tensor]]) -> dict[str, Any]:
         def facts(name: str, values: Any) -> dict[str, Any]:
