@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def _jobs(name: str, rows: int, numbers: int, longest_cell: int) -> dict[str, tu
     _write_table(f"{name}.csv", rows, numbers, longest_cell)
     found = {"init": process(TPUGEN, "init", "--from", f"{name}.csv")}
     spec = Path(f"{name}.tpuspec")
-    spec.write_text(spec.read_text().replace("length = 100 epochs", "length = 1 epoch"))
+    one_epoch = re.sub(r"length = \d+ epochs", "length = 1 epoch", spec.read_text())
+    spec.write_text(re.sub(r"warmup=\d+ epochs?", "", one_epoch))
     process(TPUGEN, "build", spec)
     found["audit"] = process(TPUGEN, "audit", spec)
     found["training"] = process(sys.executable, f"generated/{name}/train.py")
