@@ -25,5 +25,14 @@ def plan(text):
     return analysis.plan
 
 
+def fields_of(path):
+    """Each field's word and arguments, by its name."""
+    found = tpugen.check(path).plan
+    return {
+        field.name: {"word": field.declared.word} | {name: each.value for name, each in field.declared.arguments}
+        for field in (*found.inputs, *found.outputs)
+    }
+
+
 def codes(text):
     return [each.code for each in tpugen.check(text=text).diagnostics]

@@ -45,7 +45,9 @@ save {
 @click.argument("name", required=False)
 @click.option("--from", "data", metavar="DATA", help="A folder of images, a table, an npz, or TFRecords.")
 @click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
-def command(name: str | None, data: str | None, target: str | None) -> None:
+@click.option("--test", metavar="FILE", help="The rows to predict, which may lack the target.")
+@click.option("--sample-submission", "sample", metavar="FILE", help="A file whose columns submission.csv is to have.")
+def command(name: str | None, data: str | None, target: str | None, test: str | None, sample: str | None) -> None:
     """Write NAME.tpuspec: an example, or a spec that fits your data.
 
     \b
@@ -53,9 +55,11 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
       tpugen init first
       tpugen init flowers --from data/flowers
       tpugen init prices --from houses.csv --target price
+      tpugen init entry --from train.csv --test test.csv --sample-submission sample.csv
     """
-    if target and not data:
-        raise click.UsageError("--target needs --from")
+    for flag, value in {"--target": target, "--test": test, "--sample-submission": sample}.items():
+        if value and not data:
+            raise click.UsageError(f"{flag} needs --from")
     name = name or (data and Path(os.path.abspath(data).removesuffix(".gz")).stem.strip("*?.-_ ")) or "model"
     path = Path(name.removesuffix(ENDING) + ENDING)
     if os.path.lexists(path):
@@ -66,7 +70,7 @@ def command(name: str | None, data: str | None, target: str | None) -> None:
         from ..probes.guess import guess_spec
 
         try:
-            text, guesses = guess_spec(data, target)
+            text, guesses = guess_spec(data, target, test, sample)
         except SystemExit as refusal:  # the scripts' readers speak this way
             raise Unusable(str(refusal)) from None
         click.echo("\n".join(guesses))

@@ -6,90 +6,67 @@ import io
 import os
 import zipfile
 
-import numpy as np
-
 from .. import api
-from ..templates.runtime.data import arrays, records
-from .drafts import Draft, quoted
+from ..templates.runtime.data import records
+from .draft_text import spec_text
+from .drafts import Draft
+from .guess_arrays import draft_from_npz
 from .guess_images import draft_from_folder
+from .guess_listing import listing_in
 from .guess_records import draft_from_records, find_shards
-from .guess_table import draft_from_table, listing_in
+from .guess_submission import Submission
+from .guess_table import draft_from_table
 from .scripts import built, for_reading, load
 
-_PAIRS = (
-    ("x_train", "y_train"),
-    ("X_train", "y_train"),
-    ("x", "y"),
-    ("X", "y"),
-    ("images", "labels"),
-    ("data", "target"),
-)
-_HELD_OUT = (("x_val", "y_val"), ("x_test", "y_test"), ("X_test", "y_test"))
+
+def _require(path: str) -> None:
+    if not os.path.exists(path) and not glob.glob(path):
+        raise SystemExit(f"{path} does not exist.")
+    if os.path.isfile(path) and not os.path.getsize(path):
+        raise SystemExit(f"{path} is empty.")
 
 
-def _draft_from_npz(path: str, target: str | None) -> Draft:
-    with zipfile.ZipFile(path) as archive:
-        sizes = {each.filename.removesuffix(".npy"): each.file_size for each in archive.infolist()}
-    by_size = sorted(sizes, key=lambda name: (name == target, -sizes[name]))
-    if len(sizes) < 2:
-        raise SystemExit(f"{path} needs an array of inputs and one of labels; it has {list(sizes)}.")
-    x, y = next((pair for pair in _PAIRS if set(pair) <= sizes.keys()), (by_size[0], by_size[1]))
-    y = target or y
-    examples = arrays.read_npz(path, x, y)
-    shape = examples.x.shape[1:] or (1,)
-    labels = arrays.check_arrays(examples, shape).y
-    is_bytes = examples.x.dtype == np.uint8 and examples.x.max() > 127
-    draft = Draft(f"npz({quoted(path)}, x={quoted(x)}, y={quoted(y)})", len(examples), shape, is_bytes=is_bytes)
-    draft.guesses.append(f"The inputs are {x!r}, {len(examples):,} of {shape}, and the labels {y!r}.")
-    is_flags = labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all()
-    if is_flags:
-        draft.set_flags(labels)
-    elif labels.dtype.kind in "SU":
-        draft.set_classes(labels.astype(str))
+def _draft(path: str, target: str | None, test: str | None, sample: str | None) -> Draft:
+    is_folder = os.path.isdir(path)
+    if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
+        if test or sample:
+            raise SystemExit("--test and --sample-submission have no use with an npz, whose rows have no ids.")
+        return draft_from_npz(path, target)
+    if shards := find_shards(path) if is_folder else {"train": path} if records.holds_records(path) else {}:
+        draft = draft_from_records(shards, target, test)
+    elif table := listing_in(path) if is_folder else path:
+        if others := [each for each in (test, sample) if each and os.path.isdir(each)]:
+            raise SystemExit(f"{others[0]} is a folder, but {table} needs a table to go with it.")
+        return draft_from_table(table, target, test, sample)
+    elif target:
+        raise SystemExit("--target has no use with a folder of images: each folder is a class.")
     else:
-        draft.set_numbers(labels.astype(float))
-    if held := next((pair for pair in _HELD_OUT if set(pair) <= sizes.keys()), None):
-        source = f"npz({quoted(path)}, x={quoted(held[0])}, y={quoted(held[1])})"
-        draft.validation, draft.test = (source, None) if "val" in held[0] else (draft.validation, source)
+        draft = draft_from_folder(path, test)
+    if sample:
+        Submission(sample).fit(draft)
     return draft
 
 
-def _draft(path: str, target: str | None) -> Draft:
-    if os.path.isdir(path):
-        if shards := find_shards(path):
-            return draft_from_records(shards, target)
-        if listing := listing_in(path):
-            return draft_from_table(listing, target)
-        if target:
-            raise SystemExit("--target has no use with a folder of images: each folder is a class.")
-        return draft_from_folder(path)
-    if not os.path.exists(path) and not glob.glob(path):
-        raise SystemExit(f"{path} does not exist.")
-    if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
-        return _draft_from_npz(path, target)
-    if os.path.isfile(path) and not os.path.getsize(path):
-        raise SystemExit(f"{path} is empty.")
-    return (
-        draft_from_records({"train": path}, target) if records.holds_records(path) else draft_from_table(path, target)
-    )
-
-
-def _prove(text: str) -> None:
-    """Read the data as the spec's own script will, so that what `init` writes runs."""
+def _prove(text: str, with_test: bool) -> None:
+    """Read the data as the spec's own scripts will, so that what `init` writes runs."""
     analysis = api.check(text=text)
     for problem in analysis.diagnostics:
         if problem.severity != "note":
             raise SystemExit(f"No spec could be written for this data: {problem.message}.")
     with built(for_reading(api.plan_of(analysis))) as folder:
         script = load(folder / "train.py")
+        infer = load(folder / "infer.py") if with_test else None
     with contextlib.redirect_stdout(io.StringIO()):  # its remarks have been made already
-        splits = script.load_data(script.make_fields())
-        for examples in splits if isinstance(splits, tuple) else [splits]:
+        splits = script.load_data(fields := script.make_fields())
+        splits = splits if isinstance(splits, tuple) else (splits,)
+        for examples in (*splits, infer.load_examples(fields)) if infer else splits:
             examples.read_ahead(cache=False)
 
 
-def guess_spec(path: str, target: str | None) -> tuple[str, list[str]]:
+def guess_spec(path: str, target: str | None, test: str | None, sample: str | None) -> tuple[str, list[str]]:
     """A spec's text and what was guessed. Raises SystemExit, as the scripts' readers do."""
-    draft = _draft(path.replace(os.sep, "/"), target)
-    _prove(text := draft.text())
+    for given in filter(None, (path, test, sample)):
+        _require(given)
+    draft = _draft(path.replace(os.sep, "/"), target, test and test.replace(os.sep, "/"), sample)
+    _prove(text := spec_text(draft), with_test=bool(test))
     return text, draft.guesses

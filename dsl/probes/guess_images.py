@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from ..templates.runtime.data import images
-from .drafts import Draft, quoted
+from .drafts import Draft, Tensor, call
+from .guess_targets import add_classes
 
 _SAMPLE = 50
 _LARGEST_SIDE = 64  # enough for a first model, and quick on a CPU
@@ -39,16 +40,17 @@ def subfolder(folder: str, split: str) -> str | None:
     return next((path for each in found if os.path.isdir(path := os.path.join(folder, each))), None)
 
 
-def draft_from_folder(folder: str) -> Draft:
+def draft_from_folder(folder: str, test: str | None) -> Draft:
     train = subfolder(folder, "train")
     examples = images.read_image_folder(train or folder, (1, 1))
     shape = image_shape([os.path.join(train or folder, each) for each in examples.ids])
-    draft = Draft(f"image_folder({quoted(train or folder)})", len(examples), shape, is_bytes=True)
+    draft = Draft(call("folders", train or folder), len(examples), Tensor("file", shape))
     draft.guesses.append(f"{train or folder} has {len(examples):,} images, which are read at {shape}.")
-    draft.set_classes(examples.y)
+    add_classes(draft, "label", examples.y)
     if train and (validation := subfolder(folder, "validation")):
-        draft.validation = f"image_folder({quoted(validation)})"
-    if train and (test := subfolder(folder, "test")):
-        is_labelled = all("/" in each for each in images.list_images(test))
-        draft.test = f"image_folder({quoted(test)}{'' if is_labelled else ', label=none'})"
+        draft.validation = call("folders", validation)
+    if test and not os.path.isdir(test):
+        raise SystemExit(f"{test} is not a folder, as --test must be with a folder of images.")
+    if test := test or (train and subfolder(folder, "test")):
+        draft.test = call("folders", test)
     return draft

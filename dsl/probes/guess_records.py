@@ -13,8 +13,9 @@ from ..templates.runtime.backend.files import matching
 from ..templates.runtime.backend.record_files import features_of, scan_records
 from ..templates.runtime.data import images, records
 from ..templates.runtime.fields.label import flags_in
-from .drafts import Draft, quoted
+from .drafts import Draft, Tensor, call
 from .guess_images import SPLIT_NAMES, image_shape, subfolder
+from .guess_targets import add_classes, add_flags, add_numbers
 
 _SAMPLE = 50
 _LABEL_NAMES = ("class", "label", "target", "labels", "y")
@@ -63,13 +64,11 @@ def _named(features: Any, likely: tuple[str, ...]) -> str | None:
     return next((each for each in sorted(features) if each.rpartition("/")[2].lower() in likely), None)
 
 
-def _source(pattern: str, features: Any, image: str, label: str) -> str:
-    key = _named(features, _ID_NAMES)
-    arguments = [quoted(pattern), f"image={quoted(image)}", f"label={quoted(label) if label in features else 'none'}"]
-    return f"tfrecord({', '.join(arguments + [f'id={quoted(key)}'] * bool(key))})"
+def _source(pattern: str, features: Any) -> str:
+    return call("tfrecord", pattern, id=_named(features, _ID_NAMES))
 
 
-def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
+def draft_from_records(patterns: dict[str, str], target: str | None, test: str | None) -> Draft:
     sample = _sample(train := patterns["train"])
     first, names = sample[0], sorted(sample[0])
     image = next((each for each in names if any(map(_is_image, first[each].bytes_list.value[:1]))), None)
@@ -82,23 +81,25 @@ def draft_from_records(patterns: dict[str, str], target: str | None) -> Draft:
         )
     shape = image_shape([io.BytesIO(each[image].bytes_list.value[0]) for each in sample])
     examples = records.read_tfrecord(train, shape, image, label, None)
-    draft = Draft(_source(train, first, image, label), len(examples), shape, is_bytes=True)
+    draft = Draft(_source(train, first), len(examples), Tensor(image, shape))
     draft.guesses.append(
         f"{train} has {len(examples):,} records. The image is {image!r}, read at {shape}; the label is {label!r}."
     )
     width = max(len(getattr(first[label], first[label].WhichOneof("kind")).value), 2)
     if (flags := flags_in(examples.y, width)) is not None:
-        draft.set_flags(flags)
+        add_flags(draft, label, flags)
     elif any(";" in text for text in examples.y) and not first[label].bytes_list.value:
-        raise SystemExit(
-            f'{label!r} holds lists. Write the spec by hand, with task = "multilabel" if they are classes.'
-        )
+        raise SystemExit(f"{label!r} holds lists. Write the spec by hand, with a `labels` output if they are classes.")
     elif first[label].float_list.value:
-        draft.set_numbers(examples.y.astype(float))
+        add_numbers(draft, label, examples.y.astype(float))
     else:
-        draft.set_classes(examples.y)
+        add_classes(draft, label, examples.y)
     if (validation := patterns.get("validation")) and label in (features := _sample(validation)[0]):
-        draft.validation = _source(validation, features, image, label)
-    if test := patterns.get("test"):
-        draft.test = _source(test, _sample(test)[0], image, label)
+        draft.validation = _source(validation, features)
+    if test and os.path.isdir(test):
+        test = _shards(test) or test
+    if test and not records.holds_records(test):
+        raise SystemExit(f"{test} holds no TFRecords, as --test must where the training data does.")
+    if test := test or patterns.get("test"):
+        draft.test = _source(test, _sample(test)[0])
     return draft

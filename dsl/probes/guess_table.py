@@ -1,168 +1,174 @@
-"""Drafts a spec from a table of numbers and categories, or of image files."""
+"""Drafts a spec from a table, which may list photos."""
 
-import contextlib
-import os
-import re
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..templates.runtime.data.images import has_image_ending
-from ..templates.runtime.data.listings import FileFinder, folders_holding, folders_near
-from ..templates.runtime.data.names import MISSING_LABELS, fold
-from ..templates.runtime.data.table import Cells, Table
-from ..templates.runtime.data.table_files import has_table_ending
-from ..templates.runtime.data.table_numbers import written_cells
+from ..templates.runtime.data.names import MISSING_LABELS, fold, shortened
+from ..templates.runtime.data.table import Table
 from ..templates.runtime.data.tables import read_numbers
-from ..templates.runtime.fields.label import spellings_of
-from .drafts import Draft, quoted
-from .guess_images import image_shape
+from .drafts import Columns, Draft, call, quoted
+from .guess_columns import choose_inputs, holds_numbers, is_named_as_id, patterns_for, sample_of
+from .guess_listing import Photos, folder_for_test, listed_photos, path_from, photo_input
+from .guess_submission import Submission
+from .guess_targets import add_amounts, add_classes, suits_classes
 
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
-_ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
-_CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
-_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_MOST_CATEGORIES, _LONGEST_CATEGORY, _SAMPLED_ROWS = 50, 200, 1000
 
 
-def _holds_numbers(cells: Cells) -> bool:
-    """Most cells are. A stray word among them is named later, not made a category."""
-    if any(_CODE.fullmatch(cell) for cell in cells.distinct):
-        return False
-    if all(map(_PLAIN_NUMBER.fullmatch, cells.distinct)):
-        return True
-    filled = [(written, count) for written, count in written_cells(cells) if written.digits]
-    return sum(count for written, count in filled if written.points) > 0.9 * sum(count for _, count in filled)
+def _spelling(table: Table, column: str) -> str | None:
+    return next((name for name in table.names if fold(name) == fold(column)), None)
 
 
-def _sample(table: Table) -> dict[str, Cells]:
-    return {name: table.sample(name, _SAMPLED_ROWS) for name in table.names if name}
-
-
-def _set_target(draft: Draft, table: Table, target: str, numbers: dict[str, Any]) -> None:
-    cells = table[target] if target not in numbers else None
-    is_missing = cells.map(lambda cell: fold(cell) in MISSING_LABELS, bool) if cells else np.isnan(numbers[target])
-    table.refuse(target, is_missing, "has no value, and the target needs one")
-    if target in numbers and not draft.suits_classes(numbers[target]):
-        draft.set_numbers(numbers[target])
-    else:
-        draft.set_classes(table[target].all())
-
-
-def _format_of(table: Table, draft: Draft) -> str:
-    if table.has_header:
-        return ""
-    draft.guesses.insert(0, f"{table.path} seems to have no header, so `columns` names its columns; rename them there.")
-    return f", columns={quoted(table.names)}"
-
-
-def listed_files(table: Table, sample: dict[str, Cells]) -> tuple[str, str] | None:
-    """The column that names image files, and their folder."""
-    near, stem = folders_near(table.path), Path(table.path).name.partition(".")[0].lower()
-    # train.csv goes with train_images, though test_images has files of the same names.
-    near.sort(key=lambda folder: not os.path.basename(folder).lower().startswith(stem))
-    for column, cells in sample.items():
-        has_endings = all(map(has_image_ending, cells.distinct))
-        if has_endings or (len(cells.distinct) == len(cells.codes) and column == next(iter(sample))):
-            folders = folders_holding(cells.distinct[:1] if has_endings else cells.distinct, near)
-            is_named = bool(folders) and os.path.basename(folders[0]).lower().startswith((stem, "im", "pho", "pic"))
-            if folders and (has_endings or is_named or len(sample) == 2):
-                return column, folders[0]
-            if has_endings:
-                raise SystemExit(
-                    f"{table.path} lists {cells.distinct[0]}, which is not beside it or in a folder beside it."
-                )
-    return None
-
-
-def _listing(table: Table, file: str, folder: str, target: str, is_numeric: bool) -> Draft:
-    find = FileFinder(folder)
-    files = [os.path.join(folder, path) for name in table[file].distinct for path in find(name)]
-    draft = Draft("", len(table), image_shape(files), is_bytes=True)
-    arguments = f"folder={quoted(folder or '.')}, file={quoted(file)}, label={quoted(target)}{_format_of(table, draft)}"
-    draft.source = f"image_csv({quoted(table.path)}, {arguments})"
-    draft.guesses.append(
-        f"{file!r} names {len(table):,} images, which are read at {draft.shape}; the target is {target!r}."
-    )
-    numeric = [target] if is_numeric else []
-    _set_target(draft, table, target, read_numbers(table, numeric, numeric))
-    return draft
-
-
-def _categories(table: Table, columns: list[str]) -> dict[str, list[str]]:
-    """Those of the columns that have few different texts."""
-    found = {}
-    for column in columns:
-        distinct = table[column].distinct
-        if len(distinct) <= 10 * _MOST_CATEGORIES and max(map(len, distinct)) <= _LONGEST_CATEGORY:
-            names = [spellings[0] for name, spellings in spellings_of(distinct).items() if name]
-            if 0 < len(names) <= min(_MOST_CATEGORIES, len(table) / 2):
-                found[column] = names
-    return found
-
-
-def _pick_target(table: Table, header: list[str], stated: str | None) -> tuple[str, str]:
+def _pick_targets(
+    header: list[str], stated: str | None, lacking: list[str], submission: Submission | None
+) -> tuple[list[str], str]:
+    """`lacking` has the columns that the test file lacks."""
     by_name = {fold(name): name for name in header}
-    if stated and fold(stated) not in by_name:
-        raise SystemExit(f"{table.path} has no column {stated!r}; its header is {header}.")
     if stated:
-        return by_name[fold(stated)], "as you said"
-    named = [by_name[name] for name in TARGET_NAMES if name in by_name]
-    return (named[0], "by its name") if named else (header[-1], "as it is the last column")
+        if fold(stated) not in by_name:
+            raise SystemExit(f"The table has no column {stated!r} to predict; it has {shortened(header, 2000)}.")
+        return [by_name[fold(stated)]], "as you said"
+    if submission and all(fold(name) in by_name for name in submission.answers):
+        return [by_name[fold(name)] for name in submission.answers], "as in the sample submission"
+    if len(lacking) == 1:
+        return lacking, "as the test file lacks it"
+    if named := [by_name[name] for name in TARGET_NAMES if name in by_name and by_name[name] in (lacking or header)]:
+        return named[:1], "by its name"
+    if lacking:
+        raise SystemExit(f"The test file lacks the columns {shortened(lacking, 400)}; name one with --target.")
+    return header[-1:], "as it is the last column"
 
 
-def draft_from_table(path: str, stated: str | None) -> Draft:
+def _add_target(draft: Draft, table: Table, column: str, values: Any, submission: Submission | None) -> None:
+    """`values` is None unless the column holds numbers."""
+    is_gap = table[column].map(lambda cell: fold(cell) in MISSING_LABELS, bool) if values is None else np.isnan(values)
+    if is_gap.all():
+        raise SystemExit(f"{table.path} has no value in {column!r}; name another --target.")
+    known = None if values is None else values[~is_gap]
+    # A sample's 5.5 asks for a value, though the ratings are whole. Its 0.5 for two classes is a probability.
+    wants_value = submission and submission.shows_fractions(column) and known is not None and len(set(known)) > 2
+    if known is not None and (wants_value or not suits_classes(draft, known)):
+        add_amounts(draft, column, known)
+    else:
+        add_classes(draft, column, table[column].all()[~is_gap])
+    if is_gap.any():
+        draft.targets[-1].has_gaps = True
+        draft.guesses.append(
+            f"{is_gap.sum():,} rows have no {column!r}, first row {table.rows[is_gap.argmax()]}; "
+            'with missing="skip" they count for nothing.'
+        )
+
+
+def _counts_rows(values: Any) -> bool:
+    """Some rows may have been taken out."""
+    return bool(
+        not (values % 1).any() and (np.diff(values) > 0).all() and 0 <= values[0] < values[-1] < 2 * len(values)
+    )
+
+
+def _choose_columns(
+    draft: Draft, table: Table, sample: Mapping[str, Any], targets: Sequence[str], key: str | None
+) -> tuple[dict[str, Any], str | None]:
+    """Gives the values of the columns of numbers, and the id column, which may only now be known."""
+    # An id that repeats, such as a user's, is a category though it is written as a number.
+    plain = (name for name in sample if name in targets or not (name == key or is_named_as_id(name)))
+    numeric = [name for name in plain if holds_numbers(sample[name])]
+    numbers = read_numbers(table, numeric, numeric)
+    inputs = {name: cells for name, cells in sample.items() if name not in (*targets, key)}
+    draft.columns = columns = choose_inputs(table, inputs, numbers, draft.guesses)
+    if key in sample and key and not holds_numbers(sample[key]):  # a moment may name its row
+        columns.dates |= choose_inputs(table, {key: sample[key]}, {}, []).dates
+    first = table.names[0]
+    if not key and first in columns.numbers and len(columns.names) > 1 and _counts_rows(numbers[first]):
+        columns.numbers.remove(key := first)
+    if key and key in sample and key not in columns.dates:
+        draft.guesses.append(f"{key!r} identifies a row, so it is not an input.")
+    if any(np.isnan(numbers[name]).any() for name in columns.numbers):
+        draft.guesses.append("Some cells are empty: a number takes its column's median.")
+    return numbers, key
+
+
+def _use_image_csv(draft: Draft, table: Table, photos: Photos, target: str, test: Table | None) -> None:
+    """An `image` input has one folder for every table, whereas each `image_csv` has its own."""
+    if unused := sorted(draft.columns.names):
+        draft.guesses.append(f"Left out, as the test photos have a folder of their own: {', '.join(unused)}.")
+    draft.has_fields, draft.columns = False, Columns()
+    stated = {"file": photos.column, "columns": not table.has_header and table.names}
+    draft.source = call("image_csv", table.path, folder=photos.folder or ".", label=target, **stated)
+    if test:
+        label = quoted(target) if _spelling(test, target) else "none"
+        source = call("image_csv", test.path, folder=folder_for_test(test, photos) or ".", **stated)
+        draft.test = f"{source.removesuffix(')')}, label={label})"
+
+
+def _needs_two_folders(draft: Draft, table: Table, photos: Photos, test: Table | None) -> bool:
+    if test:
+        folder = folder_for_test(test, photos)
+        return folder != photos.folder and path_from(test, folder) != path_from(table, photos.folder)
+    if photos.has_a_test_twin and draft.columns.names:
+        draft.guesses.append(f"The photos of any other table are looked for in {photos.folder} too.")
+    return photos.has_a_test_twin and not draft.columns.names
+
+
+def _describe_inputs(columns: Columns) -> str:
+    kinds = len(columns.one_hot.keys() - columns.numbers) + len(columns.categories)
+    dates = f", {len(columns.dates)} of dates" * bool(columns.dates)
+    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}."
+
+
+def draft_from_table(path: str, stated: str | None, test_path: str | None, sample_path: str | None) -> Draft:
     table = Table(path)
     header = [name for name in table.names if name]
     if len(header) < 2:
         raise SystemExit(f"{path} does not look like a table with a header row and two or more columns.")
-    sample = _sample(table)
-    files = listed_files(table, sample)
-    target, why = _pick_target(table, [name for name in header if not files or name != files[0]], stated)
-    if files:
-        return _listing(table, *files, target, _holds_numbers(sample[target]))
-    inputs = [name for name in header if name != target]
-    ids = (name for name in inputs if _ID.fullmatch(name[-100:]) or _ID.fullmatch(name[-100:].lower()))
-    key = next((name for name in ids if len(table[name].distinct) == len(table)), None)
-    # A column whose sample is empty may still have a few cells.
-    sample |= {name: table[name] for name in header if not any(sample[name].distinct)}
-    numeric = [name for name in header if name != key and _holds_numbers(sample[name])]
-    texts = [name for name in inputs if name != key and name not in numeric]
-    parsed = read_numbers(table, numeric, numeric)
-    numbers, categories = [name for name in numeric if name != target], _categories(table, texts)
-    if not numbers and not categories:
-        raise SystemExit(f"{path} has no column of numbers or categories to learn from.")
-    has_gaps = any(np.isnan(parsed[name]).any() for name in numbers)
-    has_gaps |= any("" in map(fold, table[name].distinct) for name in categories)
-    given = {
-        "target": target,
-        "numbers": numbers,
-        "categories": categories,
-        "id": key,
-        "missing": has_gaps and "median",
-    }
-    draft = Draft("", len(table), (1,), is_table=True, has_categories=bool(categories))
-    arguments = "".join(f", {name}={quoted(value)}" for name, value in given.items() if value)
-    draft.source = f"csv({quoted(path)}{arguments}{_format_of(table, draft)})"
-    draft.guesses.append(
-        f"The target is {target!r}, {why}. Input columns: {len(numbers)} of numbers, {len(categories)} of categories."
-    )
-    _set_target(draft, table, target, parsed)
-    unused = [name for name in texts if name not in categories]
-    draft.guesses += [f"{key!r} identifies a row, so it is not an input."] * bool(key)
-    draft.guesses += [f"Left out, as free text or empty: {', '.join(unused)}."] * bool(unused)
-    draft.guesses += ["Some cells are empty: a number takes its column's median."] * has_gaps
+    test = Table(test_path, optional=header) if test_path else None
+    lacking = [name for name in header if test and table.has_header and not _spelling(test, name)]
+    if lacking == header:
+        raise SystemExit(f"{test_path} has none of the columns of {path}.")
+    submission = Submission(sample_path, test.names if test else ()) if sample_path else None
+    if submission and test:
+        submission.check_ids(test)
+
+    sample = sample_of(table)
+    photos = listed_photos(table, {name: cells for name, cells in sample.items() if name not in lacking})
+    if photos:
+        del sample[photos.column]
+    key = _spelling(table, submission.id) if submission else None
+    targets, why = _pick_targets([name for name in sample if name != key], stated, lacking, submission)
+    draft = Draft("", len(table), photos and photo_input(table, photos))
+    if photos and draft.tensor:
+        draft.guesses.append(f"{photos.column!r} names {len(table):,} images, which are read at {draft.tensor.shape}.")
+    if absent := [name for name in lacking if name not in (*targets, key)]:
+        draft.guesses.append(f"Left out, as {test_path} lacks them: {', '.join(absent)}.")
+    sample = {name: cells for name, cells in sample.items() if name not in absent}
+    if not submission:
+        ids = (name for name in sample if name not in targets and is_named_as_id(name))
+        key = next((name for name in ids if len(table[name].distinct) == len(table)), photos and photos.column)
+    numbers, key = _choose_columns(draft, table, sample, targets, key)
+    if not (draft.columns.names or photos):
+        raise SystemExit(" ".join([f"{path} has no column of numbers or categories to learn from.", *draft.guesses]))
+
+    draft.source = call("table", path, id=key, columns=not table.has_header and table.names)
+    if test:
+        own_id = submission and _spelling(test, submission.id)
+        draft.test = call("table", test.path, id=not key and own_id)
+        if submission and key and not own_id:
+            draft.test = f"table({quoted(test.path)}, id=none)"
+    if photos and len(targets) == 1 and _needs_two_folders(draft, table, photos, test):
+        _use_image_csv(draft, table, photos, targets[0], test)
+    columns = draft.columns
+    named = {*targets, key, photos and photos.column, *columns.one_hot, *columns.categories, *columns.dates}
+    columns.patterns = patterns_for(columns.numbers, [name for name in header if name not in named])
+
+    remarks, subject = draft.guesses, "target is" if len(targets) == 1 else "targets are"
+    draft.guesses = [f"The {subject} {', '.join(map(repr, targets))}, {why}. {_describe_inputs(columns)}"]
+    for target in targets:
+        _add_target(draft, table, target, numbers.get(target), submission)
+    draft.guesses += remarks
+    if not table.has_header:
+        draft.guesses.insert(0, f"{path} seems to have no header, so `columns` names its columns; rename them there.")
+    if submission:
+        submission.fit(draft)
     return draft
-
-
-def listing_in(folder: str) -> str | None:
-    """A table in the folder that lists its images."""
-    names = sorted(name for name in os.listdir(folder) if has_table_ending(name) and name[0] not in ".~")
-    for name in sorted(names, key=lambda name: not name.lower().startswith("train")):
-        if not name.lower().startswith(("test", "sample")):
-            with contextlib.suppress(SystemExit):  # it is some other table
-                table = Table(path := os.path.join(folder, name).replace(os.sep, "/"))
-                if listed_files(table, _sample(table)):
-                    return path
-    return None

@@ -9,7 +9,7 @@ from sklearn import datasets, linear_model, pipeline, preprocessing
 import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_records, write_table
 from tests.scripts.project import read_rows, save_arrays
-from tests.specs import spec
+from tests.specs import fields_of, spec
 
 CIFAR = "airplane automobile bird cat deer dog frog horse ship truck"
 
@@ -93,14 +93,16 @@ def test_arrays_and_records(started):
 
 
 @pytest.mark.parametrize("layout", ["data/{}/00.tfrec", "data/{}-00.tfrecord"])
-def test_records_keep_their_splits(cli, layout):
+def test_records_keep_their_splits(cli, project, layout):
     x, y, names = photo_folder()
     for split, labels in {"train": y, "val": y, "test": [None] * len(y)}.items():
         write_records(layout.format(split), x, labels, names)
     cli("init", "mine", "--from", "data")
     data = tpugen.check("mine.tpuspec").plan.dataset
-    sources = [(each.arguments[0][1].value[:8], each.labelled) for each in (data.source, data.validation, data.test)]
-    assert sources == [("data/tra", True), ("data/val", True), ("data/tes", False)]
+    paths = [each.arguments[0][1].value[:8] for each in (data.source, data.validation, data.test)]
+    job = project(Path("mine.tpuspec").read_text())
+    labelled = [bool(each.targets) for each in (*job.data(), job.infer_script.load_examples(job.fields))]
+    assert list(zip(paths, labelled, strict=True)) == [("data/tra", True), ("data/val", True), ("data/tes", False)]
     assert "test: 30 examples" in cli("audit", "mine.tpuspec", status=1)  # the splits are copies
 
 
@@ -112,14 +114,10 @@ def test_a_messy_table_and_a_listing_give_specs_that_check(cli):
     Path("t.csv").write_text("\n".join(["My export", "PassengerId;Age;Deck;Name;Grade", *rows]), encoding="utf-16")
     assert "Left out, as free text or empty: Name." in cli("init", "--from", "t.csv", "--target", "grade")
     source = tpugen.check("t.tpuspec").plan.dataset.source
-    assert {name: each.value for name, each in source.arguments} == {
-        "path": "t.csv",
-        "target": "Grade",
-        "numbers": ("Age",),
-        "categories": (("Deck", ("a", "b")),),
-        "id": "PassengerId",
-        "missing": "median",
-    }
+    assert {name: each.value for name, each in source.arguments} == {"path": "t.csv", "id": "PassengerId"}
+    measures, kinds, grade = fields_of("t.tpuspec").values()
+    assert (measures["columns"], measures["missing"]) == (("Age",), "median")
+    assert kinds["sizes"] == (("Deck", 2),) and grade["column"] == "Grade"
     _, y, names = photo_folder()
     write_table("list.csv", ["image", "pet"], zip(names, y, strict=True))
     cli("init", "--from", "list.csv")

@@ -14,7 +14,7 @@ import pytest
 import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_table
 from tests.scripts.project import read_rows
-from tests.specs import spec
+from tests.specs import fields_of, spec
 from tpugen.templates.runtime.data.listings import read_image_csv
 from tpugen.templates.runtime.data.table import Table
 from tpugen.templates.runtime.data.table_files import TableFormat
@@ -112,10 +112,14 @@ def test_init_reads_money_and_percentages_and_keeps_zeros(cli, project):
     ]
     write_table("t.csv", ["id", "price", "share", "member", "zip", "grade"], rows)
     cli("init", "--from", "t.csv")
-    assert source_of("t")["numbers"] == ("price", "share")
-    assert dict(source_of("t")["categories"]) == {"member": ("FALSE", "TRUE"), "zip": ("01000", "01001", "01002")}
+    assert fields_of("t.tpuspec")["measures"]["columns"] == ("price", "share")
     job = project(Path("t.tpuspec").read_text() + "\n").train().infer("--input", "t.csv")
-    assert job.json("run")["learned"]["mean"][2:] == [0] * 5 and job.json("run")["data"]["columns"]["share"][1] < 1
+    values = job.json("run")["learned"]["fields"]["kinds"]["values"]
+    assert {name: sorted(each) for name, each in values.items()} == {
+        "member": ["FALSE", "TRUE"],
+        "zip": ["01000", "01001", "01002"],
+    }
+    assert job.json("run")["data"]["fields"]["measures"]["columns"]["share"][1] < 1
     assert [(row["id"], row["prediction"] in ("00", "01", "02")) for row in read_rows(job.run / "predictions.csv")] == [
         (row[0], True) for row in rows
     ]
@@ -136,7 +140,8 @@ def test_init_says_that_a_table_has_no_header(cli, project):
 @pytest.mark.parametrize("mark", ["NA", "?", "", "null"])
 def test_a_missing_text_target_is_no_class(cli, project, mark):
     write_table("t.csv", ["a", "y"], [(n, mark if n % 10 == 3 else "pq"[n % 2]) for n in range(40)])
-    assert "row 5, column 'y'" in cli("init", "--from", "t.csv", status=2)
+    assert "4 rows have no 'y', first row 5" in cli("init", "--from", "t.csv")
+    assert fields_of("t.tpuspec")["y"].items() >= {"classes": ("p", "q"), "missing": "skip"}.items()
     dataset = 'source = csv("t.csv", target="y", numbers=["a"]); batch = 4; classes = '
     with pytest.raises(SystemExit, match=r"row 5: the label .* is missing"):
         project(spec(dataset=f"{dataset}3")).train()

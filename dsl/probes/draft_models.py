@@ -1,0 +1,112 @@
+"""A model that learns on a draft's data, and how to train it. docs/tables.md explains the one for tables."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from .drafts import Draft, Target, Tensor, quoted
+
+_FEWEST_TO_BEND = 2000  # rows
+# The rows up to which each pair of a batch and a number of epochs serves.
+_TABLE_PACE = {
+    2000: (32, 100),
+    10_000: (128, 100),
+    200_000: (256, 100),
+    1_000_000: (512, 40),
+    math.inf: (1024, 20),
+}
+
+
+def table_pace(rows: int) -> tuple[int, int]:
+    """The batch and the epochs."""
+    return next(pace for limit, pace in _TABLE_PACE.items() if rows < limit)
+
+
+def head(target: Target, *more: str) -> str:
+    if target.task == "regression":
+        arguments = [str(target.values.shape[1])]
+    else:
+        activation = "softmax" if target.task == "classification" else "sigmoid"
+        arguments = [str(1 if target.task == "binary" else len(target.classes)), f'activation="{activation}"']
+    return f"Dense({', '.join([*arguments, *more])})"
+
+
+def _heads(targets: Mapping[str, Target], *more: str) -> str:
+    if len(targets) == 1:
+        [target] = targets.values()
+        return head(target, *more)
+    return f"return {{{', '.join(f'{quoted(name)}: {head(each, *more)}(x)' for name, each in targets.items())}}}"
+
+
+def tensor_layers(tensor: Tensor) -> list[str]:
+    shape = tensor.shape
+    if not tensor.is_picture or min(shape[:2]) < 8:
+        return ["Flatten()"] * (len(shape) > 1) + ['Dense(64, activation="relu")', "Dropout(0.2)"]
+    stages = min(int(math.log2(min(shape[:2]))) - 2, 4)
+    return [f"Reshape({(*shape, 1)})"] * (len(shape) == 2) + [
+        f"for filters in {[32, 64, 128, 128][:stages]} {{",
+        'Conv2D(filters, 3, padding="same", activation="relu")',
+        "MaxPooling2D()",
+        "}",
+        "Flatten()",
+        "Dropout(0.3)",
+    ]
+
+
+def photo_model(photo: Tensor, parts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
+    """`parts` are the tensors of a listing's other columns."""
+    if not parts:
+        return [*tensor_layers(photo), _heads(targets)]
+    return [
+        "x = photo",
+        *tensor_layers(photo),
+        "# Narrowed, so that the photo does not drown the columns.",
+        'look = Dense(64, activation="relu")(x)',
+        f"Concatenate()([look, {', '.join(parts)}])",
+        'Dense(128, activation="relu")',
+        _heads(targets),
+    ]
+
+
+def table_model(draft: Draft, parts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
+    lines, rows = [], draft.count
+    if draft.columns.numbers and rows >= _FEWEST_TO_BEND:
+        lines = [
+            "# Eight ramps for each number, so that its effect can bend as a tree's does.",
+            "spread = RandomUniform(-1, 1)",
+            'EinsumDense("bf,fd->bfd", (measures.size, 8), activation="relu", bias_axes="fd", '
+            "kernel_initializer=spread, bias_initializer=spread)(measures)",
+            "bent = Flatten()(x)",
+        ]
+        parts = [parts[0], "bent", *parts[1:]]
+    joined = f"Concatenate()([{', '.join(parts)}])" if len(parts) > 1 else parts[0]
+    return [
+        *lines,
+        f"features = {joined}",
+        "x = features",
+        "# The fewer the rows, the stronger the penalty on weights.",
+        "repeat 2 {",
+        f'Dense(128, activation="relu", kernel_regularizer=L2({min(0.01, 50 / rows**1.5):.2g}))',
+        f"Dropout({0.1 if rows < 20_000 else 0.05})",
+        "}",
+        "# The head sees the features too, so the layers learn only what a line can't.",
+        "Concatenate()([x, features])",
+        _heads(targets, 'kernel_initializer="zeros"'),
+    ]
+
+
+def training(draft: Draft) -> list[str]:
+    if draft.tensor:
+        is_small = len(draft.tensor.shape) == 1
+        return [
+            f"length = {100 if is_small else 15} epochs",
+            f"optimizer = Adam(learning_rate={0.003 if is_small else 0.001})",
+            f"early_stopping = patience({15 if is_small else 4} epochs)",
+        ]
+    _, epochs = table_pace(draft.count)
+    warmup = epochs // 20
+    return [
+        f"length = {epochs} epochs",
+        "optimizer = AdamW(learning_rate=0.005)",
+        f"schedule = cosine(warmup={warmup} epoch{'s' * (warmup > 1)})",
+        f"early_stopping = patience({epochs * 3 // 10} epochs)",
+    ]
