@@ -68,4 +68,5 @@ class Draft:
     has_fields: bool = True  # or else the source picks its own columns
     # Each heading, what goes under it, and of which target. An id is of none.
     submission: list[tuple[str, str, Target | None]] = field(default_factory=list)
+    submitted_ids: set[str] = field(default_factory=set)
     guesses: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ import zipfile
 
 from .. import api
 from ..templates.runtime.data import records
+from ..templates.runtime.data.names import fold, shortened
 from .draft_text import spec_text
 from .drafts import Draft
 from .guess_arrays import draft_from_npz
@@ -47,8 +48,8 @@ def _draft(path: str, target: str | None, test: str | None, sample: str | None) 
     return draft
 
 
-def _prove(text: str, with_test: bool) -> None:
-    """Read the data as the spec's own scripts will, so that what `init` writes runs."""
+def _prove(text: str, with_test: bool) -> set[str]:
+    """Read the data as the spec's own scripts will, so that what `init` writes runs. Gives the test rows' ids."""
     analysis = api.check(text=text)
     for problem in analysis.diagnostics:
         if problem.severity != "note":
@@ -58,9 +59,10 @@ def _prove(text: str, with_test: bool) -> None:
         infer = load(folder / "infer.py") if with_test else None
     with contextlib.redirect_stdout(io.StringIO()):  # its remarks have been made already
         splits = script.load_data(fields := script.make_fields())
-        splits = splits if isinstance(splits, tuple) else (splits,)
-        for examples in (*splits, infer.load_examples(fields)) if infer else splits:
+        tests = [infer.load_examples(fields)] if infer else []
+        for examples in [*(splits if isinstance(splits, tuple) else [splits]), *tests]:
             examples.read_ahead(cache=False)
+    return {fold(name) for examples in tests for name in examples.all_ids()}
 
 
 def guess_spec(path: str, target: str | None, test: str | None, sample: str | None) -> tuple[str, list[str]]:
@@ -68,5 +70,7 @@ def guess_spec(path: str, target: str | None, test: str | None, sample: str | No
     for given in filter(None, (path, test, sample)):
         _require(given)
     draft = _draft(path.replace(os.sep, "/"), target, test and test.replace(os.sep, "/"), sample)
-    _prove(text := spec_text(draft), with_test=bool(test))
+    ids = _prove(text := spec_text(draft), with_test=bool(test or sample))
+    if sample and (odd := ids ^ draft.submitted_ids):
+        raise SystemExit(f"{sample} does not fit the test data: only one has the id {shortened(min(odd))}.")
     return text, draft.guesses

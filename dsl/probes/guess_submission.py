@@ -21,16 +21,12 @@ class Submission:
         shared = [name for name in self._headings if fold(name) in map(fold, test_columns)]
         self.id = min(shared or self._headings, key=lambda name: not is_named_as_id(name))
         self.answers = [name for name in self._headings if name != self.id]
+        self._ids = set(map(fold, self._table[self.id].distinct))
 
-    def check_ids(self, test: Table) -> None:
+    def require_ids_in(self, test: Table) -> None:
         """A test file with no such column has its rows counted from 0."""
-        has_ids = fold(self.id) in map(fold, test.names)
-        ids = set(map(fold, test[self.id].distinct if has_ids else range(len(test))))
-        wanted = set(map(fold, self._table[self.id].distinct))
-        if ids != wanted and not has_ids:
+        if fold(self.id) not in map(fold, test.names) and self._ids != set(map(fold, range(len(test)))):
             raise SystemExit(f"{test.path} has no column {self.id!r}, which {self.path} has for its ids; add it.")
-        if ids != wanted:
-            raise SystemExit(f"{self.path} is not for {test.path}: only one has the id {shortened(min(ids ^ wanted))}.")
 
     def _heading_for(self, column: str) -> str | None:
         named = (name for name in self.answers if fold(name) == fold(column))
@@ -80,6 +76,7 @@ class Submission:
         for heading, content, target in draft.submission:
             draft.guesses.append(f"submission.csv will have {_described(heading, content, target or first)}.")
         draft.submission.insert(at, (self.id, "id", None))
+        draft.submitted_ids = self._ids
 
 
 def _described(heading: str, content: str, target: Target) -> str:

@@ -129,7 +129,7 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
         raise SystemExit(f"{test_path} has none of the columns of {path}.")
     submission = Submission(sample_path, test.names if test else ()) if sample_path else None
     if submission and test:
-        submission.check_ids(test)
+        submission.require_ids_in(test)
 
     sample = sample_of(table)
     photos = listed_photos(table, {name: cells for name, cells in sample.items() if name not in lacking})

@@ -185,6 +185,16 @@ def test_what_does_not_fit_is_one_line(cli, sample, arguments, problem):
     assert problem in said and said.count("\n") == 1 and not Path("mine.tpuspec").exists()
 
 
+def test_a_folders_sample_must_name_its_photos(cli):
+    x, _, _ = photo_folder()
+    write_folder("new", x[:2], ["1.png", "2.png"])
+    arguments = ("init", "mine", "--from", "photos", "--test", "new", *KAGGLE[4:])
+    write("sample.csv", id=[1, 2], label=0.5)
+    assert "only one has the id '1'" in cli(*arguments, status=2)
+    write("sample.csv", id=["1.png", "2.png"], label=0.5)
+    assert "the probability of 'dog' under 'label'" in cli(*arguments)
+
+
 def test_a_test_file_with_no_header_lacks_only_the_target(init):
     write_table("train.csv", (0.5, 1.5, "a"), [(n / 7, n / 3, "ab"[n % 2]) for n in ROWS])
     write_table("test.csv", (0.5, 1.5), [(1.5, 2.5)])
