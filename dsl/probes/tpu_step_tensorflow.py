@@ -22,12 +22,13 @@ def make_backend(script: Any, job: dict[str, Any], devices: Sequence[Any]) -> An
 
 
 def compile_step(loop: Any, step: Any, job: dict[str, Any], devices: Sequence[Any], size: int) -> Any:
+    batch = pipeline_of(loop.run.batches.recipe()).element_spec
+
     def step_of_parts(*parts: Any) -> None:
-        step(Batch(*parts))
+        step(Batch(*tf.nest.pack_sequence_as(batch, parts)))
 
     # Real tensors would hide dynamic shapes.
-    parts = pipeline_of(loop.run.batches.recipe()).element_spec
-    specs = tf.nest.map_structure(lambda part: tf.TensorSpec((size, *part.shape[1:]), part.dtype), parts)
+    specs = [tf.TensorSpec((size, *part.shape[1:]), part.dtype) for part in tf.nest.flatten(batch)]
     text = tf.function(step_of_parts, jit_compile=True).experimental_get_compiler_ir(*specs)(stage="stablehlo")
     options = compiler.get_compile_options(1, 1, env_options_overrides=job["options"])
     with mlir.make_ir_context():

@@ -123,7 +123,7 @@ def test_sharding_divides_what_a_chip_must_hold(project):
 @pytest.mark.parametrize(
     "example",
     [
-        pytest.param(each, id=each.stem, marks=[] if each.stem in ("houses", "autoencoder") else [full])
+        pytest.param(each, id=each.stem, marks=[] if each.stem in ("listings", "autoencoder") else [full])
         for each in sorted(ROOT.glob("specs/*.tpuspec"))
     ],
 )

@@ -69,7 +69,8 @@ class Date(Input):
 
     def prepare(self, x: Tensor) -> Tensor:
         """A missing date is all zeros."""
-        is_gap = ops.isnan(x := ops.cast(x, "float32"))
+        x = ops.cast(x, "float32")
+        is_gap = ops.isnan(x)
         year, month, day, hour, minute, _ = ops.unstack(
             ops.where(is_gap, 1.0, x), axis=1
         )
