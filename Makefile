@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-oldest test-jax matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-oldest test-jax test-hub matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/digits.tpuspec
@@ -42,7 +42,21 @@ test-jax: $(JAX_ALONE)/.installed
 $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.txt generated/kaggle/requirements.txt
 	$(PYTHON) -m venv $(JAX_ALONE)
 	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
-		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard
+		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard \
+		regex sentencepiece soundfile tokenizers
+	touch $@
+
+# KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.
+HUB = .venv-hub
+HUB_TESTS ?= hub and not full
+test-hub: $(HUB)/.installed
+	$(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"
+	KERAS_BACKEND=jax $(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"
+
+$(HUB)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(HUB)
+	grep -v '^keras==' constraints.txt >$(HUB)/constraints.txt
+	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]" onnxruntime
 	touch $@
 
 matrix: $(VENV)/.all

@@ -18,7 +18,7 @@ from . import codes, devices, outputs
 from .constants import TopLevel
 from .fields import input_limit, target_limit
 from .graph import INVALID, GraphBuilder
-from .head import check_width, has_free_head
+from .head import check_causality, check_width, has_free_head
 from .loader import Loader, Read, Section
 from .lowering import Lowered, lower
 from .model import Model, build_model, check_blocks
@@ -134,10 +134,12 @@ class _Passes:
 
     def _objectives(self, lowered: Lowered, model: Model, has_free_head: bool) -> list[Objectives]:
         found = []
-        for stated, head in zip(lowered.outputs, model.heads, strict=True):
+        for stated, head, (end, _) in zip(lowered.outputs, model.heads, model.graph.ends, strict=True):
             output, prefix = with_head(stated, head), f"{stated.name}_" * (len(lowered.outputs) > 1)
             if not has_free_head:
                 check_width(self._report, output, head)
+            if output.word == "next_token":
+                check_causality(self._report, model.graph, -1 - list(lowered.starts).index(output.follows or ""), end)
             found.append(Objectives(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
         return found
 

@@ -95,7 +95,7 @@ def _misfit(operation: Augmentation, earlier: list[Augmentation], subject: Subje
     is_image = field.kind == "image"
     if field.dtype != "float32":
         return f"`{field.name}` holds whole numbers, which can't be augmented", "remove it"
-    if not is_image and name not in FOR_ANY_DATA:
+    if not is_image and name not in FOR_ANY_DATA and (name, field.kind) != ("random_shift", "audio"):
         what = f"`{field.name}` is not one" if field.declared else f"an example is {field.shape}"
         return f"`{name}` needs images, but {what}", ""
     if name in _NEED_COLOUR and field.shape[2:] != (3,):

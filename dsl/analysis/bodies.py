@@ -82,7 +82,16 @@ class Body:
         return unknown(node.span, e.Local(name))
 
     def attribute(self, node: tree.Attribute) -> Val:
-        return self.top.attribute(node)
+        owner = node.owner
+        if not (node.name.name == "mask" and isinstance(owner, tree.Name) and owner.name in self.defined_at):
+            return self.top.attribute(node)
+        text = self.name(owner)
+        result = unknown(node.span, e.HelperCall("text_mask", e.Arguments((text.expr,))))
+        if self.graph and isinstance(text.value, Flow) and text.value.tokenizer is not None:
+            result.value = self.graph.add(Val(e.Made("TextMask"), result.expr, node.span), text, {}, node.span)
+        elif text.is_known:
+            self.report.add(codes.FIELD, f"`{owner.name}` is not a text input, so it has no `mask`", node.span)
+        return result
 
     def running_tensor(self, span: Span) -> Val:
         val = self.locals.get("x") or self.name(tree.Name(span, "x"))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..catalog import arguments, signatures, spellings
 from ..catalog.applications import preprocess_scaling
+from ..catalog.hub import HUB, PRETRAINED
 from ..catalog.kinds import one_of
 from ..catalog.records import REQUIRED, UNKNOWN, Entry, Parameter, Quantity, Tensor
 from ..catalog.rules import parts
@@ -117,10 +118,38 @@ def derived_call(path: str, span: Span, **given: object) -> Val:
     return Val(made, e.KerasCall(path, kept) if entry else e.HelperCall(path, kept), span)
 
 
+def _with_name_as_string(argument: tree.Argument) -> tree.Argument:
+    is_the_input = argument.name is None or argument.name.name == "input"
+    if is_the_input and isinstance(argument.value, tree.Name):
+        return replace(argument, value=tree.String(argument.value.span, argument.value.name))
+    return argument
+
+
+def _pretrained(report: Report, bound: dict[str, Val], written: e.Arguments, span: Span) -> Val:
+    made = e.Made(PRETRAINED, tuple(sorted((name, val.value) for name, val in bound.items() if val.value is not None)))
+    taps, shapes = (bound[name].value if name in bound else None for name in ("taps", "output_shape"))
+    if shapes and (isinstance(shapes[0], tuple) != bool(taps) or (taps and len(shapes) != len(taps))):
+        blame(
+            report, codes.WRONG_VALUE, "`output_shape` is one shape, or with `taps` one for each", bound["output_shape"]
+        )
+        return unknown(span)
+    if made.get("revision") and not bound["source"].value.startswith(HUB):
+        blame(report, codes.NO_EFFECT, f"`revision` has no effect: only an {HUB} model has one", bound["revision"])
+    return Val(made, e.Pretrained(written), span, arguments=bound)
+
+
 def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
     slots = WORDS[name].slots
+    if open_slot := WORDS[name].any_name:
+        slots = {each.name.name: open_slot for each in node.arguments if each.name}
+        if not slots or any(each.name is None for each in node.arguments):
+            hint = 'write `paired(image="photos", mask="masks")`'
+            scope.report.add(codes.ARGUMENT_COUNT, f"each folder of `{name}` needs a column's name", node.span, hint)
+            return discard(scope, node)
+    if name == "next_token":  # which names an input
+        node = replace(node, arguments=tuple(map(_with_name_as_string, node.arguments)))
     parameters = [Parameter(each, slot.default) for each, slot in slots.items()]
-    bound, _, fits = bind(scope, node, name, parameters, OBJECT_KINDS.get)
+    bound, written, fits = bind(scope, node, name, parameters, OBJECT_KINDS.get)
     for each in slots.keys() & bound.keys():
         what = f"`{each}` of `{name}`"
         fits &= require(scope.report, bound[each], slots[each].expects, what)
@@ -132,6 +161,8 @@ def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
         return derived_call("PositionEmbedding", node.span)
     if name == "preprocess_input":
         return _preprocess_input(scope.report, bound["application"], node.span)
+    if name == PRETRAINED:
+        return _pretrained(scope.report, bound, written, node.span)
     value = e.Made(name, tuple((each, val.value) for each, val in bound.items()))
     return holding(scope.report, Val(value, e.Literal(None), node.span, arguments=bound), list(bound.values()))
 

@@ -28,7 +28,10 @@ def is_layer(value: object) -> bool:
     """True of a user's class too, which can't be told from a layer without running it."""
     if not isinstance(value, e.Made):
         return False
-    return value.path.startswith(("layers.", "applications.", "PositionEmbedding", "CaffeScaling")) or ":" in value.path
+    return (
+        value.path.startswith(("layers.", "applications.", "PositionEmbedding", "CaffeScaling", "pretrained"))
+        or ":" in value.path
+    )
 
 
 def refuse_layer(report: Report, val: Val, hint: str, *, spare_python: bool = False) -> Val:
@@ -98,11 +101,24 @@ class TopLevel:
         if name not in self._fields:
             self._fields[name] = None
             outer, self.report.calls = self.report.calls, []
-            self._fields[name] = checked_field(self.report, node, evaluate(self, node.value))
+            self._fields[name] = checked_field(self.report, node, self._with_its_text(evaluate(self, node.value)))
             self.report.calls = outer
         if (val := self._fields[name]) is None:
             self.report.add(codes.CYCLE, f"`{name}` is defined by its own size", node.name.span)
         return val or unknown(node.span)
+
+    def _with_its_text(self, val: Val) -> Val:
+        """A `next_token` holds its input's call as its one item."""
+        if getattr(val.value, "path", "") != "next_token":
+            return val
+        named = val.arguments["input"]
+        node = self.definition(tree.Name(named.span, named.value))
+        text = self.field(node) if isinstance(node, tree.Field) else None
+        if text and getattr(text.value, "path", "") == "text":
+            return replace(val, items=(text,))
+        if text is None or text.value is not UNKNOWN:
+            self.report.add(codes.FIELD, f"there is no `text` input named `{named.value}`", named.span)
+        return unknown(val.span)
 
     def fields(self, role: str) -> dict[str, Val]:
         """Those that are not turned off."""
@@ -113,18 +129,20 @@ class TopLevel:
         owner, name = node.owner, node.name
         field = self.definition(owner) if isinstance(owner, tree.Name) else None
         if not isinstance(field, tree.Field):
-            if name.name == "size" and isinstance(owner, tree.Name):
+            if name.name in ("size", "mask") and isinstance(owner, tree.Name):
                 fields = [each.name.name for each in self.spec.definitions.values() if isinstance(each, tree.Field)]
                 hint, fix = suggest(owner.name, fields, owner.span)
-                self._unknown(owner, hint or "only an input or an output has a `size`", fix, "input or output")
+                self._unknown(owner, hint or f"only an input or an output has a `{name.name}`", fix, "input or output")
             else:
                 hint = "write a name with no module before it: `Dense(10)`, not `layers.Dense(10)`"
-                self.report.add(codes.SYNTAX, "`.` is only for a field's `size`", node.span, hint)
+                self.report.add(codes.SYNTAX, "`.` is only for a field's `size` or `mask`", node.span, hint)
             return unknown(node.span)
         val = self.field(field)
         size = None if val.value is None else UNKNOWN if val.value is UNKNOWN else declaration_of(val).size
         if name.name != "size" or size is None:
-            hint = "a field of classes or columns has a `size`"
+            hint = "a field of classes, tokens or columns has a `size`, and in `model` a text has a `mask`"
+            if name.name == "size" and getattr(val.value, "path", "") in ("text", "next_token"):
+                hint = "this tokenizer is not in the catalog, so state the text's `vocabulary`"
             self.report.add(codes.FIELD, f"`{field.name.name}` has no `{name.name}`", name.span, hint)
             return unknown(node.span)
         return Val(size, e.FieldSize(field.name.name), node.span)

@@ -13,7 +13,7 @@ from .settings import Settings
 from .values import Val, blame, show
 
 _LABEL_ARGUMENTS = ("y", "label", "target")
-_FOR_NAMED_FIELDS = {"table": "csv", "folders": "image_folder"}
+_FOR_NAMED_FIELDS = {"table": "csv", "folders": "image_folder", "paired": "", "series": "", "text_file": ""}
 _CLASSIFIES = ("classification", "binary", "multilabel")
 
 
@@ -206,7 +206,12 @@ def _has_short_sources(settings: Settings) -> bool:
     for name, kind in kinds.items():
         if kind in _FOR_NAMED_FIELDS:
             message = f"`{kind}(...)` only gives columns, and the spec names none"
-            settings.complain(codes.FIELD, name, message, f"{hint}, or use `{_FOR_NAMED_FIELDS[kind]}(...)`")
+            settings.complain(
+                codes.FIELD,
+                name,
+                message,
+                hint + f", or use `{_FOR_NAMED_FIELDS[kind]}(...)`" * bool(_FOR_NAMED_FIELDS[kind]),
+            )
             return False
     return True
 

@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from ..catalog.field_words import FIELD_WORDS, SCORING, words_for
-from ..catalog.records import UNKNOWN
+from ..catalog.hub import HUB, facts_of
+from ..catalog.records import UNKNOWN, Map
 from ..plan import expressions as e
 from ..plan.fields import Declaration
 from ..syntax import tree
@@ -14,6 +15,7 @@ from .report import Report
 from .values import Val, blame, show, unknown
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_MOST_MASK_CLASSES = 30_000
 _Problem = tuple[str, str, str]  # the argument at fault, a message and a hint
 
 
@@ -22,14 +24,14 @@ def folded(name: object) -> str:
 
 
 def columns_read(declared: Declaration) -> list[str]:
-    """An image's pattern reads those in its braces."""
-    in_pattern = _PLACEHOLDER.findall(declared.columns[0]) if declared.word == "image" else []
-    return in_pattern or declared.columns
+    """A pattern of paths reads those in its braces."""
+    in_pattern = _PLACEHOLDER.findall(declared.columns[0]) if declared.word in ("image", "audio", "mask") else []
+    return [] if declared.word == "next_token" else in_pattern or declared.columns
 
 
 def _size(word: str, given: dict[str, Any]) -> int | None:
     match word:
-        case "numbers" | "number":
+        case "numbers" | "number" | "past" | "future":
             return given.get("count") or (1 if isinstance(given["columns"], str) else len(given["columns"]))
         case "category":
             return int(given["size"])
@@ -37,7 +39,9 @@ def _size(word: str, given: dict[str, Any]) -> int | None:
             return sum(size for _, size in given["sizes"])
         case "date":
             return sum(1 if part == "year" else 2 for part in given["parts"])
-        case "label" | "labels":
+        case "text":
+            return given["vocabulary"] or facts_of(given["tokenizer"]).get("vocabulary")
+        case "label" | "labels" | "mask":
             return len(given["classes"]) if isinstance(given["classes"], tuple) else int(given["classes"])
     return given["shape"][0] if word == "array" and len(given["shape"]) == 1 else None
 
@@ -47,6 +51,8 @@ def declaration_of(val: Val) -> Declaration:
     arguments = {name: word_argument(val, name) for name in slots}
     stated = (name for name, each in arguments.items() if each.value != slots[name].default or each.params)
     size = _size(val.value.path, {name: each.value for name, each in arguments.items()})
+    if val.value.path == "next_token":
+        size = declaration_of(val.items[0]).size
     return Declaration(
         val.value.path, tuple((name, each.setting()) for name, each in arguments.items()), tuple(stated), size
     )
@@ -91,6 +97,34 @@ def _classes_problem(declared: Declaration) -> _Problem | None:
     return None
 
 
+def _text_problem(declared: Declaration) -> _Problem | None:
+    tokenizer, vocabulary = declared["tokenizer"].value, declared["vocabulary"].value
+    if tokenizer is None and vocabulary is None:
+        return "column", "a text needs `vocabulary`, or a `tokenizer`", "add `vocabulary=10000`"
+    if tokenizer and "by" in declared.stated:
+        return "by", "a tokenizer splits text in its own way", "remove `by`"
+    if declared["revision"].value and not str(tokenizer).startswith(HUB):
+        return "revision", f"only an {HUB} tokenizer has a revision", "remove it"
+    if vocabulary and vocabulary < (size := facts_of(tokenizer).get("vocabulary", 0)):
+        return "vocabulary", f"this tokenizer has {size:,} tokens", "remove `vocabulary`"
+    return None
+
+
+def _shade(value: Any) -> object:
+    return tuple(bytes.fromhex(value[1:])) if isinstance(value, str) else value
+
+
+def _mask_problem(declared: Declaration) -> _Problem | None:
+    classes, ignore, size = declared["classes"].value, declared["ignore"].value, declared.size or 0
+    names = list(dict(classes)) if isinstance(classes, Map) else classes if isinstance(classes, tuple) else range(size)
+    shades = [_shade(value) for _, value in classes] if isinstance(classes, Map) else list(range(size))
+    if not 2 <= len(set(map(folded, names))) == size:
+        return "classes", "`classes` needs two or more names that differ by more than letter case", ""
+    if len(set(shades)) < size:
+        return "classes", "two classes have the same value", ""
+    return ("ignore", "this is also a class", "leave it out of `classes`") if _shade(ignore) in shades else None
+
+
 def _problem(declared: Declaration, role: str) -> _Problem | None:
     first, columns = declared.arguments[0][0], list(map(folded, declared.columns))
     if not columns:
@@ -103,6 +137,14 @@ def _problem(declared: Declaration, role: str) -> _Problem | None:
             return _numbers_problem(declared)
         case "date" if len(set(parts := declared["parts"].value)) < max(len(parts), 1):
             return "parts", "`parts` needs one or more parts, each once", ""
+        case "text":
+            return _text_problem(declared)
+        case "mask" if (declared.size or 0) > _MOST_MASK_CLASSES:
+            return "classes", f"a mask has at most {_MOST_MASK_CLASSES:,} classes", ""
+        case "mask":
+            return _mask_problem(declared)
+        case "audio" if not 1 <= declared["rate"].value * declared["seconds"].value < 2**31:
+            return "seconds", "a clip has from 1 to 2 ** 31 samples", ""
         case "image" | "array":
             return _dense_problem(declared, role)
         case "label" | "labels":

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..catalog.applications import expected_scaling, is_pretrained
+from ..catalog.hub import takes_raw_pixels
 from ..catalog.signatures import argument
 from ..diagnostics import Span
 from ..plan.expressions import Made
@@ -52,13 +53,16 @@ def _pixel_limit(field: InputField, graph: Graph, start: int) -> Limit | None:
         if reached & set(node.inputs):
             reached.add(index)
     layers = [node.layer for index, node in enumerate(graph.nodes) if index in reached]
-    if field.brightest or field.standardize or not any(argument(layer, "weights") == "imagenet" for layer in layers):
+    is_fixed = any(argument(layer, "weights") == "imagenet" or takes_raw_pixels(layer) for layer in layers)
+    if field.brightest or field.standardize or not is_fixed:
         return None
     first = next(layer for layer in layers if not KEEPS_PIXELS.fullmatch(layer.path))
     if is_pretrained(first):
         takes_raw = expected_scaling(first) == "raw"
     else:
-        takes_raw = first.path == "CaffeScaling" or first.get("scale") in (1 / 127.5, 1 / 255)
+        takes_raw = (
+            takes_raw_pixels(first) or first.path == "CaffeScaling" or first.get("scale") in (1 / 127.5, 1 / 255)
+        )
     return Limit("the pretrained network takes pixels from 0 to 255", 0, 255, reaches=2) if takes_raw else None
 
 
@@ -89,7 +93,7 @@ def input_limit(
     field: InputField, index: int, graph: Graph, strategy: Strategy, as_target: Limit | None
 ) -> Limit | None:
     """`as_target` is an autoencoder's."""
-    if field.kind in ("category", "one_hot", "date"):
+    if field.kind in ("category", "one_hot", "date", "text", "audio", "past"):
         return None
     if limit := _id_limit(graph, -1 - index) or _pixel_limit(field, graph, -1 - index) or as_target:
         return limit
@@ -114,6 +118,10 @@ def model_input(field: InputField, index: int, scaled_at: Span | None) -> Flow:
     start = Flow(field.shape, -1 - index, scaled_at=scaled_at)
     if field.kind == "category" and field.declared:
         return replace(start, ids=(field.name, field.declared.size or 0))
+    if field.kind == "text" and field.declared:
+        return replace(
+            start, ids=(field.name, field.declared.size or 0), tokenizer=field.declared["tokenizer"].value or ""
+        )
     if field.standardize:
         return replace(start, pixels="standardized")
     return replace(

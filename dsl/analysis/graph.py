@@ -9,7 +9,8 @@ from dataclasses import replace
 from math import isclose
 from typing import Any
 
-from ..catalog import applications, rules
+from ..catalog import applications, hub, rules
+from ..catalog.hub import PRETRAINED
 from ..catalog.kinds import is_number
 from ..catalog.records import UNKNOWN, Applied, Refused
 from ..catalog.signatures import argument
@@ -47,7 +48,8 @@ def _describe(pixels: tuple[float, float] | str) -> str:
 
 def _own_activation(layer: Made) -> Any:
     if layer.path.startswith("applications."):
-        return argument(layer, "classifier_activation") if argument(layer, "include_top") else None
+        has_top = argument(layer, "include_top") and not layer.get("taps")
+        return argument(layer, "classifier_activation") if has_top else None
     if isinstance(inner := layer.get("layer") or layer.get("activation"), Made):
         return _own_activation(inner)
     if layer.path in ("layers.Softmax", "layers.ReLU", "layers.LeakyReLU", "layers.ELU"):
@@ -122,11 +124,13 @@ class GraphBuilder:
             Flow(shape, len(self.nodes) - 1, at, pixels, activation, self._scaled_at, ids)
             for at, shape in enumerate(applied.shapes)
         ]
-        return flows[0] if len(flows) == 1 else ListValue(flows)
+        return flows[0] if len(flows) == 1 and not made.get("taps") else ListValue(flows)
 
     def _reads_ids_rightly(self, layer: Val, sources: list[Flow]) -> bool:
         made, held = layer.value, [each.ids for each in sources if each.ids]
-        if not held or ":" in made.path:
+        if made.path == PRETRAINED:
+            return self._suits_pretrained(layer, sources)
+        if not held or ":" in made.path or made.path == "TextMask":
             return True
         (name, size), kind = max(held, key=lambda each: each[1]), made.path.removeprefix("layers.")
         if kind not in _TAKE_IDS and not (_KEEPS_IDS.fullmatch(made.path) and len(held) == len(sources)):
@@ -138,6 +142,17 @@ class GraphBuilder:
             message = f"{show(made)} has room for {room:,} ids, but `{name}` has {size:,}"
             blame(self._report, codes.IDS, message, layer.arguments[count], f"write `{name}.size`")
         return True
+
+    def _suits_pretrained(self, layer: Val, sources: list[Flow]) -> bool:
+        source, tokenizer = layer.value.get("source"), sources[0].tokenizer
+        if tokenizer is None and (sources[0].ids or "vocabulary" in hub.facts_of(source)):
+            message = f"{show(source)} is given something else than a `text` input"
+        elif tokenizer is not None and not (tokenizer and hub.is_same_tokenizer(tokenizer, source)):
+            message = f"{show(source)} is given the ids of another tokenizer than its own"
+        else:
+            return True
+        self._report.add(codes.IDS, message, layer.span, f"give the text `tokenizer={show(source)}`")
+        return False
 
     def reserve(self, name: str, span: Span) -> None:
         """An input is a layer too."""
@@ -152,7 +167,7 @@ class GraphBuilder:
         if applied.shapes[0] is None and shapes_were_known:
             hint = (
                 "state `output_shape=(...)` to have the rest checked"
-                if ":" in made.path
+                if ":" in made.path or made.path == PRETRAINED
                 else "later shapes are not checked"
             )
             self._report.add(codes.UNKNOWN_SHAPE, f"the shape after {show(made)} is not known", layer.span, hint)
@@ -215,6 +230,8 @@ class GraphBuilder:
             else:  # a file may have been trained with any scaling
                 who = f"if its file holds ImageNet's weights, `{name}`"
                 self._wrong_scaling(layer, who, pixels, wanted, codes.FILE_SCALING)
+        if hub.takes_raw_pixels(made) and not _is_scaled_as(pixels, "raw"):
+            self._wrong_scaling(layer, "a model from a hub scales them itself, so it", pixels, "raw", codes.SCALING)
         scale, offset = argument(made, "scale"), argument(made, "offset")
         if made.path == "layers.Rescaling" and isinstance(pixels, tuple) and is_number(scale) and is_number(offset):
             self._scaled_at = layer.span
@@ -251,7 +268,11 @@ class GraphBuilder:
             )
         if _KEEPS_ACTIVATION.fullmatch(made.path) or (stands_alone and own in (None, "linear")):
             return before.pop() if len(before) == 1 else None
-        return None if ":" in made.path else own or "linear"
+        return (
+            None
+            if ":" in made.path or (made.path == PRETRAINED and not hub.takes_raw_pixels(made))
+            else own or "linear"
+        )
 
     def finish(self, input_shapes: tuple[Shape, ...], ends: list[Flow]) -> Graph:
         """Keep the layers that the outputs depend on, and warn of the rest."""

@@ -1,14 +1,19 @@
 """The model's last layers, which must suit their output."""
 
+import math
+
+from ..catalog.hub import facts_of
+from ..catalog.signatures import argument
 from ..diagnostics import Fix
 from ..plan import expressions as e
 from ..plan.fields import OutputField
+from ..plan.model import Graph, Node
 from . import codes
 from .expressions import items_of
 from .model import Head
 from .report import Report
 from .settings import Settings
-from .values import blame
+from .values import blame, show
 
 _TASKS = {
     "label": "classification",
@@ -51,7 +56,11 @@ def _wanted_shape(output: OutputField, given: tuple[int, ...] | None) -> tuple[t
         return (*output.positions, 1), 'end with `Dense(1, activation="sigmoid")`'
     if output.classes:
         count = f"{output.name}.size" if output.declared else "classes"
-        return (*output.positions, output.classes), f"end with `Dense({count})`"
+        layer = f"Conv2D({count}, 1)" if len(output.positions) == 2 else f"Dense({count})"
+        return (*output.positions, output.classes), f"end with `{layer}`"
+    if output.word == "future" and output.shape:
+        hint = f"end with `Dense({math.prod(output.shape)})`"
+        return output.shape, hint + f" and `Reshape({output.shape})`" * (len(output.shape) > 1)
     if output.kind == "number":
         [width] = output.shape or (given or (1,))[-1:]
         return (width,), f"end with `Dense({width})`"
@@ -103,3 +112,36 @@ def gives_logits(report: Report, output: OutputField, head: Head) -> bool | None
     if not classifies:
         return False
     return None if activation is None else activation not in ("softmax", "sigmoid")
+
+
+def _how_it_looks_ahead(node: Node) -> str | None:
+    """The remedy, for a layer that lets a position see later ones."""
+    layer, name = node.layer, node.layer.path.removeprefix("layers.")
+    given = dict(node.call_arguments)
+    if "Attention" in name and not (given.get("use_causal_mask") or "attention_mask" in given):
+        return "apply it with `use_causal_mask=true`"
+    if name.endswith("Conv1D") and argument(layer, "padding") != "causal" and argument(layer, "kernel_size") != 1:
+        return 'use `Conv1D` with `padding="causal"`'
+    if name in ("Bidirectional", "Flatten") or name.endswith("Pooling1D") or argument(layer, "go_backwards"):
+        return "use a layer that reads only forwards"
+    return (
+        "use a model that reads only forwards, such as GPT-2"
+        if facts_of(layer.get("source")).get("looks_ahead")
+        else None
+    )
+
+
+def check_causality(report: Report, graph: Graph, start: int, end: int) -> None:
+    """A model that sees the next token learns only to copy it."""
+    after_text, before_end = {start}, {end}
+    for index, node in enumerate(graph.nodes):
+        if after_text & set(node.inputs):
+            after_text.add(index)
+    for index in range(end, -1, -1):
+        if index in before_end:
+            before_end.update(graph.nodes[index].inputs)
+    for node in (graph.nodes[index] for index in sorted(after_text & before_end) if index >= 0):
+        if remedy := _how_it_looks_ahead(node):
+            report.add(
+                codes.DOUBTFUL, f"{show(node.layer)} lets a token see the one that it must predict", node.span, remedy
+            )

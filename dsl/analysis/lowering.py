@@ -15,10 +15,12 @@ from .declarations import declaration_of
 from .fields import augmented, model_input
 from .loader import Section
 from .named_dataset import read_named_dataset
-from .named_fields import check_together, named_input, named_output
+from .named_fields import check_together, fit_together, named_input, named_output
 from .settings import Settings
 from .short_form import unnamed_input, unnamed_output
 from .values import Val
+
+_CLASSIFYING = ("label", "labels", "mask", "next_token")
 
 
 @dataclass
@@ -53,18 +55,20 @@ def _named_form(top: TopLevel, general: Settings, dataset: Settings, training: l
     inputs, outputs = top.fields("input"), top.fields("output")
     words = inputs | outputs
     is_known = all(word.value is not UNKNOWN for word in words.values()) and not top.spec.has_broken_field
-    counts = [declaration_of(word).size for word in outputs.values() if is_known and "classes" in word.arguments]
+    counts = [declaration_of(word).size for word in outputs.values() if is_known and word.value.path in _CLASSIFYING]
     top.set_classes(UNKNOWN if not is_known else counts[0] if len(counts) == 1 else None)
     data = read_named_dataset(dataset, general, list(words.values()))
     if not (inputs and outputs) and top.spec.is_whole and not top.spec.has_broken_field:
         lacking, span = "output" if inputs else "input", top.spec.definitions[next(iter(words))].name.span
         top.report.add(codes.MISSING, f"the spec has no `{lacking}`", span, "name both, or use `task` and name neither")
     lowered = Lowered(dict.fromkeys(inputs or [UNNAMED_INPUT], UNKNOWN), list(outputs) or [UNNAMED_OUTPUT], words)
-    if data and is_known and inputs and outputs:
+    if data and is_known and inputs and outputs and fit_together(top, inputs, outputs, data):
         check_together(top, inputs, outputs, data)
         lowered.data = data
         lowered.inputs = tuple(named_input(name, word, data) for name, word in inputs.items())
-        lowered.outputs = tuple(named_output(name, word, data, training, mixes) for name, word in outputs.items())
+        lowered.outputs = tuple(
+            named_output(name, word, data, lowered.inputs, training, mixes) for name, word in outputs.items()
+        )
         for index, each in enumerate(lowered.inputs):
             lowered.starts[each.name] = model_input(each, index, _scaled_at(words[each.name]))
     return lowered

@@ -97,7 +97,11 @@ def _reachable(body: tuple[m.Statement, ...], blocks: dict[str, m.Block]) -> tup
 def _check_sequential(report: Report, program: m.Program, where: Span, inputs: list[str]) -> None:
     x = e.Local("x")
     names_an_input = any(isinstance(part, e.Local) and part.name in inputs for part in e.walk(program.body))
-    for statement in e.walk((program.blocks, program.body)):
+    pieces = list(e.walk((program.blocks, program.body)))
+    if program.has_text or any(isinstance(part, e.Pretrained) for part in pieces):
+        message = "a sequential model can't take text or hold `pretrained(...)`"
+        report.add(codes.STYLE, message, where, "remove `sequential`")
+    for statement in pieces:
         if not isinstance(statement, m.Assign):
             continue
         value, uses = statement.value, list(e.walk(statement.value))
@@ -213,7 +217,8 @@ def build_model(
     expr = _picked(replace(result, expr=written.expr if written else e.Local("x")), outputs)
     if expr != e.Local("x"):
         body = (*body, m.Assign("x", expr, returned.comments.all if returned else ()))
-    program = m.Program(_style(report, section.label), _reachable(body, blocks), body)
+    has_text = any(getattr(start, "tokenizer", None) is not None for start in starts.values())
+    program = m.Program(_style(report, section.label), _reachable(body, blocks), body, has_text)
     if program.style == "sequential" and section.label and not report.failures:
         _check_sequential(report, program, section.label.span, list(starts))
     ends = None if UNKNOWN in starts.values() else _ends(report, result, outputs)

@@ -33,16 +33,37 @@ def _source(settings: Settings, name: str) -> Source | None:
         message = f"`{kind}(...)` picks its own columns, but the spec names its inputs and outputs"
         settings.complain(codes.FIELD, name, message, f"use `{_REPLACED[kind]}(...)`")
         return None
+    if kind == "paired":
+        return Source(kind, tuple((column, folder.setting()) for column, folder in val.arguments.items()), True)
     for argument in val.arguments.keys() & _PICKING:
         message = f"`{argument}` picks a column, which `input` and `output` do here"
         blame(settings.report, codes.FIELD, message, val.arguments[argument], "remove it")
     if kind == "builtin" and BUILTINS[val.value.get("name")].test is None and val.value.get("split") == "test":
         settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
-    if kind == "table" == first.value.path:  # it takes what it leaves out from the training table
-        val = replace(val, arguments={**first.arguments, **val.arguments})
+    if kind == first.value.path and kind in ("table", "series"):  # what it leaves out comes from the training table
+        shared = {key: each for key, each in first.arguments.items() if key not in ("start", "end")}
+        val = replace(val, arguments={**shared, **val.arguments})
+    if kind == "series" and word_argument(val, "time").value is None:
+        settings.complain(codes.MISSING, name, "a series needs `time`", 'name its column, as in time="date"')
     found = {slot: word_argument(val, slot).setting() for slot in WORDS[kind].slots if slot not in _PICKING}
     stated = ((slot, value) for slot, value in found.items() if slot not in TABLE_FORMAT or value.value is not None)
     return Source(kind, tuple(stated), True)
+
+
+def _overlap(first: Source, second: Source) -> bool:
+    if not (first.kind == second.kind == "series" and first["path"].value == second["path"].value):
+        return False
+
+    def is_before(earlier: Source, later: Source) -> bool:
+        from datetime import datetime
+
+        ends = earlier["end"].value, later["start"].value
+        if None in ends or isinstance(ends[0], str) != isinstance(ends[1], str):
+            return False
+        end, start = (datetime.fromisoformat(each) if isinstance(each, str) else each for each in ends)
+        return bool(end <= start)
+
+    return not (is_before(first, second) or is_before(second, first))
 
 
 def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
@@ -50,10 +71,16 @@ def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
     if val.value is None:
         return None
     if val.value.path == "split":
+        by = word_argument(val, "by")
+        if source and source.kind in ("series", "text_file") and by.value not in (None, "order"):
+            blame(settings.report, codes.CONFLICT, f"`{source.kind}(...)` is always split by order", by, "remove `by`")
         return Split(word_argument(val, "fraction").setting(), word_argument(val, "by").value)
     if (found := _source(settings, name)) and found == source:
         hint = "name another split or file, or use `split(0.2)`"
         settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)
+    elif found and source and _overlap(source, found):
+        hint = "give `source` an `end`, and this a `start` at or after it"
+        settings.complain(codes.DOUBTFUL, name, f"some of the targets of `{name}` are training targets too", hint)
     return found
 
 
@@ -81,8 +108,10 @@ def read_named_dataset(settings: Settings, general: Settings, fields: list[Val])
     validation, test = (_held_out(settings, name, source) for name in ("validation", "test"))
     if source is None or settings.report.failures > failures:
         return None
-    if not any(getattr(word.value, "path", "image") in ("image", "array") for word in fields):
+    if not any(getattr(word.value, "path", "image") in ("image", "array", "audio", "mask") for word in fields):
         settings.no_effect("cache", "this data is in memory already")
+    if source.kind == "text_file" and settings.value("weights"):
+        settings.complain(codes.FIELD, "weights", "a text file has no column of weights", "remove it")
     if not isinstance(settings.value("shuffle"), bool):
         settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
     if validation is None and test is None and not settings.in_doubt("validation", "test"):

@@ -295,7 +295,7 @@ class Objectives:
         if word in _ERRORS and not self._classifies:
             return _ERRORS[word], {}
         if word in ("rmsle", "r2") and output.kind == "number":
-            [columns] = output.shape or (self._head.tensor.shape or (1,))[-1:]
+            columns = len(output.names) if output.names else (self._head.tensor.shape or (1,))[-1]
             return ("Rmsle", {}) if word == "rmsle" else ("RSquared", {"columns": columns} if columns > 1 else {})
         return None
 

@@ -20,7 +20,8 @@ _COLUMNS = {
     "binary_label": (*_CLASS_COLUMNS, "probability", "positive_probability"),
     "labels": _CLASS_COLUMNS,
     "reconstruction": ("id", "error"),
-    **dict.fromkeys(["number", "image", "array"], ("id", "value")),
+    "next_token": ("id", "class_index", "class_name", "probability"),
+    **dict.fromkeys(["number", "image", "array", "mask"], ("id", "value")),
 }
 _ONE_CLASS = (("prediction", "class_name"), ("probability", "probability"))
 _UNNAMED_COLUMNS = {
@@ -108,6 +109,10 @@ def _report(settings: Settings, last: Phase, objectives: list[Objectives]) -> tu
     return tuple(found)
 
 
+def _contents(output: OutputField) -> tuple[str, ...]:
+    return _COLUMNS[output.word if output.word in ("mask", "next_token") else output.kind]
+
+
 def _check_content(report: Report, val: Val, outputs: list[OutputField]) -> None:
     name, _, word = val.value.rpartition(".")
     meant = [output for output in outputs if output.declared and output.name == name] if name else outputs
@@ -117,8 +122,8 @@ def _check_content(report: Report, val: Val, outputs: list[OutputField]) -> None
         problem = f"there is no output {show(name)}" if name else f"of which output is {show(word)}?"
         example = f"{outputs[0].name}.{word}" if outputs[0].declared else word
         blame(report, codes.CONFLICT, problem, val, f'write "{example}"')
-    elif word not in _COLUMNS[meant[0].kind] or word == "id":
-        hint = f"it has {', '.join(_COLUMNS[meant[0].kind][bool(name) :])}"
+    elif word not in (words := _contents(meant[0])) or word == "id":
+        hint = f"it has {', '.join(words[bool(name) :])}"
         blame(report, codes.CONFLICT, f"{show(word)} does not suit {task_of(meant[0])}", val, hint)
 
 
@@ -127,7 +132,10 @@ def _default_columns(outputs: list[OutputField]) -> tuple[tuple[str, str], ...]:
         return (("id", "id"), *_UNNAMED_COLUMNS[outputs[0].kind])
     return (
         ("id", "id"),
-        *((each.name, f"{each.name}.{'class_name' if each.classes else 'value'}") for each in outputs),
+        *(
+            (each.name, f"{each.name}.{'class_name' if 'class_name' in _contents(each) else 'value'}")
+            for each in outputs
+        ),
     )
 
 
@@ -144,7 +152,7 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, objec
         settings.no_effect("report", "there are no labels to compare with")
     stated = settings.value("report")
     confusion = "confusion" in (stated or ())
-    if confusion and not any(output.is_one_class for output in outputs):
+    if confusion and not any(output.is_one_class and output.word != "next_token" for output in outputs):
         settings.complain(codes.METRIC, "report", f'"confusion" does not suit {task_of(outputs[0])}', "remove it")
     for val in items_of(settings["columns"]):
         _check_content(settings.report, val, outputs)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
 from ..catalog.applications import is_pretrained
+from ..catalog.hub import PRETRAINED, facts_of
 from ..catalog.rules import parts
 from ..catalog.signatures import argument
 from ..plan import expressions as e
@@ -62,6 +64,10 @@ def read_monitor(report: Report, val: Val, logged: Logged) -> Monitor:
     elif natural not in (None, goal):
         report.add(codes.DOUBTFUL, f"this seeks the worst {show(name.value)}", val.span, f"use `{natural}`")
     return Monitor(name.value, goal or "lowest")
+
+
+def _is_unknown_model(layer: e.Made) -> bool:
+    return layer.path == PRETRAINED and not facts_of(layer.get("source"))
 
 
 def _counts(val: Val) -> bool:
@@ -201,7 +207,7 @@ class PhaseReader:
         if weights is not None and len(outputs) > 1:
             hint = "weigh the rows with `weights` in `dataset`"
             settings.complain(codes.CONFLICT, "class_weights", "class weights need a model with one output", hint)
-        elif weights is not None and not output.is_one_class:
+        elif weights is not None and (not output.is_one_class or output.word == "next_token"):
             message = f"class weights do not suit {task_of(output)}"
             settings.complain(codes.CONFLICT, "class_weights", message, "remove them")
         elif isinstance(weights, tuple) and len(weights) != output.classes:
@@ -226,18 +232,16 @@ class PhaseReader:
             return ()
         settings, nodes = self._settings, self._graph.nodes
         named = [str(name) for node in nodes if (name := node.layer.get("name"))]
-        frozen = tuple(settings.value("freeze") or ())
+        frozen: tuple[str, ...] = ()
         for val in items_of(settings["freeze"]):
-            if val.value not in named:
-                hint, _ = suggest(val.value, named, val.span, '"')
-                blame(
-                    self._report,
-                    codes.FREEZE,
-                    f"no layer is named {show(val.value)}",
-                    val,
-                    hint or 'give a layer a name, as in name="backbone"',
-                )
+            first, slash, rest = val.value.partition("/")
+            fitting = [first] if first in named else [name for name in named if fnmatchcase(name, first)]
+            if not fitting:
+                hint, _ = suggest(first, named, val.span, '"')
+                hint = hint or 'give a layer a name, as in name="backbone"'
+                blame(self._report, codes.FREEZE, f"no layer is named {show(first)}", val, hint)
                 return frozen
+            frozen += tuple(name + slash + rest for name in fitting)
         if settings.in_doubt("freeze", "batch_norm"):
             return frozen
         training = [
@@ -251,7 +255,9 @@ class PhaseReader:
                 "nothing is left to train",
                 "the model needs a layer with weights that is not frozen",
             )
-        elif settings.value("batch_norm") is None and any(is_pretrained(node.layer) for node in normalizing):
+        elif settings.value("batch_norm") is None and any(
+            is_pretrained(node.layer) or node.layer.path == PRETRAINED for node in normalizing
+        ):
             hint = 'add `batch_norm = "frozen"` to keep its statistics, as fine-tuning usually does, or "train"'
             self._report.add(
                 codes.FREEZE,
@@ -259,8 +265,13 @@ class PhaseReader:
                 settings.section.span,
                 hint,
             )
-        elif any(":" in part.path for node in nodes for part in parts(node.layer) if isinstance(part, e.Made)):
-            pass  # the user's own layer may hold a BatchNormalization
+        elif any(
+            ":" in part.path or _is_unknown_model(part)
+            for node in nodes
+            for part in parts(node.layer)
+            if isinstance(part, e.Made)
+        ):
+            pass  # the user's own layer, or a model that is not in the catalog, may hold a BatchNormalization
         elif not normalizing and (settings.value("batch_norm") == "train" or not self._graph.has("batch_norm")):
             settings.no_effect("batch_norm", "no BatchNormalization trains in this phase")
         return frozen

@@ -31,6 +31,7 @@ class Flow(Tensor):
     activation: str | None = "linear"  # the last one applied; None if unknown
     scaled_at: Span | None = field(default=None, compare=False)  # the setting or layer that last scaled the pixels
     ids: tuple[str, int] | None = None  # the input whose ids it holds, and how many there are
+    tokenizer: str | None = None  # of a text's ids: where it comes from, or "" if it is learned
 
 
 @dataclass(slots=True)

@@ -21,7 +21,7 @@ _GROUPS: list[tuple[Expects, str]] = [
         k.COUNT,
         "units filters groups depth_multiplier input_dim output_dim num_heads key_dim value_dim head_dim "
         "num_query_heads num_key_value_heads height width n num_tokens num_bins lora_rank classes k top_k "
-        "num_classes power_iterations sliding_window ema_overwrite_frequency",
+        "num_mel_bins sequence_stride num_classes power_iterations sliding_window ema_overwrite_frequency",
     ),
     (k.RATE, "rate dropout_rate"),
     (k.FRACTION, "dropout recurrent_dropout momentum label_smoothing ema_momentum rho"),
@@ -33,6 +33,7 @@ _GROUPS: list[tuple[Expects, str]] = [
     (_LAYER, "layer backward_layer cell"),
     (k.list_of(_LAYER), "layers cells"),
     (_AXES, "axis shared_axes attention_axes"),
+    (k.SOME_NAMES, "taps"),
     (k.list_of(k.INTEGER), "dims target_shape"),
     (k.list_of(k.NUMBER, 2), "value_range"),
     (k.list_of(k.COUNT | k.NONE), "noise_shape"),

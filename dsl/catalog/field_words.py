@@ -1,5 +1,7 @@
 """The words that `input` and `output` take."""
 
+import re
+
 from . import kinds as k
 from .slots import CLASSES, LOSS, METRICS, RESCALE, Slot, Word
 
@@ -9,6 +11,9 @@ SCORING = {"loss": LOSS, "metrics": METRICS, "weight": Slot(k.NOT_NEGATIVE | k.N
 
 _COLUMN, _COLUMNS, _SHAPE = Slot(k.NAME), Slot(k.one_or_list(k.NAME)), k.list_of(k.COUNT)
 _MISSING = Slot(k.one_of("error", "skip"), "error")
+_TRANSFORM = Slot(k.one_of("log", "log1p") | k.NONE, None)
+_COLOUR = k.Expects('a colour such as "#ff0000"', lambda value: bool(re.fullmatch("#[0-9a-fA-F]{6}", str(value))))
+_SHADE = k.whole(0, 65535) | _COLOUR | k.list_of(k.whole(0, 255), 3)
 
 FIELD_WORDS = {
     "numbers": Word(
@@ -49,6 +54,38 @@ FIELD_WORDS = {
         "An array, as it is",
         {"column": _COLUMN, "shape": Slot(_SHAPE), "dtype": Slot(k.one_of("float32", "int32"), "float32"), **SCORING},
     ),
+    "text": Word(
+        "input",
+        "Text as ids, with 0 for padding",
+        {
+            "column": _COLUMN,
+            "length": Slot(k.COUNT),
+            "vocabulary": Slot(k.whole(3) | k.NONE, None),
+            "by": Slot(k.one_of("word", "character", "subword"), "word"),
+            "tokenizer": Slot(k.NAME | k.NONE, None),
+            "revision": Slot(k.NAME | k.NONE, None),
+        },
+    ),
+    "audio": Word(
+        "input", "Mono samples", {"column": _COLUMN, "rate": Slot(k.whole(1, 10**6)), "seconds": Slot(k.POSITIVE)}
+    ),
+    "past": Word("input", "The rows before a moment", {"columns": _COLUMNS, "steps": Slot(k.COUNT)}),
+    "future": Word(
+        "output",
+        "The rows from a moment on",
+        {"columns": _COLUMNS, "steps": Slot(k.COUNT), "transform": _TRANSFORM, **SCORING},
+    ),
+    "mask": Word(
+        "output",
+        "A class for each pixel of the image input",
+        {
+            "column": _COLUMN,
+            "classes": Slot(CLASSES | k.map_of(_SHADE)),
+            "ignore": Slot(_SHADE | k.NONE, None),
+            **SCORING,
+        },
+    ),
+    "next_token": Word("output", "A text input, one step on", {"input": _COLUMN, **SCORING}),
     "label": Word(
         "output",
         "One class",
@@ -69,7 +106,7 @@ FIELD_WORDS = {
         "One number or several",
         {
             "columns": _COLUMNS,
-            "transform": Slot(k.one_of("log", "log1p") | k.NONE, None),
+            "transform": _TRANSFORM,
             "missing": _MISSING,
             **SCORING,
         },

@@ -78,7 +78,7 @@ def entry_at(path: str) -> Entry | None:
         name,
         found["kind"],
         path,
-        _parameters(found["parameters"]),
+        _parameters(found["parameters"]) + (Parameter("taps", None, False),) * (found["kind"] == "application"),
         _parameters(found.get("call", {})),
         found.get("since"),
         found["summary"],

@@ -22,6 +22,7 @@ class Word:
     summary: str
     slots: dict[str, Slot]
     effect: str = ""  # see `Augmentation.effect`
+    any_name: Slot | None = None  # for a word whose arguments the user names
 
 
 METRIC_WORDS = (

@@ -17,6 +17,15 @@ def _is_encoding(name: object) -> bool:
         return False
 
 
+def _is_time(text: object) -> bool:
+    from datetime import datetime  # only a series pays for the import
+
+    try:
+        return isinstance(text, str) and datetime.fromisoformat(text).tzinfo is None
+    except ValueError:
+        return False
+
+
 class Builtin(NamedTuple):
     shape: tuple[int, ...]
     classes: int
@@ -48,6 +57,7 @@ TABLE_FORMAT = {
     "encoding": Slot(Expects('an encoding such as "cp1251"', _is_encoding) | k.NONE, None),
     "sheet": Slot(k.NAME | k.COUNT | k.NONE, None),
 }
+_TIME = Slot(Expects('a time such as "2024-03-01 12:00"', _is_time) | k.NUMBER | k.NONE, None, True)
 _AMOUNT = Slot(k.FRACTION, tunable=True)
 _ALPHA = Slot(k.POSITIVE, 0.2, True)
 _SIDES = {"height": Slot(k.COUNT), "width": Slot(k.COUNT)}
@@ -114,6 +124,22 @@ WORDS = {
         {"path": _PATH, "id": Slot(_NAME_OR_NONE, None), **TABLE_FORMAT},
     ),
     "folders": Word("source", "Files in a folder for each class, for named inputs and outputs", {"path": _PATH}),
+    "paired": Word("source", "A folder for each argument, whose files are matched by name", {}, any_name=_PATH),
+    "text_file": Word("source", "One text, in consecutive pieces", {"path": _PATH}),
+    "series": Word(
+        "source",
+        "A table in time order, where an example is a moment",
+        {
+            "path": _PATH,
+            "time": Slot(_NAME_OR_NONE, None),
+            "by": Slot(_NAME_OR_NONE, None),
+            "start": _TIME,
+            "end": _TIME,
+            "gaps": Slot(k.one_of("error", "skip"), "error"),
+            "format": Slot(_NAME_OR_NONE, None),
+            **TABLE_FORMAT,
+        },
+    ),
     "tfrecord": Word(
         "source",
         "Encoded images in TFRecord files, plain or GZIP",
@@ -208,6 +234,21 @@ WORDS = {
     ),
     "preprocess_input": Word("layer", "Scale raw pixels for a Keras application", {"application": Slot(k.NAME)}),
     "position_embedding": Word("layer", "Add a learned vector to each position of a sequence", {}),
+    "pretrained": Word(
+        "layer",
+        "A pretrained model: from a hub, a folder, a .keras file or a run",
+        {
+            "source": Slot(k.NAME),
+            "name": Slot(
+                Expects('a string without "/"', lambda name: k.NAME.accepts(name) and "/" not in name) | k.NONE, None
+            ),
+            "pooling": Slot(k.one_of("mean", "first") | k.NONE, None),
+            "taps": Slot(k.SOME_NAMES | k.NONE, None),
+            "lora": Slot(k.COUNT | k.NONE, None),
+            "revision": Slot(_NAME_OR_NONE, None),
+            "output_shape": Slot(k.list_of(k.COUNT) | k.list_of(k.list_of(k.COUNT)) | k.NONE, None),
+        },
+    ),
     **FIELD_WORDS,
 }
 

@@ -13,9 +13,10 @@ from .project import load_config
 
 _FOR_TRAINING = ("--init-from", "--resume-from", "--fresh", "--smoke", "--profile")
 _FOR_INFERENCE = ("--weights", "--input", "--output")
+_FOR_GENERATING = ("--prompt", "--length", "--temperature")  # unless a param has the name
 
 
-def route(flags: Sequence[str]) -> tuple[list[str], list[str]]:
+def route(flags: Sequence[str], params: Sequence[str] = ()) -> tuple[list[str], list[str]]:
     """Share the flags between train.py and infer.py; a value follows its flag."""
     training: list[str] = []
     inference: list[str] = []
@@ -24,7 +25,7 @@ def route(flags: Sequence[str]) -> tuple[list[str], list[str]]:
         is_flag = word.startswith("--")
         name, sign, value = word.partition("=") if is_flag else (name, "", "")
         is_folder = is_flag and name in ("--out", "--run")
-        if name not in _FOR_INFERENCE:
+        if name not in _FOR_INFERENCE and (name not in _FOR_GENERATING or name[2:] in params):
             training.append(f"--out{sign}{value}" if is_folder else word)
         if name not in _FOR_TRAINING:
             inference.append(f"--run{sign}{value}" if is_folder else word)
@@ -62,12 +63,13 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
     require_extra("jax" if backend == "jax" else "train", backend, "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
     if not build_specs([spec], None):
         raise SystemExit(1)
-    folder, (training, inference) = Path(load_config().out, plan.name), route(flags)
+    params = [constant.name for constant in plan.constants if constant.is_param]
+    folder, (training, inference) = Path(load_config().out, plan.name), route(flags, params)
     _run_script(folder / "train.py", training)
     names = {each.partition("=")[0] for each in flags}
     if names & {"--smoke", "--help", "-h"}:
         return
-    if plan.infer.on is None and "--input" not in names:
+    if plan.infer.on is None and not names & {"--input", "--prompt"}:
         click.echo(f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} --input PATH")
     elif plan.save.model or plan.save.best or "--weights" in names:
         _run_script(folder / "infer.py", inference)

@@ -71,7 +71,7 @@ class _Body:
                 self.lines.append(statement("x = field.to_unit(x)"))
                 self._stage = "unit"
         self.lines += [*comments(operation.comments), self._statement(operation, seed, fills_with_mean)]
-        if operation.effect in ("moves", "warps"):
+        if operation.effect in ("moves", "warps") and field.kind == "image":
             self.lines += [self._follow(output, operation, seed) for output in self._outputs if output.is_moved]
 
     def _follow(self, output: OutputField, operation: Augmentation, seed: ast.expr | None) -> ast.stmt:
@@ -94,6 +94,8 @@ class _Body:
         given = [self._print(value.expr) for _, value in operation.arguments]
         if operation.effect == "mixes":
             return assign("x, y", call(operation.name, _X, ast.Name("y"), seed, *given))
+        if self._field.kind == "audio" and operation.name == "random_shift":
+            return assign("x", call("shift_in_time", _X, seed, *given))
         fill = expression("field.blank") if fills_with_mean else None
         clip = unless(True, self._field.kind == "image")
         if self._field.may_be_numbers:

@@ -5,8 +5,8 @@ import ast
 from ..plan.settings import Source, Split
 from .code import assign, call, expression, literal, statement, unless
 from .fields import fields_code
-from .readers import SHAPE, as_new_input, read_listing, read_records, read_source, read_table
-from .rows import new_rows_body, rows_code
+from .readers import SHAPE, as_new_input, given_code, read_listing, read_records, read_source, read_table
+from .rows import new_rows_body, rows_code, series_code
 from .script import Function, Script
 
 FIELDS = ast.Name("fields")
@@ -28,6 +28,11 @@ def _encoded(script: Script, source: Source, group: str | None = None) -> ast.ex
     if not script.plan.names_fields:
         return call("fields.encode", read_source(script, source, group))
     weights = unless(None, data.weights) if source is data.source else None
+    if source.kind == "series":
+        ends = {name: given_code(script, source, name) for name in ("start", "end")}
+        read = call("_.read", rows_code(script, source), FIELDS, **ends, weights=weights)
+        read.func = ast.Attribute(series_code(script, source), "read")
+        return call("fields.encode", read)
     targets = literal("optional") if source is data.test else None
     read = call("read_fields", rows_code(script, source), FIELDS, targets, weights=weights, group=unless(None, group))
     return call("fields.encode", read)
@@ -35,6 +40,8 @@ def _encoded(script: Script, source: Source, group: str | None = None) -> ast.ex
 
 def _split(script: Script, split: Split) -> ast.expr:
     examples, fraction = ast.Name("examples"), script.settings.named("VALIDATION_FRACTION", split.fraction)
+    if (kind := script.plan.dataset.source.kind) in ("series", "text_file"):
+        return call("split_in_time" if kind == "series" else "split_tail", examples, fraction)
     if split.by:
         return call("split_tail" if split.by == "order" else "split_groups", examples, fraction)
     outputs = script.plan.outputs
@@ -42,6 +49,11 @@ def _split(script: Script, split: Split) -> ast.expr:
     pattern = "examples.y" if len(outputs) == 1 else "examples.targets[name]"
     strata = expression(pattern, name=labels[0]) if labels else None
     return call("split_at_random", examples, fraction, strata=strata)
+
+
+def _finished(script: Script, examples: ast.expr) -> ast.expr:
+    """A text file is cut into pieces only once its tokenizer is known."""
+    return call("in_pieces", examples, FIELDS) if script.plan.dataset.source.kind == "text_file" else examples
 
 
 def add_load_data(script: Script, validation: Source | Split | None) -> None:
@@ -58,13 +70,14 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
             body.append(assign("validation", _encoded(script, validation)))
     if script.plan.inputs[0].learns:
         body.append(statement("fields.learn(training)"))
-    body.append(statement("return training, validation" if validation else "return training"))
+    splits = [_finished(script, ast.Name(name)) for name in ("training", "validation")]
+    body.append(ast.Return(ast.Tuple(splits) if validation else splits[0]))
     add_function(script, "load_data", "fields: Fields", "tuple[Examples, Examples]" if validation else "Examples", body)
 
 
 def add_load_examples(script: Script, source: Source, name: str) -> ast.Call:
     """Gives the call."""
-    add_function(script, name, "fields: Fields", "Examples", [ast.Return(_encoded(script, source))])
+    add_function(script, name, "fields: Fields", "Examples", [ast.Return(_finished(script, _encoded(script, source)))])
     return script.call(name, FIELDS)
 
 

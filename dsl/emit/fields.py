@@ -68,6 +68,14 @@ def _named_input(script: Script, field: InputField, declared: Declaration) -> as
             return call("OneHot", first)
         case "date":
             return call("Date", first, **_stated(script, declared, "parts", "format"))
+        case "text":
+            options = _stated(script, declared, "vocabulary", "by", "tokenizer", "revision")
+            is_predicted = any(each.word == "next_token" and each.follows == field.name for each in script.plan.outputs)
+            return call("Text", first, literal(field.shape[0]), **options, is_predicted=unless(False, is_predicted))
+        case "audio":
+            return call("Sound", first, rate=script.print(declared["rate"].expr), samples=literal(field.shape[0]))
+        case "past":
+            return call("Past", _column_list(script, declared), script.print(declared["steps"].expr))
     return call("Array", first, literal(field.shape), **_stated(script, declared, "dtype"), limit=limit)
 
 
@@ -97,18 +105,25 @@ def _classes(script: Script, field: OutputField) -> ast.expr:
     options["logits"] = unless(False, field.logits)
     if not declared:
         return call(kind, classes, **options)
+    if field.word == "mask":
+        options |= {"column": _first(script, declared), **_stated(script, declared, "ignore")}
+        stated, place = script.print(declared["classes"].expr), (literal(field.follows), literal(field.positions))
+        return call("BinaryMask" if field.kind == "binary_label" else "Mask", stated, *place, **options)
     options["skips"] = unless(False, "missing" in declared.stated)
     if field.kind == "labels":
         return call(kind, classes, columns=_column_list(script, declared), **options)
     if field.positions:
         kind = "BinaryGrid" if field.kind == "binary_label" else "LabelGrid"
-    options |= _stated(script, declared, "ignore")
+    options |= _stated(script, declared, "ignore") | {"along": unless(None, field.follows)}
     return call(kind, classes, unless((), field.positions), column=_first(script, declared), **options)
 
 
 def _output(script: Script, field: OutputField) -> ast.expr:
     if field.is_the_input:
         return call("Reconstruction")
+    if field.word == "next_token":
+        forms = {"one_hot": literal(field.classes) if field.one_hot else None, "logits": unless(False, field.logits)}
+        return call("NextToken", literal(field.follows), literal(field.positions[0]), **forms)
     if field.classes:
         return _classes(script, field)
     declared, limit = field.declared, _limit(script, field)
@@ -117,6 +132,9 @@ def _output(script: Script, field: OutputField) -> ast.expr:
         return call("Number", literal(field.shape[-1] if field.shape else None), names=columns, limit=limit)
     if field.kind == "number":
         options = _stated(script, declared, "transform") | {"skips": unless(False, field.skips)}
+        if field.word == "future":
+            steps, options["is_flat"] = script.print(declared["steps"].expr), unless(False, len(field.shape or ()) == 1)
+            return call("Future", _column_list(script, declared), steps, **options, limit=limit)
         return call("Amount", _column_list(script, declared), **options, limit=limit)
     like = call("Array", _first(script, declared), literal(field.shape))
     if field.kind == "image":

@@ -91,7 +91,13 @@ def _add_report(script: Script) -> None:
     others = metric_items(script, infer.report, with_losses=infer.report_loss)
     metrics = list_of([mean if infer.report_loss else None, *others])
     parameters = script.parameters("report", "trained: Trained, examples: Examples", [loss, weights, metrics])
-    more = ast.Name("report_confusion") if infer.confusion else None
+    words = {output.word for output in script.plan.outputs}
+    wanted = {
+        "report_confusion": infer.confusion,
+        "report_masks": "mask" in words,
+        "report_forecasts": "future" in words,
+    }
+    more = list_of(ast.Name(name) for name in wanted if wanted[name]) if any(wanted.values()) else None
     scoring = call("trained.report", *map(ast.Name, ("examples", "loss", "metrics")), weights, more=more)
     script.add("Main", _Report(parameters, loss, metrics, scoring))
 
@@ -116,10 +122,13 @@ def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
     output = expression("flags.output")
     if infer.output and isinstance(infer.output.value, str):
         output = expression("flags.output or path", path=script.settings.named("OUTPUT", infer.output))
-    tables = [script.print(source["path"].expr) for source in script.plan.dataset.sources if source.is_table]
-    write: ast.stmt = ast.Expr(
-        call("trained.write", ast.Name("examples"), output, spare=list_of(tables) if tables else None)
-    )
+    sources, examples = script.plan.dataset.sources, ast.Name("examples")
+    paths = [source["path"] for source in sources if source.is_table or source.kind == "text_file"]
+    paths += [folder for source in sources if source.kind == "paired" for _, folder in source.arguments]
+    spare = list_of(script.print(path) for path in dict.fromkeys(path.expr for path in paths)) if paths else None
+    write: ast.stmt = ast.Expr(call("trained.write", examples, output, spare=spare))
+    if any(field.word == "mask" for field in script.plan.outputs):
+        write = ast.Expr(call("write_masks", ast.Name("trained"), examples, output, spare=spare))
     new = statement("examples = trained.read_new(flags.input)")
     if infer.on is None:
         return [new, write]
@@ -167,6 +176,15 @@ def write_infer(script: Script) -> None:
     if _is_scored(script) or plan.infer.also_on_validation:
         _add_report(script)
     results = _results(script, splits)
+    generates = len(plan.inputs) == 1 and any(output.word == "next_token" for output in plan.outputs)
+    if generates:
+        results.insert(0, statement("if flags.prompt is not None: return print_generated(trained)"))
     device = "auto" if plan.strategy.device == "multi_worker" else plan.strategy.device
-    flags = read_flags(script, "inference_flags", device, needs_input=unless(False, plan.infer.on is None))
+    flags = read_flags(
+        script,
+        "inference_flags",
+        device,
+        needs_input=unless(False, plan.infer.on is None),
+        generates=unless(False, generates),
+    )
     script.add("Main", _Main(flags, fetch_params("trained.run", results), results))

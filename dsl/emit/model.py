@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..plan import expressions as e
 from ..plan import model as m
 from ..plan.fields import InputField
-from .code import Noted, assign, call, comments, dict_of, expression, literal, one_or_dict, statement, unless
+from .code import Noted, assign, call, comments, dict_of, expression, list_of, literal, one_or_dict, statement, unless
 from .rendering import Template
 from .script import PARAMS, Function, Script
 
@@ -147,10 +147,15 @@ def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
     else:
         start = [ast.Assign([names[field.name]], _keras_input(field)) for field in fields]
         start.append(assign("inputs", dict_of(names)))
+    outputs = ast.Name("x")
     match lines[-1]:
-        case ast.Assign([ast.Name("x")], ast.Dict() as outputs):
-            return [*start, *lines[:-1], assign("outputs", outputs), statement("return keras.Model(inputs, outputs)")]
-    return [*start, *lines, statement("return keras.Model(inputs, x)")]
+        case ast.Assign([ast.Name("x")], ast.Dict() as by_name):
+            outputs, lines[-1] = ast.Name("outputs"), assign("outputs", by_name)
+    model = expression("keras.Model(inputs, outputs)", outputs=outputs)
+    if texts := [literal(field.name) for field in fields if field.kind == "text"]:
+        tensors = (expression("inputs" if len(fields) == 1 else "inputs[name]", name=name) for name in texts)
+        model = call("skipping_padding", model, list_of(tensors))
+    return [*start, *lines, ast.Return(model)]
 
 
 def _add_sequential(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:

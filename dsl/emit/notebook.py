@@ -29,7 +29,7 @@ for module, package in NEEDED.items():
         missing.append(package)
 if importlib.util.find_spec("keras"):
     version = tuple(map(int, re.findall(r"\\d+", importlib.metadata.version("keras"))[:2]))
-    missing += [] if {keras} <= version < ({next_keras}, 0) else [NEEDED["keras"]]
+    missing += [] if {keras} <= version < {too_new} else [NEEDED["keras"]]
 if missing:
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *missing], check=True)"""
 
@@ -45,7 +45,8 @@ def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: 
         needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
     # Many packages put their modules under these two names.
     needed = {_SHARED_NAMES.get(module, module): package for module, package in needed.items()}
-    install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=plan.min_keras, next_keras=NEXT_KERAS)
+    oldest, too_new = ((3, 15), (3, 16)) if "keras_hub" in needed else (plan.min_keras, (NEXT_KERAS, 0))
+    install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=oldest, too_new=too_new)
     cells = [_cell("install", install), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [
         _cell(f"file-{index}", f"%%writefile {module.name}.py\n{module.text}")

@@ -130,6 +130,10 @@ class Printer:
                 return self.call(expression(path if path.startswith("layers.") else f"keras.{path}"), arguments)
             case e.HelperCall(name, arguments):
                 return self.call(ast.Name(name), arguments)
+            case e.Pretrained(arguments):
+                made = self.call(ast.Name("Pretrained"), arguments)
+                made.keywords += [] if self._downloads else [ast.keyword("weights", ast.Constant(False))]
+                return made
             case e.UserCall():
                 return self.call(self.user_name(expr), expr.arguments)
             case e.Application():
@@ -163,9 +167,10 @@ class Printer:
             named["input_shape"] = shape
         if not self._downloads:
             named["weights"] = ast.Constant(None)
-        name = named.pop("name", None)
+        name, taps = named.pop("name", None), named.pop("taps", None)
         made = call(f"keras.applications.{expr.name}", **named)
         is_pretrained = dict(expr.named).get("weights") != e.Literal(None)
         if is_pretrained and not self._downloads and expr.name in _RESCALED_IF_PRETRAINED:
             made = call("as_if_pretrained", made, weights)
-        return call("named", name, made) if name else made
+        made = call("named", name, made) if name else made
+        return call("tapped", made, taps) if taps and dict(expr.named)["taps"] != e.Literal(None) else made

@@ -15,8 +15,11 @@ _PACKAGES = {
     "PIL": "pillow>=10.1",
     "sklearn": "scikit-learn",
     "cv2": "opencv-python",
+    "tokenizers": "tokenizers>=0.21",
     "yaml": "pyyaml",
 }
+# This KerasHub does not import on a later Keras.
+_WORK_TOGETHER = {"keras": "keras==3.15.*", "keras_hub": "keras-hub==0.32.*"}
 _BUCKETS = {"gs://": "gcsfs", "s3://": "s3fs"}
 _WORKBOOKS = (".xlsx", ".xlsm")
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
@@ -38,6 +41,12 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
         modules.add("tensorflow")
     if plan.log.tensorboard and plan.log.tensorboard.images:
         modules.add("PIL")
+    texts = [field.declared for field in plan.inputs if field.kind == "text" and field.declared]
+    models = [str(node.layer.get("source")) for node in plan.graph.nodes if node.layer.path == "pretrained"]
+    needs_hub = any(not source.endswith(".keras") for source in models)
+    modules.update(["sentencepiece"] * any(text["by"].value == "subword" for text in texts))
+    modules.update(["huggingface_hub"] * any(str(text["tokenizer"].value).startswith("hf://") for text in texts))
+    modules.update(["keras_hub", "huggingface_hub", "safetensors"] * needs_hub)
     if is_jax and plan.save.checkpoints:
         modules.add("orbax")
     if is_jax:
@@ -52,5 +61,5 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
         "keras": "keras>={}.{},<{}".format(*plan.min_keras, NEXT_KERAS),
         "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax[cuda12]>=0.7.2" if is_gpu else "jax>=0.7.2",
         "tensorflow": tensorflow,
-    }
+    } | (_WORK_TOGETHER if needs_hub else {})
     return {name: versions.get(name) or _PACKAGES.get(name, name) for name in sorted(modules, key=str.lower)}

@@ -111,7 +111,7 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
     constants = [] if in_string else _words([*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"])
     line = before.rpartition("\n")[2]
     if not in_string and re.search(r"[^\W\d]\w*\.\w*$", line):
-        return _words(["size"])
+        return _words(["size", "mask"])
     inputs = [] if in_string else _words(re.findall(r"^\s*input\s+(\w+)", whole, re.MULTILINE))
     if frame.opener != "body" and any(each.owner == "model" for each in frames):
         constants += inputs

@@ -107,6 +107,13 @@ class Application:
 
 
 @dataclass(frozen=True)
+class Pretrained:
+    """`pretrained(...)`."""
+
+    arguments: Arguments
+
+
+@dataclass(frozen=True)
 class HelperCall:
     """Constructs an object that the runtime defines because Keras has none."""
 
@@ -154,6 +161,7 @@ Expr: TypeAlias = (
     | MapOf
     | KerasCall
     | Application
+    | Pretrained
     | HelperCall
     | UserCall
     | Apply

@@ -44,7 +44,7 @@ class Limit:
 @dataclass(frozen=True)
 class InputField:
     name: str
-    kind: Literal["image", "array", "numbers", "category", "one_hot", "date"]
+    kind: Literal["image", "array", "numbers", "category", "one_hot", "date", "text", "audio", "past"]
     shape: tuple[int, ...]
     dtype: str = "float32"  # as the model takes it
     rescale: Value[float] | None = None
@@ -83,6 +83,7 @@ class OutputField:
     limit: Limit | None = None
     positions: tuple[int, ...] = ()  # where there is a class for each of many places
     skips: bool = False  # whether a row or a position may lack its target
+    follows: str | None = None  # the input whose pixels or tokens those are
     weight: Value[float] | None = None  # of its loss
     is_moved: bool = False  # whether augmentation moves it with the image
     declared: Declaration | None = None
@@ -94,3 +95,7 @@ class OutputField:
     @property
     def is_the_input(self) -> bool:
         return self.kind == "reconstruction"
+
+    @property
+    def word(self) -> str:
+        return self.declared.word if self.declared else ""

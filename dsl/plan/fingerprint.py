@@ -117,7 +117,11 @@ def _unnamed_parts(plan: Plan) -> dict[str, list[Any]]:
 def _parts(plan: Plan) -> dict[str, Any]:
     data, phases, nodes = plan.dataset, plan.phases, plan.graph.nodes
     of_fields = _named_parts(plan) if plan.names_fields else _unnamed_parts(plan)
-    frozen = [[index for index, node in enumerate(nodes) if node.layer.get("name") in each.freeze] for each in phases]
+    frozen: list[list[int | str]] = [
+        [index for index, node in enumerate(nodes) if node.layer.get("name") in each.freeze] for each in phases
+    ]
+    for indices, phase in zip(frozen, phases, strict=True):
+        indices += [path for path in phase.freeze if "/" in path]
     return {
         "model": [list(map(_layer, nodes)), plan.program.layout, plan.strategy.precision, *of_fields["model"]],
         "preprocessing": of_fields["preprocessing"],
@@ -174,7 +178,11 @@ def params_in_fingerprint(plan: Plan) -> list[str]:
     parts = _parts(plan)
     parts["model"] = plan.program
     parts["data"] = [
-        ([value for name, value in each.arguments if name not in _PATHS] if isinstance(each, Source) else each)
+        (
+            [value for name, value in each.arguments if name not in _PATHS and each.kind != "paired"]
+            if isinstance(each, Source)
+            else each
+        )
         for each in parts["data"]
     ]
     return sorted(params_behind(plan, list(parts.values())))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ..diagnostics import Label, Span
-from .expressions import Application, Apply, Arguments, Expr, Local, Made, walk
+from .expressions import Application, Apply, Arguments, Expr, Local, Made, Pretrained, walk
 
 Shape: TypeAlias = tuple[int, ...]  # without the batch axis
 Comments: TypeAlias = tuple[str, ...]  # one line each, without the "#"
@@ -64,17 +64,18 @@ class Program:
     style: Literal["functional", "sequential", "subclass"]
     blocks: tuple[Block, ...]  # those that the body can reach
     body: tuple[Statement, ...]
+    has_text: bool = False  # so that it is built a second time, with masks
 
     @property
     def is_chain(self) -> bool:
         """Whether it is a plain list of layers, each of which takes the one before."""
         x = Local("x")
-        return all(
+        return not self.has_text and all(
             isinstance(each, Assign)
             and each.target == "x"
             and isinstance(each.value, Apply)
             and each.value.arguments == Arguments((x,))
-            and not any(isinstance(part, Application | Local) for part in walk(each.value.layer))
+            and not any(isinstance(part, Application | Pretrained | Local) for part in walk(each.value.layer))
             for each in self.body
         )
 

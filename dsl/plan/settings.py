@@ -41,7 +41,7 @@ class Source:
 
     @property
     def is_table(self) -> bool:
-        return self.kind in ("csv", "image_csv", "table")
+        return self.kind in ("csv", "image_csv", "table", "series")
 
     @property
     def is_streamed(self) -> bool:

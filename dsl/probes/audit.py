@@ -43,12 +43,16 @@ def _row_bytes(values: Any, row: int) -> bytes:
 class _LenientFields:
     """Stands in for a script's fields. Where they stop at the first wrong label, it notes them all."""
 
-    def __init__(self, fields: Any, labels: Sequence[str], problems: list[str]) -> None:
-        self._fields, self._labels, self._problems = fields, labels, problems
-        self.inputs, self.outputs = fields.inputs, fields.outputs
+    def __init__(self, fields: Any, labels: Sequence[str], problems: list[str], cuts_text: bool) -> None:
+        self._fields, self._labels, self._problems, self._cuts_text = fields, labels, problems, cuts_text
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fields, name)
 
     def learn(self, training: Any) -> None:
-        """Learning would stop at a damaged image."""
+        """Only what a text file is cut with, as more would stop at a damaged image."""
+        if self._cuts_text:
+            self._fields.learn(training)
 
     def encode(self, examples: Any) -> Any:
         for name in examples.targets:
@@ -93,7 +97,7 @@ class Audit:
         seen = set(digests["train"]) - {None}
         shared = [key for key, digest in zip(ids, digests[name], strict=True) if digest in seen]
         kinds, source = {field.kind for field in self._plan.inputs}, self._data.source
-        is_table = source.kind == "csv" or not kinds & {"image", "array"}
+        is_table = source.kind == "csv" or kinds <= {"numbers", "category", "one_hot", "date"}
         if shared and is_table and not _tells_rows_apart(self._columns(training).values(), len(seen)):
             # Two passengers may well be alike in all of a few coarse columns.
             self.facts.append(f"  {len(shared)} have the same inputs as a training row, which may be chance")
@@ -111,7 +115,9 @@ class Audit:
         is_split = isinstance(data.validation, Split)
         with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
             script = load(folder / "train.py")
-        fields = self._fields = _LenientFields(script.make_fields(), self._labels, self.problems)
+        fields = self._fields = _LenientFields(
+            script.make_fields(), self._labels, self.problems, data.source.kind == "text_file"
+        )
         with self._noting_refusal():
             loaded = script.load_data(fields)
             splits = {"train": loaded[0], "validation": loaded[1]} if is_split else {"train": loaded}
@@ -174,7 +180,7 @@ class Audit:
                 found = codes | found
             elif field.kind == "date":
                 found[reader.column] = x
-            elif len(field.shape) == 1 and isinstance(x, np.ndarray):
+            elif field.kind in ("numbers", "array") and len(field.shape) == 1 and isinstance(x, np.ndarray):
                 prefix = f"{field.name} " * bool(field.declared)
                 names = (
                     reader.names if field.kind == "numbers" else [f"{prefix}feature {at}" for at in range(x.shape[1])]
@@ -188,6 +194,7 @@ class Audit:
         outputs = [
             each for each in self._plan.outputs if each.kind in ("number", "labels") or each.name in self._labels
         ]
+        outputs = [each for each in outputs if each.word != "future"]
         for name, column in self._columns(examples).items():
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
                 self.problems.append(f"the column {name!r} is constant")

@@ -45,6 +45,8 @@ def _raw_input(field: InputField) -> tuple[tuple[int, ...], str, object]:
 
 def _raw_target(field: OutputField) -> tuple[tuple[int, ...], str, object]:
     """Likewise. For classes, the value is how many there are."""
+    if field.word == "future" and field.shape and field.names:
+        return (field.shape[0], len(field.names)), "float32", 1
     if field.is_one_class:
         return field.positions, "int32", field.classes
     return (1,) if field.shape is None else field.shape, "uint8" if field.kind == "image" else "float32", 1
@@ -62,7 +64,7 @@ def job_of(plan: Plan, tpu: Tpu, chips: int, folder: Path) -> dict[str, Any]:
         "targets": {field.name: _raw_target(field) for field in plan.outputs if not field.is_the_input},
         "weighs_rows": plan.dataset.weights is not None,
         "batch_size": global_batch(plan.dataset.batch, chips),
-        "classes": max(field.classes or 1 for field in plan.outputs),
+        "classes": max(1 if field.positions else field.classes or 1 for field in plan.outputs),
         "splits": 2 if plan.dataset.validation else 1,
     }
 

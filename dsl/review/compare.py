@@ -99,7 +99,7 @@ def _layer_changes(old_plan: Plan, new_plan: Plan) -> list[dict[str, Any]]:
 
 def _weight_layout(graph: Graph) -> list[object]:
     def shaping(made: Made) -> object:
-        if ":" in made.path or made.path.startswith("applications."):
+        if ":" in made.path or made.path.startswith(("applications.", "pretrained")):
             return made.path, [
                 each
                 for each in made.arguments

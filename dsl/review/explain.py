@@ -41,6 +41,13 @@ def _schedule(phase: Phase) -> str:
     return ", ".join(words)
 
 
+def _trainable(plan: Plan, phase: Phase) -> int | None:
+    """The weights inside a layer are not known by name."""
+    if any("/" in path for path in phase.freeze):
+        return None
+    return _sum(*(node.trainable for node in plan.graph.nodes if node.layer.get("name") not in phase.freeze))
+
+
 def explanation(plan: Plan) -> dict[str, Any]:
     """An unknown figure is None. Steps assume one replica unless the spec says more."""
     graph, replicas = plan.graph, plan.strategy.replicas.value if plan.strategy.replicas else 1
@@ -51,7 +58,7 @@ def explanation(plan: Plan) -> dict[str, Any]:
             "length": spell(each.length),
             "steps": in_steps(each.length, epoch or 0) or None,
             "schedule": _schedule(each),
-            "trainable": _sum(*(node.trainable for node in graph.nodes if node.layer.get("name") not in each.freeze)),
+            "trainable": _trainable(plan, each),
         }
         for each in plan.phases
     ]

@@ -39,6 +39,9 @@ class InferenceFlags(DeviceFlags):
     weights: str | None = None
     input: str | None = None
     output: str | None = None
+    prompt: str | None = None
+    length: int = 200
+    temperature: float = 1.0
 
 
 def true_or_false(text: str) -> bool:
@@ -134,19 +137,47 @@ def training_flags(
     return TrainingFlags(**flags, params={**(params or {}), **given})
 
 
+def add_prompt_flags(parser: argparse.ArgumentParser, params: Params) -> None:
+    """A spec that has a param of one of these names keeps its flag."""
+    options: dict[str, dict[str, Any]] = {
+        "--prompt": {"metavar": "TEXT", "help": "print this, and what the model adds"},
+        "--length": {"type": int, "default": 200, "help": "how many tokens to add"},
+        "--temperature": {
+            "type": finite_number,
+            "default": 1.0,
+            "help": "0 takes the likeliest",
+        },
+    }
+    for flag, option in options.items():
+        if flag.removeprefix("--") not in params:
+            parser.add_argument(flag, **option)
+
+
 def inference_flags(
     argv: list[str] | None,
     run: str,
     device: str = "auto",
     params: Params | None = None,
     needs_input: bool = False,
+    generates: bool = False,
 ) -> InferenceFlags:
     """`run`, `device` and `params` are the defaults."""
     parser = argparse.ArgumentParser(description="Use the model.", allow_abbrev=False)
     add = parser.add_argument
     add("--run", default=run, help="the run folder")
     add("--weights", metavar="FILE", help="another model or weights file")
-    add("--input", metavar="PATH", required=needs_input, help="new data to predict on")
+    is_needed = needs_input and not generates
+    add("--input", metavar="PATH", required=is_needed, help="new data to predict on")
     add("--output", metavar="FILE", help="where to write predictions, as CSV")
+    if generates:
+        add_prompt_flags(parser, params or {})
     flags, given = parse_flags(parser, argv, device, params or {})
-    return InferenceFlags(**flags, given_params=given)
+    read = InferenceFlags(**flags, given_params=given)
+    if generates:
+        if read.length < 0 or read.temperature < 0:
+            parser.error("--length and --temperature must be 0 or more")
+        if read.prompt is not None and (read.input or read.output):
+            parser.error("--prompt prints its text, so it takes no --input or --output")
+        if needs_input and read.prompt is None and not read.input:
+            parser.error("give --prompt or --input")
+    return read

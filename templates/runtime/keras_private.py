@@ -148,3 +148,15 @@ def leave_tensorflow_unimported() -> None:
     for name in ASK_FOR_TENSORFLOW:
         if hasattr(module := sys.modules.get(f"keras.src.{name}"), "tf"):
             vars(module)["tf"] = TensorFlowIfImported()
+
+
+def scale_each_clip_alone(layer: keras.Layer) -> None:
+    """`MelSpectrogram` takes its floor from the loudest clip of the whole batch."""
+    if isinstance(layer, keras.layers.MelSpectrogram) and "_dbscale" not in vars(layer):
+        whole = private_attribute(layer, "_dbscale")
+        vars(layer)["_dbscale"] = functools.partial(keras.ops.vectorized_map, whole)
+
+
+def last_output(layer: keras.Layer) -> Any:
+    """`layer.output` is that of its first use, which a rebuilt model no longer has."""
+    return private_attribute(layer, "_inbound_nodes")[-1].outputs[0]

@@ -8,6 +8,10 @@ import numpy as np
 import pytest
 
 from tests.scripts.project import Project, tf
+from tpugen.templates.runtime.model.hub_files import HubFolder
+
+LOOK_UP = socket.getaddrinfo
+PROXIES = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
 
 if keras.backend.backend() == "jax":
     import jax
@@ -55,3 +59,22 @@ def real_data():
         return np.load(path)
 
     return load
+
+
+@pytest.fixture
+def hub(no_network, monkeypatch):
+    """Lets a test fetch models by name, or skips it. Calling the result cuts the network again."""
+    cut = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", LOOK_UP)
+    for name, value in PROXIES.items():
+        monkeypatch.setenv(name, value)
+    try:
+        HubFolder("hf://sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")
+    except SystemExit as refusal:
+        pytest.skip(str(refusal))
+
+    def go_offline():
+        monkeypatch.setattr(socket, "getaddrinfo", cut)
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+
+    return go_offline

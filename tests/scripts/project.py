@@ -6,6 +6,7 @@ import subprocess
 import sys
 from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from inspect import signature
 from itertools import islice
 from pathlib import Path
@@ -188,3 +189,8 @@ def peak_megabytes(job, *flags):
         [sys.executable, "-c", measure, sys.executable, job.folder / "train.py", *flags], text=True
     )
     return int(said.split()[-1]) / 1024
+
+
+def needs_hub(test):
+    reason = "KerasHub needs an environment of its own: run `make test-hub`"
+    return pytest.mark.hub(pytest.mark.skipif(not find_spec("keras_hub"), reason=reason)(test))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from ...plan.expressions import Made
 from ..applications import application_traits, apply_application
+from ..hub import PRETRAINED, apply_pretrained, hub_traits, unknown_outputs
 from ..records import UNKNOWN, Applied, Refused, Tensor
 from ..signatures import argument
 from . import attention, convolution, dense, merging, normalization, preprocessing, recurrent, reshaping
@@ -33,10 +34,15 @@ def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied
     """Raises `Refused` where Keras would. Whatever is unknown makes the result unknown."""
     for part in parts((layer, inputs, *options.values())):
         if part is UNKNOWN or (isinstance(part, Tensor) and part.shape is None):
-            return Applied()
+            return unknown_outputs(layer) if layer.path == PRETRAINED or layer.get("taps") else Applied()
     call = Call(layer, inputs, options)
+    if layer.path == PRETRAINED:
+        return apply_pretrained(layer, call.shape)
+    if layer.path == "TextMask":
+        return Applied((call.shape,), 0, 0, 0)
     if layer.path.startswith("applications."):
-        return apply_application(layer, call.shape)
+        whole = apply_application(layer, call.shape)
+        return unknown_outputs(layer) if layer.get("taps") else whole
     if call.name.endswith("Cell") or call.name == "StackedRNNCells":
         raise Refused(f"`{call.name}` is one step of a sequence", hint=f"write `RNN({call.name}(...))`")
     return apply_known(call)
@@ -46,6 +52,8 @@ def traits(layer: Made) -> frozenset[str]:
     """See `Node.traits`. A wrapper has those of what it wraps."""
     if layer.path.startswith("applications."):
         return application_traits(layer)
+    if layer.path == PRETRAINED:
+        return hub_traits(layer)
     found = set()
     for part in parts(layer):
         if not isinstance(part, Made) or not (part.path.startswith("layers.") or ":" in part.path):

@@ -51,3 +51,11 @@ def binning(call: Call) -> Applied:
     if call.name == "Discretization" and call["bin_boundaries"] is None:
         raise Refused("`Discretization` needs `bin_boundaries`, as it never sees the data beforehand")
     return gives(call.shape) if call["output_mode"] == "int" else Applied()
+
+
+@rule("MelSpectrogram")
+def mel_spectrogram(call: Call) -> Applied:
+    [samples], stride = call.with_axes(1, "(samples,)"), call["sequence_stride"]
+    if (samples + 1) % stride == 0:  # Keras then expects one more frame than it makes
+        return Applied()
+    return gives((call["num_mel_bins"], samples // stride + 1))

@@ -8,6 +8,7 @@ from typing import Any
 from .quiet import import_quietly
 
 PACKAGES = {
+    "huggingface_hub": "huggingface_hub",
     "PIL": "pillow",
     "orbax": "orbax-checkpoint",
     "tensorflow": "tensorflow-cpu",

@@ -1,10 +1,12 @@
 """Input pipelines on tf.data: which rows make each batch, and fetching them ahead."""
 
+import atexit
 import contextlib
 import functools
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -15,6 +17,39 @@ from .interface import Tensor
 from .recipe import Recipe
 
 Pipeline: TypeAlias = tf.data.Dataset
+
+
+class HostReads:
+    """A pipeline reads ahead. If it is in Python as Python ends, the process hangs."""
+
+    def __init__(self) -> None:
+        self.changed, self.active, self.is_ending = threading.Condition(), 0, False
+        self.has_read = False
+        atexit.register(self.end)
+
+    def read(self, array: Any, rows: Any) -> Any:
+        self.count(1)
+        try:
+            if self.is_ending:
+                raise StopIteration  # which TensorFlow takes for the end of the data
+            return np.asarray(array[rows])
+        finally:
+            self.count(-1)
+
+    def count(self, change: int) -> None:
+        with self.changed:
+            self.active, self.has_read = self.active + change, True
+            self.changed.notify_all()
+
+    def end(self) -> None:
+        """Wait until the pipelines have been still for a moment."""
+        with self.changed:
+            self.is_ending = True
+            while self.has_read and (self.changed.wait(0.1) or self.active):
+                pass
+
+
+HOST_READS = HostReads()
 
 
 def rows_by_step(recipe: Recipe, first_step: int) -> Pipeline:
@@ -66,7 +101,7 @@ def row_fetcher(array: Any) -> Callable[[Tensor], Tensor]:
     first = np.asarray(array[:1])
 
     def read(rows: Any) -> Any:
-        return np.asarray(array[rows])
+        return HOST_READS.read(array, rows)
 
     def fetch(rows: Tensor) -> Tensor:
         batch = tf.numpy_function(read, [rows], first.dtype)

@@ -29,6 +29,7 @@ class Stream(Streamed):
     shape: tuple[int, ...]
     dtype: str = "uint8"
     fit: str = "stretch"
+    cells: Any = None  # the source's own, by key, where they are not files
 
     def __len__(self) -> int:
         return len(self.keys)

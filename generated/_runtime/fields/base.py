@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -64,13 +64,14 @@ class Port(NamedTuple):
 class Picture:
     """A predicted image, which a prediction file holds as a PNG file's path."""
 
-    pixels: Any
+    draw: Callable[[], Any]  # gives its pixels, which may be many
 
 
 class Field:
-    """Its methods get examples as it alone sees them. `Fields` sets these three."""
+    """Its methods get examples as it alone sees them. `Fields` sets these four."""
 
     name: str
+    peers: "Mapping[str, Field]"  # all of the model's, by name
     learned: Learned
     remembered: Learned  # by an earlier run, whose weights this one goes on from
 
@@ -88,6 +89,13 @@ class Field:
 
     def learn(self, training: Examples) -> None:
         """Learn what is not known yet."""
+
+    def check(self, examples: Examples) -> None:
+        """Stop at a value that the model or its loss can't take."""
+
+    def files(self) -> dict[str, str]:
+        """What it keeps in the run folder for other programs, by the file's name."""
+        return {}
 
     def as_array(self, values: Any) -> Any:
         """From what examples hold to what batches are cut from, on the host."""
@@ -138,6 +146,10 @@ class Input(Field):
     def expected(self) -> Survey:
         """What the spec alone says of the data, for weights that hold no survey."""
         return {}
+
+    def check(self, examples: Examples) -> None:
+        if self.limit:
+            self.limit.check(examples, self.as_array(examples.x), self.prepare)
 
     def survey(self, training: Examples) -> Survey:
         return survey_of(training)
@@ -190,8 +202,10 @@ class Output(Field, abc.ABC):
     has_labels = True  # if not, the target is the input
     limit: Limit | None = None  # on the targets
     positions: tuple[int, ...] = ()  # where it has a class for each of many places
+    along: str | None = None  # the text input whose tokens those are
     skips = False  # whether a row may lack its target
     gap: float = -1  # stands for such a target
+    gives_probabilities = False  # whether that is what `prediction` gives
     centre: Any = 0.0  # near the targets' mean, so that sums of squares stay exact
 
     @abc.abstractmethod
@@ -255,6 +269,17 @@ class Output(Field, abc.ABC):
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         """From the model's outputs to what `columns` takes."""
         return self.activate(outputs)
+
+    def top_classes(self, predictions: Any) -> Any:
+        return predictions.argmax(-1)
+
+    def finished(self, predictions: Any, examples: Examples) -> Any:
+        """From all of the predictions to what `columns` takes."""
+        return predictions
+
+    def laid_out(self, columns: Columns, examples: Examples) -> Columns | None:
+        """Where a prediction file has something else than a row for each example."""
+        return None
 
     def about(self) -> dict[str, Any]:
         """What an export's description says of its predictions."""

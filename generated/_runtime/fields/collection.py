@@ -27,7 +27,8 @@ class Fields:
         self.outputs = {n: f for n, f in fields.items() if isinstance(f, Output)}
         self.are_named = UNNAMED[0] not in fields
         for name, field in fields.items():
-            field.name, field.learned, field.remembered = name, {}, {}
+            field.name, field.peers = name, fields
+            field.learned, field.remembered = {}, {}
 
     @property
     def input(self) -> Input:
@@ -84,12 +85,8 @@ class Fields:
 
     def check(self, examples: Examples) -> None:
         """Stop at a value that the model or its loss can't take."""
-        for name, field in self.inputs.items():
-            if field.limit:
-                values = field.as_array(examples.inputs[name])
-                field.limit.check(examples, values, field.prepare)
-        for name in examples.targets:
-            self.outputs[name].check(examples.of(name))
+        for name in examples.inputs | examples.targets:
+            self.all[name].check(examples.of(name))
 
     def survey(self, training: Examples) -> Survey:
         inputs = {n: f.survey(training.of(n)) for n, f in self.inputs.items()}

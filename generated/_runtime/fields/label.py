@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from ..backend.interface import Tensor
-from ..data.examples import Examples
+from ..data.examples import Examples, sample_of
 from ..data.names import MISSING_LABELS, fold, shortened
 from ..data.rows import Rows, Wanted
 from .base import Columns, Output, missing_labels, refuse_label, spread
@@ -106,7 +106,7 @@ def class_indices(examples: Examples, names: Sequence[str]) -> Any:
 
 
 def balanced_weights(examples: Examples, classes: int) -> Any:
-    labels = examples.y.ravel().astype(int)
+    labels = sample_of(examples.y).ravel().astype(int)
     counts = np.bincount(labels[labels >= 0], minlength=classes)
     return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
@@ -123,6 +123,8 @@ class Label(Output):
     With a count, `names_from` says where the training data has their names: in its
     "labels", which may also be indices, or in its "folders". With None they are numbered.
     """
+
+    gives_probabilities = True
 
     def __init__(
         self,

@@ -44,6 +44,8 @@ def multi_hot(examples: Examples, names: Sequence[str]) -> Any:
 
 
 class Labels(Output):
+    gives_probabilities = True
+
     def __init__(
         self,
         classes: int | Sequence[str],

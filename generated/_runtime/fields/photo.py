@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -11,49 +10,21 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..data.decoding import fitted
+from ..data.decoding import fitted, open_image, upright_size
 from ..data.examples import Examples
 from ..data.images import read_image_file
-from ..data.listings import FileFinder
 from ..data.rows import Rows, Wanted
 from ..data.streams import Stream
 from .array import checked_batch, fits_shape, is_in_memory
 from .base import Port
+from .file_columns import PLACEHOLDER, are_paths, cells_or_paths, column_or_pattern
 from .pixels import Pixels
 
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 FITS = {
     "stretch": "stretched",
     "crop": "cropped around its centre",
     "pad": "centred on black",
 }
-
-
-def filled_in(pattern: str, rows: Rows) -> list[str]:
-    """A path for each row, from such as "photos/{id}.jpg"."""
-    pieces = PLACEHOLDER.split(pattern)
-    columns = [
-        rows.texts(piece) if at % 2 else [piece] * len(rows)
-        for at, piece in enumerate(pieces)
-    ]
-    return list(map("".join, zip(*columns, strict=True)))
-
-
-def find_files(rows: Rows, column: str, names: list[str]) -> tuple[str, Any]:
-    """The folder that a column's paths start from, and each one as it is on the disk."""
-    rows.require_one_folder(column)
-    finders = [FileFinder(home) for home in rows.homes]
-    find = next((finder for finder in finders if finder(names[0])), finders[0])
-    if find is not finders[0]:
-        print(f"The files that {rows.source} lists are read from {find.folder or '.'}.")
-    paths = []
-    for index, name in enumerate(names):
-        if len(found := find(name)) != 1:
-            problem = "fits several files" if found else "is not a file"
-            place = rows.place(index, column)
-            sys.exit(f"{place}: {name!r} {problem} in {find.folder or '.'}.")
-        paths += found
-    return find.folder, np.array(paths, object)
 
 
 class Photo(Pixels):
@@ -63,25 +34,16 @@ class Photo(Pixels):
         super().__init__(shape, **options)
         self.column, self.fit = column, fit
 
-    def is_pattern(self, rows: Rows) -> bool:
-        return bool(PLACEHOLDER.search(self.column)) and self.column not in rows.names
-
     def wanted(self, rows: Rows) -> Wanted:
-        if self.is_pattern(rows):
-            return Wanted(PLACEHOLDER.findall(self.column))
-        return Wanted(large=[self.column])
+        return column_or_pattern(self.column, rows)
 
     def read(self, rows: Rows) -> Any:
-        is_pattern = self.is_pattern(rows)
-        cells = filled_in(self.column, rows) if is_pattern else rows.cells(self.column)
-        if is_in_memory(cells) and fits_shape(np.shape(cells)[1:], self.shape):
+        home, cells = cells_or_paths(self.column, rows)
+        if is_in_memory(cells) and fits_shape(cells.shape[1:], self.shape):
             return checked_batch(cells, self.shape, "float32", rows, self.column)
-        if isinstance(cells, list | np.ndarray) and isinstance(
-            cells[0], str | os.PathLike
-        ):
-            home, paths = find_files(rows, self.column, list(map(str, cells)))
+        if are_paths(cells):
             fetch = functools.partial(read_image_file, home)
-            return Stream(paths, fetch, self.shape, fit=self.fit)
+            return Stream(cells, fetch, self.shape, fit=self.fit)
         fetch = functools.partial(self.fetch, rows, cells)
         stream = Stream(np.arange(len(rows)), fetch, self.shape, fit=self.fit)
         dtype = stream.decode(0).dtype.name
@@ -94,7 +56,20 @@ class Photo(Pixels):
                 )
             return data, place
 
-        return dataclasses.replace(stream, fetch=fetch_alike, dtype=dtype)
+        return dataclasses.replace(stream, fetch=fetch_alike, dtype=dtype, cells=cells)
+
+    def own_size(self, images: Any, index: int) -> tuple[int, int]:
+        """An image's upright width and height, before it was fitted."""
+        if not isinstance(images, Stream):
+            return self.shape[1], self.shape[0]
+        data, name = images.fetch(key := images.keys[index])
+        if not isinstance(data, np.ndarray):
+            with open_image(data, name) as image:
+                return upright_size(image)
+        if isinstance(cell := images.cells[key], Image.Image):
+            return upright_size(cell)
+        height, width, *_ = np.shape(cell) if np.ndim(cell) > 1 else self.shape
+        return width, height
 
     def fetch(self, rows: Rows, cells: Any, index: int) -> tuple[Any, str]:
         """An encoded image, or finished pixels."""

@@ -1,7 +1,7 @@
 """From a source's rows to the examples of named fields."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -39,10 +39,14 @@ def read_fields(
     targets: Literal["needed", "optional", "unread"] = "needed",
     weights: str | None = None,
     group: str | None = None,
+    more: Sequence[str] = (),
 ) -> Examples:
-    """`weights` and `group` are columns; a split must keep each group whole."""
+    """`weights` and `group` are columns; a split must keep each group whole.
+
+    `more` has other columns that the caller will ask `rows` for.
+    """
     inputs, outputs = fields.inputs.values(), fields.outputs
-    extra = Wanted([group] if group else [], [weights] if weights else [])
+    extra = Wanted([*more, group] if group else more, [weights] if weights else [])
     needed = all_wanted([wanted_by(inputs, rows), extra]).names
     others = wanted_by(outputs.values(), rows).names + ([rows.id] if rows.id else [])
     is_whole = targets == "needed"

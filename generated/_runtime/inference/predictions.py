@@ -43,17 +43,20 @@ def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
         )
 
 
+def save_picture(picture: Picture, folder: str, name: str) -> None:
+    image, pixels = library_for("Writing images", "PIL.Image"), picture.draw()
+    with writing(folder, name) as local:
+        image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(
+            local
+        )
+
+
 def write_pictures(pictures: Sequence[Picture], path: str, index: int) -> list[str]:
     """Into a folder beside the prediction file. Gives their paths from that."""
-    image = library_for("Writing images", "PIL.Image")
     home, stem = os.path.split(os.path.splitext(path)[0])
     names = [f"{stem}-images/{row}-{index}.png" for row in range(len(pictures))]
     for name, picture in zip(names, pictures, strict=True):
-        pixels = picture.pixels
-        with writing(home, name) as local:
-            image.fromarray(
-                pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-            ).save(local)
+        save_picture(picture, home, name)
     return names
 
 

@@ -73,11 +73,15 @@ class Trained:
         self.compiled = backend.predicting(forward, model)
         self.latest: Predictor | None = None
 
-    def on(self, examples: Examples) -> Predictor:
-        """The last one is kept, so that a report and a file share their predictions."""
+    def on(self, examples: Examples, size: int | None = None) -> Predictor:
+        """The last one is kept, so that a report and a file share their predictions.
+
+        `size` is a batch for each replica, in place of the spec's.
+        """
         if self.latest is None or self.latest.examples is not examples:
             self.run.require_same_order(examples, self.fields)
-            batches = EvalBatches(examples, self.fields, self.size)
+            size = size * self.backend.replicas if size else self.size
+            batches = EvalBatches(examples, self.fields, size)
             self.latest = Predictor(self.backend, self.model, self.compiled, batches)
         return self.latest
 
@@ -87,11 +91,12 @@ class Trained:
         loss: Any,
         metrics: Metrics,
         loss_weights: Any = None,
-        more: Callable[[Predictor, str], dict[str, Any]] | None = None,
+        more: Sequence[Callable[[Predictor, str], dict[str, Any]]] = (),
     ) -> None:
         """Print the figures and write report.json. `more` adds to them."""
         scores = self.on(examples).evaluate(loss, metrics, loss_weights)
-        scores |= more(self.on(examples), self.run.folder) if more else {}
+        for add in more:
+            scores = scores | add(self.on(examples), self.run.folder)
         self.run.write_report(scores)
 
     def read_new(self, rows: Any) -> Examples:
@@ -143,13 +148,14 @@ class Trained:
         with raising_errors():
             pandas = library_for("`predict`", "pandas")
             given = os.fspath(rows) if isinstance(rows, os.PathLike) else rows
-            columns = self.on(self.read_new(given)).columns(self.columns)
+            examples = self.read_new(given)
+            columns = self.on(examples).columns(self.columns)
         for heading, values in columns.items():
             if isinstance(values[0], Picture):
-                columns[heading] = [picture.pixels for picture in values]
+                columns[heading] = [picture.draw() for picture in values]
             elif np.ndim(values) > 1:
                 columns[heading] = list(values)
-        index = rows.index if hasattr(rows, "iloc") else None
+        index = rows.index if hasattr(rows, "iloc") and examples.by_row else None
         return pandas.DataFrame(columns, index=index)
 
 

@@ -10,7 +10,7 @@ import keras
 from keras import layers
 
 from ..backend.interface import Backend, Tensor
-from ..keras_private import all_layers, turn_off_flash_attention
+from ..keras_private import all_layers, scale_each_clip_alone, turn_off_flash_attention
 
 # Keras 3.16 says so while the model is built, before `mend` has put it right.
 warnings.filterwarnings(
@@ -111,6 +111,7 @@ def mend(model: keras.Model, blank_inputs: Any, backend: Backend) -> None:
             and sums_activity_over_the_batch()
         ):
             make_per_example(layer.activity_regularizer)
+        scale_each_clip_alone(layer)
         if (backend.device, keras.backend.backend()) != ("gpu", "jax"):
             turn_off_flash_attention(layer)
     # cuDNN can't be compiled by XLA, and stops at a mask that has holes.

@@ -7,7 +7,7 @@ import h5py
 
 from ..record import Record
 
-PASSPORT_KEYS = ("format", "params", "learned", "data", "fingerprint")
+PASSPORT_KEYS = ("format", "params", "learned", "data", "fingerprint", "pretrained")
 PASSPORT_NAME = "tpugen.json"
 
 

@@ -1,6 +1,7 @@
 """Loading, checking and freezing a model's weights."""
 
 import contextlib
+import fnmatch
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -26,22 +27,44 @@ def require_finite(step: int, *values: Any) -> None:
         )
 
 
+def layers_named(model: keras.Model, pattern: str) -> list[keras.Layer]:
+    """By a name, or by a path such as "backbone/block1*", whose parts may lie at any depth."""
+    found = [model]
+    for part in pattern.split("/"):
+        inner = (
+            layer
+            for outer in found
+            for layer in all_layers(outer)[outer is not model :]
+        )
+        found = [
+            layer
+            for layer in inner
+            if part == layer.name or fnmatch.fnmatchcase(layer.name, part)
+        ]
+    if not found:
+        sys.exit(f"`freeze` has {pattern!r}, which fits no layer of the model.")
+    return found
+
+
 @contextlib.contextmanager
 def frozen(
     model: keras.Model, names: Sequence[str], batch_norm: bool
 ) -> Iterator[list[keras.Variable]]:
     """Freeze layers by name, and yield their weights. BatchNorm keeps its statistics."""
     before = [(layer, layer.trainable) for layer in all_layers(model)]
-    weights = model.trainable_weights
+    weights, others = model.trainable_weights, model.non_trainable_weights
+    chosen = {id(layer) for name in names for layer in layers_named(model, name)}
     for layer, _ in before:
         is_norm = isinstance(layer, keras.layers.BatchNormalization)
-        if layer.name in names or (batch_norm and is_norm):
+        if id(layer) in chosen or (batch_norm and is_norm):
             layer.trainable = False
     try:
         yield [weight for weight in weights if not weight.trainable]
     finally:
         for layer, trainable in before:
             layer.trainable = trainable
+        for weight in others:  # such as a kernel that LoRA has fixed
+            weight.trainable = False
 
 
 def take_averages(model: keras.Model) -> None:

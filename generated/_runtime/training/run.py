@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import keras
 
-from ..backend.files import write_json
+from ..backend.files import write_json, write_text
 from ..backend.interface import Backend
 from ..data.batches import Augment, EvalBatches, TrainBatches
 from ..data.examples import Examples
@@ -18,12 +18,13 @@ from ..flags import TrainingFlags
 from ..keras_private import uncompile
 from ..listeners.progress import Progress
 from ..model.mending import mend
+from ..model.origins import recalling_origins
 from ..model.weights import frozen, require_finite
 from ..record import Spec
 from .folder import claimed, copy_spec
 from .keras_contract import with_methods
 from .loop import EndedLoop, Loop, training_metrics
-from .opening import AlreadyFinished, find_start, learned_before, new_record
+from .opening import AlreadyFinished, find_start, new_record, record_before
 from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
 
@@ -51,7 +52,8 @@ class Run(RunState):
         log_steps: int | None = None,
     ) -> None:
         super().__init__(flags, backend, fields, spec, seed)
-        fields.remember(learned_before(flags))
+        self.record_before = record_before(flags)
+        fields.remember(self.record_before.get("learned", {}))
         self.params, self.replicas = flags.params, backend.replicas
         self.log_epochs, self.log_steps = log_epochs, log_steps
         self.stated_call, self.usual_call = steps_per_call, cpu_steps_per_call
@@ -62,9 +64,11 @@ class Run(RunState):
         self.phases_begun = 0
         self.listeners: list[Listener] = []
 
-    def scope(self) -> contextlib.AbstractContextManager[object]:
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
         """Variables that are made inside it are copied to every replica."""
-        return self.backend.scope()
+        with self.backend.scope(), recalling_origins(self.record_before):
+            yield
 
     def require_even(self, batch_size: int) -> None:
         if batch_size < 1 or batch_size % self.replicas:
@@ -190,6 +194,9 @@ class Run(RunState):
         self.folder = self.cleanup.enter_context(claim)
         self.checkpoint = find_start(self, self.listeners)
         copy_spec(self.spec, self.folder)
+        for field in self.fields.all.values():
+            for name, text in field.files().items():
+                write_text(self.folder, name, text)
         for listener in self.listeners:
             listener.on_run_begin(self)
 

@@ -13,6 +13,7 @@ from ..backend.interface import Tensor
 from ..backend.recipe import Recipe
 from ..backend.tensors import seed_of_step, split_seed
 from ..fields.collection import Fields, packed, unpacked
+from ..model.padding import text_mask, where_text
 from .examples import Examples
 
 # Takes raw inputs, targets, a seed and the input's field. Gives inputs and targets.
@@ -55,6 +56,11 @@ class Batches:
             for name, output in self.fields.outputs.items()
             if output.has_labels
         }
+        for name, output in self.fields.outputs.items():
+            if output.along:  # a text's padding has no target
+                targets[name] = where_text(
+                    targets[name], text_mask(inputs[output.along]), -1
+                )
         x, y = self.prepared(step, inputs, packed(targets))
         return x, x if y is None else y, *parts
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..backend.optional import library_for
 
@@ -64,6 +64,11 @@ def as_bytes(pixels: Any) -> Any:
         held = f"its {pixels.dtype} values of {low:g} to {high:g}"
         raise ValueError(f"{held} fill no known range; save it with 8 bits a channel")
     return (pixels * (255 / top)).round().clip(0, 255).astype("uint8")
+
+
+def upright_size(image: Any) -> tuple[int, int]:
+    is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+    return (image.height, image.width) if is_turned else (image.width, image.height)
 
 
 def fitted(image: Any, shape: tuple[int, ...], fit: str) -> Any:

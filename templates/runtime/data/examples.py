@@ -29,6 +29,7 @@ class Examples:
     rows: Any = None  # of a table, as a spreadsheet numbers them
     groups: Any = None  # that a split must keep whole
     weights: Any = None  # of each row, in the training loss
+    by_row: bool = True  # whether there is one for each row of the source
     has_indices: bool = False  # whether labels are known to be class indices
     columns: Sequence[str] | None = None  # a table's numbers, which come first in `x`
     categories: Mapping[str, Any] | None = None  # and the rest

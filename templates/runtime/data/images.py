@@ -5,7 +5,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,17 +43,17 @@ def is_image(path: str) -> bool:
     return True
 
 
-def list_images(folder: str) -> list[str]:
+def list_images(folder: str, is_wanted: Callable[[str], bool] = is_image) -> list[str]:
     """Paths below `folder`, with "/" on every system, sorted."""
     paths = []
     visited: dict[str, str] = {}
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (first := visited.setdefault(os.path.realpath(parent), parent)) != parent:
             problem = f"{parent} and {first} are one folder, through a link"
-            sys.exit(f"{problem}, so its images would count twice: remove the link.")
+            sys.exit(f"{problem}, so its files would count twice: remove the link.")
         folders[:] = sorted(name for name in folders if not is_clutter(name))
         paths += [os.path.join(parent, name) for name in files]
-    names = [os.path.relpath(path, folder) for path in paths if is_image(path)]
+    names = [os.path.relpath(path, folder) for path in paths if is_wanted(path)]
     return sorted(name.replace(os.sep, "/") for name in names)
 
 
@@ -74,14 +74,16 @@ def stream_files(
     return pairs(source, Stream(ids, fetch, shape), ids=ids)
 
 
-def images_at(path: str) -> tuple[str, list[str]]:
+def images_at(
+    path: str, is_wanted: Callable[[str], bool] = is_image
+) -> tuple[str, list[str]]:
     """A folder and the paths from it, for a folder, one file, or a glob."""
     if os.path.isdir(path):
-        return path, list_images(path)
+        return path, list_images(path, is_wanted)
     if os.path.isfile(path):
         return os.path.dirname(path), [os.path.basename(path)]
     files = filter(os.path.isfile, glob.glob(path, recursive=True))
-    return "", sorted(filter(is_image, files))
+    return "", sorted(filter(is_wanted, files))
 
 
 def read_images(path: str, shape: tuple[int, ...]) -> Examples:

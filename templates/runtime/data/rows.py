@@ -35,6 +35,7 @@ class Rows(abc.ABC):
     id: str | None = None  # the column that names a row
     names: Sequence[str] = ()  # of the columns, once it is open
     numbering: Any = None  # where a reader would not count rows from 0
+    file_column: str | None = None  # one that surely holds paths, not text
     homes: Sequence[str] = ("",)  # folders that a cell's path may start from
 
     @abc.abstractmethod

@@ -43,11 +43,15 @@ class Amount(Number):
             problem = "has no value, though the row's other targets have: give each its own output"
         for name, values in zip(self.names, y.T, strict=True):
             rows.refuse(name, np.isnan(values) & ~is_skipped, problem)
+        self.require_logarithms(rows, y)
+        return y
+
+    def require_logarithms(self, rows: Rows, y: Any) -> None:
+        for name, values in zip(self.names, y.T, strict=True):
             if self.transform:
                 advice = '; transform="log1p" takes 0' * (self.transform == "log")
                 wrong = values + SHIFTS[self.transform] <= 0
                 rows.refuse(name, wrong, f"has no {self.transform}{advice}")
-        return y
 
     def encode(self, examples: Examples) -> Any:
         return examples.y

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from keras import ops
 
 from ..backend.interface import Tensor
@@ -50,7 +49,7 @@ class DenseTarget(Output):
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         if isinstance(self.like, Pixels) and self.learned["dtype"] == "uint8":
             pixels = predictions.round().clip(0, 255).astype("uint8")
-            return {heading: np.fromiter(map(Picture, pixels), object)}
+            return {heading: [Picture(image.copy) for image in pixels]}
         if predictions.ndim == 2:
             return spread(heading, predictions, range(predictions.shape[1]))
         return {heading: predictions}

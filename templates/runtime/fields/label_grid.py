@@ -14,11 +14,15 @@ from .label import BinaryLabel, Label
 
 class LabelGrid(Label):
     def __init__(
-        self, classes: int | Sequence[str], positions: tuple[int, ...], **options: Any
+        self,
+        classes: int | Sequence[str],
+        positions: tuple[int, ...],
+        along: str | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(classes, **options)
         # A border that an augmentation adds has no class either.
-        self.positions, self.skips = positions, True
+        self.positions, self.along, self.skips = positions, along, True
 
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(large=[self.column])

@@ -47,8 +47,10 @@ def report_confusion(predictor: Predictor, folder: str) -> dict[str, Any]:
         if not isinstance(output, Label):
             continue
         prefix, classes = f"{name}_" * (len(outputs) > 1), len(output.names)
-        truth = predictor.examples.targets[name].ravel().astype(int)
-        cells = truth * classes + predictor.predictions[name].argmax(-1).ravel()
+        truth = np.asarray(predictor.examples.targets[name]).ravel().astype(int)
+        cells = (
+            truth * classes + output.top_classes(predictor.predictions[name]).ravel()
+        )
         counts = np.bincount(cells[truth >= 0], minlength=classes**2)
         counts = counts.reshape(classes, classes)
         if predictor.backend.is_chief:

@@ -72,16 +72,22 @@ class Predictor:
     def columns(self, contents: Mapping[str, str]) -> Columns:
         """`contents` says what goes under each heading, as in "value" or "price.value"."""
         columns: Columns = {}
+        outputs = self.fields.outputs.values()
         for heading, content in contents.items():
             name, _, word = content.rpartition(".")
             if content == "id":
                 own = {heading: self.examples.all_ids()}
             else:
                 output = self.fields.outputs[name] if name else self.fields.output
-                own = output.columns(heading, word, self.predictions[output.name])
+                own = output.columns(
+                    heading,
+                    word,
+                    output.finished(self.predictions[output.name], self.examples),
+                )
             if twice := own.keys() & columns.keys():
                 sys.exit(
                     f"Two columns would be named {min(twice)!r}: set `infer.columns`."
                 )
             columns |= own
-        return columns
+        others = (output.laid_out(columns, self.examples) for output in outputs)
+        return next(filter(None, others), columns)

@@ -18,6 +18,7 @@ from ..data.names import shortened
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..model.best_file import BEST_FILE, warn_unless_best
+from ..model.origins import recalling_origins
 from ..model.passport import read_passport
 from ..record import RECORD_ADVICE, Record, Spec, read_history, read_record
 from ..training.resuming import load_weights_or_checkpoint
@@ -25,7 +26,16 @@ from ..training.resuming import load_weights_or_checkpoint
 # A run's weights fit a script only where these parts of the fingerprint are the same.
 PARTS_THAT_FIT = ("model", "preprocessing")
 # Learned anew from other data, these would change the predictions in silence.
-IRREPLACEABLE = ("mean", "deviation", "fill", "knots", "values", "columns", "year")
+IRREPLACEABLE = (
+    "mean",
+    "deviation",
+    "fill",
+    "knots",
+    "values",
+    "columns",
+    "year",
+    "tokenizer",
+)
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
@@ -124,7 +134,9 @@ class StoredRun:
             if is_whole:
                 with reading(self.weights) as local:
                     return keras.models.load_model(local, custom_objects, compile=False)
-            model = build_model()
+            own = self.passport or (self.record if self.is_checkpoint else {})
+            with recalling_origins(own):
+                model = build_model()
             load_weights_or_checkpoint(model, self.weights, WEIGHTS_ADVICE)
         return model
 

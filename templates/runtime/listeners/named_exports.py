@@ -86,11 +86,11 @@ class Signature:
         for name, output in self.fields.outputs.items():
             values = tf.convert_to_tensor(predictions[name])
             parts = {name: values}
-            if output.classes():
+            if output.gives_probabilities:
                 parts = {f"{name}_probabilities": values}
-            elif len(output.about().get("columns", ())) == 1:
-                parts = {name: values[:, 0]}
-            if isinstance(output, Label):
+            elif len(output.about().get("columns", ())) == 1 == values.shape[-1]:
+                parts = {name: values[..., 0]}
+            if isinstance(output, Label) and output.gives_probabilities:
                 parts[name] = tf.gather(
                     output.classes(), tf.argmax(values, -1, tf.int32)
                 )

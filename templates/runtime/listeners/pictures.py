@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,6 +12,21 @@ from ..data.batches import pictures_in, viewable
 from ..fields.collection import unpacked
 from ..record import Logs, read_history
 from ..training.state import Listener, RunState
+
+
+def draw_classes(axes: Any, classes: Any) -> None:
+    """Over an image, with a colour for each class and none for what is ignored."""
+    colours = np.ma.masked_where(classes < 0, classes % 10)
+    axes.imshow(
+        colours, cmap="tab10", vmin=-0.5, vmax=9.5, alpha=0.45, interpolation="nearest"
+    )
+
+
+def class_grid(targets: Any) -> Any:
+    """Indices, from a batch of targets in any of the forms that a loss takes."""
+    if targets.ndim == 3 or targets.shape[-1] == 1:
+        return targets.reshape(targets.shape[:3]).astype(int)
+    return np.where(targets.max(-1) > 0, targets.argmax(-1), -1)
 
 
 class Preview(Listener):
@@ -32,6 +48,9 @@ class Preview(Listener):
         for index, image in enumerate(viewable(images)):
             axes = figure.add_subplot(5, 5, index + 1, xticks=[], yticks=[])
             axes.imshow(image, cmap="gray", vmin=0, vmax=1)
+            for name, output in outputs.items():
+                if output.positions == image.shape[:2]:
+                    draw_classes(axes, class_grid(targets[name][[index]])[0])
             axes.set_title(titles[index][:24], fontsize=9, parse_math=False)
         with writing(run.folder, "preview.png") as path:
             figure.savefig(path)

@@ -1,19 +1,39 @@
 """Building Keras's applications."""
 
 import contextlib
+import difflib
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 from keras import layers
+
+from ..keras_private import last_output
 
 
 def named(name: str | None, network: keras.Model) -> keras.Model:
     """Name an application afterwards: some pick their weights file by their name."""
     network.name = name or network.name
     return network
+
+
+def layer_outputs(network: keras.Model, names: Sequence[str]) -> list[Any]:
+    known = {layer.name: layer for layer in network.layers}
+    for name in names:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, 8, 0)
+            sys.exit(
+                f"{network.name} has no layer {name!r} to tap; it has such as {near}."
+            )
+    return [last_output(known[name]) for name in names]
+
+
+def tapped(network: keras.Model, names: Sequence[str]) -> Callable[..., list[Any]]:
+    """Applied like a layer, it gives a list of those layers' outputs."""
+    part = keras.Model(network.input, layer_outputs(network, names), name=network.name)
+    return lambda inputs, **options: keras.tree.flatten(part(inputs, **options))
 
 
 def as_if_pretrained(network: keras.Model, weights: str | None) -> keras.Model:

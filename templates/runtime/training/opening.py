@@ -12,8 +12,8 @@ from ..backend.checkpoint_files import Checkpoint, checkpoint_prefix
 from ..backend.files import reading, write_json
 from ..backend.team import TEAM
 from ..data.examples import checksum
-from ..fields.base import Learned
 from ..flags import TrainingFlags
+from ..model.origins import origins_in
 from ..model.passport import read_passport
 from ..record import RECORD_FORMAT, Record, read_record
 from .folder import (
@@ -34,8 +34,8 @@ class AlreadyFinished(Exception):
     """Leaves the script's `train` function, as there is nothing to train."""
 
 
-def learned_before(flags: TrainingFlags) -> Learned:
-    """By the run whose weights this one will go on from, if there is one."""
+def record_before(flags: TrainingFlags) -> Record:
+    """That of the run whose weights this one will go on from, if there is one."""
     record: Record = {}
     for folder in (
         None if flags.fresh or flags.smoke else flags.out,
@@ -54,7 +54,7 @@ def learned_before(flags: TrainingFlags) -> Learned:
         )
         with contextlib.suppress(SystemExit):
             record = record or read_record(home)
-    return dict(record.get("learned", {}))
+    return record
 
 
 def new_record(run: RunState, steps: int) -> Record:
@@ -67,6 +67,7 @@ def new_record(run: RunState, steps: int) -> Record:
         fingerprint[f"param {name}"] = params[name]
     trainable = sum(math.prod(weight.shape) for weight in run.model.trainable_weights)
     optional = {"params": dict(params), "learned": run.fields.learned}
+    optional["pretrained"] = origins_in(run.model)
     return {
         "format": RECORD_FORMAT,
         "finished": False,

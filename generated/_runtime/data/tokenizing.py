@@ -1,0 +1,156 @@
+"""Tokenizers, in the JSON form of the `tokenizers` library."""
+
+import collections
+import glob
+import io
+import itertools
+import json
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import regex
+import tokenizers
+
+from ..backend.files import reading
+from ..backend.optional import library_for
+from ..model.hub_files import HUB, HubFolder
+from ..model.passport import read_passport
+
+# With these spaces and capitals, no text is ever split into one of them.
+SPECIAL_TOKENS = ("[NO TEXT]", "[NOT KNOWN]")
+# Scripts with no spaces between words go by character.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+PIECES = {
+    "word": rf"[\p{{L}}\p{{M}}\p{{N}}&&[^{UNSPACED}]]+|\S",
+    "character": r"[\s\S]",
+}
+WORD_START = "\u2581"
+MOST_LINES_TO_LEARN_FROM = 500_000
+
+
+def compiled_tokenizer(described: dict[str, Any], most: int | None = None) -> Any:
+    """It pads nothing, and cuts a text to `most` tokens."""
+    cut = {
+        "direction": "Right",
+        "max_length": most,
+        "strategy": "LongestFirst",
+        "stride": 0,
+    }
+    limits = {"padding": None, "truncation": cut if most else None}
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(described | limits))
+    return (
+        tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    )  # from 1.0
+
+
+def commonest_pieces(texts: Iterable[str], by: str, room: int) -> dict[str, Any]:
+    pattern = regex.compile(PIECES[by], regex.VERSION1)
+    counts: collections.Counter[str] = collections.Counter()
+    for text in texts:
+        counts.update(pattern.findall(text))
+    pieces = sorted(counts, key=lambda piece: (-counts[piece], piece))
+    vocabulary = {
+        piece: id for id, piece in enumerate([*SPECIAL_TOKENS, *pieces][:room])
+    }
+    split = {"pattern": {"Regex": PIECES[by]}, "behavior": "Removed", "invert": True}
+    return {
+        "pre_tokenizer": {"type": "Split", **split},
+        "model": {
+            "type": "WordLevel",
+            "vocab": vocabulary,
+            "unk_token": SPECIAL_TOKENS[1],
+        },
+        "decoder": {"type": "Fuse"} if by == "character" else None,
+    }
+
+
+def likeliest_subwords(texts: Iterable[str], room: int) -> dict[str, Any]:
+    """`tokenizers` 1.0 learns nothing itself, so SentencePiece picks the pieces."""
+    pieces, model = library_for('by="subword"', "sentencepiece"), io.BytesIO()
+    lines = (
+        line[:1000] for text in texts for line in text.splitlines() if line.strip()
+    )
+    try:
+        pieces.SentencePieceTrainer.train(
+            sentence_iterator=itertools.islice(lines, MOST_LINES_TO_LEARN_FROM),
+            model_writer=model,
+            vocab_size=room - 2,  # with its own unknown token, and our line end
+            hard_vocab_limit=False,
+            normalization_rule_name="identity",
+            bos_id=-1,
+            eos_id=-1,
+            num_threads=1,  # or it would differ from run to run
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        reason = str(error).rpartition("] ")[2].partition(". ")[0]
+        sys.exit(f"Could not learn subwords ({reason}): raise `vocabulary`.")
+    found = pieces.SentencePieceProcessor(model_proto=model.getvalue())
+    scored = [
+        [found.id_to_piece(id), found.get_score(id)] for id in range(1, len(found))
+    ]
+    vocabulary = [*([token, 0.0] for token in SPECIAL_TOKENS), ["\n", -5.0], *scored]
+    spaces = {"replacement": WORD_START, "prepend_scheme": "always", "split": True}
+    return {
+        "pre_tokenizer": {"type": "Metaspace", **spaces},
+        "model": {
+            "type": "Unigram",
+            "unk_id": 1,
+            "vocab": vocabulary,
+            "byte_fallback": False,
+        },
+        "decoder": {"type": "Metaspace", **spaces},
+    }
+
+
+def learn_tokenizer(
+    texts: Iterable[str], by: str, room: int, keeps_case: bool
+) -> dict[str, Any]:
+    form: Any = "NFC" if keeps_case else "NFKC"
+
+    def normalized() -> Iterator[str]:
+        for text in texts:
+            text = unicodedata.normalize(form, text)
+            # The library lowers each letter alone, so it has no final sigma.
+            yield text if keeps_case else text.replace("Σ", "σ").lower()
+
+    steps = [{"type": form}] + [{"type": "Lowercase"}] * (not keeps_case)
+    if by == "subword":
+        own = likeliest_subwords(normalized(), room)
+    else:
+        own = commonest_pieces(normalized(), by, room)
+    normalizer = {"type": "Sequence", "normalizers": steps}
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": normalizer,
+        "post_processor": None,
+        **own,
+    }
+
+
+def fetch_tokenizer(source: str, revision: str | None) -> dict[str, Any]:
+    """What to store of a tokenizer from the hub, a folder, a run or a file."""
+    if source.startswith(HUB):
+        folder = HubFolder(source, "tokenizer.json", revision)
+        return fetch_tokenizer(folder.path, None) | {"revision": folder.revision}
+    found = [source]
+    if os.path.isdir(source):
+        found = glob.glob(os.path.join(glob.escape(source), "*tokenizer.json"))
+    if len(found) != 1:
+        sys.exit(
+            f"{source} has {len(found) or 'no'} files named tokenizer.json: name one."
+        )
+    advice = "A tokenizer is an hf:// name, a tokenizer.json, or a folder or run that has one."
+    with reading(found[0], advice) as local:
+        if local.endswith(".keras"):
+            stored = read_passport(local)["learned"]["fields"].values()
+            [text] = [own["tokenizer"] for own in stored if "tokenizer" in own]
+        else:
+            text = Path(local).read_text(encoding="utf-8-sig")
+        compiled_tokenizer(json.loads(text))
+    return {"tokenizer": text}

@@ -1,0 +1,126 @@
+"""The output `next_token`, and a text file as pieces for it."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..backend.tensors import take_for_each
+from ..data.examples import Examples
+from ..data.gathered import Gathered, in_chunks
+from ..data.rows import Rows, Wanted
+from ..model.padding import text_mask
+from .base import Columns, Output
+from .collection import Fields
+from .text import Text, are_ids
+
+
+class NextToken(Output):
+    """It predicts the token after a text's last one."""
+
+    skips = gives_probabilities = True
+
+    def __init__(
+        self, of: str, length: int, one_hot: int = 0, logits: bool = False
+    ) -> None:
+        """`one_hot` is the number of classes, where the loss takes labels so."""
+        self.of, self.positions, self.one_hot, self.logits = (
+            of,
+            (length,),
+            one_hot,
+            logits,
+        )
+
+    @property
+    def text(self) -> Text:
+        field = self.peers[self.of]
+        assert isinstance(field, Text)
+        return field
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return self.text.wanted(rows)
+
+    def read(self, rows: Rows) -> Any:
+        return self.text.read(rows)
+
+    def encode(self, examples: Examples) -> Any:
+        return examples.y
+
+    encode_with_gaps = encode
+
+    def as_array(self, values: Any) -> Any:
+        def read(texts: Any) -> Any:
+            return self.text.tokens(texts, self.text.length + 1, -1)[:, 1:]
+
+        if are_ids(values):
+            return values
+        return Gathered(values, read, self.positions, "int32").whole_if_small()
+
+    def targets(self, y: Tensor) -> Tensor:
+        return ops.one_hot(y, self.one_hot) if self.one_hot else y
+
+    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        return (
+            (targets, ops.max(targets, -1)) if self.one_hot else super().split(targets)
+        )
+
+    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+        if self.one_hot:
+            return np.zeros(output_shape, "float32")
+        return np.zeros(output_shape[:-1], "int32")
+
+    def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        ids = inputs[self.of] if isinstance(inputs, dict) else inputs
+        last = ops.sum(ops.cast(text_mask(ids), "int32"), 1, keepdims=True) - 1
+        scores = take_for_each(outputs, last, 1)[:, 0]
+        return ops.softmax(scores) if self.logits else scores
+
+    def about(self) -> dict[str, Any]:
+        return {
+            "about": f"Of the token after the last, by its id in {self.of}.tokenizer.json."
+        }
+
+    def real_tokens(self, probabilities: Any) -> Any:
+        """Without padding, the unknown token, and ids that no token has."""
+        shares = np.array(
+            probabilities[..., : self.text.tokenizer().get_vocab_size()], float
+        )
+        if not self.text.source:
+            shares[..., :2] = 0
+        return shares
+
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        shares = self.real_tokens(predictions)
+        if content == "probability":
+            return {heading: shares.max(1)}
+        if content == "class_index":
+            return {heading: shares.argmax(1)}
+        return {
+            heading: [
+                self.text.tokenizer().decode([int(id)]) for id in shares.argmax(1)
+            ]
+        }
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return [""] * len(targets)
+
+
+def in_pieces(examples: Examples, fields: Fields) -> Examples:
+    """A text file's stretches, as consecutive pieces of the input's length."""
+    text = fields.input
+    assert isinstance(text, Text)
+    encode = text.tokenizer().encode_batch
+    parts = [
+        np.array(found.ids, "int32")
+        for chunk in in_chunks(examples.x)
+        for found in encode(["".join(chunk)], add_special_tokens=False)
+    ]
+    if len(ids := np.concatenate(parts)) < 2:
+        sys.exit(f"{examples.source} has too little text.")
+    padding = (0, -(len(ids) - 1) % text.length)
+    x = np.pad(ids[:-1], padding).reshape(-1, text.length)
+    y = np.pad(ids[1:], padding, constant_values=-1).reshape(-1, text.length)
+    return Examples(examples.source, {text.name: x}, {fields.output.name: y})

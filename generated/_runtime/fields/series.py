@@ -1,0 +1,211 @@
+"""The source `series`, where an example is a moment."""
+
+import dataclasses
+import datetime
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..data.examples import Examples
+from ..data.rows import Rows
+from ..data.splits import hold_out
+from ..data.timeline import Timeline, read_times, unit_of
+from .collection import Fields
+from .reading import read_fields
+from .windows import Future, Past, Windows
+
+
+def any_within(flags: Any, firsts: Any, ends: Any) -> Any:
+    totals = np.concatenate([[0], np.cumsum(flags)])
+    return totals[ends] > totals[firsts]
+
+
+def first_past(fields: Fields) -> Past:
+    return next(field for field in fields.inputs.values() if isinstance(field, Past))
+
+
+@dataclasses.dataclass
+class Series:
+    """How a table's rows follow each other."""
+
+    time: str
+    by: str | None = None
+    format: str | None = None
+    skips_gaps: bool = False
+
+    def in_order(
+        self, rows: Rows, table: Examples, known: dict[str, Any]
+    ) -> tuple[Any, Timeline, Any]:
+        """The rows' order, their times, and which of them begin a series."""
+        times = read_times(rows, self.time, self.format, known)
+        groups = np.zeros(len(times), int)
+        if self.by:
+            rows.refuse(self.by, table.groups == "", "names no series")
+            groups = np.unique(table.groups, return_inverse=True)[1]
+        order = np.lexsort((times, groups))
+        names = rows.texts(self.by)[order] if self.by else None
+        line = Timeline(
+            times[order],
+            names,
+            (self.time, self.by),
+            known.get("unit") or unit_of(times),
+        )
+        if (line.unit == "numbers") != (times.dtype.kind == "f"):
+            sys.exit(
+                f"{rows.source}: {self.time!r} must hold numbers or dates, as in training."
+            )
+        begins = np.diff(groups[order], prepend=-1) != 0
+        steps = np.diff(line.ticks)[~begins[1:]].round(9)
+        values, counts = np.unique(steps[steps > 0], return_counts=True)
+        known.setdefault("unit", line.unit)
+        line.step = known.setdefault(
+            "step", float(values[counts.argmax()]) if len(values) else 1.0
+        )
+        return order, line, begins
+
+    def bound(self, line: Timeline, stated: Any, source: str) -> Any:
+        if isinstance(stated, str) == (line.unit == "numbers"):
+            sys.exit(
+                f"{source}: {stated!r} is not a time as those of {self.time!r} are."
+            )
+        try:
+            return (
+                np.datetime64(datetime.datetime.fromisoformat(stated))
+                if isinstance(stated, str)
+                else stated
+            )
+        except ValueError:
+            sys.exit(f'{stated!r} is not a time such as "2024-03-01 12:00".')
+
+    def read(
+        self,
+        rows: Rows,
+        fields: Fields,
+        start: Any = None,
+        end: Any = None,
+        weights: str | None = None,
+        forecasts: bool = False,
+    ) -> Examples:
+        """With `forecasts`, there is one example for each series: the moment after its end."""
+        targets: Any = "unread" if forecasts else "needed"
+        table = read_fields(rows, fields, targets, weights, self.by, [self.time])
+        order, line, begins = self.in_order(rows, table, first_past(fields).learned)
+        table = table.take(order)
+        pasts = {n: f.steps for n, f in fields.inputs.items() if isinstance(f, Past)}
+        futures = {
+            n: f.steps for n, f in fields.outputs.items() if isinstance(f, Future)
+        }
+        back, ahead = max(pasts.values()), (
+            0 if forecasts else max(futures.values(), default=1)
+        )
+
+        moments = np.arange(back, len(table) - ahead + 1)
+        moments = moments[~any_within(begins, moments - back + 1, moments + ahead)]
+        if forecasts:
+            moments = self.last_moments(rows.source, line, begins, moments, back)
+        if start is not None:
+            moments = moments[
+                line.times[moments] >= self.bound(line, start, rows.source)
+            ]
+        if end is not None:
+            moments = moments[
+                line.times[moments + ahead - 1] < self.bound(line, end, rows.source)
+            ]
+
+        steps, flaws = np.diff(line.ticks, prepend=np.nan), []
+        repeats = (steps == 0) & ~begins
+        jumps = ~np.isclose(steps, line.step, rtol=1e-6, atol=0) & ~begins
+        flaws.append(
+            (
+                repeats | np.roll(repeats, -1),
+                back,
+                ahead,
+                f"repeats a time of {self.time!r}",
+            )
+        )
+        flaws.append((jumps, back - 1, ahead, f"comes after a gap in {self.time!r}"))
+        for name, count in (pasts | futures).items():
+            if (values := (table.inputs | table.targets).get(name)) is not None:
+                reach = (count, 0) if name in pasts else (0, count)
+                flaws.append(
+                    (np.isnan(values).any(1), *reach, f"lacks a value of {name!r}")
+                )
+        moments = self.whole_moments(
+            table, line, moments, flaws, may_skip=not forecasts
+        )
+        if not len(moments):
+            sys.exit(
+                f"{rows.source} has no {back + ahead} rows in a row, within its `start` and `end`."
+            )
+
+        # Other inputs are of the last row that is known, and other targets of the next.
+        before = table.take(moments - 1)
+        examples = before if forecasts else table.take(moments)
+        examples.inputs, examples.by_row = before.inputs, False
+        examples.ids = line.after(moments - 1, 1)[:, 0]
+        for name, count in pasts.items():
+            examples.inputs[name] = Windows(
+                table.inputs[name], moments - count, count, line
+            )
+        for name in futures.keys() & table.targets.keys():
+            examples.targets[name] = Windows(
+                table.targets[name], moments, futures[name], line
+            )
+        return examples
+
+    def last_moments(
+        self, source: str, line: Timeline, begins: Any, moments: Any, back: int
+    ) -> Any:
+        ends = np.append(np.flatnonzero(begins)[1:], len(begins))
+        if len(short := np.setdiff1d(ends, moments)):
+            which = f"the series {line.series[short[0] - 1]!r}" if self.by else "it"
+            sys.exit(
+                f"{source}: {which} has fewer than the {back} rows that a forecast needs."
+            )
+        return ends
+
+    def whole_moments(
+        self,
+        table: Examples,
+        line: Timeline,
+        moments: Any,
+        flaws: list[Any],
+        may_skip: bool,
+    ) -> Any:
+        """A flaw is its rows, how far a window reaches back and ahead for it, and its words."""
+        count = len(moments)
+        for flags, back, ahead, words in flaws:
+            is_hit = any_within(flags, moments - back, moments + ahead)
+            if is_hit.any() and not (self.skips_gaps and may_skip):
+                first = moments[is_hit.argmax()] - back
+                row = first + flags[first:].argmax()
+                advice = '; gaps="skip" leaves out the windows that hold it' * may_skip
+                time = str(line.times[row]).replace("T", " ")
+                sys.exit(
+                    f"{table.source}, {table.place(row)} ({time}) {words}{advice}."
+                )
+            moments = moments[~is_hit]
+        if skipped := count - len(moments):
+            print(
+                f"{table.source}: {skipped:,} of {count:,} windows hold a gap, and are left out."
+            )
+        return moments
+
+
+def split_in_time(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
+    """At one time for all series, so that no training target is a validation row."""
+    past = next(
+        values for values in examples.inputs.values() if isinstance(values, Windows)
+    )
+    ahead = max(getattr(values, "steps", 1) for values in examples.targets.values())
+    moments = past.starts + past.steps
+    firsts, lasts = (
+        past.timeline.times[moments],
+        past.timeline.times[moments + ahead - 1],
+    )
+    cut = np.sort(firsts)[
+        min(len(firsts) - round(fraction * len(firsts)), len(firsts) - 1)
+    ]
+    is_clear = (lasts < cut) | (firsts >= cut)
+    return hold_out(examples.take(is_clear), firsts[is_clear] >= cut)

@@ -1,0 +1,91 @@
+"""The input `audio`."""
+
+import io
+import math
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.signal
+import soundfile
+
+from ..backend.files import one_line
+from ..data.examples import Examples
+from ..data.rows import Rows, Wanted
+from ..data.streams import Stream
+from ..data.survey import Survey
+from .base import Input, Port
+from .file_columns import cells_or_paths, column_or_pattern
+
+
+class Sound(Input):
+    """Mono samples from -1 to 1. A clip is cut, or padded with silence, at its end."""
+
+    def __init__(self, column: str, rate: int, samples: int) -> None:
+        super().__init__((samples,))
+        self.column, self.rate = column, rate
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return column_or_pattern(self.column, rows)
+
+    def read(self, rows: Rows) -> Any:
+        home, cells = cells_or_paths(self.column, rows)
+
+        def fetch(index: int) -> tuple[Any, str]:
+            cell, name = cells[index], rows.place(index, self.column)
+            if isinstance(cell, str | os.PathLike):
+                cell = name = os.path.join(home, cell)
+            try:
+                return self.fitted(*self.decoded(cell)), name
+            except (RuntimeError, ValueError, TypeError, OSError) as error:
+                sys.exit(f"Could not read the sound {name}: {one_line(error)}")
+
+        return Stream(np.arange(len(rows)), fetch, self.shape, "float32")
+
+    def decoded(self, cell: Any) -> tuple[Any, int]:
+        """Samples, perhaps with an axis of channels, and their rate."""
+        if (
+            isinstance(cell, Mapping) and "array" in cell
+        ):  # as Hugging Face's datasets do
+            return np.asarray(cell["array"]), cell["sampling_rate"]
+        if isinstance(cell, Mapping):
+            cell = cell.get("bytes") or cell.get("path")
+        if not isinstance(cell, str | bytes):
+            return np.asarray(cell), self.rate
+        with soundfile.SoundFile(
+            io.BytesIO(cell) if isinstance(cell, bytes) else cell
+        ) as file:
+            # A little more than is kept, which resampling looks at.
+            count = math.ceil((self.shape[0] + 64) * file.samplerate / self.rate) + 64
+            return file.read(count, "float32"), file.samplerate
+
+    def fitted(self, samples: Any, rate: int) -> Any:
+        if samples.dtype == np.int16:
+            samples = samples / 2**15
+        if samples.ndim == 2 and samples.shape[0] <= 2 and samples.shape[1] > 8:
+            samples = samples.T  # channels first, as some libraries have them
+        if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
+            raise ValueError("it holds no samples, as floats or 16-bit whole numbers.")
+        if not np.isfinite(samples).all():
+            raise ValueError("it holds NaN or infinity.")
+        mono = samples.mean(1) if samples.ndim == 2 else samples
+        if rate != self.rate:
+            mono = scipy.signal.resample_poly(mono, self.rate, rate)
+        kept = mono[: self.shape[0]].astype("float32")
+        return np.pad(kept, (0, self.shape[0] - len(kept)))
+
+    def survey(self, training: Examples) -> Survey:
+        return {}
+
+    def check_new(self, examples: Examples, survey: Survey) -> None:
+        if (peak := np.abs(np.asarray(examples.x[:16])).max()) > 8:
+            problem = f"{examples.source} has samples of up to {peak:.0f}"
+            sys.exit(f"{problem}, but sound runs from -1 to 1.")
+
+    def ports(self, training: Examples) -> list[Port]:
+        about = "A graph can't read sound files, so give mono samples from -1 to 1"
+        about += f" at {self.rate} Hz, cut or padded with zeros at the end."
+        name = self.name if "{" in self.column else self.column
+        return [Port(name, np.asarray(training.x[:8]), about)]

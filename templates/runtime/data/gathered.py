@@ -1,0 +1,46 @@
+"""An array that is worked out a batch at a time, from something smaller."""
+
+import dataclasses
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from .examples import Streamed
+
+SMALL_BYTES = 2**25  # an array that is worth holding whole, for speed
+
+
+def in_chunks(values: Any, size: int = 1024) -> Iterator[Any]:
+    for start in range(0, len(values), size):
+        yield np.asarray(values[start : start + size])
+
+
+@dataclasses.dataclass
+class Gathered(Streamed):
+    keys: Any
+    read: Callable[[Any], Any]  # from some keys to their rows
+    shape: tuple[int, ...]
+    dtype: str
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return dataclasses.replace(self, keys=self.keys[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.asarray(self.read(self.keys), dtype or self.dtype)
+
+    def whole_if_small(self) -> Any:
+        size = len(self) * np.prod(self.shape) * np.dtype(self.dtype).itemsize
+        return self if size > SMALL_BYTES else np.concatenate(list(in_chunks(self)))
+
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        total = 0
+        for chunk in in_chunks(self):
+            is_text = chunk.dtype == object
+            data = "\0".join(chunk).encode() if is_text else chunk.tobytes()
+            total = zlib.crc32(data, total)
+        return self, total

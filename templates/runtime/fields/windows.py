@@ -1,0 +1,154 @@
+"""The input `past` and the output `future`: windows on a series."""
+
+import dataclasses
+import sys
+import zlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples, Streamed
+from ..data.rows import Rows
+from ..data.survey import Survey
+from ..data.timeline import Timeline
+from .amount import Amount
+from .base import Columns, Port, spread
+from .numbers import Numbers
+
+
+@dataclasses.dataclass
+class Windows(Streamed):
+    """Stretches of a table's rows, which are gathered as batches need them."""
+
+    table: Any
+    starts: Any
+    steps: int
+    timeline: Timeline
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return dataclasses.replace(self, starts=self.starts[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.asarray(
+            self.table[self.starts[:, None] + np.arange(self.steps)], dtype
+        )
+
+    def covered(self) -> Any:
+        """The numbers of the rows that some window holds."""
+        edges = np.bincount(self.starts, minlength=len(self.table) + 1)
+        edges -= np.bincount(self.starts + self.steps, minlength=len(edges))
+        return np.flatnonzero(edges.cumsum())
+
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        return self, zlib.crc32(self.table[self.covered()].tobytes())
+
+
+def rows_under(examples: Examples) -> Examples:
+    """One field's windows as the rows that they cover, each once."""
+    [(name, values)] = (examples.inputs | examples.targets).items()
+    if isinstance(values, Windows):
+        covered = values.covered()
+        rows, places = values.table[covered], values.timeline.times[covered]
+    else:
+        rows, places = values.reshape(-1, values.shape[-1]), None
+    parts = ({name: rows}, {}) if examples.inputs else ({}, {name: rows})
+    return Examples(examples.source, *parts, ids=places)
+
+
+def with_table(values: Any, convert: Any) -> Any:
+    if isinstance(values, Windows):
+        return dataclasses.replace(values, table=convert(values.table))
+    return convert(values)
+
+
+class Past(Numbers):
+    """The rows before a moment. It reads a whole table, which `read_series` then cuts."""
+
+    def __init__(self, columns: Sequence[str], steps: int) -> None:
+        super().__init__(columns, missing=None)
+        self.steps, self.shape = steps, (steps, len(columns))
+
+    def read(self, rows: Rows) -> Any:
+        return np.column_stack([rows.numbers(name) for name in self.names])
+
+    def learn(self, training: Examples) -> None:
+        super().learn(rows_under(training))
+
+    def as_array(self, values: Any) -> Any:
+        return with_table(values, super().as_array)
+
+    def survey(self, training: Examples) -> Survey:
+        return super().survey(rows_under(training))
+
+    def check_new(self, examples: Examples, survey: Survey) -> None:
+        super().check_new(rows_under(examples), survey)
+
+    def ports(self, training: Examples) -> list[Port]:
+        sample = np.asarray(training.x[:8], "float32")
+        about = f"Its last {self.steps} values, the oldest first."
+        return [
+            Port(name, sample[..., at], about) for at, name in enumerate(self.names)
+        ]
+
+    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+        return stack(ports, 2)
+
+
+class Future(Amount):
+    """The rows from a moment on. With `is_flat`, the model has no axis for its one column."""
+
+    def __init__(
+        self, columns: Sequence[str], steps: int, is_flat: bool = False, **options: Any
+    ) -> None:
+        super().__init__(columns, **options)
+        self.steps, self.is_flat = steps, is_flat
+
+    def read(self, rows: Rows) -> Any:
+        y = np.column_stack([rows.numbers(name) for name in self.names])
+        self.require_logarithms(rows, y)
+        return y
+
+    def learn(self, training: Examples) -> None:
+        super().learn(rows_under(training))
+
+    def check(self, examples: Examples) -> None:
+        super().check(rows_under(examples))
+
+    def as_array(self, values: Any) -> Any:
+        return with_table(values, super().as_array)
+
+    def targets(self, y: Tensor) -> Tensor:
+        return y[..., 0] if self.is_flat else y
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return self.in_units(outputs[..., None] if self.is_flat else outputs)
+
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        return spread(heading, predictions, self.names)
+
+    def laid_out(self, columns: Columns, examples: Examples) -> Columns:
+        """A row for each step, with its series and its time."""
+        past = next(
+            values for values in examples.inputs.values() if isinstance(values, Windows)
+        )
+        line, last = past.timeline, past.starts + past.steps - 1
+        time, by = line.headings
+        where = {by: np.repeat(line.series[last], self.steps)} if by else {}
+        where[time] = line.after(last, self.steps).ravel()
+        if twice := where.keys() & columns.keys() - {"id"}:
+            sys.exit(f"Two columns would be named {min(twice)!r}: set `infer.columns`.")
+        steps = {
+            heading: (
+                np.ravel(values)
+                if np.ndim(values) == 2
+                else np.repeat(values, self.steps)
+            )
+            for heading, values in columns.items()
+        }
+        ids = {"id": steps.pop("id")} if "id" in steps else {}
+        return ids | where | steps

@@ -1,0 +1,113 @@
+"""Opening a pretrained network: from a hub, a folder, a run or a file."""
+
+import functools
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from ..backend.files import one_line, reading
+from ..backend.optional import tensorflow_for
+from ..backend.quiet import import_quietly
+from ..record import read_record
+from .hub_files import HUB, HubFolder
+from .weights import load_weights
+
+HUB_PACKAGES = '"keras-hub==0.32.*" "keras==3.15.*" huggingface_hub safetensors'
+
+
+def keras_hub_for(source: str) -> Any:
+    try:
+        library = import_quietly("keras_hub")
+    except Exception as error:  # with another Keras than its own, it raises many kinds
+        problem = (
+            f"{source} needs KerasHub, which did not load ({one_line(error)[:120]})"
+        )
+        sys.exit(f"{problem}: pip install {HUB_PACKAGES}")
+    if sys.modules.get("tensorflow"):
+        tensorflow_for(source)
+    return library
+
+
+def is_keras_file(source: str) -> bool:
+    """Or a run that holds one."""
+    return source.endswith(".keras") or os.path.isfile(os.path.join(source, "run.json"))
+
+
+def open_keras_file(source: str) -> keras.Model:
+    """A run gives the weights that its own infer.py uses."""
+    path, weights = source, None
+    if os.path.isdir(source):
+        record, saved = read_record(source), sorted(Path(source).glob("*.keras"))
+        if not (record["finished"] and saved):
+            sys.exit(f"{source} holds no finished run with a .keras file.")
+        path, weights = str(saved[0]), os.path.join(source, record["weights"])
+    with reading(path) as local:
+        network = keras.models.load_model(local, compile=False)
+    if weights:
+        load_weights(network, weights)
+    return network
+
+
+def pixel_scaling(library: Any, folder: str) -> dict[str, Any]:
+    """The `scale` and `offset` that take raw pixels to what the network was trained on."""
+    described = Path(folder, "preprocessor_config.json")
+    if described.is_file():
+        facts = json.loads(described.read_bytes())
+        factor = (
+            facts.get("rescale_factor", 1 / 255) if facts.get("do_rescale", True) else 1
+        )
+        pairs = [(0, 1)] * 3
+        if facts.get("do_normalize", True):
+            pairs = list(zip(facts["image_mean"], facts["image_std"], strict=True))
+        return {
+            "scale": [factor / std for _, std in pairs],
+            "offset": [-mean / std for mean, std in pairs],
+        }
+    converter = library.layers.ImageConverter.from_preset(folder)
+    if converter is None:
+        raise ValueError("it does not say how its pixels are scaled")
+    config = converter.get_config()
+    return {"scale": config["scale"] or 1, "offset": config["offset"] or 0}
+
+
+def open_backbone(
+    source: str,
+    revision: str | None,
+    image_shape: tuple[int, ...] | None,
+    with_weights: bool,
+) -> tuple[keras.Model, dict[str, Any]]:
+    """The network, and its resolved revision and scaling. A text model has no `image_shape`."""
+    if is_keras_file(source):
+        return open_keras_file(source), {}
+    library, folder = keras_hub_for(source), source
+    if source.startswith(HUB):
+        fetched = HubFolder(source, "config.json", revision)
+        folder, revision = fetched.path, fetched.revision
+        described = json.loads(Path(folder, "config.json").read_bytes())
+        is_native = "registered_name" in described
+        if with_weights:
+            fetched.fetch_weights(is_native)
+        if (
+            image_shape and "pretrained_cfg" not in described
+        ):  # where timm has its scaling
+            fetched.fetch(
+                "image_converter.json" if is_native else "preprocessor_config.json"
+            )
+    load = functools.partial(library.models.Backbone.from_preset, folder)
+    try:
+        fixed = keras.tree.flatten(load(load_weights=False).input)[0].shape[1:]
+        if (len(fixed) == 3) != bool(image_shape):
+            sys.exit(
+                f"{source} takes {'images' if len(fixed) == 3 else 'text'}, but is given another input."
+            )
+        is_resized = image_shape and None not in fixed and fixed != image_shape
+        options = {"image_shape": image_shape} if is_resized else {}
+        network = load(load_weights=with_weights, **options)
+        scaling = pixel_scaling(library, folder) if image_shape else None
+    except Exception as error:  # KerasHub and the libraries below it raise many kinds
+        sys.exit(f"Could not load {source}: {one_line(error)}")
+    return network, {"revision": revision, "scaling": scaling}

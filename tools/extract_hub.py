@@ -1,0 +1,84 @@
+"""Writes dsl/catalog/hub.json. Run it in the environment that `make test-hub` makes.
+
+It fetches each model's description and tokenizer, and the weights only of those that work by patches.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tpugen.templates.runtime.data.tokenizing import fetch_tokenizer
+from tpugen.templates.runtime.keras_private import all_layers
+from tpugen.templates.runtime.model.backbones import open_backbone
+
+TEXT_MODELS = (
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/all-MiniLM-L12-v2",
+    "distilbert/distilbert-base-uncased",
+    "distilbert/distilgpt2",
+    "google-bert/bert-base-cased",
+    "google-bert/bert-base-multilingual-cased",
+    "google-bert/bert-base-uncased",
+    "FacebookAI/roberta-base",
+    "openai-community/gpt2",
+)
+IMAGE_MODELS = (
+    "timm/resnet18.a1_in1k",
+    "timm/resnet50.a1_in1k",
+    "google/vit-base-patch16-224",
+    "facebook/dinov2-small",
+)
+USUAL_SHAPE = (224, 224, 3)
+
+
+def counts(network: keras.Model) -> dict[str, Any]:
+    trainable = sum(int(keras.ops.size(weight)) for weight in network.trainable_weights)
+    return {"trainable": trainable, "non_trainable": network.count_params() - trainable}
+
+
+def text_facts(source: str) -> dict[str, Any]:
+    network, _ = open_backbone(source, None, None, with_weights=False)
+    described = json.loads(fetch_tokenizer(source, None)["tokenizer"])
+    deciding = [described["normalizer"], described["pre_tokenizer"], described["model"]["vocab"]]
+    return counts(network) | {
+        "width": network.hidden_dim,
+        "vocabulary": network.vocabulary_size,
+        "looks_ahead": "GPT" not in type(network).__name__,
+        "longest": network.max_sequence_length,
+        "tokenizer": hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:12],
+    }
+
+
+def loads_at(source: str, shape: tuple[int, ...]) -> bool:
+    try:
+        open_backbone(source, None, shape, with_weights=True)
+    except SystemExit:
+        return False
+    return True
+
+
+def image_facts(source: str) -> dict[str, Any]:
+    network, _ = open_backbone(source, None, USUAL_SHAPE, with_weights=False)
+    inputs = keras.tree.map_structure(lambda _: keras.Input(USUAL_SHAPE), network.input)
+    *sides, width = network(inputs).shape[1:]
+    facts = counts(network) | {"width": width}
+    if len(sides) == 2:
+        has_statistics = any(isinstance(layer, keras.layers.BatchNormalization) for layer in all_layers(network))
+        return facts | {"stride": USUAL_SHAPE[0] // sides[0], "convolution": True, "batch_norm": has_statistics}
+    [patch] = set(keras.tree.flatten(network.patch_size))
+    facts |= {"side": USUAL_SHAPE[0], "patch": patch, "extra_tokens": sides[0] - (USUAL_SHAPE[0] // patch) ** 2}
+    return facts | {"resizes": loads_at(source, (8 * patch, 6 * patch, 3))}
+
+
+def main() -> None:
+    found = {f"hf://{name}": text_facts(f"hf://{name}") for name in TEXT_MODELS}
+    found |= {f"hf://{name}": image_facts(f"hf://{name}") for name in IMAGE_MODELS}
+    lines = ",\n".join(f"{json.dumps(source)}: {json.dumps(facts)}" for source, facts in found.items())
+    (Path(__file__).parents[1] / "dsl/catalog/hub.json").write_text(f"{{\n{lines}\n}}\n")
+
+
+if __name__ == "__main__":
+    main()
