@@ -70,7 +70,7 @@ def image_facts(source: str) -> dict[str, Any]:
         return facts | {"stride": USUAL_SHAPE[0] // sides[0], "convolution": True, "batch_norm": has_statistics}
     [patch] = set(keras.tree.flatten(network.patch_size))
     facts |= {"side": USUAL_SHAPE[0], "patch": patch, "extra_tokens": sides[0] - (USUAL_SHAPE[0] // patch) ** 2}
-    return facts | {"resizes": loads_at(source, (8 * patch, 6 * patch, 3))}
+    return facts | {"resizes": loads_at(source, (8 * patch, 8 * patch, 3))}
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ def _features(layer: Made, facts: dict[str, Any], shape: Shape) -> Shape:
         raise Refused(f"{name} needs an input of (height, width, 3), but gets {shape}", hint=hint)
     if "stride" in facts:
         return (*(-(-side // facts["stride"]) for side in shape[:2]), facts["width"])
-    if not facts["resizes"] and shape[:2] != (side := facts["side"],) * 2:
+    if shape[:2] != (side := max(shape[:2]) if facts["resizes"] else facts["side"],) * 2:
         raise Refused(
             f"{name} needs {side} x {side} pixels, not {shape}", hint=f"add `Resizing({side}, {side})` before it"
         )

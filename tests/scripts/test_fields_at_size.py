@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
+from PIL import Image
 
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, peak_megabytes
@@ -70,3 +72,40 @@ def test_a_lazy_source_larger_than_memory(project):
     print(f"RESULT {count * row / 1e9:.0f} GB from a lazy source, peak MB: {peak:.0f}")
     assert peak < 2000 and job.json("history", "whole")["val_accuracy"][-1] > 0.95
     assert_weights(job.stop_at(250).train().weights(), job.weights("whole"))
+
+
+def many_files(kind, count):
+    """Each decodes to far more than it takes on the disk."""
+    if kind == "texts":
+        pd.DataFrame(
+            {"text": [f"a few words {index % 50}" for index in range(count)], "y": np.arange(count) % 2}
+        ).to_csv("t.csv")
+        top = 'input words = text("text", length=512, vocabulary=60); output y = label("y", classes=2)'
+        return top, 'table("t.csv")', "Embedding(words.size, 2); GlobalAveragePooling1D(); Dense(1)"
+    for index in range(count):
+        for folder in (f"{kind}/a", f"{kind}/b"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            if kind == "masks":
+                Image.new("L", (8, 8)).save(f"{folder}/{index}.png")
+            elif index % 2 == folder.endswith("b"):
+                soundfile.write(f"{folder}/{index}.wav", np.zeros(80), 8000)
+    if kind == "clips":
+        top = 'input clip = audio("file", rate=8000, seconds=4); output y = label("label", classes=2)'
+        return top, 'folders("clips")', "Dense(1)"
+    top = 'input photo = image("image", shape=(256, 256, 1)); output y = mask("mask", classes=2)'
+    return top, 'paired(image="masks/a", mask="masks/b")', "Conv2D(1, 1)"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("kind", "count"), [("texts", 30_000), ("clips", 600), ("masks", 400)])
+def test_memory_follows_the_index(project, kind, count):
+    """Decoded, the larger set would add 550 MB or more."""
+    peaks = {}
+    for size in (count, 10 * count):
+        top, source, model = many_files(kind, size)
+        dataset = f"source = {source}; validation = split(0.02); batch = 8"
+        peaks[size] = peak_megabytes(
+            project(named(top, dataset=dataset, model=model, train="length = 50 steps"), f"n{size}")
+        )
+    print(f"RESULT peak MB, {kind}: {peaks}")
+    assert peaks[10 * count] < peaks[count] + 200

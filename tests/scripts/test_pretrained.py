@@ -55,7 +55,8 @@ def test_an_application_has_taps(project):
         project(text.replace("pw_1", "pw1"), "typo").script.build_model()
 
 
-def test_a_failed_download_is_one_line(project):
+def test_a_failed_download_is_one_line(project, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # between its tries
     pytest.importorskip("huggingface_hub")
     with pytest.raises(SystemExit, match=r"^Could not fetch hf://no/such-model \([^\n]*give a local folder.$"):
         HubFolder("hf://no/such-model", "config.json")

@@ -60,7 +60,7 @@ def test_membrane(project):
         for kind in ("image", "label"):
             (folder := Path("first" if index < 24 else "last", kind)).mkdir(parents=True, exist_ok=True)
             shutil.copy(real(f"membrane/{kind}/{index}.png"), folder)
-    job = example(project, "membrane").train("--folder", "first").infer("--input", "last/image", "--output", "found")
+    example(project, "membrane").train("--folder", "first").infer("--input", "last/image", "--output", "found")
     true, found = (
         np.ravel([Image.open(f"{folder}/{at}.png") for at in range(24, 30)]) for folder in ("last/label", "found")
     )

@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -99,7 +99,7 @@ def loaded_ahead(
 
     count = min(os.cpu_count() or 1, 32)
     threads = ThreadPoolExecutor(count)
-    pending: collections.deque[Future[list[Tensor]]] = collections.deque()
+    pending: collections.deque[Any] = collections.deque()
     try:
         for rows in batches:
             pending.append(threads.submit(load, rows))

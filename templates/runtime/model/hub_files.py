@@ -1,6 +1,7 @@
 """Files of a model on Hugging Face, at one revision."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -19,14 +20,15 @@ class HubFolder:
 
     def __init__(self, source: str, first: str, revision: str | None = None) -> None:
         self.hub = library_for(f"Fetching {source}", "huggingface_hub")
-        self.hub.logging.set_verbosity_error()
+        self.errors = library_for(f"Fetching {source}", "huggingface_hub.errors")
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # of its retries
         self.source, self.revision = source, revision
         self.path = os.path.dirname(self.require([first]))
         self.revision = os.path.basename(self.path)
 
     def fetch(self, name: str) -> str | None:
         """Its path on this disk, or None where the model has no such file."""
-        repository, errors = self.source.removeprefix(HUB), self.hub.errors
+        repository, errors = self.source.removeprefix(HUB), self.errors
         try:
             return str(
                 self.hub.hf_hub_download(repository, name, revision=self.revision)
