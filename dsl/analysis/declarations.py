@@ -97,6 +97,18 @@ def _classes_problem(declared: Declaration) -> _Problem | None:
     return None
 
 
+def format_problem(format: str | None) -> tuple[str, str] | None:
+    """Of a date's format, with a hint."""
+    if format is None:
+        return None
+    found, hint = re.findall("%(.)", format.replace("%%", "")), 'write it as Python does, such as "%d.%m.%Y %H:%M"'
+    if not found or set(found) - set("aAwdbBmyYHIpMSfzZjUWcxXGuV"):
+        return "this is not a date's format", hint
+    if len(set(found)) < len(found) or ("M" in found and not {"H", "I"} & set(found)):
+        return "`%m` is the month and `%M` the minute, and each part comes once", hint
+    return None
+
+
 def _text_problem(declared: Declaration) -> _Problem | None:
     tokenizer, vocabulary = declared["tokenizer"].value, declared["vocabulary"].value
     if tokenizer is None and vocabulary is None:
@@ -137,6 +149,8 @@ def _problem(declared: Declaration, role: str) -> _Problem | None:
             return _numbers_problem(declared)
         case "date" if len(set(parts := declared["parts"].value)) < max(len(parts), 1):
             return "parts", "`parts` needs one or more parts, each once", ""
+        case "date" if problem := format_problem(declared["format"].value):
+            return "format", *problem
         case "text":
             return _text_problem(declared)
         case "mask" if (declared.size or 0) > _MOST_MASK_CLASSES:

@@ -9,6 +9,7 @@ from ..plan.settings import Dataset, Source, Split
 from . import codes
 from .calls import word_argument
 from .dataset import batch_of
+from .declarations import format_problem
 from .settings import Settings
 from .values import Val, blame
 
@@ -43,6 +44,8 @@ def _source(settings: Settings, name: str) -> Source | None:
     if kind == first.value.path and kind in ("table", "series"):  # what it leaves out comes from the training table
         shared = {key: each for key, each in first.arguments.items() if key not in ("start", "end")}
         val = replace(val, arguments={**shared, **val.arguments})
+    if kind == "series" and (problem := format_problem(word_argument(val, "format").value)):
+        blame(settings.report, codes.WRONG_VALUE, problem[0], val.arguments["format"], problem[1])
     if kind == "series" and word_argument(val, "time").value is None:
         settings.complain(codes.MISSING, name, "a series needs `time`", 'name its column, as in time="date"')
     found = {slot: word_argument(val, slot).setting() for slot in WORDS[kind].slots if slot not in _PICKING}

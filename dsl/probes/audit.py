@@ -195,7 +195,8 @@ class Audit:
             each for each in self._plan.outputs if each.kind in ("number", "labels") or each.name in self._labels
         ]
         outputs = [each for each in outputs if each.word != "future"]
-        for name, column in self._columns(examples).items():
+        columns, problems = self._columns(examples), len(self.problems)
+        for name, column in columns.items():
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
                 self.problems.append(f"the column {name!r} is constant")
                 continue
@@ -205,6 +206,27 @@ class Audit:
                     self.problems.append(
                         f"the column {name!r} gives {target} away: alone, it predicts it almost perfectly"
                     )
+
+        for output in (each for each in outputs if each.kind == "number" and len(self.problems) == problems):
+            if terms := _terms_of(columns, examples.targets[output.name][:, 0]):
+                self.problems.append(
+                    f"the columns {_some(list(map(repr, terms)))} give the target away: it is a sum of them"
+                )
+
+
+def _terms_of(columns: dict[str, Any], y: Any) -> list[str]:
+    """A few columns of which the target is exactly a weighted sum."""
+    plain = {name: column[:5000, 0] for name, column in columns.items() if column.shape[1] == 1}
+    if not 1 < len(plain) <= 200:
+        return []
+    table = np.column_stack([*plain.values(), y[:5000]]).astype(float)
+    table = table[~np.isnan(table).any(1)]
+    if len(table) < 5 * len(plain) or not table[:, -1].std():
+        return []
+    scaled = (table - table.mean(0)) / np.maximum(table.std(0), 1e-30)
+    weights = np.linalg.lstsq(scaled[:, :-1], scaled[:, -1], rcond=None)[0]
+    is_exact = np.std(scaled[:, :-1] @ weights - scaled[:, -1]) < 1e-4
+    return [name for name, weight in zip(plain, weights, strict=True) if is_exact and abs(weight) > 1e-3]
 
 
 def _explained(column: Any, y: Any, output: OutputField) -> float:

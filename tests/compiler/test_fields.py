@@ -56,6 +56,8 @@ def with_photo(*pairs):
         (edited('"rooms"', '"AREA"'), "E310", "listed twice"),
         (edited('["area", "rooms"]', '"pixel*"'), "E310", "needs the number of its columns"),
         (edited('numbers(["area", "rooms"])', 'number("area")'), "E310", "is not an input"),
+        (edited('numbers(["area", "rooms"])', 'date("d", format="%d/%M/%Y")'), "E310", "`%M` the minute"),
+        (edited('numbers(["area", "rooms"])', 'date("d", format="dd.mm.yyyy")'), "E310", "not a date's format"),
         (edited("input facts =", "input facts"), "E001", "expected `=`"),
         (edited('metrics=["mae"]', 'metrics=["auc"]'), "E305", "does not suit `price`, which is a number"),
         (edited('metrics=["mae"]', "loss=Poisson()"), "E304", "sees standardized"),

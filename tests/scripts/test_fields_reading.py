@@ -249,3 +249,9 @@ def test_folders_and_builtins_have_columns(project):
     train = 'length = 5 epochs; optimizer = Adam(0.02); loss = CategoricalCrossentropy(from_logits=true); class_weights = "balanced"'
     job = project(named(top, dataset=dataset, model="Flatten(); Dense(digit.size)", train=train), "digits")
     assert job.train().infer().json("report")["accuracy"] > 0.9
+
+
+def test_audit_finds_columns_that_add_up_to_the_target(cli):
+    homes().assign(price=lambda rows: rows.area + 40 * rows.rooms).to_csv("homes.csv", index=False)
+    Path("a.tpuspec").write_text(named())
+    assert "the columns 'area', 'rooms' give the target away" in cli("audit", "a.tpuspec", status=1)

@@ -120,3 +120,46 @@ def test_a_test_set_leaves_the_validation_report(project, targets):
     os.remove("homes.csv"), os.remove("submission.csv")
     job.infer()
     assert len(pd.read_csv("submission.csv")) == 30
+
+
+def test_rows_in_memory_keep_their_own_values(project, capsys):
+    frame = homes().assign(city=lambda rows: rows.city.map({"Oslo": "None", "Lima": 2.5}))
+    frame.assign(city=frame.city.replace(2.5, "2,5")).to_csv("homes.csv", index=False, sep=";", decimal=",")
+    trained, rows = project(named()).train().infer_script.load(), frame[10:30][["area", "rooms", "city"]]
+    wanted = trained.predict("homes.csv").price[10:30]
+    assert "pandas reads that word as a gap" in capsys.readouterr().out
+    shouted = [
+        {name.upper() if at % 2 else name: cell for name, cell in row.items()}
+        for at, row in enumerate(rows.to_dict("records"))
+    ]
+    for given in (rows, rows.to_dict(), dict(rows) | {"rooms": rows.rooms.sort_values()}, shouted):
+        np.testing.assert_allclose(trained.predict(given).price, wanted, rtol=1e-6)
+
+    def prices(areas):
+        return list(trained.predict({"area": areas, "rooms": [2] * len(areas), "city": ["None"] * len(areas)}).price)
+
+    assert prices([1.234, "120,50"]) == prices([1.234, 120.5])
+    assert prices(np.ma.masked_less([-999, 50], 0)) == prices([None, 50])
+    with pytest.raises(ValueError, match=r"'1.200' is ambiguous"):
+        prices(["1.200"])
+    Path("gap.csv").write_text("area,rooms,city\n50,2,None\n,,\n60,2,None\n")
+    assert (
+        len(trained.predict("gap.csv")) == 2
+        and "skipped 1 rows with every cell empty, first row 3" in capsys.readouterr().out
+    )
+
+
+def test_one_image_is_one_row(project):
+    x = save_arrays()["x_train"]
+    top = 'input photo = image("x_train", shape=(8, 8, 3)); output y = label("y_train", classes=3)'
+    job = project(
+        named(top, dataset='source = npz("data.npz"); batch = 8', model="Flatten(); Dense(3)", train="length = 1 step")
+    )
+    trained = job.train().infer_script.load()
+    assert [len(trained.predict(given)) for given in (x[0], x[0, :6, :7], x[0, ..., 0], x[:5], x[:5, ..., 0])] == [
+        1,
+        1,
+        1,
+        5,
+        5,
+    ]

@@ -82,6 +82,22 @@ class LazyRows(ColumnRows):
         return {name: self.lazy(name) for name in wanted.large} | held
 
 
+def aligned(source: str, columns: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Columns that are Series or dicts are joined by their keys, as in pandas."""
+    keyed = {name: cells for name, cells in columns.items() if hasattr(cells, "keys")}
+    keys, found = list(next(iter(keyed.values()), {}).keys()), dict(columns)
+    for name, cells in keyed.items():
+        if list(cells.keys()) != keys:
+            if not len(set(keys)) == len(keys) == len(cells) or set(
+                cells.keys()
+            ) != set(keys):
+                sys.exit(f"{source}: {name!r} has another index than the first column.")
+            found[name] = [cells[key] for key in keys]
+        elif isinstance(cells, Mapping):
+            found[name] = list(cells.values())
+    return found
+
+
 def python_rows(
     source: str, given: Any, id: str | None = None, homes: Sequence[str] = ("",)
 ) -> ColumnRows:
@@ -94,7 +110,7 @@ def python_rows(
             columns.setdefault(given.index.name, given.index)
         return ColumnRows(source, columns, id, homes)
     if isinstance(given, Mapping):
-        return ColumnRows(source, given, id, homes)
+        return ColumnRows(source, aligned(source, given), id, homes)
     if isinstance(given, tuple | str) or not hasattr(given, "__len__"):
         kinds = "a dict of arrays, a DataFrame, or rows that have `len` and an index"
         sys.exit(f"{source} must give {kinds}, not a {type(given).__name__}.")

@@ -1,6 +1,7 @@
 """The inputs `category` and `one_hot`."""
 
 import collections
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,14 +16,23 @@ from ..data.survey import Survey
 from .base import Input, Port
 
 
+def category_key(text: str) -> str:
+    """As `fold`, and "2,5" is "2.5"."""
+    return (
+        re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", name)
+        if "," in (name := fold(text))
+        else name
+    )
+
+
 def commonest(texts: Any, room: int, kept: Sequence[str]) -> list[str]:
     """Each in its commonest spelling, after those that stored weights know already."""
     counts: collections.Counter[str] = collections.Counter()
     spelled: dict[str, str] = {}
     for text, count in collections.Counter(texts).most_common():
-        counts[name := fold(text)] += count
+        counts[name := category_key(text)] += count
         spelled.setdefault(name, text)
-    skipped = {*MISSING_LABELS, *map(fold, kept)}
+    skipped = {*MISSING_LABELS, *map(category_key, kept)}
     names = sorted(counts.keys() - skipped, key=lambda name: (-counts[name], name))
     return [*kept, *(spelled[name] for name in names)][:room]
 
@@ -57,11 +67,11 @@ class OneHot(Input):
         """For each different text. 0 is missing, rare or unseen."""
         if not hasattr(self, "known"):
             self.known = {
-                name: {fold(value): id for id, value in enumerate(values, 1)}
+                name: {category_key(value): id for id, value in enumerate(values, 1)}
                 for name, values in self.learned["values"].items()
             }
         known = self.known[column]
-        return {text: known.get(fold(text), 0) for text in dict.fromkeys(texts)}
+        return {text: known.get(category_key(text), 0) for text in dict.fromkeys(texts)}
 
     def as_array(self, values: Any) -> Any:
         ids = np.empty(values.shape, "int32")
@@ -87,19 +97,24 @@ class OneHot(Input):
             unknown = [
                 text
                 for text, id in self.ids_of(column, texts).items()
-                if not id and fold(text) not in MISSING_LABELS
+                if not id and category_key(text) not in MISSING_LABELS
             ]
             if count := sum(map(set(unknown).__contains__, texts)):
                 cells = f"{count} of {len(texts)} cells of {column!r}"
                 such = f"rare or unseen in training, such as {shortened(unknown[0])}"
                 print(f"{examples.source}: {cells} are {such}.")
+            if "none" in self.known[column] and (count := np.sum(texts == "")):
+                cells = f"{count} cells of {column!r} are missing, and so not the category 'None'"
+                print(
+                    f"Warning: {examples.source}: {cells}; pandas reads that word as a gap."
+                )
 
     def ports(self, training: Examples) -> list[Port]:
         about = "Text, even where it is a number. Anything else than `values` counts as missing."
         ports = []
         for column, texts in zip(self.rooms, training.x.T, strict=True):
             values = self.learned["values"][column]
-            plain = [fold(value) for value in values]
+            plain = [category_key(value) for value in values]
             decimals = [f"{name}.0" for name in plain if name.lstrip("-").isdecimal()]
             found = self.ids_of(column, [*values, *plain, *decimals, *texts])
             ids = {text: id for text, id in found.items() if id}

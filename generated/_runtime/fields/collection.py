@@ -7,6 +7,7 @@ import numpy as np
 
 from ..backend.interface import Tensor
 from ..data.examples import UNNAMED, Examples
+from ..data.names import shortened
 from ..data.survey import Survey
 from .base import Field, Input, Learned, Output
 
@@ -92,6 +93,17 @@ class Fields:
         inputs = {n: f.survey(training.of(n)) for n, f in self.inputs.items()}
         outputs = {n: {"classes": f.classes()} for n, f in self.outputs.items()}
         return self.filed(inputs | outputs)
+
+    def misordered(self, examples: Examples, survey: Survey) -> str | None:
+        """What stored weights, by their survey, have in another order than these fields."""
+        orders = {n: f.order(examples.of(n)) for n, f in self.inputs.items()}
+        orders |= {n: {"classes": f.classes()} for n, f in self.outputs.items()}
+        for name, stated in orders.items():
+            for part, now in stated.items():
+                before = list(self.share(survey, name).get(part, now))
+                if before != now and sorted(before) == sorted(now):
+                    return f"has its {part} in the order {shortened(before, 400)}"
+        return None
 
     def prepare(self, raw: Mapping[str, Tensor]) -> Any:
         """From a raw batch of each input to what the model takes."""

@@ -85,7 +85,9 @@ class Photo(Pixels):
         pixels = np.asarray(cell)
         if pixels.shape == (np.prod(self.shape),):
             pixels = pixels.reshape(self.shape)
-        is_picture = pixels.ndim == 2 or pixels.shape[2:] in ((1,), (3,), (4,))
+        # A row of one image's pixels is no picture.
+        is_grey = pixels.ndim == 2 and pixels.shape[1] > 4
+        is_picture = is_grey or pixels.shape[2:] in ((1,), (3,), (4,))
         is_resizable = (
             is_picture and pixels.dtype == np.uint8 and self.shape[2:] != (2,)
         )

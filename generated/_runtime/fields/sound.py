@@ -23,6 +23,8 @@ from .file_columns import cells_or_paths, column_or_pattern
 class Sound(Input):
     """Mono samples from -1 to 1. A clip is cut, or padded with silence, at its end."""
 
+    takes_arrays = True
+
     def __init__(self, column: str, rate: int, samples: int) -> None:
         super().__init__((samples,))
         self.column, self.rate = column, rate

@@ -185,6 +185,9 @@ class Run(RunState):
         self.backend.adapt_model(model)
         if flags.init_from:
             load_weights_or_checkpoint(model, flags.init_from)
+            survey = self.record_before.get("data", {})
+            if problem := self.fields.misordered(self.batches.examples, survey):
+                print(f"Warning: {flags.init_from} {problem}, and the spec does not.")
         for split in self.splits:
             self.fields.check(split.examples)
         self.record = new_record(self, sum(map(self.shortened, phase_steps)))

@@ -1,12 +1,14 @@
 """Input pipelines on tf.data: which rows make each batch, and fetching them ahead."""
 
 import atexit
+import collections
 import contextlib
 import functools
 import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -25,6 +27,9 @@ class HostReads:
     def __init__(self) -> None:
         self.changed, self.active, self.is_ending = threading.Condition(), 0, False
         self.has_read = False
+        # Collected from one of its own threads, a pipeline would wait for itself.
+        # So the latest are kept until they have long been still.
+        self.latest: collections.deque[object] = collections.deque(maxlen=4)
         atexit.register(self.end)
 
     def read(self, array: Any, rows: Any) -> Any:
@@ -44,9 +49,10 @@ class HostReads:
     def end(self) -> None:
         """Wait until the pipelines have been still for a moment."""
         with self.changed:
-            self.is_ending = True
-            while self.has_read and (self.changed.wait(0.1) or self.active):
-                pass
+            self.is_ending, give_up = True, time.monotonic() + 30
+            while self.has_read and time.monotonic() < give_up:
+                if not (self.changed.wait(0.1) or self.active):
+                    break
 
 
 HOST_READS = HostReads()

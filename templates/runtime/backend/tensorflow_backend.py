@@ -19,7 +19,13 @@ from ..keras_private import (
 )
 from .hardware import advise_on_unused_gpu
 from .interface import Backend, Batch, Step, Steps, Tensor, Variables
-from .pipeline import Pipeline, naming_failed_reads, pipeline_of
+from .pipeline import (
+    HOST_READS,
+    Pipeline,
+    fits_in_graph,
+    naming_failed_reads,
+    pipeline_of,
+)
 from .recipe import Recipe
 from .strategies import Strategy, make_strategy
 
@@ -81,7 +87,10 @@ class TensorFlow(Backend):
         return iterator
 
     def feed(self, recipe: Recipe, first_step: int = 0) -> Iterator[Any]:
-        return self.distribute(pipeline_of(recipe, first_step))
+        iterator = self.distribute(pipeline_of(recipe, first_step))
+        if not all(map(fits_in_graph, recipe.arrays)):
+            HOST_READS.latest.append(iterator)
+        return iterator
 
     @staticmethod
     def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:

@@ -3,6 +3,8 @@
 import sys
 import zipfile
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,13 @@ def cell_text(cell: Any) -> str:
 
 def as_column(values: Any) -> Any:
     """An array with a row for each value, whatever those are."""
+    if np.ma.is_masked(values):
+        is_numeric = values.dtype.kind in "biuf"
+        return (
+            values.astype(float).filled(np.nan)
+            if is_numeric
+            else values.astype(object).filled("")
+        )
     if hasattr(values, "__array__"):
         return values if isinstance(values, np.memmap) else np.asarray(values)
     cells = np.fromiter(values, object)
@@ -69,15 +78,33 @@ class ColumnRows(Rows):
             sys.exit(f"{self.source}: the columns differ in length: {lengths}.")
         if not len(self):
             sys.exit(f"{self.source} has no rows.")
-        written = {
-            name: self.texts(name)
-            for name in wanted.numbers
-            if self.held[name].dtype.kind not in "biuf"
+        self.parsed = self.parse(
+            [
+                name
+                for name in wanted.numbers
+                if self.held[name].dtype.kind not in "biuf"
+            ]
+        )
+
+    def parse(self, names: Sequence[str]) -> dict[str, Any]:
+        """Of columns that hold text. A cell that is a number already stays as it is."""
+        written, stored = {}, {}
+        for name in names:
+            cells, written[name] = self.held[name], self.texts(name)
+            is_number = np.array([isinstance(cell, Real | Decimal) for cell in cells])
+            stored[name] = is_number, cells[is_number].astype(float)
+            written[name][is_number] = "0"
+        if not names:
+            return {}
+        table = TextColumns(self.source, written, self.point)
+        parsed = {
+            name: values.copy()
+            for name, values in parse_numbers(table, names, names).items()
         }
-        self.parsed = {}
-        if written:
-            table = TextColumns(self.source, written)
-            self.parsed = parse_numbers(table, table.names, table.names)
+        for name, (is_number, values) in stored.items():
+            parsed[name][is_number] = values
+            self.refuse(name, np.abs(parsed[name]) > 3e38, "is too large")
+        return parsed
 
     def __len__(self) -> int:
         return len(next(iter(self.held.values())))

@@ -37,6 +37,10 @@ def order_shown(rows: Rows, column: str, texts: Any, known: str | None) -> str |
     if all(shown.values()):
         refuse(min(shown.values(), key=len), "has another order than other cells")
     order = next((order for order in ORDERS if shown[order]), known)
+    if known not in (None, order):
+        print(
+            f"Warning: {rows.source}: {column!r} is read {order}, though training's was not."
+        )
     if order is None:
         unclear = {text for text, at in found.items() if int(at[1]) != int(at[3])}
         refuse(unclear, "has a day and a month that could be swapped")

@@ -36,6 +36,7 @@ class Rows(abc.ABC):
     names: Sequence[str] = ()  # of the columns, once it is open
     numbering: Any = None  # where a reader would not count rows from 0
     file_column: str | None = None  # one that surely holds paths, not text
+    point: str | None = None  # the decimal mark that it has, or that training had
     homes: Sequence[str] = ("",)  # folders that a cell's path may start from
 
     @abc.abstractmethod

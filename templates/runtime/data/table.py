@@ -73,6 +73,8 @@ def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
 class Table:
     """With no `wanted` columns it finds the header by its looks, or numbers the columns."""
 
+    point: str | None = None  # its decimal mark, once its numbers have shown one
+
     def __init__(
         self,
         path: str,
@@ -170,8 +172,12 @@ class Table:
 class TextColumns(Table):
     """Columns of text that are in memory, to be read as a file's would be."""
 
-    def __init__(self, source: str, columns: Mapping[str, Any]) -> None:
-        self.path, self.separator, self.stores_numbers = source, ",", False
+    def __init__(
+        self, source: str, columns: Mapping[str, Any], point: str | None
+    ) -> None:
+        """Unless `point` is a comma, a point is decimal where no cell shows otherwise."""
+        self.path, self.stores_numbers = source, False
+        self.separator = ";" if point == "," else ","
         self.names, self.positions = list(columns), positions_of(list(columns))
         self.columns = [
             pa.chunked_array([cells], pa.string()) for cells in columns.values()

@@ -118,7 +118,7 @@ def parse_numbers(
         )
         plain = dict(zip(columns, found, strict=True))
     others = [name for name in columns if plain[name] is None]
-    point = point or decimal_mark(table[name] for name in others)
+    table.point = point = point or decimal_mark(table[name] for name in others)
     plain |= {name: parse_column(table, name, point) for name in others}
     may_be_empty = set(may_be_empty)
     for column, values in plain.items():

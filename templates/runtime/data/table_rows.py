@@ -66,10 +66,15 @@ def parse_with_care(
         tidy, quoting=csv.QUOTE_ALL
     )
     first_rows: list[list[str]] = []
-    numbers, spanning, misfit, start, longest = [], {}, "", 0, 1
+    emptied: list[int] = []  # rows that have cells, all of which are empty
+    numbers: list[int] = []
+    spanning, misfit, start, longest = {}, "", 0, 1
     for index, cells in enumerate(reader):
         record, start = "".join(lines[start : reader.line_num]), reader.line_num
-        if index < header.index + has_header or not "".join(cells).strip(BLANKS):
+        if index < header.index + has_header:
+            continue
+        if not "".join(cells).strip(BLANKS):
+            emptied += [index + first_number] * (len(cells) > 1 and bool(numbers))
             continue
         if (
             has_header
@@ -93,6 +98,9 @@ def parse_with_care(
     check_quotes(spanning, first_rows, separator)
     if misfit or not numbers:
         sys.exit(misfit or f"{path} has no rows below its header.")
+    if skipped := [number for number in emptied if number < numbers[-1]]:
+        rows = f"{len(skipped)} rows with every cell empty, first row {skipped[0]}"
+        print(f"{path}: skipped {rows}. They get no position and no prediction.")
     return parse_csv(tidy.getvalue().encode(), ",", width, 4 * longest), np.array(
         numbers
     )

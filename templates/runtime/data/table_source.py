@@ -47,6 +47,7 @@ class TableRows(Rows):
         """Each file has a decimal mark of its own."""
         names = wanted.numbers
         self.parsed = [read_numbers(table, names, names) for table in self.tables]
+        self.point = self.tables[0].point
 
     def __len__(self) -> int:
         return len(self.numbering)

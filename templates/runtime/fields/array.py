@@ -84,6 +84,8 @@ def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> 
 
 
 class Array(Input):
+    takes_arrays = True
+
     def __init__(
         self,
         column: str,

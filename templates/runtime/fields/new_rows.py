@@ -11,9 +11,10 @@ from ..backend.files import matching
 from ..data.arrays import read_npz
 from ..data.column_source import ColumnRows, npz_rows
 from ..data.lazy_source import python_rows
-from ..data.names import shortened
+from ..data.names import fold, shortened
 from .collection import Fields
 from .numbers import Numbers
+from .pixels import Pixels
 from .reading import wanted_by
 
 
@@ -24,11 +25,26 @@ def input_columns(fields: Fields) -> list[str]:
     return wanted_by(fields.inputs.values(), unopened).names
 
 
+def is_one_example(values: Any, fields: Fields) -> bool:
+    """Whether an array of pixels or samples has no axis for the rows."""
+    field = next(iter(fields.inputs.values()))
+    if values.dtype.kind not in "biuf" or values.shape[1:] == field.shape:
+        return False
+    if isinstance(field, Pixels):
+        return bool(
+            values.ndim == 2 and values.shape[1] != np.prod(field.shape)
+        ) or values.shape[2:] in ((1,), (3,), (4,))
+    return (
+        field.takes_arrays and values.ndim == len(field.shape) and field.shape != (1,)
+    )
+
+
 def unnamed_rows(source: str, values: Any, fields: Fields) -> ColumnRows:
     """They are the only column that the model reads, or else a table of all of them."""
     names = input_columns(fields)
     if len(names) == 1:
-        return ColumnRows(source, {names[0]: values})
+        is_one = isinstance(values, np.ndarray) and is_one_example(values, fields)
+        return ColumnRows(source, {names[0]: values[None] if is_one else values})
     values = values if isinstance(values, np.ndarray) else np.array(values, object)
     is_table = len(fields.inputs) == 1 and isinstance(fields.input, Numbers)
     if not is_table or values.shape[1:] != (len(names),):
@@ -56,8 +72,13 @@ def given_rows(
         homes += [os.path.dirname(path) for path in matching(like)[:1]]
     if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
         # As in a DataFrame, a key that only some rows have is a gap in the others.
-        names = dict.fromkeys(name for row in given for name in row)
-        given = {name: [row.get(name) for row in given] for name in names}
+        columns: dict[str, tuple[Any, list[Any]]] = {}
+        for index, row in enumerate(given):
+            for name, cell in row.items():
+                if fold(name) not in columns:
+                    columns[fold(name)] = name, [None] * len(given)
+                columns[fold(name)][1][index] = cell
+        given = dict(columns.values())
     if isinstance(given, np.ndarray) and given.dtype.names:
         given = {name: given[name] for name in given.dtype.names}
     if isinstance(given, list | tuple | np.ndarray):

@@ -85,6 +85,10 @@ class Numbers(Input):
         return Wanted(numbers=self.names)
 
     def read(self, rows: Rows) -> Any:
+        if rows.point == "," and not self.learned.keys() - {
+            "columns"
+        }:  # so it is training's
+            self.learned["point"] = rows.point
         values = np.empty((len(rows), *self.shape))
         for at, name in enumerate(self.names):
             values[:, at] = rows.numbers(name)

@@ -54,6 +54,7 @@ def read_fields(
 
     for field in inputs:
         if isinstance(field, Numbers):
+            rows.point = rows.point or field.learned.get("point")
             field.find_columns(rows, taken=[*needed, *others, rows.id or ""])
     of_targets = wanted_by(outputs.values(), rows)
     present = [name for name in of_targets.names if rows.has(name)]

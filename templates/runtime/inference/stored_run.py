@@ -14,7 +14,6 @@ from ..backend.files import path_exists, reading, write_json
 from ..backend.interface import Backend
 from ..backend.team import TEAM
 from ..data.examples import Examples, checksum
-from ..data.names import shortened
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..model.best_file import BEST_FILE, warn_unless_best
@@ -161,15 +160,8 @@ class StoredRun:
 
     def require_same_order(self, examples: Examples, fields: Fields) -> None:
         """With `--weights`, the spec may list classes or columns in another order."""
-        orders = {n: f.order(examples.of(n)) for n, f in fields.inputs.items()}
-        orders |= {n: {"classes": f.classes()} for n, f in fields.outputs.items()}
-        for name, stated in orders.items():
-            survey = fields.share(self.passport.get("data", {}), name)
-            for part, now in stated.items():
-                before = list(survey.get(part, now))
-                if before != now and sorted(before) == sorted(now):
-                    problem = f"{self.weights} has its {part} in the order {shortened(before, 400)}"
-                    sys.exit(f"{problem}: list them so in the spec.")
+        if problem := fields.misordered(examples, self.passport.get("data", {})):
+            sys.exit(f"{self.weights} {problem}: list them so in the spec.")
 
     def checked(self, examples: Examples, fields: Fields) -> Examples:
         """New input, if it is like what the model was trained on."""

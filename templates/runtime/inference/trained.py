@@ -1,8 +1,10 @@
 """A trained model, as infer.py and other programs use it."""
 
 import contextlib
+import io
 import math
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,6 +37,22 @@ def raising_errors() -> Iterator[None]:
         yield
     except SystemExit as refusal:
         raise ValueError(str(refusal)) from None
+
+
+@contextlib.contextmanager
+def speaking_of_given_rows(path: str) -> Iterator[None]:
+    """Messages name the rows that were given, and count from 0, not the file made of them."""
+
+    def reworded(text: str) -> str:
+        text = re.sub(r"\brow (\d+)", lambda row: f"row {int(row[1]) - 2}", text)
+        return text.replace(path, GIVEN_ROWS)
+
+    try:
+        with contextlib.redirect_stdout(said := io.StringIO()):
+            yield
+    except SystemExit as refusal:
+        sys.exit(reworded(str(refusal)))
+    print(reworded(said.getvalue()), end="")
 
 
 def has_columns(rows: Any) -> bool:
@@ -123,10 +141,10 @@ class Trained:
                 if not is_array and values.dtype == object and values.shape[1] == 1:
                     values = list(values[:, 0])
                 np.save(path := os.path.join(scratch, "rows.npy"), np.asarray(values))
-            try:
+            with speaking_of_given_rows(path):
                 examples = self.read(path, self.fields)
-            except SystemExit as refusal:
-                sys.exit(str(refusal).replace(path, GIVEN_ROWS))
+            if path.endswith(".csv") and self.id:
+                examples.ids = frame.get(self.id, frame.index).to_numpy()
         examples.source, examples.rows = GIVEN_ROWS, None
         return examples
 
