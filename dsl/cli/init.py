@@ -43,11 +43,19 @@ save {
 
 @click.command("init")
 @click.argument("name", required=False)
-@click.option("--from", "data", metavar="DATA", help="A folder of images, a table, an npz, or TFRecords.")
+@click.option(
+    "--from",
+    "data",
+    metavar="DATA",
+    help="A table, a text, an npz, TFRecords, or a folder of photos, masks, sounds or texts.",
+)
 @click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
+@click.option("--time", metavar="COLUMN", help="The column of times that makes a table a series to forecast.")
 @click.option("--test", metavar="FILE", help="The rows to predict, which may lack the target.")
 @click.option("--sample-submission", "sample", metavar="FILE", help="A file whose columns submission.csv is to have.")
-def command(name: str | None, data: str | None, target: str | None, test: str | None, sample: str | None) -> None:
+def command(
+    name: str | None, data: str | None, target: str | None, time: str | None, test: str | None, sample: str | None
+) -> None:
     """Write NAME.tpuspec: an example, or a spec that fits your data.
 
     \b
@@ -55,9 +63,10 @@ def command(name: str | None, data: str | None, target: str | None, test: str | 
       tpugen init first
       tpugen init flowers --from data/flowers
       tpugen init prices --from houses.csv --target price
+      tpugen init demand --from sales.csv --time date --target sold
       tpugen init entry --from train.csv --test test.csv --sample-submission sample.csv
     """
-    for flag, value in {"--target": target, "--test": test, "--sample-submission": sample}.items():
+    for flag, value in {"--target": target, "--time": time, "--test": test, "--sample-submission": sample}.items():
         if value and not data:
             raise click.UsageError(f"{flag} needs --from")
     name = name or (data and Path(os.path.abspath(data).removesuffix(".gz")).stem.strip("*?.-_ ")) or "model"
@@ -66,11 +75,11 @@ def command(name: str | None, data: str | None, target: str | None, test: str | 
         raise Unusable(f"{path} exists already; give another name")
     text = _EXAMPLE
     if data:
-        require_readers()
+        require_readers("regex", "tokenizers")
         from ..probes.guess import guess_spec
 
         try:
-            text, guesses = guess_spec(data, target, test, sample)
+            text, guesses = guess_spec(path.name, data, target, test, sample, time)
         except SystemExit as refusal:  # the scripts' readers speak this way
             raise Unusable(str(refusal)) from None
         click.echo("\n".join(guesses))

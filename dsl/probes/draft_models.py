@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from .drafts import Draft, Target, Tensor, quoted
+from .drafts import Draft, Sound, Target, Tensor, quoted
 
 _FEWEST_TO_BEND = 2000  # rows
 # The rows up to which each pair of a batch and a number of epochs serves.
@@ -21,6 +21,23 @@ def table_pace(rows: int) -> tuple[int, int]:
     return next(pace for limit, pace in _TABLE_PACE.items() if rows < limit)
 
 
+def epochs_for(examples: int, batch: int, steps: int, fewest: int) -> int:
+    """Enough for about this many steps."""
+    return min(max(round(steps * batch / max(examples, 1)), fewest), 100)
+
+
+def cosine_training(epochs: int, rate: float) -> list[str]:
+    return [f"length = {epochs} epochs", f"optimizer = Adam(learning_rate={rate})", "schedule = cosine()"]
+
+
+def batch_size(draft: Draft) -> int:
+    if draft.recipe:
+        return draft.recipe.batch
+    if draft.tensor or draft.sound:
+        return 32
+    return min(table_pace(draft.count)[0], 64) if draft.columns.are_all_texts else table_pace(draft.count)[0]
+
+
 def head(target: Target, *more: str) -> str:
     if target.task == "regression":
         arguments = [str(target.values.shape[1])]
@@ -30,7 +47,7 @@ def head(target: Target, *more: str) -> str:
     return f"Dense({', '.join([*arguments, *more])})"
 
 
-def _heads(targets: Mapping[str, Target], *more: str) -> str:
+def heads(targets: Mapping[str, Target], *more: str) -> str:
     if len(targets) == 1:
         [target] = targets.values()
         return head(target, *more)
@@ -52,18 +69,47 @@ def tensor_layers(tensor: Tensor) -> list[str]:
     ]
 
 
-def photo_model(photo: Tensor, parts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
+def photo_model(layers: Sequence[str], parts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
     """`parts` are the tensors of a listing's other columns."""
     if not parts:
-        return [*tensor_layers(photo), _heads(targets)]
+        return [*layers, heads(targets)]
     return [
         "x = photo",
-        *tensor_layers(photo),
+        *layers,
         "# Narrowed, so that the photo does not drown the columns.",
         'look = Dense(64, activation="relu")(x)',
         f"Concatenate()([look, {', '.join(parts)}])",
         'Dense(128, activation="relu")',
-        _heads(targets),
+        heads(targets),
+    ]
+
+
+def text_model(texts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
+    """`texts` are the inputs' names."""
+    lines = ["# Each word gets a vector, and a text is their mean and their maximum."]
+    for name in texts:
+        lines += [f"Embedding({name}.size, 128)({name})", "Dropout(0.2)"]
+        lines += ["Concatenate()([GlobalAveragePooling1D()(x), GlobalMaxPooling1D()(x)])"]
+        lines += [f"{name}_pooled = x"] * (len(texts) > 1)
+    lines += [f"Concatenate()([{', '.join(f'{name}_pooled' for name in texts)}])"] * (len(texts) > 1)
+    return [*lines, "Dropout(0.3)", heads(targets)]
+
+
+def sound_model(sound: Sound, targets: Mapping[str, Target]) -> list[str]:
+    window = 2 ** max(round(math.log2(sound.rate * 0.032)), 6)  # about 32 ms
+    return [
+        f"MelSpectrogram(fft_length={window}, sequence_stride={window // 2}, sampling_rate={sound.rate}, "
+        f"num_mel_bins={min(window // 4, 40)})",
+        "# Time comes first, as Conv1D needs it.",
+        "Permute((2, 1))",
+        "BatchNormalization(momentum=0.9)",
+        "repeat 2 {",
+        'Conv1D(64, 5, padding="same", activation="relu")',
+        "BatchNormalization(momentum=0.9)",
+        "}",
+        "GlobalMaxPooling1D()",
+        "Dropout(0.2)",
+        heads(targets),
     ]
 
 
@@ -90,7 +136,7 @@ def table_model(draft: Draft, parts: Sequence[str], targets: Mapping[str, Target
         "}",
         "# The head sees the features too, so the layers learn only what a line can't.",
         "Concatenate()([x, features])",
-        _heads(targets, 'kernel_initializer="zeros"'),
+        heads(targets, 'kernel_initializer="zeros"'),
     ]
 
 
@@ -102,6 +148,10 @@ def training(draft: Draft) -> list[str]:
             f"optimizer = Adam(learning_rate={0.003 if is_small else 0.001})",
             f"early_stopping = patience({15 if is_small else 4} epochs)",
         ]
+    if draft.sound:
+        return cosine_training(epochs_for(draft.count, batch_size(draft), 600, 30), 0.003)
+    if draft.columns.are_all_texts:
+        return cosine_training(epochs_for(draft.count, batch_size(draft), 2500, 4), 0.005)
     _, epochs = table_pace(draft.count)
     warmup = epochs // 20
     return [

@@ -11,12 +11,12 @@ from ..catalog.words import WORDS
 _LONGEST = 30
 _OF_THE_LANGUAGE = "let param extends repeat block true false none classes shape id x loss python ops"
 _FUNCTIONS = "min max len range round abs int float sum sqrt zip enumerate reversed preprocess_input"
-_OF_THE_DRAFT = "photo measures kinds features bent spread look filters"
+_OF_THE_DRAFT = "photo measures kinds features bent spread look filters clip backbone"
 _TAKEN = {*keyword.kwlist, *RESERVED_NAMES, *SECTIONS, *WORDS, *FIELD_WORDS}
 _TAKEN |= {*_OF_THE_LANGUAGE.split(), *_FUNCTIONS.split(), *_OF_THE_DRAFT.split()}
 # Keras names layers so, and "val_" starts validation's figures.
 _CLASHING = re.compile(
-    r"(dense|einsum_dense|dropout|flatten|concatenate|embedding|reshape|conv2d|max_pooling2d)(_\d+)?|val(_.*)?"
+    r"(dense|einsum_dense|dropout|flatten|concatenate|embedding|reshape|conv2d|max_pooling2d|global_\w+_pooling1d)(_\d+)?|val(_.*)?"
 )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 SPLIT = "split(0.2)"
+Shade = int | str  # a mask's value, or its colour
 
 
 def quoted(value: Any) -> str:
@@ -15,6 +16,10 @@ def call(word: str, first: Any, **named: Any) -> str:
     """Arguments that are empty are left to their defaults."""
     stated = [f"{name}={quoted(value)}" for name, value in named.items() if value]
     return f"{word}({', '.join([quoted(first), *stated])})"
+
+
+def section(name: str, lines: list[str]) -> list[str]:
+    return [f"{name} {{", *lines, "}"]
 
 
 @dataclass
@@ -42,6 +47,30 @@ class Tensor:
 
 
 @dataclass
+class Text:
+    column: str
+    length: int
+    vocabulary: int
+
+
+@dataclass
+class Sound:
+    rate: int
+    seconds: float
+
+
+@dataclass
+class Recipe:
+    """Lines of a spec, for data whose output is not a column."""
+
+    statements: list[str]
+    model: list[str]
+    train: list[str]
+    batch: int
+    has_predictions: bool = True
+
+
+@dataclass
 class Columns:
     """A table's inputs. A column of whole numbers may be in both `numbers` and `one_hot`."""
 
@@ -50,10 +79,15 @@ class Columns:
     one_hot: dict[str, int] = field(default_factory=dict)
     categories: dict[str, int] = field(default_factory=dict)
     dates: dict[str, list[str]] = field(default_factory=dict)
+    texts: list[Text] = field(default_factory=list)
 
     @property
     def names(self) -> set[str]:
-        return {*self.numbers, *self.one_hot, *self.categories, *self.dates}
+        return {*self.numbers, *self.one_hot, *self.categories, *self.dates, *(text.column for text in self.texts)}
+
+    @property
+    def are_all_texts(self) -> bool:
+        return 0 < len(self.texts) == len(self.names)
 
 
 @dataclass
@@ -61,6 +95,8 @@ class Draft:
     source: str
     count: int
     tensor: Tensor | None = None
+    sound: Sound | None = None
+    recipe: Recipe | None = None
     columns: Columns = field(default_factory=Columns)
     targets: list[Target] = field(default_factory=list)
     validation: str | None = SPLIT

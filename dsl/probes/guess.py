@@ -9,12 +9,15 @@ import zipfile
 from .. import api
 from ..templates.runtime.data import records
 from ..templates.runtime.data.names import fold, shortened
-from .draft_text import spec_text
+from .draft_spec import spec_text
 from .drafts import Draft
 from .guess_arrays import draft_from_npz
-from .guess_images import draft_from_folder
+from .guess_folders import draft_from_folder
 from .guess_listing import listing_in
+from .guess_masks import draft_from_masks, training_pair
+from .guess_prose import draft_from_prose, is_prose_file
 from .guess_records import draft_from_records, find_shards
+from .guess_series import draft_from_series
 from .guess_submission import Submission
 from .guess_table import draft_from_table
 from .scripts import built, for_reading, load
@@ -27,22 +30,37 @@ def _require(path: str) -> None:
         raise SystemExit(f"{path} is empty.")
 
 
-def _draft(path: str, target: str | None, test: str | None, sample: str | None) -> Draft:
+def _draft(path: str, target: str | None, test: str | None, sample: str | None, time: str | None) -> Draft:
     is_folder = os.path.isdir(path)
+    if is_prose_file(path):
+        if target or test or sample or time:
+            raise SystemExit(f"{path} looks like prose, not a table, so it goes with no other option.")
+        return draft_from_prose(path)
+    if time:
+        if is_folder or path.lower().endswith(".npz") or records.holds_records(path):
+            raise SystemExit(f"--time needs a table, which {path} is not.")
+        if test or sample:
+            raise SystemExit("--test and --sample-submission have no use with --time: the latest rows are held out.")
+        return draft_from_series(path, time, target)
+    pair = training_pair(path) if is_folder else None
+    # A table beside masks is only about them, unless --target asks for one of its columns.
+    may_list_photos = is_folder and (target or not (pair and pair.has_masks))
     if path.lower().endswith(".npz") and zipfile.is_zipfile(path):
         if test or sample:
             raise SystemExit("--test and --sample-submission have no use with an npz, whose rows have no ids.")
         return draft_from_npz(path, target)
     if shards := find_shards(path) if is_folder else {"train": path} if records.holds_records(path) else {}:
         draft = draft_from_records(shards, target, test)
-    elif table := listing_in(path) if is_folder else path:
+    elif table := (may_list_photos and listing_in(path)) if is_folder else path:
         if others := [each for each in (test, sample) if each and os.path.isdir(each)]:
             raise SystemExit(f"{others[0]} is a folder, but {table} needs a table to go with it.")
         return draft_from_table(table, target, test, sample)
-    elif target:
-        raise SystemExit("--target has no use with a folder of images: each folder is a class.")
+    elif pair:
+        if sample:
+            raise SystemExit("--sample-submission has no use with masks, which are predicted as PNG files.")
+        draft = draft_from_masks(path, pair, target, test)
     else:
-        draft = draft_from_folder(path, test)
+        draft = draft_from_folder(path, target, test)
     if sample:
         Submission(sample).fit(draft)
     return draft
@@ -65,12 +83,14 @@ def _prove(text: str, with_test: bool) -> set[str]:
     return {fold(name) for examples in tests for name in examples.all_ids()}
 
 
-def guess_spec(path: str, target: str | None, test: str | None, sample: str | None) -> tuple[str, list[str]]:
-    """A spec's text and what was guessed. Raises SystemExit, as the scripts' readers do."""
+def guess_spec(
+    file: str, path: str, target: str | None, test: str | None, sample: str | None, time: str | None
+) -> tuple[str, list[str]]:
+    """The text of a spec named `file`, and what was guessed. Raises SystemExit, as the scripts' readers do."""
     for given in filter(None, (path, test, sample)):
         _require(given)
-    draft = _draft(path.replace(os.sep, "/"), target, test and test.replace(os.sep, "/"), sample)
-    ids = _prove(text := spec_text(draft), with_test=bool(test or sample))
+    draft = _draft(path.replace(os.sep, "/"), target, test and test.replace(os.sep, "/"), sample, time)
+    ids = _prove(text := spec_text(draft, file), with_test=bool(test or sample))
     if sample and (odd := ids ^ draft.submitted_ids):
         raise SystemExit(f"{sample} does not fit the test data: only one has the id {shortened(min(odd))}.")
     return text, draft.guesses

@@ -15,6 +15,7 @@ from ..templates.runtime.data.table import Cells, Table
 from ..templates.runtime.data.table_numbers import written_cells
 from ..templates.runtime.fields.numbers import matches
 from .drafts import Columns, quoted
+from .guess_texts import is_prose, text_input
 
 _ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
 _CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
@@ -29,6 +30,17 @@ _MOST_LISTED, _FEWEST_IN_A_PATTERN = 12, 4
 
 def is_named_as_id(column: str) -> bool:
     return bool(_ID.fullmatch(column[-100:]) or _ID.fullmatch(column[-100:].lower()))
+
+
+def spelling(table: Table, column: str) -> str | None:
+    return next((name for name in table.names if fold(name) == fold(column)), None)
+
+
+def counts_rows(values: Any) -> bool:
+    """Some rows may have been taken out."""
+    return bool(
+        not (values % 1).any() and (np.diff(values) > 0).all() and 0 <= values[0] < values[-1] < 2 * len(values)
+    )
 
 
 def sample_of(table: Table) -> dict[str, Cells]:
@@ -88,6 +100,12 @@ def _repeated_values(cells: Cells) -> int:
     return len(repeated) if 2 * sum(repeated) > counts.total() else 0
 
 
+def holds_prose(table: Table, column: str) -> bool:
+    """A few sentences that repeat, such as a survey's answers, are categories."""
+    cells = table[column]
+    return is_prose(column, cells.distinct) and (len(cells.distinct) > _MOST_IN_ONE_HOT or not _repeated_values(cells))
+
+
 def _levels(values: Any) -> int:
     """How many values come twice or more, in a column of whole numbers that may be codes; else 0."""
     values = values[~np.isnan(values)]
@@ -106,12 +124,18 @@ def choose_inputs(table: Table, sample: Mapping[str, Cells], numbers: Mapping[st
             columns.dates[name] = parts
         elif advice := _unread_dates(name, filled):
             guesses.append(advice)
+        elif holds_prose(table, name):
+            columns.texts.append(text_input(name, table[name].all(), guesses))
         elif (size := _repeated_values(table[name])) > _MOST_IN_ONE_HOT:
             columns.categories[name] = min(size, _MOST_EMBEDDED) + 1
         elif size:
             columns.one_hot[name] = size
         else:
             unused.append(name)
+    if not columns.names:
+        phrases = [name for name in unused if is_prose(name, table[name].distinct, is_all_there_is=True)]
+        columns.texts = [text_input(name, table[name].all(), guesses) for name in phrases]
+        unused = [name for name in unused if name not in phrases]
     levels = {name: size for name in columns.numbers if (size := _levels(numbers[name]))}
     if len(levels) <= _MOST_WITH_LEVELS:
         columns.one_hot |= levels

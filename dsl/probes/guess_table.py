@@ -9,7 +9,16 @@ from ..templates.runtime.data.names import MISSING_LABELS, fold, shortened
 from ..templates.runtime.data.table import Table
 from ..templates.runtime.data.tables import read_numbers
 from .drafts import Columns, Draft, call, quoted
-from .guess_columns import choose_inputs, holds_numbers, is_named_as_id, patterns_for, sample_of
+from .guess_columns import (
+    choose_inputs,
+    counts_rows,
+    holds_numbers,
+    holds_prose,
+    is_named_as_id,
+    patterns_for,
+    sample_of,
+    spelling,
+)
 from .guess_listing import Photos, folder_for_test, listed_photos, path_from, photo_input
 from .guess_submission import Submission
 from .guess_targets import add_amounts, add_classes, suits_classes
@@ -17,12 +26,8 @@ from .guess_targets import add_amounts, add_classes, suits_classes
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
 
 
-def _spelling(table: Table, column: str) -> str | None:
-    return next((name for name in table.names if fold(name) == fold(column)), None)
-
-
 def _pick_targets(
-    header: list[str], stated: str | None, lacking: list[str], submission: Submission | None
+    table: Table, header: list[str], stated: str | None, lacking: list[str], submission: Submission | None
 ) -> tuple[list[str], str]:
     """`lacking` has the columns that the test file lacks."""
     by_name = {fold(name): name for name in header}
@@ -38,7 +43,8 @@ def _pick_targets(
         return named[:1], "by its name"
     if lacking:
         raise SystemExit(f"The test file lacks the columns {shortened(lacking, 400)}; name one with --target.")
-    return header[-1:], "as it is the last column"
+    last = next((name for name in reversed(header) if not holds_prose(table, name)), header[-1])
+    return [last], "as it is the last column" + " that is not prose" * (last != header[-1])
 
 
 def _add_target(draft: Draft, table: Table, column: str, values: Any, submission: Submission | None) -> None:
@@ -61,13 +67,6 @@ def _add_target(draft: Draft, table: Table, column: str, values: Any, submission
         )
 
 
-def _counts_rows(values: Any) -> bool:
-    """Some rows may have been taken out."""
-    return bool(
-        not (values % 1).any() and (np.diff(values) > 0).all() and 0 <= values[0] < values[-1] < 2 * len(values)
-    )
-
-
 def _choose_columns(
     draft: Draft, table: Table, sample: Mapping[str, Any], targets: Sequence[str], key: str | None
 ) -> tuple[dict[str, Any], str | None]:
@@ -81,7 +80,7 @@ def _choose_columns(
     if key in sample and key and not holds_numbers(sample[key]):  # a moment may name its row
         columns.dates |= choose_inputs(table, {key: sample[key]}, {}, []).dates
     first = table.names[0]
-    if not key and first in columns.numbers and len(columns.names) > 1 and _counts_rows(numbers[first]):
+    if not key and first in columns.numbers and len(columns.names) > 1 and counts_rows(numbers[first]):
         columns.numbers.remove(key := first)
     if key and key in sample and key not in columns.dates:
         draft.guesses.append(f"{key!r} identifies a row, so it is not an input.")
@@ -98,7 +97,7 @@ def _use_image_csv(draft: Draft, table: Table, photos: Photos, target: str, test
     stated = {"file": photos.column, "columns": not table.has_header and table.names}
     draft.source = call("image_csv", table.path, folder=photos.folder or ".", label=target, **stated)
     if test:
-        label = quoted(target) if _spelling(test, target) else "none"
+        label = quoted(target) if spelling(test, target) else "none"
         source = call("image_csv", test.path, folder=folder_for_test(test, photos) or ".", **stated)
         draft.test = f"{source.removesuffix(')')}, label={label})"
 
@@ -115,7 +114,8 @@ def _needs_two_folders(draft: Draft, table: Table, photos: Photos, test: Table |
 def _describe_inputs(columns: Columns) -> str:
     kinds = len(columns.one_hot.keys() - columns.numbers) + len(columns.categories)
     dates = f", {len(columns.dates)} of dates" * bool(columns.dates)
-    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}."
+    texts = f", {len(columns.texts)} of text" * bool(columns.texts)
+    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}{texts}."
 
 
 def draft_from_table(path: str, stated: str | None, test_path: str | None, sample_path: str | None) -> Draft:
@@ -124,7 +124,7 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
     if len(header) < 2:
         raise SystemExit(f"{path} does not look like a table with a header row and two or more columns.")
     test = Table(test_path, optional=header) if test_path else None
-    lacking = [name for name in header if test and table.has_header and not _spelling(test, name)]
+    lacking = [name for name in header if test and table.has_header and not spelling(test, name)]
     if lacking == header:
         raise SystemExit(f"{test_path} has none of the columns of {path}.")
     submission = Submission(sample_path, test.names if test else ()) if sample_path else None
@@ -135,8 +135,8 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
     photos = listed_photos(table, {name: cells for name, cells in sample.items() if name not in lacking})
     if photos:
         del sample[photos.column]
-    key = _spelling(table, submission.id) if submission else None
-    targets, why = _pick_targets([name for name in sample if name != key], stated, lacking, submission)
+    key = spelling(table, submission.id) if submission else None
+    targets, why = _pick_targets(table, [name for name in sample if name != key], stated, lacking, submission)
     draft = Draft("", len(table), photos and photo_input(table, photos))
     if photos and draft.tensor:
         draft.guesses.append(f"{photos.column!r} names {len(table):,} images, which are read at {draft.tensor.shape}.")
@@ -148,18 +148,20 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
         key = next((name for name in ids if len(table[name].distinct) == len(table)), photos and photos.column)
     numbers, key = _choose_columns(draft, table, sample, targets, key)
     if not (draft.columns.names or photos):
-        raise SystemExit(" ".join([f"{path} has no column of numbers or categories to learn from.", *draft.guesses]))
+        raise SystemExit(
+            " ".join([f"{path} has no column of numbers or categories, and no prose, to learn from.", *draft.guesses])
+        )
 
     draft.source = call("table", path, id=key, columns=not table.has_header and table.names)
     if test:
-        own_id = submission and _spelling(test, submission.id)
+        own_id = submission and spelling(test, submission.id)
         draft.test = call("table", test.path, id=not key and own_id)
         if submission and key and not own_id:
             draft.test = f"table({quoted(test.path)}, id=none)"
     if photos and len(targets) == 1 and _needs_two_folders(draft, table, photos, test):
         _use_image_csv(draft, table, photos, targets[0], test)
     columns = draft.columns
-    named = {*targets, key, photos and photos.column, *columns.one_hot, *columns.categories, *columns.dates}
+    named = {*targets, key, photos and photos.column, *columns.one_hot, *(columns.names - set(columns.numbers))}
     columns.patterns = patterns_for(columns.numbers, [name for name in header if name not in named])
 
     remarks, subject = draft.guesses, "target is" if len(targets) == 1 else "targets are"

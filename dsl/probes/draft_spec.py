@@ -5,16 +5,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .draft_models import head, photo_model, table_model, table_pace, tensor_layers, training
+from .draft_models import (
+    batch_size,
+    head,
+    heads,
+    photo_model,
+    sound_model,
+    table_model,
+    tensor_layers,
+    text_model,
+    training,
+)
 from .draft_names import FieldNames
-from .drafts import SPLIT, Columns, Draft, Target, Tensor, call, quoted
+from .draft_pretrained import MINILM, MOST_TOKENS, NOTICE, PHOTO_SHAPE, RESNET, backbone, pretrained_comment
+from .drafts import SPLIT, Columns, Draft, Recipe, Target, Tensor, call, quoted, section
 
 _FEWEST_TO_SPLIT = 3  # of one class
 _SQUARABLE = (1e-3, 1e8)  # a target's spread, within which Adam can square the gradient of a squared error
-
-
-def _section(name: str, lines: list[str]) -> list[str]:
-    return [f"{name} {{", *lines, "}"]
 
 
 def _settings(**values: object) -> list[str]:
@@ -22,9 +29,8 @@ def _settings(**values: object) -> list[str]:
 
 
 def _dataset(draft: Draft, **more: object) -> list[str]:
-    batch = 32 if draft.tensor else table_pace(draft.count)[0]
     sources = _settings(source=draft.source, validation=draft.validation, test=draft.test)
-    return _section("dataset", sources + _settings(**more, batch=batch, last_batch='"keep"'))
+    return section("dataset", sources + _settings(**more, batch=batch_size(draft), last_batch='"keep"'))
 
 
 def _metrics(target: Target) -> str:
@@ -88,21 +94,57 @@ def _infer(draft: Draft, targets: Mapping[str, Target]) -> list[str]:
     columns = {heading: prefixes.get(id(target), "") + content for heading, content, target in contents}
     remarks = ["# An empty heading gives each class a column of its own name."] * ("" in columns)
     output = '"submission.csv"' if draft.submission else "true"
-    return _section("infer", [f"output = {output}", *remarks, f"columns = {quoted(columns)}"])
+    return section("infer", [f"output = {output}", *remarks, f"columns = {quoted(columns)}"])
 
 
-def _with_fields(draft: Draft, targets: Mapping[str, Target], names: FieldNames) -> list[str]:
+def _is_photos(draft: Draft) -> bool:
+    """Files can be read at any size, whereas arrays have their own."""
+    return bool(draft.tensor and draft.tensor.is_bytes and not draft.source.startswith("npz"))
+
+
+def _with_fields(
+    draft: Draft, targets: Mapping[str, Target], names: FieldNames, file: str
+) -> tuple[list[str], list[str]]:
+    """The statements, and any comment on a pretrained model."""
     inputs, parts = _column_inputs(draft.columns, names)
+    is_one_text = len(draft.columns.texts) == 1
+    texts = {names.new("words" if is_one_text else text.column, "its"): text for text in draft.columns.texts}
+    for name, text in texts.items():
+        inputs += [f"input {name} = {call('text', text.column, length=text.length, vocabulary=text.vocabulary)}"]
+    parts += [f"GlobalAveragePooling1D()(Embedding({name}.size, 16)({name}))" for name in texts]
+    comment = []
     if photo := draft.tensor:
-        scaling = "rescale=1 / 255" if photo.is_bytes else "standardize=true"
-        inputs = ["", f"input photo = image({quoted(photo.column)}, shape={photo.shape}, {scaling})", *inputs]
+        start = f"input photo = image({quoted(photo.column)}, shape="
+        inputs = ["", f"{start}{photo.shape}, {'rescale=1 / 255' if photo.is_bytes else 'standardize=true'})", *inputs]
+        model = photo_model(tensor_layers(photo), parts, targets)
+        if _is_photos(draft):
+            comment = pretrained_comment(
+                file, [f"{start}{PHOTO_SHAPE})"], photo_model([backbone(RESNET)], parts, targets)
+            )
+    elif sound := draft.sound:
+        inputs += [f'input clip = audio("file", rate={sound.rate}, seconds={sound.seconds:g})']
+        model = sound_model(sound, targets)
+    else:
+        model = text_model(list(texts), targets) if draft.columns.are_all_texts else table_model(draft, parts, targets)
+        if is_one_text:
+            [(name, text)] = texts.items()
+            # A word may be several of its tokens.
+            field = call("text", text.column, length=min(text.length * 3 // 2, MOST_TOKENS), tokenizer=MINILM)
+            layers = [backbone(MINILM), heads(targets)]
+            if len(parts) > 1:
+                layers = table_model(draft, [*parts[:-1], f"{backbone(MINILM)}({name})"], targets)
+            comment = pretrained_comment(file, [f"input {name} = {field}"], layers)
     return [
         *_dataset(draft),
         *inputs,
         *(line for name, target in targets.items() for line in _output(draft, name, target)),
-        *_section("model", photo_model(photo, parts, targets) if photo else table_model(draft, parts, targets)),
-        *_section("train", training(draft)),
-    ]
+        *section("model", model),
+        *section("train", training(draft)),
+    ], comment
+
+
+def _from_recipe(draft: Draft, recipe: Recipe) -> list[str]:
+    return [*_dataset(draft), "", *recipe.statements, *section("model", recipe.model), *section("train", recipe.train)]
 
 
 def _in_short_form(draft: Draft, tensor: Tensor, target: Target) -> list[str]:
@@ -119,24 +161,34 @@ def _in_short_form(draft: Draft, tensor: Tensor, target: Target) -> list[str]:
     return [
         f'task = "{target.task}"',
         *_dataset(draft, shape=tensor.shape, classes=target.classes and _classes(draft, target), **scaling),
-        *_section("model", layers),
-        *_section("train", [*training(draft), *loss, f"metrics = {_metrics(target)}"]),
+        *section("model", layers),
+        *section("train", [*training(draft), *loss, f"metrics = {_metrics(target)}"]),
     ]
 
 
-def spec_text(draft: Draft) -> str:
-    if draft.validation == SPLIT and (draft.targets[0].largest_class or draft.count) < _FEWEST_TO_SPLIT:
+def spec_text(draft: Draft, file: str) -> str:
+    """`file` is the name that the spec will have."""
+    largest_class = draft.targets[0].largest_class if draft.targets else 0
+    if draft.validation == SPLIT and (largest_class or draft.count) < _FEWEST_TO_SPLIT:
         draft.validation = None
         draft.guesses.append("There are too few examples to hold any out for validation.")
-    targets = {}
-    if draft.tensor and not draft.has_fields:
-        body = _in_short_form(draft, draft.tensor, *draft.targets)
+    comment: list[str] = []
+    if draft.recipe:
+        body = _from_recipe(draft, draft.recipe)
+        infer = section("infer", ["output = true"]) * draft.recipe.has_predictions
+    elif draft.tensor and not draft.has_fields:
+        [target] = draft.targets
+        body, infer = _in_short_form(draft, draft.tensor, target), _infer(draft, {})
+        if _is_photos(draft) and target.classes:
+            raw = section("dataset", [f"shape = {PHOTO_SHAPE}", "rescale = none"])
+            comment = pretrained_comment(file, raw, [backbone(RESNET), head(target)])
     else:
         names = FieldNames()
         targets = {names.new(target.column, "target"): target for target in draft.targets}
-        body = _with_fields(draft, targets, names)
-    remarks = (textwrap.wrap(" ".join(guess.split()), 86, break_on_hyphens=False) for guess in draft.guesses)
-    save = _section("save", [f'best = lowest("{"val_loss" if draft.validation else "loss"}")'])
-    return "\n".join(
-        [*(f"# {line}" for lines in remarks for line in lines), "", *body, *save, *_infer(draft, targets), ""]
-    )
+        (body, comment), infer = _with_fields(draft, targets, names, file), _infer(draft, targets)
+    wrapped = [
+        line for guess in draft.guesses for line in textwrap.wrap(" ".join(guess.split()), 86, break_on_hyphens=False)
+    ]
+    draft.guesses += [NOTICE] * bool(comment)
+    save = section("save", [f'best = lowest("{"val_loss" if draft.validation else "loss"}")'])
+    return "\n".join([*(f"# {line}" for line in wrapped), "", *body, *save, *infer, *comment, ""])
