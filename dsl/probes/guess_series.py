@@ -101,8 +101,8 @@ def draft_from_series(path: str, stated_time: str, stated_target: str | None) ->
     is_empty = np.any([np.isnan(numbers[name]) for name in (*targets, *others)], axis=0)[order]
     windows = choose_windows(path, line, is_empty)
     named = {"time": time, "by": by, "gaps": windows.flaws and "skip", "columns": not table.has_header and table.names}
-    draft = Draft(call("series", path, **named), windows.count)
-    draft.recipe = forecast_recipe(windows.count, targets, others, windows.back, windows.ahead)
+    draft = Draft(call("series", path, **named), windows.examples)
+    draft.recipe = forecast_recipe(windows.examples, targets, others, windows.back, windows.ahead)
     draft.guesses.append(
         f"{time!r} has a step of {step_in_words(line.unit, windows.step)}. The model forecasts {windows.ahead} steps of "
         f"{shortened(targets, 300)} from the last {windows.back}, and is validated on the latest fifth."

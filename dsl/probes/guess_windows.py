@@ -14,7 +14,7 @@ class Windows(NamedTuple):
     step: float
     back: int
     ahead: int
-    count: int
+    examples: int
     flaws: str  # in words, and empty if there are none
 
 
