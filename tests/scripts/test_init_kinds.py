@@ -228,14 +228,24 @@ def test_windows_follow_the_step_and_the_rows(init, step, rows, back, ahead):
     assert fields["ahead"]["columns"] == ("a", "b") and "gaps" not in spec()
 
 
-def test_a_forecast_of_several_series_with_a_gap_learns(init, project):
+def write_shops():
     times = HOURS.delete(300).repeat(2)
     noise = np.random.RandomState(0).rand(len(times))
     write(at=times, heat=noise, shop=np.resize(["x", "y"], len(times)), sold=np.sin(times.hour * np.pi / 12))
+
+
+def test_series_and_gaps_are_found(init):
+    write_shops()
     fields, said = init("t.csv", "--time", "at", "--target", "sold")
     assert (
         'by="shop", gaps="skip"' in spec() and "gaps in time (2)" in said and fields["others"]["columns"] == ("heat",)
     )
+
+
+@pytest.mark.full
+def test_a_forecast_learns(init, project):
+    write_shops()
+    init("t.csv", "--time", "at", "--target", "sold")
     job = project('extends "mine.tpuspec"\ntrain {\nlength = 4 epochs\n}').train().infer()
     assert job.json("report")["mae"] < 0.1
 
