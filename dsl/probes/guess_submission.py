@@ -10,6 +10,7 @@ from .guess_columns import is_named_as_id
 
 _FRACTION = re.compile(r"-?\d*\.\d+(e-?\d+)?", re.IGNORECASE)
 _CHANCE = re.compile(r"0?\.\d+|[01](\.0*)?|\d(\.\d+)?e-\d+", re.IGNORECASE)
+_BEFORE_A_CLASS = re.compile(r"^(is|p|prob|probability)[_ ]", re.IGNORECASE)
 
 
 class Submission:
@@ -43,6 +44,8 @@ class Submission:
         are_classes = set(map(fold, cells)) <= set(map(fold, target.classes)) and not self.shows_fractions(heading)
         is_chance = not are_classes and all(map(_CHANCE.fullmatch, cells))
         if is_chance and target.task == "binary":
+            if fold(target.classes[0]) in (fold(heading), fold(_BEFORE_A_CLASS.sub("", heading))):
+                target.classes.reverse()  # the second class is the positive one
             return "positive_probability"
         if is_chance and self.shows_fractions(heading):
             raise SystemExit(

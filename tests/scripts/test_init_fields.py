@@ -155,6 +155,15 @@ def test_the_sample_decides_what_is_submitted(init, targets, answers, contents):
     assert tpugen.check("mine.tpuspec").plan.infer.columns == (("Key", "id"), *contents.items())
 
 
+@pytest.mark.parametrize(
+    ("heading", "positive"), [("fraud", "fraud"), ("Is_Fraud", "fraud"), ("is_ok", "ok"), ("ok_or_fraud", "ok")]
+)
+def test_a_heading_that_names_a_class_gets_its_probability(init, heading, positive):
+    write_contest({"verdict": cycle("fraud", "ok")}, KEYS | {heading: 0.5})
+    fields, said = init(*KAGGLE)
+    assert fields["verdict"]["classes"][1] == positive and f"the probability of {positive!r}" in said
+
+
 def test_a_submission_has_the_samples_headings_in_its_order(init, project):
     write_contest({"leak": ROWS, "species": cycle("ant", "bee", "cow")}, {"cow": 0.3, "ant": 0.3, "bee": 0.3} | KEYS)
     fields, said = init(*KAGGLE)
