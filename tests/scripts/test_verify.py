@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from tests.scripts.project import BACKEND, jax_only
+from tests.scripts.project import BACKEND, jax_only, needs_hub
 from tests.specs import ROOT, plan, spec
 from tpugen.probes.scripts import built
 from tpugen.probes.tpu_types import Tpu
@@ -20,6 +20,10 @@ needs_libtpu = pytest.mark.skipif(not find_spec("libtpu"), reason="run `make lib
 full = pytest.mark.full
 
 
+def downloads(example):
+    return "pretrained(" in example.read_text()
+
+
 @needs_libtpu
 @pytest.mark.parametrize(
     ("name", "tpu"),
@@ -27,7 +31,7 @@ full = pytest.mark.full
         *(
             pytest.param(each.stem, "v5e-8", marks=[] if each.stem == "digits" else [full])
             for each in sorted(ROOT.glob("specs/*.tpuspec"))
-            if each.stem != "mnist_checkpoints"
+            if each.stem != "mnist_checkpoints" and not downloads(each)
         ),
         *(pytest.param("mnist_mlp_tpu", each, marks=full) for each in ("v4-8", "v5p-8", "v6e-8")),
     ],
@@ -125,11 +129,19 @@ def test_sharding_divides_what_a_chip_must_hold(project):
     [
         pytest.param(each, id=each.stem, marks=[] if each.stem in ("listings", "autoencoder") else [full])
         for each in sorted(ROOT.glob("specs/*.tpuspec"))
+        if not downloads(each)
     ],
 )
 def test_the_whole_step_compiles_from_shapes_alone(project, example):
     answer = measured_on_cpus(plan(f'extends "{example}"\nstrategy {{ backend = "{BACKEND}" }}\n'))
     assert answer["bytes"] > 0 and answer["flops"] > 0
+
+
+@full
+@needs_hub
+@pytest.mark.parametrize("name", ["cifar_resnet18", "questions_minilm"])
+def test_a_pretrained_model_s_step_compiles(project, hub, name):
+    test_the_whole_step_compiles_from_shapes_alone(project, ROOT / f"specs/{name}.tpuspec")
 
 
 def test_a_slice_is_the_smallest_that_has_the_chips():
