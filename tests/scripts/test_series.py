@@ -47,6 +47,12 @@ def test_the_future_lies_within_start_and_end_and_the_past_may_reach_back():
     assert values_of(got) == [[1, 2, 3, 4, 5], [2, 3, 4, 5, 6]] and list(got.ids) == ["2024-03-02", "2024-03-03"]
 
 
+def test_years_with_their_months_are_months_and_a_count_of_rows_is_not():
+    months = counting(24, freq="MS").assign(t=lambda rows: rows.t.dt.strftime("%Y%m").astype(int))
+    assert len(windows(months)) == 20 and list(windows(months[:22], forecasts=True).ids) == ["2026-01-01"]
+    assert list(windows(counting(12).assign(t=range(201901, 201913)), forecasts=True).ids) == ["201913"]
+
+
 def test_a_window_never_spans_two_series():
     frame = pd.concat([counting(6).assign(s="x"), counting(5).assign(s="y", v=lambda rows: rows.v + 10)]).sort_values(
         "t"

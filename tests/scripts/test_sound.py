@@ -54,6 +54,16 @@ def test_a_pitch_too_high_for_the_rate_is_filtered_out_and_damage_is_named(tmp_p
         samples_of(tmp_path / "a.wav")
 
 
+def test_a_cut_is_told_once_and_samples_of_no_known_scale_are_refused(capsys):
+    samples_of(tone(440, 8000), 2000)
+    assert not capsys.readouterr().out
+    rows = python_rows("rows", {"file": [tone(440, 8000)] * 2})
+    np.asarray(read_fields(rows, Fields(clip=Sound("file", 8000, 1000))).x)
+    assert capsys.readouterr().out.count("is cut to 0.125 s") == 1
+    with pytest.raises(SystemExit, match="int64, not floats or int16"):
+        samples_of(np.arange(100))
+
+
 def test_a_shift_brings_in_silence():
     clips = np.tile(np.arange(1, 101, dtype="float32"), (50, 1))
     shifted = np.asarray(shift_in_time(keras.ops.convert_to_tensor(clips), seed_of_step(0, 0), 0.2))

@@ -74,7 +74,8 @@ def parse_with_care(
         if index < header.index + has_header:
             continue
         if not "".join(cells).strip(BLANKS):
-            emptied += [index + first_number] * (len(cells) > 1 and bool(numbers))
+            if bool(cells) if width == 1 else len(cells) > 1 and numbers:
+                emptied.append(index + first_number)
             continue
         if (
             has_header

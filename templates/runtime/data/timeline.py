@@ -10,6 +10,7 @@ from .dates import order_shown, read_dates
 from .rows import Rows
 
 PLAIN_TIME = re.compile(r"(?!\d{8}$)-?\d+(\.\d+)?")  # eight digits are a date
+YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])")
 EPOCH_DAY = np.datetime64("1970-01-01")
 
 
@@ -23,11 +24,22 @@ def as_datetimes(parts: Any) -> Any:
     )
 
 
+def are_months(texts: set[str], known_unit: str | None) -> bool:
+    """Such as 201912. Within one year they might as well count rows."""
+    if not all(map(YEAR_AND_MONTH.fullmatch, texts)):
+        return False
+    if known_unit:
+        return known_unit != "numbers"
+    return len({text[:4] for text in texts}) > 1
+
+
 def read_times(
     rows: Rows, column: str, format: str | None, known: dict[str, Any]
 ) -> Any:
     """Floats or datetimes. `known` is what earlier rows showed, and gains what these do."""
     texts = rows.texts(column)
+    if not format and are_months(set(texts), known.get("unit")):
+        format = "%Y%m"
     if not format and all(map(PLAIN_TIME.fullmatch, set(texts))):
         return texts.astype(float)
     order = None if format else order_shown(rows, column, texts, known.get("order"))

@@ -34,15 +34,24 @@ class Sound(Input):
 
     def read(self, rows: Rows) -> Any:
         home, cells = cells_or_paths(self.column, rows)
+        has_warned, seconds = False, self.shape[0] / self.rate
 
         def fetch(index: int) -> tuple[Any, str]:
+            nonlocal has_warned
             cell, name = cells[index], rows.place(index, self.column)
             if isinstance(cell, str | os.PathLike):
                 cell = name = os.path.join(home, cell)
             try:
-                return self.fitted(*self.decoded(cell)), name
+                samples = self.mono(*self.decoded(cell))
             except (RuntimeError, ValueError, TypeError, OSError) as error:
                 sys.exit(f"Could not read the sound {name}: {one_line(error)}")
+            if len(samples) > self.shape[0] and not has_warned:
+                has_warned = True
+                print(
+                    f"Warning: {name}, like any longer clip, is cut to {seconds:g} s."
+                )
+            kept = samples[: self.shape[0]].astype("float32")
+            return np.pad(kept, (0, self.shape[0] - len(kept))), name
 
         return Stream(np.arange(len(rows)), fetch, self.shape, "float32")
 
@@ -63,20 +72,22 @@ class Sound(Input):
             count = math.ceil((self.shape[0] + 64) * file.samplerate / self.rate) + 64
             return file.read(count, "float32"), file.samplerate
 
-    def fitted(self, samples: Any, rate: int) -> Any:
+    def mono(self, samples: Any, rate: int) -> Any:
+        """One channel, at the field's rate."""
         if samples.dtype == np.int16:
             samples = samples / 2**15
         if samples.ndim == 2 and samples.shape[0] <= 2 and samples.shape[1] > 8:
             samples = samples.T  # channels first, as some libraries have them
-        if samples.dtype.kind != "f" or samples.ndim not in (1, 2) or not samples.size:
-            raise ValueError("it holds no samples, as floats or 16-bit whole numbers.")
+        if samples.ndim not in (1, 2) or not samples.size:
+            raise ValueError("it holds no samples.")
+        if samples.dtype.kind != "f":
+            raise ValueError(f"its samples are {samples.dtype}, not floats or int16.")
         if not np.isfinite(samples).all():
             raise ValueError("it holds NaN or infinity.")
         mono = samples.mean(1) if samples.ndim == 2 else samples
         if rate != self.rate:
             mono = scipy.signal.resample_poly(mono, self.rate, rate)
-        kept = mono[: self.shape[0]].astype("float32")
-        return np.pad(kept, (0, self.shape[0] - len(kept)))
+        return mono
 
     def survey(self, training: Examples) -> Survey:
         return {}
