@@ -53,7 +53,9 @@ def frozen(
     """Freeze layers by name, and yield their weights. BatchNorm keeps its statistics."""
     before = [(layer, layer.trainable) for layer in all_layers(model)]
     weights, others = model.trainable_weights, model.non_trainable_weights
-    chosen = {id(layer) for name in names for layer in layers_named(model, name)}
+    named = [layer for name in names for layer in layers_named(model, name)]
+    # On TensorFlow, freezing stops at a layer that is frozen already, as with LoRA.
+    chosen = {id(inner) for layer in named for inner in all_layers(layer)}
     for layer, _ in before:
         is_norm = isinstance(layer, keras.layers.BatchNormalization)
         if id(layer) in chosen or (batch_norm and is_norm):
