@@ -19,6 +19,7 @@ from .guess_windows import choose_windows, step_in_words
 _PART_OF_A_TIME = re.compile(r"hr|hour|min(ute)?|time|day|week|mnth|month|quarter|qtr", re.IGNORECASE)
 _FEW = 0.05  # of the rows: repeats, as when clocks go back, or empty cells
 _FEWEST_IN_A_SERIES = 4
+_OTHER_TIMES = 'For others, write the spec by hand, with `series(..., format="%d/%m/%Y")`.'
 
 
 def _column(table: Table, stated: str, flag: str) -> str:
@@ -34,7 +35,9 @@ def _times(table: Table, column: str) -> Any:
         return read_times(rows, column, None, {})
     except SystemExit as refusal:  # its advice is for a spec, and there is none yet
         problem = re.sub(r"; (state its format|`format`).*|\.$", "", str(refusal))
-        raise SystemExit(f"{problem}; --time needs numbers, or times such as 2024-03-01 12:00.") from None
+        raise SystemExit(
+            f"{problem}; --time needs numbers, or times such as 2024-03-01 12:00. {_OTHER_TIMES}"
+        ) from None
 
 
 def _groups(table: Table, column: str) -> Any:

@@ -38,10 +38,9 @@ def _cycle(unit: str, step: float) -> int:
 def choose_windows(path: str, line: Timeline, is_empty: Any) -> Windows:
     """A cycle ahead from four back, or less until most rows start a whole window."""
     steps, goes_on = np.diff(line.ticks).round(9), np.diff(line.series) == 0
-    sizes, counts = np.unique(steps[goes_on & (steps > 0)], return_counts=True)
-    step = float(sizes[counts.argmax()]) if len(sizes) else 1.0
+    step = line.usual_step(np.append(True, ~goes_on))
     repeats = goes_on & (steps == 0)
-    gaps = goes_on & ~repeats & ~np.isclose(steps, step, rtol=1e-6, atol=0)
+    gaps = goes_on & ~repeats & ~np.isclose(steps, step, rtol=line.slack, atol=0)
     is_whole = ~(is_empty | np.append(repeats, False) | np.append(False, repeats))
     is_joined = goes_on & ~gaps & is_whole[1:] & is_whole[:-1]
     stretches = np.bincount(np.append(0, np.cumsum(~is_joined)))

@@ -63,9 +63,17 @@ def test_a_window_never_spans_two_series():
 @pytest.mark.parametrize(
     ("spoil", "message", "left"),
     [
-        (lambda rows: rows.drop(5), r"\(2024-03-04 00:00:00\) comes after a gap in 't'", [0, 6, 7]),
+        (
+            lambda rows: rows.drop(5),
+            r"\(2024-03-04 00:00:00\) comes after a gap in 't', where 2024-03-03 was",
+            [0, 6, 7],
+        ),
         (lambda rows: pd.concat([rows, rows[5:6]]), r"\(2024-03-03 00:00:00\) repeats a time", [0, 6, 7]),
-        (lambda rows: rows.assign(v=rows.v.where(rows.v != 5)), r"\(2024-03-03 00:00:00\) lacks a value", [0, 6, 7]),
+        (
+            lambda rows: rows.assign(v=rows.v.where(rows.v != 5)),
+            r"\(2024-03-03 00:00:00\) lacks a value of 'v'",
+            [0, 6, 7],
+        ),
     ],
 )
 def test_a_gap_is_named_or_skipped(spoil, message, left):
@@ -85,6 +93,21 @@ def test_calendars_have_no_false_gaps_and_forecasts_keep_to_them(freq):
 
 def test_times_may_be_numbers():
     assert list(windows({"t": np.arange(7) / 10, "v": np.arange(7)}, start=0.4).ids) == ["0.4", "0.5"]
+
+
+def test_rounded_years_have_no_false_gaps():
+    frame = pd.DataFrame({"t": (1949 + np.arange(37) / 12).round(2), "v": np.arange(37)})
+    assert len(windows(frame)) == 33 and float(windows(frame, forecasts=True).ids[0]) == pytest.approx(1952 + 1 / 12)
+    with pytest.raises(SystemExit, match="after a gap"):
+        windows(frame.drop(9))
+
+
+@pytest.mark.parametrize(("format", "freq"), [("%G%V", "W-MON"), ("%Y-%W", "W-MON"), ("%Y-%U", "W-SUN")])
+def test_a_week_is_its_first_day(format, freq):
+    frame = counting(60, freq=freq)
+    rows = python_rows("rows", frame[:59].assign(t=frame.t.dt.strftime(format)))
+    fields = Fields(history=Past(["v"], 58), ahead=Future(["v"], 2))
+    assert list(Series("t", format=format).read(rows, fields, forecasts=True).ids) == [str(frame.t[59].date())]
 
 
 def test_no_training_target_is_a_validation_row():

@@ -52,9 +52,17 @@ def read_dates(rows: Rows, column: str, format: str | None, order: str | None) -
     days = (*PLAIN_DAYS, ORDERS[order or "day first"])
     formats = [day + time for day in days for time in TIMES]
 
+    # Python passes over a week that has no day, so it gets its first.
+    is_week = re.search("%[UVW]", format or "") and not re.search(
+        "%[aAuw]", format or ""
+    )
+    first_day = " 7" if "%U" in (format or "") else " 1"
+
     def parse(text: str) -> datetime.datetime | None:
         if format:
             with contextlib.suppress(ValueError):
+                if is_week:
+                    return datetime.datetime.strptime(text + first_day, f"{format} %u")
                 return datetime.datetime.strptime(text, format)
         with contextlib.suppress(ValueError):  # as a workbook or a DataFrame gives it
             return datetime.datetime.fromisoformat(text)

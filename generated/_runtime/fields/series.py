@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.examples import Examples
+from ..data.names import shortened
 from ..data.rows import Rows
 from ..data.splits import hold_out
 from ..data.timeline import Timeline, read_times, unit_of
@@ -19,6 +20,10 @@ from .windows import Future, Past, Windows
 def any_within(flags: Any, firsts: Any, ends: Any) -> Any:
     totals = np.concatenate([[0], np.cumsum(flags)])
     return totals[ends] > totals[firsts]
+
+
+def lacking(field: Any) -> str:
+    return f"lacks a value of {shortened(' or '.join(field.names), 200)}"
 
 
 def first_past(fields: Fields) -> Past:
@@ -33,6 +38,10 @@ class Series:
     by: str | None = None
     format: str | None = None
     skips_gaps: bool = False
+
+    @property
+    def gap_words(self) -> str:
+        return f"comes after a gap in {self.time!r}"
 
     def in_order(
         self, rows: Rows, table: Examples, known: dict[str, Any]
@@ -56,12 +65,8 @@ class Series:
                 f"{rows.source}: {self.time!r} must hold numbers or dates, as in training."
             )
         begins = np.diff(groups[order], prepend=-1) != 0
-        steps = np.diff(line.ticks)[~begins[1:]].round(9)
-        values, counts = np.unique(steps[steps > 0], return_counts=True)
         known.setdefault("unit", line.unit)
-        line.step = known.setdefault(
-            "step", float(values[counts.argmax()]) if len(values) else 1.0
-        )
+        line.step = known.setdefault("step", line.usual_step(begins))
         return order, line, begins
 
     def bound(self, line: Timeline, stated: Any, source: str) -> Any:
@@ -115,7 +120,7 @@ class Series:
 
         steps, flaws = np.diff(line.ticks, prepend=np.nan), []
         repeats = (steps == 0) & ~begins
-        jumps = ~np.isclose(steps, line.step, rtol=1e-6, atol=0) & ~begins
+        jumps = ~np.isclose(steps, line.step, rtol=line.slack, atol=0) & ~begins
         flaws.append(
             (
                 repeats | np.roll(repeats, -1),
@@ -124,12 +129,12 @@ class Series:
                 f"repeats a time of {self.time!r}",
             )
         )
-        flaws.append((jumps, back - 1, ahead, f"comes after a gap in {self.time!r}"))
+        flaws.append((jumps, back - 1, ahead, self.gap_words))
         for name, count in (pasts | futures).items():
             if (values := (table.inputs | table.targets).get(name)) is not None:
                 reach = (count, 0) if name in pasts else (0, count)
                 flaws.append(
-                    (np.isnan(values).any(1), *reach, f"lacks a value of {name!r}")
+                    (np.isnan(values).any(1), *reach, lacking(fields.all[name]))
                 )
         moments = self.whole_moments(
             table, line, moments, flaws, may_skip=not forecasts
@@ -181,6 +186,10 @@ class Series:
                 first = moments[is_hit.argmax()] - back
                 row = first + flags[first:].argmax()
                 advice = '; gaps="skip" leaves out the windows that hold it' * may_skip
+                if words == self.gap_words:
+                    words += (
+                        f", where {line.after(np.array([row - 1]), 1)[0, 0]} was due"
+                    )
                 time = str(line.times[row]).replace("T", " ")
                 sys.exit(
                     f"{table.source}, {table.place(row)} ({time}) {words}{advice}."

@@ -91,6 +91,20 @@ class Timeline:
             self.times.astype("datetime64[M]") if is_monthly else self.times
         ).astype(float)
 
+    @property
+    def slack(self) -> float:
+        """The share by which steps may differ. Months as 1949.08, 1949.17 are rounded."""
+        return 0.2 if self.unit == "numbers" and (self.times % 1).any() else 1e-6
+
+    def usual_step(self, begins: Any) -> float:
+        """`begins` marks the first row of each series."""
+        steps = np.diff(self.ticks)[~begins[1:]].round(9)
+        values, counts = np.unique(steps[steps > 0], return_counts=True)
+        if not len(values):
+            return 1.0
+        is_near = np.isclose(steps, values[counts.argmax()], rtol=self.slack, atol=0)
+        return float(steps[is_near].mean().round(9))
+
     def after(self, rows: Any, count: int) -> Any:
         """For each of these rows, the times of the next steps, as text."""
         times, steps = self.times[rows][:, None], self.step * np.arange(1, count + 1)
