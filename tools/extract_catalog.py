@@ -1,6 +1,6 @@
-"""Write dsl/catalog/signatures.json from the installed Keras.
+"""Write dsl/catalog/signatures.json and ops.json from the installed Keras.
 
-Whatever the file does not hold yet is recorded as new in the installed version. To
+Whatever a file does not hold yet is recorded as new in the installed version. To
 rebuild that history, delete the file and run this under each Keras, oldest first.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 
 import keras
 
-TARGET = Path(__file__).parents[1] / "dsl/catalog/signatures.json"
+CATALOG = Path(__file__).parents[1] / "dsl/catalog"
 MODULES = {
     "layer": "layers",
     "application": "applications",
@@ -112,6 +112,17 @@ def extract() -> dict[str, Any]:
     }
 
 
+def extract_ops() -> dict[str, Any]:
+    entries = {}
+    for prefix, module in (("", keras.ops), ("image.", keras.ops.image)):
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            entries[prefix + name] = {"parameters": describe(function, {})}
+    return {"entries": entries}
+
+
+FILES = {"signatures.json": extract, "ops.json": extract_ops}
+
+
 def date(new: dict[str, Any], old: dict[str, Any], where: str) -> None:
     """Mark each item of `new` with the version in which it first appeared."""
     version = ".".join(keras.__version__.split(".")[:2])
@@ -129,13 +140,13 @@ def date(new: dict[str, Any], old: dict[str, Any], where: str) -> None:
         print(f"Gone: {where}{name}")
 
 
-def render() -> str:
+def render(file: str) -> str:
     """The file's text, with one entry a line so that a refresh is easy to review."""
-    data = extract()
-    if TARGET.exists():
-        old = json.loads(TARGET.read_text())
+    data = FILES[file]()
+    if (CATALOG / file).exists():
+        old = json.loads((CATALOG / file).read_text())
         date(data["entries"], old["entries"], "")
-        for kind, words in data["strings"].items():
+        for kind, words in data.get("strings", {}).items():
             date(words, old["strings"][kind], f"{kind} ")
     parts = []
     for part, table in data.items():
@@ -145,4 +156,5 @@ def render() -> str:
 
 
 if __name__ == "__main__":
-    TARGET.write_text(render())
+    for file in FILES:
+        (CATALOG / file).write_text(render(file))

@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ..catalog.ops import OPS, op_needs_keras
 from ..catalog.records import UNKNOWN
 from ..catalog.rules import parts
 from ..catalog.signatures import OLDEST_KERAS, needed_keras
 from ..diagnostics import Diagnostic, Span
 from ..plan import expressions as e
 from ..plan.fields import OutputField
-from ..plan.model import Node
+from ..plan.model import Block, Function, Node
 from ..plan.plan import Plan
-from ..plan.settings import Infer, Phase
+from ..plan.settings import Infer, Phase, Save, Update
 from ..syntax import tree
 from . import codes, devices, outputs
 from .constants import TopLevel
@@ -21,13 +22,15 @@ from .graph import INVALID, GraphBuilder
 from .head import check_causality, check_width, has_free_head
 from .loader import Loader, Read, Section
 from .lowering import Lowered, lower
-from .model import Model, build_model, check_blocks
+from .model import Model, build_model, check_blocks, check_networks, reachable_blocks
 from .named_fields import with_head
-from .objectives import Objectives
+from .objectives import Objectives, names_in_objectives
 from .phases import PhaseReader
 from .report import PastLimit, Report
+from .scoring import Scoring
 from .settings import Settings
 from .sources import opening_comment, source_files
+from .updates import check_all_are_trained, read_updates
 from .user_code import UserCode
 
 _EXAMPLES = {
@@ -79,15 +82,23 @@ def analyze(path: str, read: Read) -> Analysis:
 
 
 def _finished_outputs(
-    objectives: list[Objectives], model: Model, phases: list[Phase], infer: Infer, has_free_head: bool
+    scorings: list[Scoring], model: Model, phases: list[Phase], infer: Infer, has_free_head: bool
 ) -> tuple[OutputField, ...]:
     found, metrics = [], [*infer.report, *(metric for phase in phases for metric in phase.metrics)]
-    for index, (each, head) in enumerate(zip(objectives, model.heads, strict=True)):
-        output, losses = each.output, [phase.losses[index].value for phase in phases]
+    for index, (each, head) in enumerate(zip(scorings, model.heads, strict=True)):
+        output, losses = each.output, [phase.losses[index].value for phase in phases if phase.losses]
         if output.kind == "number" and not (output.declared or has_free_head):
             output = replace(output, shape=head.tensor.shape)
         found.append(replace(output, logits=bool(each.logits), limit=target_limit(output, head, losses, metrics)))
     return tuple(found)
+
+
+def _oldest_keras(pieces: object) -> tuple[int, int]:
+    held = [part.value if isinstance(part, e.Value) else getattr(part, "layer", None) for part in e.walk(pieces)]
+    made = [part for part in parts(tuple(held)) if isinstance(part, e.Made)]
+    return max(
+        [OLDEST_KERAS, *((op_needs_keras if each.path.startswith(OPS) else needed_keras)(each) for each in made)]
+    )
 
 
 class _Passes:
@@ -123,6 +134,7 @@ class _Passes:
         if not self._spec.sections:
             top.finish()
             check_blocks(top)
+            check_networks(top)
             if not self._report.failures:
                 top.used.update(self._spec.definitions)  # others will use them
                 top.warn_of_unused(self._path)
@@ -132,16 +144,76 @@ class _Passes:
             top.warn_of_unused(self._path)
         return plan
 
-    def _objectives(self, lowered: Lowered, model: Model, has_free_head: bool) -> list[Objectives]:
+    def _scorings(self, lowered: Lowered, model: Model, has_free_head: bool) -> list[Scoring]:
         found = []
         for stated, head, (end, _) in zip(lowered.outputs, model.heads, model.graph.ends, strict=True):
             output, prefix = with_head(stated, head), f"{stated.name}_" * (len(lowered.outputs) > 1)
             if not has_free_head:
                 check_width(self._report, output, head)
             if output.word == "next_token":
-                check_causality(self._report, model.graph, -1 - list(lowered.starts).index(output.follows or ""), end)
-            found.append(Objectives(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
+                start = -1 - list(lowered.starts).index(output.follows or "")
+                networks = {name: built.network.graph for name, built in self.top.networks.items() if built}
+                check_causality(self._report, model.graph, start, end, networks)
+            found.append(Scoring(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
         return found
+
+    def _with_networks(
+        self, model: Model, blocks: dict[str, Block], code: dict[str, Function], updates: list[tuple[Update, ...]]
+    ) -> Model:
+        """Once the objectives too have applied theirs."""
+        networks = tuple(built.network for built in self.top.networks.values() if built)
+        functions = tuple(code[network.name] for network in networks)
+        objectives = [update.objective.code for own in updates for update in own]
+        used = reachable_blocks((model.program.body, functions, objectives), blocks)
+        program = replace(model.program, blocks=used, networks=functions)
+        if networks and program.style == "sequential":
+            self._report.add(
+                codes.STYLE,
+                "a sequential model has no shared networks",
+                self._section("model").span,
+                "remove `sequential`",
+            )
+        return replace(model, program=program, graph=replace(model.graph, networks=networks))
+
+    def _check_starts(
+        self, training: list[Settings], phases: list[Phase], readers: list[PhaseReader], saving: Save
+    ) -> None:
+        for index, (settings, phase) in enumerate(zip(training, phases, strict=True)):
+            if phase.start == "best" and saving.best is None:
+                hint = 'add `best = lowest("val_loss")` to `save`'
+                settings.complain(codes.CONFLICT, "start", "no best weights are kept", hint)
+            elif (
+                phase.start == "best"
+                and saving.best
+                and not self._report.failures
+                and not any(saving.best.name in (each.logged or ()) for each in readers[:index])
+            ):
+                settings.complain(codes.CONFLICT, "start", f'no earlier phase logs "{saving.best.name}"', "remove it")
+
+    def _check_files(self, save: Settings, saving: Save, model: Model) -> None:
+        name, networks = saving.model or "", [network.name for network in model.graph.networks]
+        has_ops = any(node.layer.path.startswith(OPS) for node in model.graph.nodes)
+        if not (name or saving.best or saving.export):
+            save.complain(codes.DOUBTFUL, "model", "nothing is saved, so `infer.py` will need `--weights`")
+        if name.endswith(".h5") and (networks or has_ops or model.program.style == "subclass"):
+            what = (
+                "a subclassed model"
+                if model.program.style == "subclass"
+                else "a model with arithmetic or shared networks"
+            )
+            save.complain(codes.CONFLICT, "model", f"{what} can't be loaded from a .h5 file", 'use "model.keras"')
+        files = [name.casefold(), *(f"{each}.keras".casefold() for each in networks)]
+        if twice := [each for each in networks if files.count(f"{each}.keras".casefold()) > 1]:
+            span = self._spec.definitions[twice[0]].name.span
+            self._report.add(codes.CONFLICT, f"two files would be named {twice[0]}.keras", span, "rename one")
+
+    def _check_own_losses(self, lowered: Lowered, phases: list[Phase]) -> None:
+        if any(phase.losses for phase in phases):
+            return
+        for name, word in lowered.words.items():
+            for setting in {"loss", "weight"} & word.arguments.keys():
+                message = f"the `{setting}` of `{name}` has no effect: every phase has an objective"
+                self._report.add(codes.NO_EFFECT, message, word.arguments[setting].span, "remove it")
 
     def _notes(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
         sections, fields = self._spec.sections.values(), self._spec.definitions.values()
@@ -167,44 +239,47 @@ class _Passes:
             devices.check_batches(data, chosen, dataset)
         self.builder, section = GraphBuilder(report), self._section("model")
         starts = dict.fromkeys(lowered.starts, UNKNOWN) if section.span is self._start else lowered.starts
-        model = build_model(top, section, check_blocks(top), starts, lowered.output_names, self.builder)
+        blocks, networks, seen = check_blocks(top), check_networks(top), names_in_objectives(top, training)
+        model = build_model(top, section, blocks, starts, lowered.output_names, self.builder, seen)
         if data is None or model is None or dataset.in_doubt("validation", "test", "labels"):
             return None
         is_free = has_free_head(lowered.outputs[0], training, infer)
-        objectives = self._objectives(lowered, model, is_free)
-        readers = [PhaseReader(each, data, model.graph if model.is_whole else None, save["best"]) for each in training]
-        read = [each.read(objectives, each is readers[0]) for each in readers]
+        scorings = self._scorings(lowered, model, is_free)
+        objectives = Objectives(top, lowered.starts, [each.output for each in scorings])
+        found = [read_updates(settings, objectives) for settings in training]
+        if None in found or None in top.networks.values():
+            return None
+        updates = [each or () for each in found]
+        model = self._with_networks(model, blocks, networks, updates)
+        graph = model.graph if model.is_whole else None
+        readers = [
+            PhaseReader(each, data, graph, save["best"], own) for each, own in zip(training, updates, strict=True)
+        ]
+        read = [each.read(scorings, each is readers[0]) for each in readers]
         phases = [each for each in read if each]
-        saving = outputs.read_save(save, [each.logged for each in readers])
+        saving = outputs.read_save(save, readers)
         logging = outputs.read_log(log, lowered.inputs)
         if len(phases) < len(read) or save.in_doubt("best", "model") or dataset.in_doubt("batch"):
             return None
-        for settings, phase in zip(training, phases, strict=True):
-            if phase.start == "best" and saving.best is None:
-                settings.complain(
-                    codes.CONFLICT, "start", "no best weights are kept", 'add `best = lowest("val_loss")` to `save`'
-                )
-        if not (saving.model or saving.best or saving.export):
-            save.complain(codes.DOUBTFUL, "model", "nothing is saved, so `infer.py` will need `--weights`")
-        if model.program.style == "subclass" and (saving.model or "").endswith(".h5"):
-            save.complain(
-                codes.CONFLICT, "model", "a subclassed model can't be loaded from a .h5 file", 'use "model.keras"'
-            )
-        inferring = outputs.read_infer(infer, data, saving, phases[-1], objectives)
-        targets = _finished_outputs(objectives, model, phases, inferring, is_free)
+        self._check_starts(training, phases, readers, saving)
+        self._check_files(save, saving, model)
+        if not report.failures:
+            check_all_are_trained(top, model.graph, phases)
+            self._check_own_losses(lowered, phases)
+        inferring = outputs.read_infer(infer, data, saving, phases[-1], scorings)
+        targets = _finished_outputs(scorings, model, phases, inferring, is_free)
         as_target = targets[0].limit if targets[0].is_the_input else None
-        made = [
-            part.value if isinstance(part, e.Value) else getattr(part, "layer", None)
-            for part in e.walk((model.graph, phases, inferring))
-        ]
-        needed = (needed_keras(part) for part in parts(tuple(made)) if isinstance(part, e.Made))
         plan = Plan(
             name=os.path.splitext(os.path.basename(self._path))[0],
             constants=tuple(top.constants),
             seed=general["seed"].setting(),
             dataset=data,
             inputs=tuple(
-                replace(field, limit=input_limit(field, index, model.graph, chosen, as_target))
+                replace(
+                    field,
+                    limit=input_limit(field, index, model.graph, chosen, as_target),
+                    is_fed=field.name in model.fed,
+                )
                 for index, field in enumerate(lowered.inputs)
             ),
             outputs=targets,
@@ -216,7 +291,7 @@ class _Passes:
             log=logging,
             infer=inferring,
             user_modules=tuple(top.user_code.modules.values()),
-            min_keras=max([OLDEST_KERAS, *needed]),
+            min_keras=_oldest_keras((model.graph, phases, inferring)),
             flag_rules=tuple(report.flag_rules),
             notes=self._notes(),
         )

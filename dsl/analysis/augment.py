@@ -66,6 +66,8 @@ class Subject:
 def _misfit_of_mixing(name: str, subject: Subject) -> tuple[str, str] | None:
     if subject.outputs[0].is_the_input:
         return "an autoencoder has no labels to mix", "remove it"
+    if not subject.outputs[0].has_labels:
+        return "with no `output` there are no labels to mix", "remove it"
     if len(subject.inputs) > 1:
         return f"`{name}` would mix the targets, but only one of the inputs", "remove it"
     if subject.weighs_rows or any(output.skips or output.kind in ("image", "array") for output in subject.outputs):

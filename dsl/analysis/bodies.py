@@ -1,4 +1,4 @@
-"""The statements of `model` and of blocks.
+"""The statements of `model`, blocks, shared networks and objectives.
 
 Each body is walked once with its locals unknown, which checks every branch and gives the
 Program, and then run with real values, which gives the Graph.
@@ -11,21 +11,24 @@ from dataclasses import replace
 from typing import Any
 
 from ..catalog import kinds, signatures
-from ..catalog.records import REQUIRED, UNKNOWN, Parameter, Quantity
+from ..catalog.records import REQUIRED, UNKNOWN, Map, Parameter, Quantity, Tensor
 from ..catalog.rules import parts
+from ..catalog.slots import OBJECTIVE
+from ..catalog.words import TENSOR_WORDS
 from ..diagnostics import Label, Span
 from ..plan import expressions as e
 from ..plan import model as m
 from ..syntax import tree
-from . import calls, codes, limits
+from . import calls, codes, limits, networks, tensor_calls
+from .arithmetic import Arithmetic
 from .constants import TopLevel, is_layer, refuse_layer
 from .expressions import evaluate, items_of
 from .graph import GraphBuilder
-from .loader import check_not_reserved, first_line
+from .loader import check_not_reserved, first_line, names_in
 from .values import Flow, Val, require, require_fixed, show, unknown
 
 _ONE_INPUT = (Parameter("inputs", REQUIRED),)
-_CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Flow | Quantity))
+_CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Tensor | Quantity))
 _NOT_APPLIED = "add the tensor, as in `Dense(4)(x)`"
 
 
@@ -42,20 +45,28 @@ def _assigned(body: tuple[tree.Statement, ...]) -> list[tree.Name]:
         match statement:
             case tree.Assign(target=name) | tree.Let(name=name):
                 found.append(name)
-            case tree.For():
-                found += statement.names
+            case tree.For(names=names) | tree.Unpack(targets=names):
+                found += names
     return found
 
 
 class Body:
-    """The scope of one call of a block, or of the model. With no graph, values are unknown."""
+    """The scope of one run through a body. With no graph, values are unknown."""
 
     def __init__(
-        self, top: TopLevel, body: tuple[tree.Statement, ...], given: dict[str, Val], graph: GraphBuilder | None
+        self,
+        top: TopLevel,
+        body: tuple[tree.Statement, ...],
+        given: dict[str, Val],
+        graph: GraphBuilder | None,
+        *,
+        is_objective: bool = False,
     ) -> None:
-        self.top, self.report, self.graph = top, top.report, graph
-        self.locals = dict(given)
-        self._body = body
+        self.top, self.report, self.graph, self.is_objective = top, top.report, graph, is_objective
+        self.tensors = Arithmetic(top.report, graph) if graph else None
+        self.locals, self._given, self._whole_body = dict(given), list(given), body
+        self.returns = body[-1] if body and isinstance(body[-1], tree.Return) else None
+        self._body = body[:-1] if self.returns else body
         self.defined_at = {name: val.span for name, val in given.items()}
         for name in _assigned(body):
             self.defined_at.setdefault(name.name, name.span)
@@ -66,14 +77,14 @@ class Body:
     def name(self, node: tree.Name) -> Val:
         name = node.name
         if name not in self.defined_at:
-            return unknown(node.span) if name in self.in_doubt else self.top.name(node, self.defined_at)
+            return unknown(node.span) if name in self.in_doubt else self._global(node)
         self.read.add(name)
         self.top.uses.setdefault(node.span, self.defined_at[name])
         if name in self.locals:
             val = self.locals[name]
             origin = None if name == "x" else val.origin or val.span
             return replace(val, expr=e.Local(name), span=node.span, origin=origin)
-        if self.graph and not self.in_doubt and name == "x":
+        if self.graph and not self.in_doubt and name == "x" and not self.is_objective:
             hint = "apply the first layer to one of them, as in `Dense(8)(facts)`, or write `x = facts`"
             self.report.add(codes.TENSOR, "with several inputs, `x` starts with no value", node.span, hint)
         elif self.graph and not self.in_doubt:
@@ -81,8 +92,40 @@ class Body:
             self.report.add(codes.UNKNOWN_NAME, f"`{name}` has no value yet", node.span, related=related)
         return unknown(node.span, e.Local(name))
 
+    def _global(self, node: tree.Name) -> Val:
+        val = self.top.name(node, self.defined_at)
+        paths = [part.path for part in parts(val.value) if isinstance(part, e.Made)]
+        if any(path.startswith((m.SHARED, OBJECTIVE)) for path in paths):
+            hint = "apply a network by its own name, as in `encoder(x)`; `train` names an objective"
+            self.report.add(codes.TENSOR, f"`{node.name}` is not a value here", node.span, hint)
+            return unknown(node.span)
+        return val
+
+    def anchor(self, span: Span) -> Val:
+        """Some tensor that has the batch."""
+        if "x" in self._given:
+            return self.running_tensor(span)
+        if self.is_objective:
+            return Val(Flow(None), e.Literal(None), span)
+        named = {each.name for each in names_in(self._whole_body)}
+        return self.name(tree.Name(span, next((name for name in self._given if name in named), self._given[0])))
+
+    def _shape(self, node: tree.Attribute) -> Val:
+        tensor = evaluate(self, node.owner)
+        result = unknown(node.span, e.ShapeOf(tensor.expr))
+        if isinstance(tensor.value, Tensor) and tensor.value.axes is not None:
+            result.value = tuple(size if isinstance(size, int) else None for size in tensor.value.axes)
+        elif isinstance(tensor.value, Tensor) and not self.report.failures:
+            hint = "state it with `Reshape(...)` or `output_shape=`"
+            self.report.add(codes.SHAPE, "the shape of this tensor is not known", tensor.span, hint)
+        elif tensor.is_known and not isinstance(tensor.value, Tensor):
+            self.report.add(codes.TENSOR, f"only a tensor has a `shape`, not {show(tensor.value)}", node.span)
+        return result
+
     def attribute(self, node: tree.Attribute) -> Val:
         owner = node.owner
+        if node.name.name == "shape" and not self._op_name(node):
+            return self._shape(node)
         if not (node.name.name == "mask" and isinstance(owner, tree.Name) and owner.name in self.defined_at):
             return self.top.attribute(node)
         text = self.name(owner)
@@ -97,15 +140,34 @@ class Body:
         val = self.locals.get("x") or self.name(tree.Name(span, "x"))
         return replace(val, expr=e.Local("x"), span=span, origin=None)
 
+    def _op_name(self, callee: tree.Expr) -> tree.Name | None:
+        return None if "ops" in self.defined_at else self.top.op_name(callee)
+
+    def _global_callee(self, node: tree.Expr) -> tree.Name | None:
+        is_named = isinstance(node, tree.Call) and isinstance(node.callee, tree.Name)
+        return node.callee if is_named and node.callee.name not in self.defined_at else None  # type: ignore[union-attr, return-value]
+
     def _block(self, node: tree.Expr) -> tree.Block | None:
-        if (
-            isinstance(node, tree.Call)
-            and isinstance(node.callee, tree.Name)
-            and node.callee.name not in self.defined_at
-        ):
-            found = self.top.called(node.callee)
-            return found if isinstance(found, tree.Block) else None
-        return None
+        found = self.top.called(name) if (name := self._global_callee(node)) else None
+        return found if isinstance(found, tree.Block) else None
+
+    def _tensor_call(self, node: tree.Call, *, is_bare: bool = False) -> Val | None:
+        """One that gives a tensor without a second pair of brackets."""
+        if op := self._op_name(node.callee):
+            return tensor_calls.call_op(self, op, node)
+        if (name := self._global_callee(node)) is None:
+            return None
+        found = self.top.called(name)
+        if isinstance(found, tree.Network):
+            return networks.apply_network(self, found, node, is_bare=is_bare)
+        if found is None and name.name == m.WHOLE_MODEL and self.is_objective:
+            return networks.apply_network(self, None, node)
+        return tensor_calls.call_word(self, name.name, node) if found is None and name.name in TENSOR_WORDS else None
+
+    def of_network(self, definition: tree.Network, tensors: dict[str, Any], graph: GraphBuilder | None) -> Body:
+        """The scope of a shared network's own body."""
+        self.report.spend(definition.name.span, sum(1 for _ in _nested(definition.body)))
+        return network_scope(self.top, definition, tensors, graph)
 
     def call(self, node: tree.Call, kind: Any) -> Val:
         callee = node.callee
@@ -113,7 +175,12 @@ class Body:
             self.read.add(callee.name)
             message = f"`{callee.name}` is a local name, so it can't be called"
             if self.graph and self.name(callee).is_known:
-                self.report.add(codes.TENSOR, message, callee.span, "to use layers more than once, write a `block`")
+                self.report.add(
+                    codes.TENSOR,
+                    message,
+                    callee.span,
+                    "to use layers more than once, write a `block`, or a `shared` network",
+                )
             return calls.discard(self, node)
         if block := self._block(node):
             hint = f"add the tensor, as in `{block.name.name}(...)(x)`"
@@ -121,6 +188,8 @@ class Body:
                 codes.TENSOR, f"`{block.name.name}` is a block that is not applied to a tensor", node.span, hint
             )
             return calls.discard(self, node)
+        if val := self._tensor_call(node):
+            return val
         if not isinstance(callee, tree.Call):
             return self.top.call(node, kind, self)
         if block := self._block(callee):
@@ -131,6 +200,15 @@ class Body:
     def _apply_to_arguments(self, layer: Val, node: tree.Call) -> Val:
         path = layer.expr.path if isinstance(layer.expr, e.KerasCall) else ""
         entry = signatures.entry_at(path)
+        if entry and entry.kind == "loss":
+            return tensor_calls.apply_loss(self, layer, node)
+        if isinstance(layer.expr, e.Apply | e.Shared) or path.startswith("ops."):
+            self.report.add(
+                codes.TENSOR,
+                "this is a tensor already, so it can't be applied",
+                layer.span,
+                "remove one pair of brackets",
+            )
         if layer.value is UNKNOWN and entry is None:
             return calls.discard(self, node)
         parameters = (
@@ -152,18 +230,25 @@ class Body:
 
     def _is_tensors(self, val: Val) -> bool:
         leaves = val.value if isinstance(val.value, tuple) and val.value else (val.value,)
-        if all(isinstance(each, Flow) for each in leaves):
+        if all(isinstance(each, Flow) and each.other_axes is None for each in leaves):
             return True
         if val.is_known:
             hint = _NOT_APPLIED if any(map(is_layer, leaves)) else ""
-            self.report.add(codes.TENSOR, f"a layer is applied to tensors, not to {show(val.value)}", val.span, hint)
+            are_tensors = all(isinstance(each, Tensor) for each in leaves)
+            wanted = "tensors that have the batch first" if are_tensors else f"tensors, not to {show(val.value)}"
+            self.report.add(codes.TENSOR, f"a layer is applied to {wanted}", val.span, hint)
         return False
 
     def _apply(self, layer: Val, inputs: Val, options: dict[str, Val], written: e.Arguments, span: Span) -> Val:
         result = unknown(span, e.Apply(layer.expr, written))
         is_function = isinstance(layer.expr, e.UserCall) and not layer.expr.is_class
-        if layer.value is not UNKNOWN and (is_function or not is_layer(layer.value)):
-            hint = "make it a subclass of `keras.layers.Layer`" if is_function else ""
+        lacking = self.top.user_code.lacking(layer.value) if is_function and layer.is_known else []
+        if layer.value is not UNKNOWN and (lacking or not is_layer(layer.value)):
+            hint = (
+                f"it needs `{lacking[0]}`, but a function here takes no tensor, and returns a `keras.Model`"
+                if lacking
+                else ""
+            )
             self.report.add(codes.TENSOR, f"{show(layer.value)} is not a layer", layer.span, hint)
         elif self.graph:
             if not self._is_tensors(inputs):
@@ -190,13 +275,19 @@ class Body:
         shown = ", ".join(f"{each}={show(val.value)}" for each, val in given.items())
         self.report.calls.append(Label(node.span, f"{name}({shown})"))
         self.report.spend(node.span, sum(1 for _ in _nested(block.body)))
-        inner = Body(self.top, block.body, {**given, "x": tensor}, self.graph)
-        inner.run()
+        returned = Body(self.top, block.body, {**given, "x": tensor}, self.graph).run_to_result(node.span)
         self.report.calls.pop()
-        return replace(result, value=inner.locals["x"].value)
+        return replace(result, value=returned.value, params=returned.params, size=returned.size, depth=returned.depth)
 
-    def returned(self, node: tree.Return) -> Val:
-        return refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED)
+    def result(self, span: Span) -> Val:
+        """Once it has run: what it returns, or else `x`."""
+        if self.returns:
+            return refuse_layer(self.report, evaluate(self, self.returns.value), _NOT_APPLIED)
+        return replace(self.locals.get("x") or self.running_tensor(span), expr=e.Local("x"))
+
+    def run_to_result(self, span: Span) -> Val:
+        self.run()
+        return self.result(span)
 
     def run(self) -> tuple[m.Statement, ...]:
         return self._statements(self._body)
@@ -206,8 +297,13 @@ class Body:
 
     def _statement(self, node: tree.Statement) -> m.Statement | None:
         match node:
+            case tree.Bare(value=tree.Conditional() as choice):
+                chosen, otherwise = ((tree.Bare(each.span, each),) for each in (choice.chosen, choice.otherwise))
+                return self._if(tree.If(node.span, choice.condition, chosen, otherwise, node.comments))
             case tree.Bare():
                 return self._assign("x", self._bare(node.value), node)
+            case tree.Unpack():
+                return self._unpack(node)
             case tree.Assign(target=name) | tree.Let(name=name, is_param=False):
                 check_not_reserved(self.report, name)
                 val = refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED)
@@ -222,10 +318,8 @@ class Body:
                 self.in_doubt.update(node.names, "x")
                 self.top.spec.in_doubt.update(node.names)
             case tree.Return():
-                hint = "a block gives back `x`; in a loop or a condition, give the tensor a name"
-                self.report.add(
-                    codes.MISPLACED, "`return` is only the last line of `model`", first_line(node.span), hint
-                )
+                hint = "in a loop or a condition, give the tensor a name"
+                self.report.add(codes.MISPLACED, "`return` is only a body's last line", first_line(node.span), hint)
                 self.in_doubt.add("x")
             case _:
                 self.report.add(codes.MISPLACED, "this belongs at the top level of the file", first_line(node.span))
@@ -240,13 +334,43 @@ class Body:
         self.locals[name] = val if self.graph else replace(unknown(val.span), params=val.params)
         return m.Assign(name, val.expr, node.comments.all)
 
+    def _unpack(self, node: tree.Unpack) -> m.Unpack:
+        val, count = refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED), len(node.targets)
+        items = [replace(unknown(val.span), params=val.params)] * count
+        if isinstance(val.value, tuple) and not isinstance(val.value, Map) and len(val.value) == count:
+            items = list(items_of(val))
+        elif (
+            isinstance(val.value, Flow)
+            and val.value.axes is None
+            and self.graph
+            and val.value.node >= 0
+            and "no_xla" in self.graph.nodes[val.value.node].traits
+        ):
+            # What has no rule may give several tensors.
+            items = [replace(val, value=replace(val.value, output=at)) for at in range(count)]
+        elif val.is_known:
+            found = (
+                f"there are {len(val.value)}"
+                if isinstance(val.value, tuple) and not isinstance(val.value, Map)
+                else f"this is {show(val.value)}"
+            )
+            self.report.add(codes.WRONG_VALUE, f"{count} names need a list of {count} values, but {found}", val.span)
+        for name, item in zip(node.targets, items, strict=True):
+            check_not_reserved(self.report, name)
+            self._assign(name.name, item, node)
+        return m.Unpack(tuple(name.name for name in node.targets), val.expr, node.comments.all)
+
     def _bare(self, node: tree.Expr) -> Val:
+        if isinstance(node, tree.Call) and (tensor := self._tensor_call(node, is_bare=True)):
+            return tensor
         if isinstance(node, tree.Call) and (block := self._block(node)):
             return self._call_block(block, node, self.running_tensor(node.span))
         failures = self.report.failures
         val = evaluate(self, node, "layer")
-        if isinstance(val.expr, e.Apply | e.BlockCall) or self.report.failures > failures:
-            return val if isinstance(val.expr, e.Apply | e.BlockCall) else unknown(node.span)
+        is_applied = isinstance(val.expr, e.Apply | e.BlockCall) or getattr(val.expr, "name", "") == "example_loss"
+        is_computed = isinstance(node, tree.Binary | tree.Unary | tree.Index) and not isinstance(val.value, e.Made)
+        if is_applied or is_computed or self.report.failures > failures:
+            return val if is_applied or is_computed else unknown(node.span)
         if not isinstance(node, tree.Call) and not isinstance(val.value, e.Made):
             if val.is_known or isinstance(val.expr, e.Local):
                 self.report.add(
@@ -323,3 +447,9 @@ class Body:
         else:
             self._statements(node.body if condition.value else node.otherwise)
         return m.If(condition.expr, ())
+
+
+def network_scope(top: TopLevel, definition: tree.Network, tensors: dict[str, Any], graph: GraphBuilder | None) -> Body:
+    """As in a model, a single input is `x` too."""
+    given = {name: Val(tensors[name], e.Local(name), span) for name, span in networks.inputs_of(definition).items()}
+    return Body(top, definition.body, given | ({"x": next(iter(given.values()))} if len(given) == 1 else {}), graph)

@@ -11,10 +11,11 @@ from ..catalog.hub import HUB, PRETRAINED
 from ..catalog.kinds import one_of
 from ..catalog.records import REQUIRED, UNKNOWN, Entry, Parameter, Quantity, Tensor
 from ..catalog.rules import parts
-from ..catalog.slots import OBJECT_KINDS
+from ..catalog.slots import OBJECT_KINDS, OBJECTIVE
 from ..catalog.words import WORDS
 from ..diagnostics import Fix, Span
 from ..plan import expressions as e
+from ..plan.model import SHARED
 from ..syntax import tree
 from . import codes
 from .expressions import Scope, evaluate, holding
@@ -80,10 +81,14 @@ def _unknown_argument(report: Report, callee: str, name: tree.Name, known: list[
     report.add(codes.UNKNOWN_ARGUMENT, f"`{callee}` has no argument `{name.name}`", name.span, hint, fix=fix)
 
 
+def _is_ours(path: str) -> bool:
+    return path in WORDS or path.startswith((SHARED, OBJECTIVE))
+
+
 def is_data(report: Report, val: Val, what: str) -> bool:
     """Tensors, quantities and the language's words can't be handed to Python code."""
     for part in parts(val.value):
-        if isinstance(part, Tensor | Quantity) or (isinstance(part, e.Made) and part.path in WORDS):
+        if isinstance(part, Tensor | Quantity) or (isinstance(part, e.Made) and _is_ours(part.path)):
             blame(report, codes.WRONG_VALUE, f"{what} can't be {show(part)}", val)
             return False
     return True

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..catalog import signatures, spellings
 from ..catalog.records import UNKNOWN, Quantity
 from ..catalog.rules import parts
 from ..catalog.sections import RESERVED_FLAGS
-from ..catalog.words import WORDS
+from ..catalog.slots import OBJECTIVE
+from ..catalog.words import TENSOR_WORDS, WORDS
 from ..diagnostics import Fix, Span
 from ..plan import expressions as e
+from ..plan.model import SHARED, WHOLE_MODEL, Network
 from ..plan.plan import Constant
 from ..syntax import tree
 from . import calls, codes
@@ -21,7 +23,7 @@ from .expressions import evaluate
 from .loader import Definition, Spec, names_in
 from .report import Report, suggest
 from .user_code import UserCode
-from .values import Val, show, unknown
+from .values import Flow, Val, show, unknown
 
 
 def is_layer(value: object) -> bool:
@@ -43,7 +45,23 @@ def refuse_layer(report: Report, val: Val, hint: str, *, spare_python: bool = Fa
     return val
 
 
+_KINDS = {tree.Block: "block", tree.Network: "shared network", tree.Objective: "objective"}
+_IN_BODIES = "works on tensors, so only a model, a block, a shared network or an objective can use it"
+
+
+class Built(NamedTuple):
+    """A shared network, or the model, once it is known what it takes."""
+
+    network: Network
+    given: dict[str, Flow]
+    result: Any  # a tensor, or a list or a map of them
+    widening: Val  # the last layer that sets the width
+    span: Span  # of its first application
+
+
 class TopLevel:
+    tensors = None
+
     def __init__(self, spec: Spec, report: Report, user_code: UserCode) -> None:
         self.spec, self.report, self.user_code = spec, report, user_code
         self.classes: object = UNKNOWN  # None where the task has none
@@ -51,6 +69,8 @@ class TopLevel:
         self.uses: dict[Span, Span] = {}  # from each use of a name to its definition
         self.unused_locals: list[tuple[str, Span]] = []
         self.constants: list[Constant] = []
+        self.networks: dict[str, Built | None] = {}  # None while one is being built, or after a mistake
+        self.model: Built | None = None
         self._values: dict[str, Val] = {}
         self._waiting_for_classes = False
         self._fields: dict[str, Val | None] = {}  # None while one is being evaluated
@@ -62,6 +82,9 @@ class TopLevel:
             return replace(val, span=node.span, origin=val.origin or val.span)
         if definition is None and node.name == "classes":
             return self._classes(node.span)
+        if isinstance(definition, tree.Network | tree.Objective) or (definition is None and node.name == WHOLE_MODEL):
+            path = (OBJECTIVE if isinstance(definition, tree.Objective) else SHARED) + node.name
+            return Val(e.Made(path), e.Literal(None), node.span)
         if isinstance(definition, tree.Field):
             hint = "only `model` sees it, and can apply a block to it" if definition.role == "input" else "`return` it"
             message = f"the {definition.role} `{node.name}` is not a value here"
@@ -127,6 +150,11 @@ class TopLevel:
 
     def attribute(self, node: tree.Attribute) -> Val:
         owner, name = node.owner, node.name
+        if op := self.op_name(node):
+            self.report.add(
+                codes.WRONG_VALUE, f"`ops.{op.name}` must be called", node.span, f"write `ops.{op.name}(x)`"
+            )
+            return unknown(node.span)
         field = self.definition(owner) if isinstance(owner, tree.Name) else None
         if not isinstance(field, tree.Field):
             if name.name in ("size", "mask") and isinstance(owner, tree.Name):
@@ -135,7 +163,12 @@ class TopLevel:
                 self._unknown(owner, hint or f"only an input or an output has a `{name.name}`", fix, "input or output")
             else:
                 hint = "write a name with no module before it: `Dense(10)`, not `layers.Dense(10)`"
-                self.report.add(codes.SYNTAX, "`.` is only for a field's `size` or `mask`", node.span, hint)
+                self.report.add(
+                    codes.SYNTAX,
+                    "`.` is only for `ops`, a tensor's `shape`, and a field's `size` or `mask`",
+                    node.span,
+                    hint,
+                )
             return unknown(node.span)
         val = self.field(field)
         size = None if val.value is None else UNKNOWN if val.value is UNKNOWN else declaration_of(val).size
@@ -167,18 +200,33 @@ class TopLevel:
         if self.spec.is_whole and node.name not in self.spec.in_doubt:
             self.report.add(codes.UNKNOWN_NAME, f"unknown {what} `{node.name}`", node.span, hint, fix=fix)
 
+    def op_name(self, callee: tree.Expr) -> tree.Name | None:
+        """What follows `ops.`, unless the spec has given that name another meaning."""
+        match callee:
+            case tree.Attribute(owner=tree.Name(name="ops")) if "ops" not in self.spec.definitions:
+                return callee.name
+            case tree.Attribute() if inner := self.op_name(callee.owner):
+                return tree.Name(callee.name.span, f"{inner.name}.{callee.name.name}")
+        return None
+
     def call(self, node: tree.Call, kind: Any, scope: Any = None) -> Val:
         scope, callee = scope or self, node.callee
-        if not isinstance(callee, tree.Name):
+        if self.op_name(callee):
+            self.report.add(codes.MISPLACED, f"`ops` {_IN_BODIES}", callee.span)
+        elif not isinstance(callee, tree.Name):
             if evaluate(scope, callee).value is not UNKNOWN:
                 self.report.add(codes.WRONG_VALUE, "this can't be called here", callee.span)
         elif definition := self.called(callee):
-            what = (
-                "a block, which only a model can use"
-                if isinstance(definition, tree.Block)
-                else "a constant, so it can't be called"
-            )
+            what = {
+                tree.Block: "a block, which only a model can use",
+                tree.Network: "a shared network, which is named here without brackets",
+                tree.Objective: "an objective, which `train` names without brackets",
+            }.get(type(definition), "a constant, so it can't be called")
             self.report.add(codes.WRONG_VALUE, f"`{callee.name}` is {what}", callee.span)
+        elif callee.name in TENSOR_WORDS:
+            self.report.add(codes.MISPLACED, f"`{callee.name}` {_IN_BODIES}", callee.span)
+        elif callee.name == WHOLE_MODEL:
+            self.report.add(codes.MISPLACED, "only an objective itself can apply `model`", callee.span)
         elif callee.name == "python":
             return self.user_code.call(scope, node)
         elif callee.name in WORDS:
@@ -190,7 +238,7 @@ class TopLevel:
         elif meant := spellings.keras_class(callee.name):
             self._unknown(callee, f"that is PyTorch's name; Keras has `{meant}`", None)
         else:
-            known = [*signatures.names(), *WORDS, "python", *self.spec.definitions]
+            known = [*signatures.names(), *WORDS, *TENSOR_WORDS, "python", *self.spec.definitions]
             self._unknown(callee, *suggest(callee.name, known, callee.span))
         return calls.discard(scope, node)
 
@@ -273,7 +321,9 @@ class TopLevel:
             if isinstance(definition, tree.Field):
                 continue
             if definition.span.file == file and name not in self.used and name not in self.spec.in_doubt:
-                what = "block" if isinstance(definition, tree.Block) else "param" if definition.is_param else "constant"
+                what = _KINDS.get(type(definition)) or (
+                    "param" if getattr(definition, "is_param", False) else "constant"
+                )
                 self.report.add(
                     codes.UNUSED, f"the {what} `{name}` is never used", definition.name.span, "remove it, or use it"
                 )

@@ -43,7 +43,7 @@ def _size(word: str, given: dict[str, Any]) -> int | None:
             return given["vocabulary"] or facts_of(given["tokenizer"]).get("vocabulary")
         case "label" | "labels" | "mask":
             return len(given["classes"]) if isinstance(given["classes"], tuple) else int(given["classes"])
-    return given["shape"][0] if word == "array" and len(given["shape"]) == 1 else None
+    return given["shape"][0] if word in ("array", "noise") and len(given["shape"]) == 1 else None
 
 
 def declaration_of(val: Val) -> Declaration:
@@ -139,7 +139,7 @@ def _mask_problem(declared: Declaration) -> _Problem | None:
 
 def _problem(declared: Declaration, role: str) -> _Problem | None:
     first, columns = declared.arguments[0][0], list(map(folded, declared.columns))
-    if not columns:
+    if not columns and declared.word != "noise":
         return first, "this reads no column", ""
     if len(set(columns)) < len(columns):
         twice = next(column for at, column in enumerate(declared.columns) if columns[at] in columns[:at])

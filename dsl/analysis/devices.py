@@ -42,7 +42,7 @@ def check_batches(data: Dataset, strategy: Strategy, dataset: Settings) -> None:
 def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
     chosen, report = plan.strategy, strategy.report
     is_jax = chosen.backend == "jax"
-    for node in plan.graph.nodes:
+    for node in plan.graph.all_nodes():
         name = show(node.layer)
         instead = "use `augment`, which runs on the CPU, or bilinear resizing"
         if node.layer.get("flash_attention") and (not is_jax or chosen.device != "gpu"):
@@ -52,7 +52,7 @@ def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
             report.add(
                 codes.BACKEND, f"{name} needs TensorFlow inside the model", node.span, 'use `backend = "tensorflow"`'
             )
-        elif "no_tpu" not in node.traits or is_jax:
+        elif "no_tpu" not in node.traits or is_jax or node.network:
             continue
         elif chosen.device == "tpu" or chosen.jit:
             report.add(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..catalog.kinds import is_number
-from ..catalog.records import UNKNOWN, Map, Quantity
+from ..catalog.records import UNKNOWN, Map, Quantity, Tensor
 from ..catalog.rules import parts
 from ..catalog.words import UNITS
 from ..diagnostics import Span
@@ -15,11 +15,23 @@ from ..plan import expressions as e
 from ..syntax import tree
 from . import codes, limits, operators
 from .report import Report, suggest
-from .values import ListValue, Val, constant, show, unknown
+from .values import ListValue, Val, constant, require_fixed, show, unknown
+
+
+class Tensors(Protocol):
+    """Adds arithmetic to a graph."""
+
+    def operator(self, symbol: str, operands: list[Val], span: Span) -> Any: ...
+
+    def indexed(self, tensor: Val, key: list[Any], span: Span) -> Any: ...
 
 
 class Scope(Protocol):
     report: Report
+
+    @property
+    def tensors(self) -> Tensors | None:
+        """None where no tensor has a value."""
 
     def name(self, node: tree.Name) -> Val: ...
 
@@ -55,12 +67,16 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
         case tree.Unary():
             operand = evaluate(scope, node.operand)
             unary = e.Unary(node.operator, operand.expr)
+            if scope.tensors and isinstance(operand.value, Tensor):
+                return Val(scope.tensors.operator(node.operator, [operand], node.span), unary, node.span)
             return _compute(scope, node.span, unary, [operand], lambda: operators.unary(node.operator, operand.value))
         case tree.Binary() if node.operator in ("and", "or"):
             return _either(scope, node)
         case tree.Binary():
             left, right = evaluate(scope, node.left), evaluate(scope, node.right)
             binary = e.Binary(node.operator, left.expr, right.expr)
+            if scope.tensors and any(isinstance(each.value, Tensor) for each in (left, right)):
+                return Val(scope.tensors.operator(node.operator, [left, right], node.span), binary, node.span)
             return _compute(
                 scope,
                 node.span,
@@ -70,6 +86,8 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             )
         case tree.Compare():
             return _compare(scope, node)
+        case tree.Conditional():
+            return _conditional(scope, node, kind)
 
 
 def _params(vals: Iterable[Val]) -> frozenset[str]:
@@ -118,14 +136,47 @@ def items_of(val: Val) -> tuple[Val, ...]:
 
 
 class _Unreached:
-    """The right side of an `and` or `or` that Python will skip: names count, values don't."""
+    """What Python will skip, such as the right side of a settled `and`: names count, values don't."""
+
+    tensors = None
 
     def __init__(self, scope: Scope) -> None:
         self.report, self._scope = scope.report, scope
-        self.call, self.attribute = scope.call, scope.attribute
+        self.attribute = scope.attribute
 
     def name(self, node: tree.Name) -> Val:
         return replace(self._scope.name(node), value=UNKNOWN, items=())
+
+    def call(self, node: tree.Call, kind: Any) -> Val:
+        """While a graph is built, it must add no layer. An earlier walk has checked it."""
+        return unknown(node.span) if self._scope.tensors else self._scope.call(node, kind)
+
+
+def _is_object(val: Val) -> bool:
+    return any(isinstance(part, e.Made | Quantity) for part in parts(val.value))
+
+
+def _conditional(scope: Scope, node: tree.Conditional, kind: str | None) -> Val:
+    condition = evaluate(scope, node.condition)
+    truth = _compute(scope, condition.span, condition.expr, [condition], lambda: bool(operators.plain(condition.value)))
+    is_settled = truth.value is not UNKNOWN and not condition.params
+    chosen, otherwise = (
+        evaluate(_Unreached(scope) if is_settled and truth.value is not when else scope, branch, kind)
+        for branch, when in ((node.chosen, True), (node.otherwise, False))
+    )
+    taken = chosen if truth.value else otherwise
+    expr = e.Conditional(chosen.expr, condition.expr, otherwise.expr)
+    params = condition.params | (taken.params if is_settled else chosen.params | otherwise.params)
+    held = parts((chosen.value, otherwise.value))
+    if condition.params and any(isinstance(part, e.Made | Quantity | Tensor) for part in held):
+        scope.report.add(codes.PARAM, "a param can only pick among plain values", condition.span, "make it a `let`")
+    elif truth.value is not UNKNOWN:
+        is_local = any(isinstance(part, e.Local) for part in e.walk(condition.expr))
+        is_plain = not (_is_object(chosen) or _is_object(otherwise)) and chosen.is_known and otherwise.is_known
+        if is_local or is_plain or not is_settled:
+            return replace(taken, expr=expr, span=node.span, params=params, items=())
+        return taken  # the script gets only the branch that is taken
+    return Val(UNKNOWN, expr, node.span, params=params)
 
 
 def _either(scope: Scope, node: tree.Binary) -> Val:
@@ -154,8 +205,39 @@ def _compare(scope: Scope, node: tree.Compare) -> Val:
     )
 
 
+def _subscript(scope: Scope, node: tree.Expr | tree.Slice | tree.Dots) -> tuple[Any, e.Expr, list[Val]]:
+    """One part of an index: as a tensor's rule takes it, as it is printed, and the values in it."""
+    if isinstance(node, tree.Dots):
+        return ..., e.Dots(), []
+    if not isinstance(node, tree.Slice):
+        return (val := evaluate(scope, node)).value, val.expr, [val]
+    bounds = [bound and evaluate(scope, bound) for bound in (node.start, node.stop, node.step)]
+    expr = e.Slice(tuple(bound.expr if bound else None for bound in bounds))
+    return slice(*(bound.value if bound else None for bound in bounds)), expr, [bound for bound in bounds if bound]
+
+
 def _index(scope: Scope, node: tree.Index) -> Val:
-    container, index = evaluate(scope, node.container), evaluate(scope, node.index)
+    container = evaluate(scope, node.container)
+    key, written, held = map(list, zip(*(_subscript(scope, part) for part in node.indices), strict=True))
+    expr = e.Index(container.expr, e.TupleOf(tuple(written)) if written[1:] else written[0])
+    vals = [val for part in held for val in part]
+    if scope.tensors and isinstance(container.value, Tensor):
+        for val in vals:
+            require_fixed(scope.report, val, "an index")
+        is_known = all(val.is_known for val in vals)
+        return Val(scope.tensors.indexed(container, key, node.span) if is_known else UNKNOWN, expr, node.span)
+    if len(key) == 1 and not isinstance(node.indices[0], tree.Slice | tree.Dots):
+        return _item(scope, node, container, vals[0])
+
+    def sliced() -> Any:
+        if len(key) > 1 or not isinstance(cut := key[0], slice):
+            raise operators.Impossible(f"only a tensor has several axes to index, not {show(container.value)}")
+        return operators.sliced(container.value, [cut.start, cut.stop, cut.step])
+
+    return _compute(scope, node.span, expr, [container, *vals], sliced)
+
+
+def _item(scope: Scope, node: tree.Index, container: Val, index: Val) -> Val:
     expr = e.Index(container.expr, index.expr)
     at = _compute(scope, node.span, expr, [container, index], lambda: operators.position(container.value, index.value))
     if at.value is UNKNOWN:
@@ -163,13 +245,11 @@ def _index(scope: Scope, node: tree.Index) -> Val:
     if isinstance(container.value, str):
         return replace(at, value=container.value[at.value])
     item: Val = items_of(container)[at.value]
-    if any(isinstance(part, e.Made | Quantity) for part in parts(item.value)) and not isinstance(
-        container.expr, e.Local
-    ):
+    if isinstance(item.value, Tensor):
+        require_fixed(scope.report, index, "an index")
+    if _is_object(item) and not isinstance(container.expr, e.Local):
         if index.params:
-            scope.report.add(
-                codes.PARAM, "a param can only pick among plain values", node.index.span, "make it a `let`"
-            )
+            scope.report.add(codes.PARAM, "a param can only pick among plain values", index.span, "make it a `let`")
         if not any(isinstance(part, e.Local) for part in e.walk(index.expr)):
             return replace(item, span=node.span)
     return replace(item, expr=expr, span=node.span, origin=item.origin or item.span, params=at.params, items=())

@@ -9,6 +9,7 @@ from ..diagnostics import Span
 from ..plan.expressions import Made
 from ..plan.fields import InputField, Limit, OutputField
 from ..plan.model import Graph
+from ..plan.reach import graphs_by_name
 from ..plan.settings import Augmentation, Metric, Strategy
 from .augment import FOR_ANY_DATA
 from .graph import KEEPS_PIXELS
@@ -31,8 +32,7 @@ def _span(low: float, high: float | None) -> str:
     return f"from {low:,} up" if high is None else f"from {low:,} to {high:,}"
 
 
-def _id_limit(graph: Graph, start: int) -> Limit | None:
-    """Past its table, an `Embedding` gives another row's vector or zeros on most devices."""
+def _embedding_sizes(graph: Graph, start: int, networks: dict[str, Graph]) -> list[object]:
     whole_input, sizes = {start}, []
     for index, node in enumerate(graph.nodes):
         name = node.layer.path.removeprefix("layers.")
@@ -40,7 +40,15 @@ def _id_limit(graph: Graph, start: int) -> Limit | None:
             whole_input.add(index)
         elif set(node.inputs) <= whole_input and name == "Embedding":
             sizes.append(node.layer.get("input_dim"))
-    if not sizes:
+        elif node.network:
+            for at in (at for at, source in enumerate(node.inputs) if source in whole_input):
+                sizes += _embedding_sizes(networks[node.network], -1 - at, networks)
+    return sizes
+
+
+def _id_limit(graph: Graph, start: int) -> Limit | None:
+    """Past its table, an `Embedding` gives another row's vector or zeros on most devices."""
+    if not (sizes := _embedding_sizes(graph, start, graphs_by_name(graph))):
         return None
     top = min(min(size for size in sizes if isinstance(size, int)) - 1, _FLOAT32_WHOLE)
     return Limit(f"the Embedding takes whole numbers {_span(0, top)}", 0, top, whole=True)
@@ -81,7 +89,7 @@ def _limit_of_loss(head: Head, losses: list[Made]) -> Limit | None:
 
 
 def target_limit(output: OutputField, head: Head, losses: list[Made], metrics: list[Metric]) -> Limit | None:
-    if output.classes:
+    if output.classes or output.kind == "result":
         return None
     limit = _limit_of_loss(head, losses)
     if not limit and any(each.make.value.path == "Rmsle" and each.output == output.name for each in metrics):
@@ -93,13 +101,13 @@ def input_limit(
     field: InputField, index: int, graph: Graph, strategy: Strategy, as_target: Limit | None
 ) -> Limit | None:
     """`as_target` is an autoencoder's."""
-    if field.kind in ("category", "one_hot", "date", "text", "audio", "past"):
+    if field.kind in ("category", "one_hot", "date", "text", "audio", "past", "noise"):
         return None
     if limit := _id_limit(graph, -1 - index) or _pixel_limit(field, graph, -1 - index) or as_target:
         return limit
     is_scaled = field.standardize or (field.declared and field.kind == "numbers" and field.declared["scale"].value)
     if strategy.precision == "mixed_float16" and field.brightest is None and not is_scaled:
-        may_be_ids = any(":" in node.layer.path or "Embedding" in node.layer.path for node in graph.nodes)
+        may_be_ids = any(":" in node.layer.path or "Embedding" in node.layer.path for node in graph.all_nodes())
         return Limit(f"float16 holds only up to {_FLOAT16_TOP:,}", -_FLOAT16_TOP, _FLOAT16_TOP, warns=may_be_ids)
     return None
 
@@ -115,12 +123,15 @@ def augmented(field: InputField, operations: tuple[Augmentation, ...]) -> InputF
 def model_input(field: InputField, index: int, scaled_at: Span | None) -> Flow:
     """Arrays of images count as 0 to 255 only where `rescale` shows that they are raw."""
     brightest = field.brightest or (255 if field.kind == "image" and field.rescale else None)
-    start = Flow(field.shape, -1 - index, scaled_at=scaled_at)
+    start = Flow(field.shape, -1 - index, scaled_at=scaled_at, dtype="int" if field.dtype == "int32" else "float")
     if field.kind == "category" and field.declared:
         return replace(start, ids=(field.name, field.declared.size or 0))
     if field.kind == "text" and field.declared:
         return replace(
-            start, ids=(field.name, field.declared.size or 0), tokenizer=field.declared["tokenizer"].value or ""
+            start,
+            ids=(field.name, field.declared.size or 0),
+            tokenizer=field.declared["tokenizer"].value or "",
+            along_text=True,
         )
     if field.standardize:
         return replace(start, pixels="standardized")

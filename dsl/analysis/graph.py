@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isclose
 from typing import Any
@@ -57,9 +57,27 @@ def _own_activation(layer: Made) -> Any:
     return argument(layer, "activation")
 
 
+def _dtype_after(layer: Made, applied: Applied, sources: list[Flow]) -> str | None:
+    if layer.path == "TextMask":
+        return "bool"
+    if ":" in layer.path or layer.path.endswith(("Hashing", "HashedCrossing", "Discretization", "IntegerLookup")):
+        return None
+    kinds = {each.dtype for each in sources}
+    if applied.trainable or applied.non_trainable or kinds == {"float"}:
+        return "float"
+    return kinds.pop() if len(kinds) == 1 and _KEEPS_IDS.fullmatch(layer.path) else None
+
+
+def lies_along_text(shape: Shape | None, sources: list[Flow]) -> bool:
+    """Whether a tensor that is made of these still has a text's positions."""
+    return bool(
+        shape and shape[1:] and any(each.along_text and (each.shape or ())[:1] == shape[:1] for each in sources)
+    )
+
+
 class GraphBuilder:
-    def __init__(self, report: Report) -> None:
-        self._report = report
+    def __init__(self, report: Report, *, in_objective: bool = False) -> None:
+        self._report, self.in_objective = report, in_objective
         self._scaled_at: Span | None = None  # of the tensor at hand
         self._named: dict[str, Span] = {}
         self.nodes: list[Node] = []
@@ -75,8 +93,6 @@ class GraphBuilder:
 
     def add(self, layer: Val, inputs: Val, options: Mapping[str, Val], span: Span) -> Any:
         """Apply a layer, giving a Flow or a list of them."""
-        if len(self.nodes) >= limits.LAYERS:
-            raise self._report.past_limit(f"the model has more than the limit of {limits.LAYERS:,} layers", span)
         made, extra = layer.value, {name: val.value for name, val in options.items()}
         sources = [each for each in rules.parts((inputs.value, *extra.values())) if isinstance(each, Flow)]
         if not self._reads_ids_rightly(layer, sources):
@@ -99,32 +115,71 @@ class GraphBuilder:
             name: ("tensor" if any(isinstance(part, Flow) for part in rules.parts(value)) else value)
             for name, value in extra.items()
         }
+        traits = rules.traits(made)
+        if self.in_objective and (applied.trainable != 0 or applied.non_trainable or "random" in traits):
+            message = f"an objective makes no weights and holds no state, so it can't have {show(made)}"
+            self._report.add(codes.OBJECTIVE, message, layer.span, "put it in a `shared` network")
+            return UNKNOWN
+        index = self.record(layer, sources, applied, traits, others, span)
+        self._scaled_at = next((each.scaled_at for each in sources if each.scaled_at), None)
+        pixels, activation = self._pixels(layer, sources), self._activation(layer, sources)
+        kept_ids = [each.ids for each in sources if each.ids and _KEEPS_IDS.fullmatch(made.path)]
+        ids = max(kept_ids, key=lambda each: each[1], default=None)
+        dtype = _dtype_after(made, applied, sources)
+        flows = [
+            Flow(
+                shape,
+                index,
+                at,
+                pixels,
+                activation,
+                self._scaled_at,
+                ids,
+                None,
+                lies_along_text(shape, sources),
+                dtype=dtype,
+            )
+            for at, shape in enumerate(applied.shapes)
+        ]
+        return flows[0] if len(flows) == 1 and not made.get("taps") else ListValue(flows)
+
+    def record(
+        self,
+        layer: Val,
+        sources: list[Flow],
+        applied: Applied,
+        traits: Iterable[str],
+        others: dict[str, Any],
+        span: Span,
+    ) -> int:
+        """Add a node, and give its index."""
+        if len(self.nodes) >= limits.LAYERS:
+            raise self._report.past_limit(f"the model has more than the limit of {limits.LAYERS:,} layers", span)
         if any(each.output for each in sources):
-            others["outputs"] = tuple(each.output for each in sources)
+            others = others | {"outputs": tuple(each.output for each in sources)}
         self.nodes.append(
             Node(
-                made,
+                layer.value,
                 tuple(each.node for each in sources),
                 applied.shapes,
                 applied.trainable,
                 applied.non_trainable,
                 applied.flops,
-                rules.traits(made),
+                frozenset(traits),
                 tuple(sorted(others.items())),
                 span,
                 tuple(reversed(self._report.calls)),
             )
         )
         self.layers.append(layer)
-        self._scaled_at = next((each.scaled_at for each in sources if each.scaled_at), None)
-        pixels, activation = self._pixels(layer, sources), self._activation(layer, sources)
-        kept_ids = [each.ids for each in sources if each.ids and _KEEPS_IDS.fullmatch(made.path)]
-        ids = max(kept_ids, key=lambda each: each[1], default=None)
-        flows = [
-            Flow(shape, len(self.nodes) - 1, at, pixels, activation, self._scaled_at, ids)
-            for at, shape in enumerate(applied.shapes)
-        ]
-        return flows[0] if len(flows) == 1 and not made.get("taps") else ListValue(flows)
+        return len(self.nodes) - 1
+
+    def widening(self, tensor: Flow) -> Val:
+        """The last layer before a tensor that sets its width."""
+        at = tensor.node
+        while not {"units", "filters", "classes"} & self.layers[at].arguments.keys() and self.nodes[at].inputs[0] >= 0:
+            at = self.nodes[at].inputs[0]
+        return self.layers[at]
 
     def _reads_ids_rightly(self, layer: Val, sources: list[Flow]) -> bool:
         made, held = layer.value, [each.ids for each in sources if each.ids]
@@ -193,7 +248,7 @@ class GraphBuilder:
         """Keras names the other layers "dense", "dense_1" and so on, whatever is taken."""
         seen: Counter[str] = Counter()
         for node in self.nodes:
-            if node.layer.get("name") is None and node.layer.path.startswith("layers."):
+            if node.layer.get("name") is None and node.layer.path.startswith(("layers.", "ops.")):
                 stem = re.sub(
                     r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", node.layer.path.partition(".")[2]
                 ).lower()
@@ -283,12 +338,18 @@ class GraphBuilder:
                 needed.update(self.nodes[index].inputs)
         consumed = {each for node in self.nodes for each in node.inputs}
         for index, node in enumerate(self.nodes):
-            if self.is_whole and index not in needed and index not in consumed:
+            # Applying a network is also how a spec says what it takes.
+            if self.is_whole and index not in needed and index not in consumed and not node.network:
                 message = f"the result of {show(node.layer)} never reaches the output"
-                self._report.add(codes.UNUSED, message, node.span, "join it to `x`, or remove it")
+                self._report.add(
+                    codes.UNUSED,
+                    message,
+                    node.span,
+                    "use it, or remove it" if self.in_objective else "join it to `x`, or remove it",
+                )
         renumbered = {old: new for new, old in enumerate(sorted(index for index in needed if index >= 0))}
         nodes = tuple(
             replace(node, inputs=tuple(renumbered.get(each, each) for each in node.inputs))
             for node in map(self.nodes.__getitem__, renumbered)
         )
-        return Graph(input_shapes, nodes, tuple((renumbered[end.node], end.output) for end in ends))
+        return Graph(input_shapes, nodes, tuple((renumbered.get(end.node, end.node), end.output) for end in ends))

@@ -1,6 +1,7 @@
 """The model's last layers, which must suit their output."""
 
 import math
+from collections.abc import Mapping
 
 from ..catalog.hub import facts_of
 from ..catalog.signatures import argument
@@ -34,6 +35,8 @@ _KINDS = {
 
 def task_of(output: OutputField) -> str:
     """As a message names what something does not suit."""
+    if output.kind == "result":
+        return "a spec with no `output`"
     if output.declared:
         return f"`{output.name}`, which is {_KINDS[output.kind]}"
     return f'the task "{_TASKS[output.kind]}"'
@@ -69,6 +72,8 @@ def _wanted_shape(output: OutputField, given: tuple[int, ...] | None) -> tuple[t
 
 
 def check_width(report: Report, output: OutputField, head: Head) -> None:
+    if output.kind == "result":
+        return
     shape, layer = head.tensor.shape, head.widening
     wanted, hint = _wanted_shape(output, shape)
     if shape is None and head.last.layer.path == "layers.Dense":
@@ -122,6 +127,8 @@ def _how_it_looks_ahead(node: Node) -> str | None:
         return "apply it with `use_causal_mask=true`"
     if name.endswith("Conv1D") and argument(layer, "padding") != "causal" and argument(layer, "kernel_size") != 1:
         return 'use `Conv1D` with `padding="causal"`'
+    if name.startswith("ops.") and layer.get("axis") == 1 and not name.startswith("ops.cum"):
+        return "work along another axis than the positions"
     if name in ("Bidirectional", "Flatten") or name.endswith("Pooling1D") or argument(layer, "go_backwards"):
         return "use a layer that reads only forwards"
     return (
@@ -131,7 +138,7 @@ def _how_it_looks_ahead(node: Node) -> str | None:
     )
 
 
-def check_causality(report: Report, graph: Graph, start: int, end: int) -> None:
+def check_causality(report: Report, graph: Graph, start: int, end: int, networks: Mapping[str, Graph]) -> None:
     """A model that sees the next token learns only to copy it."""
     after_text, before_end = {start}, {end}
     for index, node in enumerate(graph.nodes):
@@ -141,7 +148,10 @@ def check_causality(report: Report, graph: Graph, start: int, end: int) -> None:
         if index in before_end:
             before_end.update(graph.nodes[index].inputs)
     for node in (graph.nodes[index] for index in sorted(after_text & before_end) if index >= 0):
-        if remedy := _how_it_looks_ahead(node):
+        if node.network:
+            inner = networks[node.network]
+            check_causality(report, inner, -1, inner.ends[0][0], networks)
+        elif remedy := _how_it_looks_ahead(node):
             report.add(
                 codes.DOUBTFUL, f"{show(node.layer)} lets a token see the one that it must predict", node.span, remedy
             )

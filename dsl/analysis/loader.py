@@ -14,7 +14,7 @@ from . import codes, limits
 from .report import Report, suggest
 
 Read: TypeAlias = Callable[[str], bytes]
-Definition: TypeAlias = tree.Let | tree.Block | tree.Field
+Definition: TypeAlias = tree.Let | tree.Block | tree.Field | tree.Network | tree.Objective
 
 
 @dataclass
@@ -130,7 +130,7 @@ class Loader:
 
     def _add(self, spec: Spec, statement: tree.Statement) -> None:
         match statement:
-            case tree.Let() | tree.Block() | tree.Field():
+            case tree.Let() | tree.Block() | tree.Field() | tree.Network() | tree.Objective():
                 self._define(spec, statement)
             case tree.Import():
                 self._import(spec, statement)
@@ -170,7 +170,11 @@ class Loader:
         if kind not in SECTIONS:
             known = list(filter(None, SECTIONS))
             hint, fix = suggest(kind, known, node.kind.span)
-            if kind in RESERVED_NAMES:
+            if kind == "objective":
+                self._report.add(
+                    codes.MISSING, "an objective needs a name", node.kind.span, "write `objective fit { }`"
+                )
+            elif kind in RESERVED_NAMES:
                 check_not_reserved(self._report, node.kind)
             else:
                 message = f"there is no section `{kind}`"

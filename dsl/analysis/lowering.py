@@ -16,6 +16,7 @@ from .fields import augmented, model_input
 from .loader import Section
 from .named_dataset import read_named_dataset
 from .named_fields import check_together, fit_together, named_input, named_output
+from .objectives import has_objective
 from .settings import Settings
 from .short_form import unnamed_input, unnamed_output
 from .values import Val
@@ -58,16 +59,19 @@ def _named_form(top: TopLevel, general: Settings, dataset: Settings, training: l
     counts = [declaration_of(word).size for word in outputs.values() if is_known and word.value.path in _CLASSIFYING]
     top.set_classes(UNKNOWN if not is_known else counts[0] if len(counts) == 1 else None)
     data = read_named_dataset(dataset, general, list(words.values()))
-    if not (inputs and outputs) and top.spec.is_whole and not top.spec.has_broken_field:
+    has_targets = bool(outputs) or has_objective(top, training)
+    if not (inputs and has_targets) and top.spec.is_whole and not top.spec.has_broken_field:
         lacking, span = "output" if inputs else "input", top.spec.definitions[next(iter(words))].name.span
         top.report.add(codes.MISSING, f"the spec has no `{lacking}`", span, "name both, or use `task` and name neither")
     lowered = Lowered(dict.fromkeys(inputs or [UNNAMED_INPUT], UNKNOWN), list(outputs) or [UNNAMED_OUTPUT], words)
-    if data and is_known and inputs and outputs and fit_together(top, inputs, outputs, data):
+    if data and is_known and inputs and has_targets and fit_together(top, inputs, outputs, data):
         check_together(top, inputs, outputs, data)
         lowered.data = data
         lowered.inputs = tuple(named_input(name, word, data) for name, word in inputs.items())
         lowered.outputs = tuple(
             named_output(name, word, data, lowered.inputs, training, mixes) for name, word in outputs.items()
+        ) or (
+            OutputField(UNNAMED_OUTPUT, "result", None, "float32"),
         )
         for index, each in enumerate(lowered.inputs):
             lowered.starts[each.name] = model_input(each, index, _scaled_at(words[each.name]))

@@ -1,6 +1,6 @@
-"""From the `model` section and the blocks to a Program and a Graph."""
+"""From the `model` section, the blocks and the shared networks to a Program and a Graph."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,11 +12,12 @@ from ..plan import model as m
 from ..plan.fields import UNNAMED_INPUT, UNNAMED_OUTPUT
 from ..syntax import tree
 from . import codes
-from .bodies import Body
-from .constants import TopLevel, refuse_layer
+from .bodies import Body, network_scope
+from .constants import Built, TopLevel, refuse_layer
 from .expressions import evaluate, items_of
 from .graph import GraphBuilder
 from .loader import Section, check_not_reserved, first_line
+from .networks import inputs_of
 from .report import Report, suggest
 from .values import Flow, Val, show, unknown
 
@@ -38,9 +39,10 @@ class Model:
     graph: m.Graph
     heads: tuple[Head, ...]
     is_whole: bool  # false if a mistake hid some layers
+    fed: tuple[str, ...]  # the inputs that it takes
 
 
-def _note_unused(top: TopLevel, scope: Body) -> None:
+def note_unused(top: TopLevel, scope: Body) -> None:
     for name, span in scope.defined_at.items():
         if name not in scope.read and not scope.in_doubt and not name.startswith("_"):
             top.unused_locals.append((name, span))
@@ -54,12 +56,35 @@ def check_blocks(top: TopLevel) -> dict[str, m.Block]:
             was_used = name in top.used
             given = {each.name.name: unknown(each.name.span) for each in node.parameters}
             scope = Body(top, node.body, {**given, "x": unknown(node.name.span)}, None)
-            body = scope.run()
-            _note_unused(top, scope)
-            blocks[name] = m.Block(name, _parameters(top, node), body, node.comments.all)
+            body, result = scope.run(), scope.result(node.name.span)
+            note_unused(top, scope)
+            blocks[name] = m.Block(name, _parameters(top, node), body, result.expr, node.comments.all)
             if not was_used:
                 top.used.discard(name)
     return blocks
+
+
+def check_networks(top: TopLevel) -> dict[str, m.Function]:
+    found = {}
+    for name, node in top.spec.definitions.items():
+        if not isinstance(node, tree.Network):
+            continue
+        if name == m.WHOLE_MODEL:
+            top.report.add(codes.RESERVED, "`model` is the whole model", node.name.span, "pick another name")
+        for at, each in enumerate(node.inputs):
+            check_not_reserved(top.report, each)
+            if each.name in [earlier.name for earlier in node.inputs[:at]]:
+                top.report.add(codes.DEFINED_TWICE, f"`{each.name}` is a parameter twice", each.span)
+            elif each.name == "training" or (each.name == "x" and node.inputs[1:]):
+                top.report.add(
+                    codes.RESERVED, f"`{each.name}` has a meaning here already", each.span, "pick another name"
+                )
+        scope = network_scope(top, node, dict.fromkeys(inputs_of(node), UNKNOWN), None)
+        body, result = scope.run(), scope.result(node.name.span)
+        scope.read.update(inputs_of(node))
+        note_unused(top, scope)
+        found[name] = m.Function(name, tuple(inputs_of(node)), body, result.expr, node.comments.all)
+    return found
 
 
 def _parameters(top: TopLevel, block: tree.Block) -> tuple[tuple[str, e.Expr | None], ...]:
@@ -84,13 +109,13 @@ def _parameters(top: TopLevel, block: tree.Block) -> tuple[tuple[str, e.Expr | N
     return tuple(found.items())
 
 
-def _reachable(body: tuple[m.Statement, ...], blocks: dict[str, m.Block]) -> tuple[m.Block, ...]:
+def reachable_blocks(body: object, blocks: dict[str, m.Block]) -> tuple[m.Block, ...]:
     reached: set[str] = set()
-    pending = [body]
+    pending: list[object] = [body]
     while pending:
         called = {part.name for part in e.walk(pending.pop()) if isinstance(part, e.BlockCall)} - reached
         reached |= called
-        pending += [blocks[name].body for name in called]
+        pending += [blocks[name] for name in called]
     return tuple(block for name, block in blocks.items() if name in reached)
 
 
@@ -100,6 +125,11 @@ def _check_sequential(report: Report, program: m.Program, where: Span, inputs: l
     pieces = list(e.walk((program.blocks, program.body)))
     if program.has_text or any(isinstance(part, e.Pretrained) for part in pieces):
         message = "a sequential model can't take text or hold `pretrained(...)`"
+        report.add(codes.STYLE, message, where, "remove `sequential`")
+    if any(isinstance(part, e.Shared | e.ShapeOf | m.Unpack) for part in pieces) or any(
+        block.result != x for block in program.blocks
+    ):
+        message = "a sequential model has no shared networks, no `shape`, and no blocks that `return`"
         report.add(codes.STYLE, message, where, "remove `sequential`")
     for statement in pieces:
         if not isinstance(statement, m.Assign):
@@ -168,20 +198,18 @@ def _head(report: Report, end: Val, builder: GraphBuilder, where: Span) -> Head 
     if tensor.node < 0:
         report.add(codes.MISSING, "the model has no layers", where, "add one, such as `Dense(classes)`")
         return None
-    at = tensor.node
-    while (
-        not {"units", "filters", "classes"} & builder.layers[at].arguments.keys() and builder.nodes[at].inputs[0] >= 0
-    ):
-        at = builder.nodes[at].inputs[0]
-    return Head(tensor, builder.nodes[tensor.node], builder.layers[at])
+    return Head(tensor, builder.nodes[tensor.node], builder.widening(tensor))
 
 
-def _check_inputs_are_used(top: TopLevel, graph: m.Graph, inputs: list[str]) -> None:
+def _fed_inputs(top: TopLevel, graph: m.Graph, inputs: list[str], others: Collection[str]) -> tuple[str, ...]:
+    """Objectives use the `others`."""
     used = {source for node in graph.nodes for source in node.inputs}
-    for index, name in enumerate(inputs):
-        if -1 - index not in used:
+    fed = tuple(name for index, name in enumerate(inputs) if -1 - index in used)
+    for name in inputs:
+        if name not in (*fed, *others):
             span, hint = top.spec.definitions[name].name.span, "join it to the rest, or remove it"
             top.report.add(codes.FIELD, f"the input `{name}` never reaches an output", span, hint)
+    return fed
 
 
 def _given(top: TopLevel, starts: Mapping[str, Any], where: Span) -> dict[str, Val]:
@@ -198,27 +226,24 @@ def build_model(
     starts: Mapping[str, Any],
     outputs: list[str],
     builder: GraphBuilder,
+    in_objectives: Collection[str] = (),
 ) -> Model | None:
     """`starts` has each input's tensor. Where one is unknown, only what needs no shape is checked."""
-    report, where, lines = top.report, section.span, section.body
-    returned = lines[-1] if lines and isinstance(lines[-1], tree.Return) else None
-    lines = lines[:-1] if returned else lines
-
-    scope = Body(top, lines, _given(top, dict.fromkeys(starts, UNKNOWN), where), None)
-    body, written = scope.run(), returned and scope.returned(returned)
+    report, where = top.report, section.span
+    scope = Body(top, section.body, _given(top, dict.fromkeys(starts, UNKNOWN), where), None)
+    body, written, returned = scope.run(), scope.result(where), scope.returns
     scope.read.update(starts)
-    _note_unused(top, scope)
+    note_unused(top, scope)
 
-    for name in starts.keys() - {UNNAMED_INPUT}:
-        builder.reserve(name, top.spec.definitions[name].name.span)
-    scope = Body(top, lines, _given(top, starts, where), builder)
-    scope.run()
-    result = scope.returned(returned) if returned else scope.locals.get("x") or scope.running_tensor(where)
-    expr = _picked(replace(result, expr=written.expr if written else e.Local("x")), outputs)
+    for name, definition in top.spec.definitions.items():
+        if name in starts or isinstance(definition, tree.Network):
+            builder.reserve(name, definition.name.span)
+    result = Body(top, section.body, _given(top, starts, where), builder).run_to_result(where)
+    expr = _picked(replace(result, expr=written.expr), outputs)
     if expr != e.Local("x"):
         body = (*body, m.Assign("x", expr, returned.comments.all if returned else ()))
     has_text = any(getattr(start, "tokenizer", None) is not None for start in starts.values())
-    program = m.Program(_style(report, section.label), _reachable(body, blocks), body, has_text)
+    program = m.Program(_style(report, section.label), reachable_blocks(body, blocks), body, has_text)
     if program.style == "sequential" and section.label and not report.failures:
         _check_sequential(report, program, section.label.span, list(starts))
     ends = None if UNKNOWN in starts.values() else _ends(report, result, outputs)
@@ -226,6 +251,11 @@ def build_model(
     if len(heads) < len(outputs):
         return None
     graph = builder.finish(tuple(start.shape for start in starts.values()), [head.tensor for head in heads])
-    if builder.is_whole:
-        _check_inputs_are_used(top, graph, list(starts))
-    return Model(program, graph, tuple(heads), builder.is_whole)
+    fed = _fed_inputs(top, graph, list(starts), in_objectives) if builder.is_whole else tuple(starts)
+    tensors = [head.tensor for head in heads]
+    gives = Map(zip(outputs, tensors, strict=True)) if outputs[1:] else tensors[0]
+    top.model = Built(
+        m.Network(m.WHOLE_MODEL, graph, ()), {name: starts[name] for name in fed}, gives, heads[0].widening, where
+    )
+    has_text = any(starts[name].tokenizer is not None for name in fed)
+    return Model(replace(program, has_text=has_text), graph, tuple(heads), builder.is_whole, fed)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..catalog.field_words import words_for
 from ..catalog.records import Map
+from ..catalog.slots import OBJECTIVE
 from ..catalog.words import BUILTINS
 from ..plan import expressions as e
 from ..plan.fields import Declaration, InputField, OutputField
@@ -18,6 +19,7 @@ from .model import Head
 from .settings import Settings, optional
 from .values import Val, blame, show
 
+_BOUNDS = {"sigmoid": (0, 1), "tanh": (-1, 1)}
 _FIXED_COLUMNS = {"builtin": ("image", "label"), "folders": ("file", "label"), "text_file": ("text",)}
 
 
@@ -28,6 +30,8 @@ def named_input(name: str, word: Val, data: Dataset) -> InputField:
         return InputField(name, kind, (), "int32", declared=declared)
     if kind == "array":
         return InputField(name, kind, tuple(declared["shape"].value), declared["dtype"].value, declared=declared)
+    if kind == "noise":
+        return InputField(name, kind, tuple(declared["shape"].value), declared=declared)
     if kind == "text":
         return InputField(name, kind, (declared["length"].value,), "int32", declared=declared)
     if kind == "audio":
@@ -49,7 +53,7 @@ def named_input(name: str, word: Val, data: Dataset) -> InputField:
 
 
 def _takes_one_hot(loss: Val) -> bool:
-    if isinstance(loss.expr, e.UserCall) or loss.value is None:
+    if isinstance(loss.expr, e.UserCall) or loss.value is None or getattr(loss.value, "path", "").startswith(OBJECTIVE):
         return False
     name = loss.value if isinstance(loss.value, str) else loss.value.path
     return "sparse" not in name.lower() and "Generalized" not in name
@@ -102,6 +106,8 @@ def with_head(output: OutputField, head: Head) -> OutputField:
     """Two classes and a head of one unit are binary, and a forecast of one column needs no axis for it."""
     shape, layer = head.tensor.shape, head.widening.value
     width = shape[-1] if shape else layer.get("units") or layer.get("filters")
+    if output.kind == "result":
+        return replace(output, shape=shape, bounds=_BOUNDS.get(head.tensor.activation or ""))
     if output.word == "future" and output.shape and output.shape[1] == 1 and len(shape or (1,)) == 1:
         return replace(output, shape=output.shape[:1])
     if output.word in ("label", "mask") and output.classes == 2 and width == 1:
@@ -153,6 +159,8 @@ def _misfit(word: Val, inputs: list[Declaration], outputs: list[Declaration], da
     steps = {each["steps"].value for each in outputs if each.word == "future"}
     if declared.word in ("past", "future") and kinds != {"series"}:
         return f"`{declared.word}` needs every source to be a `series(...)`", 'write `series("data.csv", time="date")`'
+    if all(each.word == "noise" for each in inputs + outputs):
+        return "noise is all that this spec reads", "add an input or an output that comes from the data"
     if "series" in kinds and not any(each.word == "past" for each in inputs):
         return "a series needs a `past(...)` input", ""
     if declared.word == "future" and len(steps) > 1:

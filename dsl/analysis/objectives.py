@@ -1,313 +1,153 @@
-"""The loss and the metrics, which must agree with the task and the head."""
+"""The spec's objectives: what each one sees, gives and reaches."""
 
-from __future__ import annotations
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import re
-from dataclasses import replace
-
-from ..catalog import signatures
-from ..catalog.records import Quantity
-from ..catalog.signatures import argument
-from ..diagnostics import Label
+from ..catalog.op_rules.call import spelled
+from ..catalog.records import BATCH, UNKNOWN, Map
+from ..catalog.rules import parts
+from ..catalog.slots import OBJECTIVE
 from ..plan import expressions as e
-from ..plan.fields import OutputField
-from ..plan.settings import Metric
+from ..plan.fields import UNNAMED_INPUT, OutputField
+from ..plan.model import WHOLE_MODEL, Function
+from ..plan.settings import Objective
+from ..syntax import tree
 from . import codes
-from .calls import derived_call, word_argument
+from .bodies import Body
+from .constants import TopLevel
 from .expressions import items_of
-from .head import gives_logits, task_is, task_of
-from .model import Head
-from .report import Report, suggest
+from .graph import GraphBuilder
+from .loader import first_line, names_in
+from .model import note_unused
+from .report import suggest
 from .settings import Settings
-from .values import Val, blame, show
+from .values import Flow, Val, show
 
-_SHORT_LOSSES = {
-    "mse": "MeanSquaredError",
-    "mae": "MeanAbsoluteError",
-    "mape": "MeanAbsolutePercentageError",
-    "msle": "MeanSquaredLogarithmicError",
-    "bce": "BinaryCrossentropy",
-    "kld": "KLDivergence",
-}
-# These take the targets' own sign and size, which standardizing takes away.
-_NOT_FOR_STANDARDIZED = re.compile(
-    r"Poisson|.*(Logarithmic|Percentage).*|KLDivergence|Binary.*|.*Hinge|CosineSimilarity"
-)
-_ERRORS = {
-    "mae": "metrics.MeanAbsoluteError",
-    "mse": "metrics.MeanSquaredError",
-    "rmse": "metrics.RootMeanSquaredError",
-}
-_THRESHOLDED = re.compile(r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)")
-_SWEEPING = re.compile(r"AUC|\w+At\w+")
-_LOGGED_NAMES = {
-    "AUC": "auc",
-    "R2Score": "r2_score",
-    "FBetaScore": "fbeta_score",
-    "F1Score": "f1_score",
-    "LogCoshError": "logcosh",
-}
+_HELPERS = ("random_normal", "all_examples")  # which a Python objective may ask for too
 
 
-def class_named(report: Report, val: Val, kind: str, module: str) -> Val | None:
-    """Keras's string for a loss or an optimizer, as its class."""
-    names = {each.lower(): each for each in signatures.names(kind)}  # type: ignore[arg-type]
-    name = (_SHORT_LOSSES.get(val.value.lower()) if kind == "loss" else None) or names.get(
-        val.value.lower().replace("_", "")
-    )
-    if name is None or val.params:
-        hint, _ = suggest(val.value, names.values(), val.span)
-        blame(
-            report,
-            codes.WRONG_VALUE,
-            f"{show(val.value)} is not a Keras {kind}" if name is None else f"a param can't pick the {kind}",
-            val,
-            hint,
-        )
-        return None
-    return replace(derived_call(f"{module}.{name}", val.span), comments=val.comments)
+def _is_network(top: TopLevel, name: str) -> bool:
+    return name == WHOLE_MODEL or isinstance(top.spec.definitions.get(name), tree.Network)
 
 
-def _with_name(call: e.KerasCall | e.UserCall, val: Val, name: str) -> e.Arguments:
-    written = call.arguments
-    if "name" in val.arguments and "name" not in dict(written.named):  # it was given by position
-        written = e.Arguments(named=tuple((key, each.expr) for key, each in val.arguments.items()))
-    others = tuple(pair for pair in written.named if pair[0] != "name")
-    return replace(written, named=(*others, ("name", e.Literal(name))))
+def is_objective(top: TopLevel, loss: Val) -> bool:
+    """A Python function is one if it asks for a network or the model by name."""
+    path = getattr(loss.value, "path", "")
+    if ":" not in path:
+        return path.startswith(OBJECTIVE)
+    return any(_is_network(top, name) for name in top.user_code.lacking(loss.value))
+
+
+def has_objective(top: TopLevel, training: Sequence[Settings]) -> bool:
+    is_defined = any(isinstance(each, tree.Objective) for each in top.spec.definitions.values())
+    return is_defined or any("updates" in each.section.settings or is_objective(top, each["loss"]) for each in training)
+
+
+def names_in_objectives(top: TopLevel, training: Sequence[Settings]) -> set[str]:
+    bodies = tuple(each.body for each in top.spec.definitions.values() if isinstance(each, tree.Objective))
+    stated = tuple(each.value(name) for each in training for name in ("loss", "updates"))
+    calls = [part for part in parts(stated) if isinstance(part, e.Made) and ":" in part.path]
+    return {each.name for each in names_in(bodies)} | {name for made in calls for name in top.user_code.lacking(made)}
 
 
 class Objectives:
-    """Of one output. `word` is a named one's call, and `prefix` starts the names of its metrics."""
+    """Each is worked out when a phase first names it, as that builds the networks that it applies."""
 
-    def __init__(
-        self, report: Report, output: OutputField, head: Head, is_whole: bool, word: Val | None, prefix: str
-    ) -> None:
-        self._report, self._head, self._is_whole, self._prefix = report, head, is_whole, prefix
-        self.output, self._word = output, word
-        self._classifies = output.classes is not None
-        self._is_exclusive = output.kind == "label"
-        self._is_sparse = self._is_exclusive and not output.one_hot
-        self.logits = gives_logits(report, output, head)  # None while the last activation is unknown
+    def __init__(self, top: TopLevel, inputs: Mapping[str, Any], outputs: Sequence[OutputField]) -> None:
+        self._top, self._report = top, top.report
+        self._tensors = dict(inputs)
+        for output in (output for output in outputs if output.has_labels):
+            dtype = "int" if output.dtype == "int32" else "float"
+            self._tensors[output.name] = Flow(output.shape, -1 - len(self._tensors), activation=None, dtype=dtype)
+        self._found: dict[str, Objective | None] = {}
+        definitions = [each for each in top.spec.definitions.values() if isinstance(each, tree.Objective)]
+        self._code = {each.name.name: self._checked(each) for each in definitions}
 
     @property
-    def own_metrics(self) -> tuple[Val, ...]:
-        return items_of(word_argument(self._word, "metrics")) if self._word else ()
+    def are_any(self) -> bool:
+        return bool(self._code)
 
-    def loss(self, settings: Settings) -> Val | None:
-        val: Val | None = settings["loss"]
-        assert val is not None
-        if settings.in_doubt("loss"):
+    def _scope(self, node: tree.Objective, graph: GraphBuilder | None) -> Body:
+        spans = {name: self._top.spec.definitions[name].name.span for name in self._tensors}
+        given = {
+            name: Val(flow if graph else UNKNOWN, e.Local(name), spans[name]) for name, flow in self._tensors.items()
+        }
+        return Body(self._top, node.body, given, graph, is_objective=True)
+
+    def _is_named_form(self, val: Val | tree.Name) -> bool:
+        if UNNAMED_INPUT in self._tensors:
+            hint = "write `input NAME = ...` and `output NAME = ...` in place of `task` and `shape`"
+            self._report.add(codes.OBJECTIVE, "an objective sees inputs and targets by their names", val.span, hint)
+        return UNNAMED_INPUT not in self._tensors
+
+    def _checked(self, node: tree.Objective) -> Function | None:
+        if not self._is_named_form(node.name):
             return None
-        if self._word and (own := word_argument(self._word, "loss")).value is not None:
-            if val.value is not None and not self._prefix:
-                settings.complain(codes.REPEATED, "loss", f"`{self.output.name}` states its loss already", "remove one")
-            val = own
-        elif val.value is None or self._prefix:
-            return self._default_loss(settings)
-        if isinstance(val.value, str):
-            val = class_named(self._report, val, "loss", "losses")
-        if val is None:
-            return None
-        if isinstance(val.expr, e.UserCall):
-            return val
-        if argument(val.value, "reduction") not in ("sum_over_batch_size", "mean"):
-            blame(
-                self._report,
-                codes.LOSS,
-                "the loss is always the mean over a batch's examples",
-                val.arguments["reduction"],
-                "remove `reduction`",
-            )
-        elif val.value.path in ("losses.CTC", "losses.Circle") or (
-            val.value.path in ("losses.Dice", "losses.Tversky") and not val.value.get("axis")
-        ):
+        scope = self._scope(node, None)
+        body, result = scope.run(), scope.result(node.name.span)
+        if not scope.returns and not scope.in_doubt:
+            self._report.add(codes.OBJECTIVE, f"`{node.name.name}` does not `return` a term", node.name.span)
+        mentioned = {part.name for part in e.walk((body, result.expr)) if isinstance(part, e.Local)}
+        scope.read.update(self._tensors)
+        note_unused(self._top, scope)
+        read = tuple(name for name in self._tensors if name in mentioned)
+        return Function(node.name.name, read, body, result.expr, node.comments.all) if scope.returns else None
+
+    def named(self, val: Val) -> Objective | None:
+        path = val.value.path
+        if ":" in path:
+            return self._of_python(val) if self._is_named_form(val) else None
+        if (name := path.removeprefix(OBJECTIVE)) not in self._found:
+            node, code = self._top.spec.definitions[name], self._code[name]
+            assert isinstance(node, tree.Objective)
+            self._found[name] = code and self._traced(node, code)
+        return self._found[name]
+
+    def _is_term(self, term: Val) -> bool:
+        flow, span = term.value, first_line(term.span)
+        if not isinstance(flow, Flow):
             self._report.add(
-                codes.LOSS,
-                f"{show(val.value)} does not give one loss for each example",
-                val.span,
-                "state `axis` where it has one, or use `python(...)`",
+                codes.OBJECTIVE, f"a term must be a tensor, not {show(flow)}", span, "name several in a map"
             )
-        elif self._word and self.output.kind == "number" and _NOT_FOR_STANDARDIZED.fullmatch(val.value.path[7:]):
-            message = f"{show(val.value)} does not suit `{self.output.name}`, which the loss sees standardized"
-            hint = 'use `transform="log"` with the default loss, or `array(...)`, which leaves a target as it is'
-            self._report.add(codes.LOSS, message, val.span, hint)
-        elif self._fits_labels(val, codes.LOSS):
-            self._check_logits(val, codes.LOSS)
-        return val
-
-    def _default_loss(self, settings: Settings) -> Val | None:
-        kind, span = self.output.kind, settings.section.span
-
-        def missing(hint: str) -> None:
-            if self._word:
-                self._report.add(codes.MISSING, f"`{self.output.name}` needs `loss`", self._word.span, hint)
-            else:
-                settings.missing("loss", hint)
-
-        if kind == "number":
-            return derived_call("losses.MeanSquaredError", span)
-        if not self._classifies:
-            missing(f"{'a dense target' if self._word else 'an autoencoder'} states it, such as `MeanSquaredError()`")
-        elif self.logits is None and self._is_whole:
-            missing("the last activation is not known, so state the loss with its `from_logits`")
-        else:
-            family = "SparseCategorical" if self._is_sparse else "Categorical" if self._is_exclusive else "Binary"
-            return derived_call(f"losses.{family}Crossentropy", span, from_logits=bool(self.logits))
-        return None
-
-    def _fits_labels(self, val: Val, code: str) -> bool:
-        task, name = task_is(self.output), val.value.path.partition(".")[2]
-        takes_indices = name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"
-        is_categorical = takes_indices or "Categorical" in name or name.startswith("OneHot")
-        is_binary = name.startswith("Binary") or _THRESHOLDED.fullmatch(name) or _SWEEPING.fullmatch(name)
-        thresholds = val.value.get("thresholds")
-        # Targets from 0 to 1 suit a cross-entropy, if the predictions are such values too.
-        is_share = code == codes.LOSS and not argument(val.value, "from_logits")
-        if name == "Accuracy":
-            problem, hint = "compares labels with raw outputs, so it is always near 0", 'use "accuracy"'
-        elif _THRESHOLDED.fullmatch(name) and isinstance(thresholds, tuple) and len(thresholds) != 1:
-            problem, hint = "gives a figure for each threshold", "list it once for each, with a `name=`"
-        elif name == "R2Score" and argument(val.value, "class_aggregation") is None:
-            problem, hint = "gives a figure for each output", "remove `class_aggregation`"
-        elif name in ("IoU", "MeanIoU") and self._is_sparse and argument(val.value, "sparse_y_pred"):
-            problem, hint = "takes the outputs for class indices", "set `sparse_y_pred=false`"
-        elif name in ("IoU", "MeanIoU"):
-            return self._fits_iou(val, name)
-        elif is_categorical and not self._is_exclusive:
-            problem, hint = f"is for one class among several, but {task}", ""
-        elif is_binary and ((self.output.kind == "number" and not is_share) or self._is_sparse):
-            problem, hint = f"is for yes-or-no labels, but {task}", (
-                'for many classes use "accuracy" or "macro_f1"' if code == codes.METRIC else ""
-            )
-        elif name == "BinaryAccuracy" and self._is_exclusive:
-            message = "`BinaryAccuracy` counts each class's yes or no, so it is high even by chance"
-            self._report.add(codes.DOUBTFUL, message, val.span, 'use "accuracy"')
-            return True
-        elif self._is_exclusive and takes_indices != self._is_sparse:
-            forms = ("one-hot labels", "class indices")
-            problem = f"takes {forms[takes_indices]}, but the labels are {forms[self._is_sparse]}"
-            hint = f'set `labels = "{"sparse" if takes_indices else "one_hot"}"` in `dataset`, or use the other form'
-            hint = "use the other form, which the loss has" if self._word else hint
+        elif flow.dtype in ("int", "bool"):
+            self._report.add(codes.OBJECTIVE, "a term must hold fractions", span, 'write `ops.cast(..., "float32")`')
+        elif flow.axes and BATCH in flow.axes[1:]:
+            self._report.add(codes.OBJECTIVE, f"a term has the batch first, but this is {spelled(flow.axes)}", span)
         else:
             return True
-        self._report.add(code, f"`{name}` {problem}", val.span, hint)
         return False
 
-    def _fits_iou(self, val: Val, name: str) -> bool:
-        takes_indices = [argument(val.value, side) for side in ("sparse_y_true", "sparse_y_pred")]
-        if self._is_exclusive and takes_indices == [self._is_sparse, False]:
-            return True
-        can_run = self.output.kind == "binary_label" or (takes_indices[0] == takes_indices[1] and not self._is_sparse)
-        hint = (
-            f"set `sparse_y_true={show(self._is_sparse)}, sparse_y_pred=false`"
-            if self._is_exclusive
-            else "use `BinaryIoU`"
-        )
-        message = f"`{name}` would read the labels or the outputs in the wrong form"
-        self._report.add(codes.DOUBTFUL if can_run else codes.METRIC, message, val.span, hint)
-        return can_run
-
-    def _check_logits(self, val: Val, code: str) -> None:
-        stated, name = argument(val.value, "from_logits"), val.value.path.partition(".")[2]
-        activation = self._head.tensor.activation
-        are_logits = self.logits if self._classifies else None if activation is None else activation != "sigmoid"
-        if stated is not None and are_logits is None and code == codes.LOSS and self._classifies:
-            self.logits = stated
-        related = (Label(self._head.last.span, f"this gives {'logits' if are_logits else 'probabilities'}"),)
-        if stated is not None and are_logits not in (None, stated):
-            takes, gets = ("logits", "probabilities") if stated else ("probabilities", "logits")
-            hint = f"write `{name}(from_logits={show(are_logits)})`" + ", or leave the loss out" * (code == codes.LOSS)
-            span = val.arguments["from_logits"].span if "from_logits" in val.arguments else val.span
-            self._report.add(code, f"`{name}` takes {takes}, but the model gives {gets}", span, hint, related=related)
-        elif stated is None and self.logits:
-            is_halfway = (
-                _THRESHOLDED.fullmatch(name)
-                and not {"threshold", "thresholds", "top_k"} & dict(val.value.arguments).keys()
-            )
-            if (
-                is_halfway
-                or _SWEEPING.fullmatch(name)
-                or name in ("KLDivergence", "CategoricalGeneralizedCrossEntropy")
-            ):
-                hint = "give the head its activation" + (", or set the threshold to 0" if is_halfway else "")
-                self._report.add(
-                    code, f"`{name}` takes probabilities, but the model gives logits", val.span, hint, related=related
-                )
-
-    def metrics(self, vals: tuple[Val, ...]) -> tuple[Metric, ...]:
-        found: dict[str, Metric] = {}
-        for val in vals:
-            metric = self._named(val) if isinstance(val.value, str) else self._class(val)
-            if metric is None:
-                continue
-            bare = metric.name.removeprefix(self._prefix)
-            is_ours = bare in ("loss", "step", "learning_rate", "confusion", "per_class") or bare.startswith("val_")
-            if metric.name in found or is_ours:
-                self._report.add(
-                    codes.METRIC,
-                    f"the name {show(metric.name)} is taken",
-                    val.span,
-                    "remove this metric, or give it a `name=`",
-                )
-            found[metric.name] = metric
-        return tuple(found.values())
-
-    def _class(self, val: Val) -> Metric | None:
-        made, expr = val.value, val.expr
-        assert isinstance(expr, e.KerasCall | e.UserCall) and not isinstance(made, Quantity)
-        own = re.split("[.:]", made.path)[-1]
-        snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", own.replace("IoU", "Iou")).lower()
-        name = argument(made, "name") or _LOGGED_NAMES.get(own, snake)
-        if isinstance(expr, e.KerasCall) and self._fits_labels(val, codes.METRIC):
-            self._check_logits(val, codes.METRIC)
-            if own in ("F1Score", "FBetaScore") and made.get("average") is None and self.output.kind != "binary_label":
-                self._report.add(
-                    codes.METRIC, f"`{own}` gives a figure for each class", val.span, 'add average="macro"'
-                )
-        if not isinstance(name, str):
-            blame(self._report, codes.WRONG_VALUE, "a metric's name must be a string", val.arguments["name"])
+    def _traced(self, node: tree.Objective, code: Function) -> Objective | None:
+        builder = GraphBuilder(self._report, in_objective=True)
+        result = self._scope(node, builder).run_to_result(node.name.span)
+        names = [key for key, _ in result.value] if isinstance(result.value, Map) else []
+        terms = items_of(result) if names else (result,)
+        if not (result.is_known and builder.is_whole and all(map(self._is_term, terms))):
             return None
-        name = self._prefix + name
-        if "name" not in val.arguments or self._prefix:
-            expr = replace(expr, arguments=_with_name(expr, val, name))
-        named = e.Made(made.path, tuple(sorted({**dict(made.arguments), "name": name}.items())))
-        return Metric(name, e.Value(named, expr), self.output.name)
+        if not all(isinstance(name, str) and name for name in names):
+            self._report.add(codes.OBJECTIVE, "a term's name is a string", first_line(result.span))
+            return None
+        shapes = tuple(flow.shape for flow in self._tensors.values())
+        graph = builder.finish(shapes, [term.value for term in terms])
+        reaches = dict.fromkeys(each.network for each in graph.reached() if each.network)
+        return Objective(code.name, tuple(map(str, names)), tuple(reaches), code, graph)
 
-    def meaning_of(self, word: str) -> tuple[str, dict[str, object]] | None:
-        """The class and arguments that a metric's word stands for, if it suits this output."""
-        output = self.output
-        is_yes_or_no, cut = output.kind in ("binary_label", "labels"), 0.0 if self.logits else 0.5
-        if word == "accuracy" and self._is_exclusive:
-            return f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy", {}
-        if word == "accuracy" and is_yes_or_no:
-            return "metrics.BinaryAccuracy", {"threshold": cut}
-        if word == "auc" and is_yes_or_no:
-            return "RocAuc", {
-                "from_logits": bool(self.logits),
-                "labels": output.classes if output.kind == "labels" else 1,
-            }
-        if word in ("precision", "recall") and is_yes_or_no:
-            return f"metrics.{word.title()}", {"thresholds": cut if self.logits else None}
-        if (word.startswith("macro_") or word in ("iou", "dice")) and self._classifies:
-            return "MacroScore", {"classes": output.classes, **({"threshold": cut} if is_yes_or_no else {})}
-        if word == "perplexity" and self._is_exclusive:
-            return "Perplexity", {"from_logits": bool(self.logits)}
-        if word in _ERRORS and not self._classifies:
-            return _ERRORS[word], {}
-        if word in ("rmsle", "r2") and output.kind == "number":
-            columns = len(output.names) if output.names else (self._head.tensor.shape or (1,))[-1]
-            return ("Rmsle", {}) if word == "rmsle" else ("RSquared", {"columns": columns} if columns > 1 else {})
-        return None
-
-    def _named(self, val: Val) -> Metric | None:
-        word = val.value
-        if val.params:
-            self._report.add(codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`")
-        if meaning := self.meaning_of(word):
-            made = derived_call(meaning[0], val.span, name=self._prefix + word, **meaning[1])
-            return Metric(self._prefix + word, made.setting(), self.output.name)
-        hint = f'use "macro_{word}"' if word in ("precision", "recall") and self._is_exclusive else "remove it"
-        if self._word and self.output.classes == 2 and word == "auc":
-            hint = "give the head one unit, which makes it binary"
-        blame(self._report, codes.METRIC, f'"{word}" does not suit {task_of(self.output)}', val, hint)
+    def _of_python(self, val: Val) -> Objective | None:
+        top, name = self._top, val.value.path.partition(":")[2]
+        wanted = top.user_code.lacking(val.value)
+        known = [
+            *self._tensors,
+            *_HELPERS,
+            WHOLE_MODEL,
+            *(each for each in top.spec.definitions if _is_network(top, each)),
+        ]
+        top.used.update(wanted)
+        if isinstance(val.expr, e.UserCall) and val.expr.is_class:
+            self._report.add(codes.PYTHON, "an objective is a function, not a class", val.span)
+        elif stray := next((each for each in wanted if each not in known), None):
+            hint = suggest(stray, known, val.span)[0] or f"it can ask for {', '.join(known)}"
+            self._report.add(codes.PYTHON, f"`{name}` asks for `{stray}`, which the spec does not have", val.span, hint)
+        else:
+            reaches = tuple(each for each in wanted if _is_network(top, each))
+            return Objective(name, top.user_code.returned_keys(val.value), reaches, call=val.setting())
         return None

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..catalog.kinds import is_number
+from ..catalog.kinds import is_number, is_whole
 from ..catalog.records import Map, Quantity, Tensor
 from ..catalog.rules import parts
 from ..plan.expressions import Made
@@ -41,9 +41,8 @@ def plain(value: Any) -> Any:
     """The value as the script will hold it."""
     for part in parts(value):
         if isinstance(part, Tensor):
-            raise Impossible(
-                "operators don't work on tensors", "use a layer, such as `Add()([x, skip])` or `Rescaling(0.5)`"
-            )
+            hint = "a tensor takes `+ - * / **`; for the rest there are `ops.greater`, `ops.where` and their kin"
+            raise Impossible("this does not work on tensors", hint)
         if isinstance(part, Quantity):
             raise Impossible("operators don't work on quantities", "put the unit last: `width * 2 epochs`")
         if isinstance(part, Made):
@@ -116,10 +115,18 @@ def unary(symbol: str, value: Any) -> Any:
     return -operand if symbol == "-" else +operand
 
 
+def sliced(container: Any, bounds: list[Any]) -> Any:
+    if not isinstance(container, tuple | str) or isinstance(container, Map):
+        raise Impossible(f"{show(container)} can't be sliced")
+    if not all(bound is None or is_whole(bound) for bound in bounds) or bounds[2] == 0:
+        raise Impossible("a slice takes whole numbers, and its step is not 0")
+    if any(isinstance(part, Made | Quantity) for part in parts(container)):
+        raise Impossible("only a list of plain values or tensors can be sliced")
+    return type(container)(container[slice(*bounds)])  # type: ignore[arg-type]
+
+
 def position(container: Any, index: Any) -> int:
     """Where `container[index]` is among the container's items."""
-    if isinstance(container, Tensor):
-        raise Impossible("a tensor can't be indexed", "use a layer, such as `Cropping1D`")
     if isinstance(container, Map):
         keys = [key for key, _ in container]
         if index not in keys:

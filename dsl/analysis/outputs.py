@@ -3,14 +3,14 @@
 from typing import Any
 
 from ..plan.fields import InputField, OutputField
-from ..plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Phase, Save, TensorBoard
+from ..plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Monitor, Phase, Save, TensorBoard
 from . import codes
 from .calls import word_argument
 from .expressions import items_of
 from .head import task_of
-from .objectives import Objectives
-from .phases import Logged, read_monitor
+from .phases import PhaseReader, read_monitor
 from .report import Report
+from .scoring import Scoring
 from .settings import Settings, duration
 from .values import Val, blame, constant, show
 
@@ -21,7 +21,7 @@ _COLUMNS = {
     "labels": _CLASS_COLUMNS,
     "reconstruction": ("id", "error"),
     "next_token": ("id", "class_index", "class_name", "probability"),
-    **dict.fromkeys(["number", "image", "array", "mask"], ("id", "value")),
+    **dict.fromkeys(["number", "image", "array", "mask", "result"], ("id", "value")),
 }
 _ONE_CLASS = (("prediction", "class_name"), ("probability", "probability"))
 _UNNAMED_COLUMNS = {
@@ -30,6 +30,7 @@ _UNNAMED_COLUMNS = {
     "labels": (("prediction", "class_name"), ("probability", "probabilities")),
     "number": (("prediction", "value"),),
     "reconstruction": (("error", "error"),),
+    "result": (("prediction", "value"),),
 }
 
 
@@ -44,13 +45,21 @@ def _every(settings: Settings, name: str, foreign: str) -> Val | None:
     return word
 
 
-def read_save(settings: Settings, logged: list[Logged | None]) -> Save:
-    best = None
-    if settings.value("best") is not None and all(logged):
-        in_all = {
-            name: bare for name, bare in (logged[0] or {}).items() if all(name in (each or ()) for each in logged)
-        }
-        best = read_monitor(settings.report, settings["best"], in_all)
+def _best(settings: Settings, readers: list[PhaseReader]) -> Monitor:
+    """It spans the phases that log it. With objectives, those need not be all."""
+    logged = [each.logged or {} for each in readers]
+    needed = logged[-1:] if any(each.measured_by("loss") for each in readers) else logged
+    names = {name: bare for name, bare in logged[-1].items() if all(name in each for each in needed)}
+    best = read_monitor(settings.report, settings["best"], names)
+    if len({each.measured_by(best.name) for each in readers if best.name in (each.logged or ())}) > 1:
+        message = f"{show(best.name)} comes from different objectives in different phases, so it can't be compared"
+        settings.complain(codes.MONITOR, "best", message, "watch a metric, or a term of the last phase")
+    return best
+
+
+def read_save(settings: Settings, readers: list[PhaseReader]) -> Save:
+    is_wanted = settings.value("best") is not None and all(each.logged for each in readers)
+    best = _best(settings, readers) if is_wanted else None
     word = _every(settings, "checkpoints", "images")
     checkpoints = (
         Checkpoints(duration(word_argument(word, "interval")), word_argument(word, "keep").setting()) if word else None
@@ -87,20 +96,20 @@ def _weights(settings: Settings, save: Save) -> Any:
     return stated or ("best" if save.best else "final")
 
 
-def _report(settings: Settings, last: Phase, objectives: list[Objectives]) -> tuple[Metric, ...]:
+def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[Metric, ...]:
     found: list[Metric] = []
     stated = tuple(each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion"))
-    if len(objectives) > 1:
+    if len(scorings) > 1:
         for val in stated:
-            if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in objectives)):
+            if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in scorings)):
                 hint = "with several outputs, list words, each of which goes to the outputs that it suits"
                 blame(settings.report, codes.METRIC, f"{show(val.value)} suits no output", val, hint)
-    for each in objectives:
+    for each in scorings:
         if settings.value("report") is None:
             trained = [metric for metric in last.metrics if metric.output == each.output.name]
             accuracy = each.metrics((constant("accuracy", settings.section.span),) * bool(each.output.classes))
             found += trained + [metric for metric in accuracy if metric.name not in [own.name for own in trained]]
-        elif len(objectives) > 1:
+        elif len(scorings) > 1:
             found += each.metrics(
                 tuple(val for val in stated if isinstance(val.value, str) and each.meaning_of(val.value))
             )
@@ -139,12 +148,12 @@ def _default_columns(outputs: list[OutputField]) -> tuple[tuple[str, str], ...]:
     )
 
 
-def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, objectives: list[Objectives]) -> Infer:
-    outputs = [each.output for each in objectives]
+def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scorings: list[Scoring]) -> Infer:
+    outputs = [each.output for each in scorings]
     on: Any = settings.value("on") or ("test" if data.test else "validation" if data.validation else None)
     is_scored = on and (getattr(getattr(data, on), "labelled", True) or outputs[0].is_the_input)
     # Only the file itself tells whether a named field's test data has targets.
-    may_lack_labels = on == "test" and (not is_scored or data.task is None)
+    may_lack_labels = on == "test" and (not is_scored or (data.task is None and outputs[0].has_labels))
     also_on_validation = bool(may_lack_labels and data.validation)
     if on and getattr(data, on) is None:
         settings.complain(codes.CONFLICT, "on", f"there is no {on} data", f"add `{on}` to `dataset`")
@@ -160,7 +169,7 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, objec
         _weights(settings, save),
         on,
         stated is None or "loss" in stated,
-        _report(settings, last, objectives),
+        _report(settings, last, scorings),
         confusion,
         settings.optional("output"),
         tuple(settings.value("columns") or _default_columns(outputs)),

@@ -10,20 +10,22 @@ from typing import Any, TypeAlias
 from ..catalog.applications import is_pretrained
 from ..catalog.hub import PRETRAINED, facts_of
 from ..catalog.rules import parts
-from ..catalog.signatures import argument
 from ..plan import expressions as e
 from ..plan.durations import in_steps, steps_per_epoch
 from ..plan.fields import OutputField
-from ..plan.model import Graph
-from ..plan.settings import Dataset, Duration, Metric, Monitor, Patience, Phase, Schedule
+from ..plan.model import WHOLE_MODEL, Graph
+from ..plan.reach import trained_nodes
+from ..plan.settings import Dataset, Duration, Metric, Monitor, Patience, Phase, Schedule, Update
 from . import codes
 from .calls import word_argument
 from .expressions import items_of
 from .head import task_of
-from .objectives import Objectives, class_named
+from .optimizers import rate_of, read_optimizer
 from .report import Report, suggest
+from .scoring import Scoring
 from .settings import Settings, duration, optional
-from .values import Val, blame, constant, show
+from .updates import without_frozen
+from .values import Val, blame, show
 
 _RISING = re.compile(
     r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_|dice$"
@@ -75,25 +77,53 @@ def _counts(val: Val) -> bool:
     return bool(val.params or val.setting().value)
 
 
-def logged_names(metrics: tuple[Metric, ...], outputs: list[str], data: Dataset) -> Logged:
-    names = {"loss": "loss"} | {f"{name}_loss": "loss" for name in outputs if len(outputs) > 1}
+def _term_names(updates: tuple[Update, ...]) -> list[tuple[str, str]]:
+    """Each logged term, with its objective. Among several objectives, each is logged too."""
+    objectives = {update.objective.name: update.objective for update in updates}.values()
+    return [(term, each.name) for each in objectives for term in (*[each.name] * (len(objectives) > 1), *each.terms)]
+
+
+def logged_names(metrics: tuple[Metric, ...], outputs: list[str], terms: list[str], data: Dataset) -> Logged:
+    names = dict.fromkeys(["loss", *terms], "loss")
     names |= {each.name: each.name.removeprefix(f"{each.output}_" * (len(outputs) > 1)) for each in metrics}
     return names | {f"val_{name}": bare for name, bare in names.items() if data.validation}
 
 
 class PhaseReader:
-    def __init__(self, settings: Settings, data: Dataset, graph: Graph | None, best: Val) -> None:
+    def __init__(
+        self, settings: Settings, data: Dataset, graph: Graph | None, best: Val, updates: tuple[Update, ...]
+    ) -> None:
         self._settings, self._report = settings, settings.report
-        self._data, self._graph, self._best = data, graph, best
+        self._data, self._graph, self._best, self._updates = data, graph, best, updates
         self.logged: Logged | None = None  # None where a mistake hides some
 
-    def _metrics(self, objectives: list[Objectives]) -> tuple[Metric, ...]:
+    def measured_by(self, logged: str) -> tuple[str, ...]:
+        """The objectives that a logged figure comes from."""
+        name = logged.removeprefix("val_")
+        if name == "loss":
+            return tuple(dict.fromkeys(update.objective.name for update in self._updates))
+        return tuple(objective for term, objective in _term_names(self._updates) if term == name)
+
+    def _terms(self, outputs: list[str], metrics: tuple[Metric, ...]) -> list[str]:
+        """The parts of the loss that are logged by themselves."""
+        if not self._updates:
+            return [f"{name}_loss" for name in outputs if len(outputs) > 1]
+        terms = [term for term, _ in _term_names(self._updates)]
+        taken = ["loss", "step", "learning_rate", *terms, *(metric.name for metric in metrics)]
+        if twice := [term for term in terms if taken.count(term) > 1 or term.startswith("val_")]:
+            setting = "updates" if self._settings.value("updates") else "loss"
+            self._settings.complain(
+                codes.METRIC, setting, f"the name {show(twice[0])} is taken in the log", "rename that term"
+            )
+        return terms
+
+    def _metrics(self, scorings: list[Scoring]) -> tuple[Metric, ...]:
         settings, failures = self._settings, self._report.failures
-        shared = items_of(settings["metrics"]) if len(objectives) == 1 else ()
-        metrics = tuple(metric for each in objectives for metric in each.metrics(each.own_metrics + shared))
-        outputs = [each.output.name for each in objectives]
-        if len(objectives) > 1:
-            for name in ("loss", "metrics"):
+        shared = items_of(settings["metrics"]) if len(scorings) == 1 else ()
+        metrics = tuple(metric for each in scorings for metric in each.metrics(each.own_metrics + shared))
+        outputs = [each.output.name for each in scorings]
+        if len(scorings) > 1:
+            for name in ("loss", "metrics")[bool(self._updates) :]:
                 if settings.value(name):
                     hint = f"give each output its own `{name}=`"
                     settings.complain(codes.CONFLICT, name, f"there are several outputs, so `{name}` is unclear", hint)
@@ -101,31 +131,34 @@ class PhaseReader:
             if twice := [name for name in names if names.count(name) > 1 and failures == self._report.failures]:
                 message = f"two outputs would both log {show(twice[0])}"
                 self._report.add(codes.METRIC, message, settings.section.span, "rename one")
+        terms = self._terms(outputs, metrics)
         if failures == self._report.failures and not settings.in_doubt("metrics"):
-            self.logged = logged_names(metrics, outputs, self._data)
+            self.logged = logged_names(metrics, outputs, terms, self._data)
         return metrics
 
-    def read(self, objectives: list[Objectives], is_first: bool) -> Phase | None:
+    def read(self, scorings: list[Scoring], is_first: bool) -> Phase | None:
         settings = self._settings
-        optimizer, losses = self._optimizer(), [each.loss(settings) for each in objectives]
-        metrics = self._metrics(objectives)
+        updates, optimizer = self._updates, (
+            None if self._updates else read_optimizer(self._report, settings["optimizer"])
+        )
+        losses = [] if updates else [each.loss(settings) for each in scorings]
+        metrics = self._metrics(scorings)
         stopping = settings["early_stopping"]
         schedule, patience = self._schedule(), stopping.value and self._patience(stopping, "wait")
-        weights = self._class_weights([each.output for each in objectives])
+        weights = self._class_weights([each.output for each in scorings])
         frozen, callbacks = self._freeze(), self._callbacks()
         if is_first and settings.value("start") == "best":
             settings.no_effect("start", "this is the first phase")
-        if optimizer is None or None in losses or self.logged is None or settings.in_doubt("length"):
+        if updates and self._graph:
+            updates = without_frozen(settings, updates, self._graph, frozen)
+        if not (optimizer or updates) or None in losses or self.logged is None or settings.in_doubt("length"):
             return None
-        rate = optimizer.arguments.get("learning_rate") or constant(
-            argument(optimizer.value, "learning_rate"), optimizer.span
-        )
         phase = Phase(
             settings.section.label.name if settings.section.label else None,
             settings.value("loop"),
             duration(settings["length"]),
-            optimizer.setting(),
-            rate.setting(),
+            optimizer.setting() if optimizer else updates[0].optimizer,
+            rate_of(optimizer).setting() if optimizer else updates[0].learning_rate,
             schedule,
             tuple(loss.setting() for loss in losses if loss),
             metrics,
@@ -135,40 +168,10 @@ class PhaseReader:
             settings.value("batch_norm"),
             "last" if is_first else settings.value("start"),
             callbacks,
+            updates,
         )
         self._check_times(phase)
         return phase
-
-    def _optimizer(self) -> Val | None:
-        val = self._settings["optimizer"]
-        if isinstance(val.value, str):
-            return class_named(self._report, val, "optimizer", "optimizers")
-        if isinstance(val.expr, e.UserCall):
-            self._report.add(codes.PYTHON, "`python(...)` can't be an optimizer", val.span, "use one of Keras's")
-            return None
-        clips = [each for each in ("clipnorm", "clipvalue", "global_clipnorm") if val.value.get(each) is not None]
-        if len(clips) > 1:
-            blame(
-                self._report,
-                codes.CONFLICT,
-                f"`{clips[0]}` and `{clips[1]}` can't both be set",
-                val.arguments[clips[1]],
-            )
-        if val.value.path == "optimizers.AdamW" and argument(val.value, "weight_decay") is None:
-            blame(
-                self._report,
-                codes.WRONG_VALUE,
-                "`AdamW` needs a `weight_decay`",
-                val.arguments["weight_decay"],
-                "use `Adam`",
-            )
-        needs = {"nesterov": "momentum", "ema_momentum": "use_ema", "ema_overwrite_frequency": "use_ema"}
-        for name, needed in needs.items():
-            if val.value.get(name) and not argument(val.value, needed):
-                blame(self._report, codes.NO_EFFECT, f"`{name}` has no effect without `{needed}`", val.arguments[name])
-        if argument(val.value, "learning_rate") == 0:
-            blame(self._report, codes.DOUBTFUL, "with a rate of 0 nothing is learned", val.arguments["learning_rate"])
-        return val
 
     def _patience(self, word: Val, wait: str) -> Patience:
         val = word_argument(word, "monitor")
@@ -184,6 +187,12 @@ class PhaseReader:
         word = self._settings["schedule"]
         if word.value is None:
             return None
+        if isinstance(word.expr, e.UserCall):
+            return self._own_schedule(word, word.expr.is_class)
+        if word.value.path == "plateau" and self._updates[1:]:
+            self._report.add(
+                codes.CONFLICT, "`plateau` works with one optimizer only", word.span, "use `drops` or `cosine`"
+            )
         kind, warmup, hold = word.value.path, word_argument(word, "warmup"), word_argument(word, "hold")
         schedule = Schedule(
             kind,
@@ -201,10 +210,21 @@ class PhaseReader:
             return replace(schedule, every=duration(word_argument(word, "every")))
         return replace(schedule, patience=self._patience(word, "patience"))
 
+    def _own_schedule(self, word: Val, is_class: bool) -> Schedule:
+        code = self._settings.top.user_code
+        lacking = code.lacking(word.value)
+        if not is_class and lacking not in (["step"], ["step", "steps"]):
+            message = "a schedule's function takes `step`, and may take `steps` after it"
+            self._report.add(codes.PYTHON, message, word.span, "give its other parameters by name, or defaults")
+        return Schedule("python", call=word.setting(), takes_steps="steps" in lacking or None)
+
     def _class_weights(self, outputs: list[OutputField]) -> Any:
         settings, output = self._settings, outputs[0]
         weights = settings.value("class_weights")
-        if weights is not None and len(outputs) > 1:
+        if weights is not None and self._updates:
+            hint = "weigh its terms there, or the rows with `weights` in `dataset`"
+            settings.complain(codes.CONFLICT, "class_weights", "class weights do not apply to an objective", hint)
+        elif weights is not None and len(outputs) > 1:
             hint = "weigh the rows with `weights` in `dataset`"
             settings.complain(codes.CONFLICT, "class_weights", "class weights need a model with one output", hint)
         elif weights is not None and (not output.is_one_class or output.word == "next_token"):
@@ -230,8 +250,9 @@ class PhaseReader:
     def _freeze(self) -> tuple[str, ...]:
         if self._graph is None:  # a mistake hid some layers
             return ()
-        settings, nodes = self._settings, self._graph.nodes
+        settings, nodes = self._settings, list(self._graph.all_nodes())
         named = [str(name) for node in nodes if (name := node.layer.get("name"))]
+        named = list(dict.fromkeys([*(network.name for network in self._graph.networks), *named]))
         frozen: tuple[str, ...] = ()
         for val in items_of(settings["freeze"]):
             first, slash, rest = val.value.partition("/")
@@ -244,11 +265,12 @@ class PhaseReader:
             frozen += tuple(name + slash + rest for name in fitting)
         if settings.in_doubt("freeze", "batch_norm"):
             return frozen
+        trains = [name for update in self._updates for name in update.trains] if self._updates else [WHOLE_MODEL]
         training = [
-            node for node in nodes if node.layer.get("name") not in frozen and node.layer.get("trainable") is not False
+            node for node in trained_nodes(self._graph, trains, frozen) if node.layer.get("trainable") is not False
         ]
         normalizing = [node for node in training if "batch_norm" in node.traits]
-        if all(node.trainable == 0 for node in training):
+        if all(node.trainable == 0 for node in training) and not self._updates:
             settings.complain(
                 codes.FREEZE,
                 "freeze",

@@ -56,11 +56,33 @@ class UserCode:
         self._definitions: dict[str, dict[str, ast.ClassDef | ast.FunctionDef]] = {}
         self.modules: dict[str, UserModule] = {}
 
-    def takes(self, made: e.Made, parameter: str) -> bool:
+    def _function(self, made: e.Made) -> ast.FunctionDef | None:
         module, _, name = made.path.partition(":")
         found = self._definitions[module][name]
-        arguments = found.args.args + found.args.kwonlyargs if isinstance(found, ast.FunctionDef) else []
-        return any(each.arg == parameter for each in arguments)
+        return found if isinstance(found, ast.FunctionDef) else None
+
+    def takes(self, made: e.Made, parameter: str) -> bool:
+        found = self._function(made)
+        return any(each.arg == parameter for each in (found.args.args + found.args.kwonlyargs if found else []))
+
+    def lacking(self, made: e.Made) -> list[str]:
+        """A function's parameters that have no default, and that the spec does not give."""
+        if (found := self._function(made)) is None:
+            return []
+        ordered, named = found.args.posonlyargs + found.args.args, zip(
+            found.args.kwonlyargs, found.args.kw_defaults, strict=True
+        )
+        needed = ordered[: len(ordered) - len(found.args.defaults)] + [
+            each for each, default in named if default is None
+        ]
+        return [each.arg for each in needed if each.arg not in dict(made.arguments)]
+
+    def returned_keys(self, made: e.Made) -> tuple[str, ...]:
+        """Of the dict that a function's last line returns, as far as they are written out."""
+        match (found := self._function(made)) and found.body[-1]:
+            case ast.Return(ast.Dict(keys)):
+                return tuple(key.value for key in keys if isinstance(key, ast.Constant) and isinstance(key.value, str))
+        return ()
 
     def call(self, scope: Scope, node: tree.Call) -> Val:
         first = node.arguments[0] if node.arguments else None

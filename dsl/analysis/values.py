@@ -10,8 +10,10 @@ from typing import Any
 from ..catalog.kinds import LARGEST_WHOLE, Expects, is_number, is_whole
 from ..catalog.records import UNKNOWN, Map, Quantity, Tensor
 from ..catalog.rules import parts
+from ..catalog.slots import OBJECTIVE
 from ..diagnostics import Label, Span
 from ..plan import expressions as e
+from ..plan.model import SHARED
 from ..plan.plan import Bounds, FlagRule
 from . import codes
 from .report import Report, suggest
@@ -32,6 +34,14 @@ class Flow(Tensor):
     scaled_at: Span | None = field(default=None, compare=False)  # the setting or layer that last scaled the pixels
     ids: tuple[str, int] | None = None  # the input whose ids it holds, and how many there are
     tokenizer: str | None = None  # of a text's ids: where it comes from, or "" if it is learned
+    along_text: bool = False  # whether its first axis is a text's positions, with their padding
+
+
+@dataclass(frozen=True)
+class Fixed(Tensor):
+    """A tensor that follows from no input, such as `ops.arange(4)`. It has no batch."""
+
+    made: e.Made = field(kw_only=True)
 
 
 @dataclass(slots=True)
@@ -79,7 +89,9 @@ def constant(value: Any, span: Span) -> Val:
 def show(value: object) -> str:
     """A value as a spec would have it, cut short."""
     if isinstance(value, Tensor):
-        return "a tensor"
+        return "a constant tensor" if isinstance(value, Fixed) else "a tensor"
+    if isinstance(value, e.Made) and value.path.startswith((SHARED, OBJECTIVE)):
+        return f"`{value.path.partition('.')[2]}`"
     if isinstance(value, e.Made):
         return f"`{value.path.rpartition(':' if ':' in value.path else '.')[2]}(...)`"
     if isinstance(value, Quantity):

@@ -70,6 +70,7 @@ FIELD_WORDS = {
         "input", "Mono samples", {"column": _COLUMN, "rate": Slot(k.whole(1, 10**6)), "seconds": Slot(k.POSITIVE)}
     ),
     "past": Word("input", "The rows before a moment", {"columns": _COLUMNS, "steps": Slot(k.COUNT)}),
+    "noise": Word("input", "Normal draws, from the seed and the step", {"shape": Slot(_SHAPE)}),
     "future": Word(
         "output",
         "The rows from a moment on",

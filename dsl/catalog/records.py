@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Final, Literal, TypeAlias
 
 from ..plan.model import Shape
 
 Kind: TypeAlias = Literal[
-    "layer", "application", "optimizer", "loss", "metric", "initializer", "regularizer", "constraint", "callback"
+    "layer", "application", "optimizer", "loss", "metric", "initializer", "regularizer", "constraint", "callback", "op"
 ]
 
 # "raw" is 0 to 255, "symmetric" -1 to 1; the others subtract ImageNet's mean colour.
@@ -67,9 +67,21 @@ class Map(tuple[tuple[object, object], ...]):
     """A map's pairs, in order."""
 
 
+# The sizes that are not numbers: one replica's examples, all replicas' examples, and any other.
+BATCH, WHOLE_BATCH, SOME = "batch", "all examples", "?"
+Axes: TypeAlias = tuple[int | str, ...]
+
+
 @dataclass(frozen=True)
 class Tensor:
-    shape: Shape | None  # None: unknown
+    shape: Shape | None  # of one example; None if that is unknown, or if there are `other_axes`
+    _: KW_ONLY
+    dtype: str | None = "float"  # or "int" or "bool"; None if unknown
+    other_axes: Axes | None = None  # where they are not the batch and then plain sizes
+
+    @property
+    def axes(self) -> Axes | None:
+        return self.other_axes if self.shape is None else (BATCH, *self.shape)
 
 
 @dataclass(frozen=True)

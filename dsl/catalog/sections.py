@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from . import kinds as k
 from .records import Quantity
-from .slots import CLASSES, LOSS, METRIC, METRICS, RESCALE, Slot
+from .slots import CLASSES, LOSS, METRIC, METRICS, OBJECTIVE, OPTIMIZER, RESCALE, Slot
 from .words import DURATION, words_of
 
 COLUMN_WORDS = (
@@ -75,9 +75,10 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "train": {
         "loop": Slot(k.one_of("fit", "custom"), "fit"),
         "length": Slot(DURATION, tunable=True),
-        "optimizer": Slot(k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME, "adam", True),
-        "schedule": Slot(k.word(*words_of("schedule")) | k.NONE, None, True),
-        "loss": LOSS,
+        "optimizer": OPTIMIZER,
+        "schedule": Slot(k.word(*words_of("schedule")) | k.made_by(":", "`python(...)`") | k.NONE, None, True),
+        "loss": replace(LOSS, expects=k.made_by(OBJECTIVE, "an objective") | LOSS.expects),
+        "updates": Slot(k.list_of(k.word("update")) | k.NONE, None, True),
         "metrics": METRICS,
         "class_weights": Slot(k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True),
         "early_stopping": Slot(k.word("patience") | k.NONE, None, True),

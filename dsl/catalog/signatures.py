@@ -15,7 +15,7 @@ _BASE_CLASS = "it is a base class; subclass it in Python and use `python(...)`"
 _NO_INPUT = "the model's input is `x`, and its shape comes from `dataset`"
 _NEEDS_PYTHON = "it wraps Python code; write a layer and use `python(...)`"
 _NEEDS_TEXT = "it takes strings, and a model's input is numbers"
-_NEEDS_OPTIMIZERS = "a phase has one optimizer"
+_NEEDS_OPTIMIZERS = "give each network its optimizer with `updates`"
 _REFUSALS = {
     **dict.fromkeys(["Layer", "Wrapper", "Optimizer", "Loss", "Metric", "Initializer"], _BASE_CLASS),
     **dict.fromkeys(["Regularizer", "Constraint", "Callback", "CallbackList"], _BASE_CLASS),
@@ -61,7 +61,7 @@ def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _parameters(found: dict[str, Any]) -> tuple[Parameter, ...]:
+def parameters_of(found: dict[str, Any]) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(name, _frozen(each.get("default", REQUIRED)), not each.get("named"), each.get("since"))
         for name, each in found.items()
@@ -78,8 +78,8 @@ def entry_at(path: str) -> Entry | None:
         name,
         found["kind"],
         path,
-        _parameters(found["parameters"]) + (Parameter("taps", None, False),) * (found["kind"] == "application"),
-        _parameters(found.get("call", {})),
+        parameters_of(found["parameters"]) + (Parameter("taps", None, False),) * (found["kind"] == "application"),
+        parameters_of(found.get("call", {})),
         found.get("since"),
         found["summary"],
         _REFUSALS.get(name),
@@ -145,9 +145,9 @@ def argument(made: Made, name: str) -> Any:
     return made.get(name, parameter.default if parameter else None)
 
 
-def needed_keras(made: Made) -> tuple[int, int]:
-    """The oldest Keras that has this class and these arguments."""
-    entry = entry_at(made.path)
+def needed_keras(made: Made, entry: Entry | None = None) -> tuple[int, int]:
+    """The oldest Keras that has this class or function, and these arguments."""
+    entry = entry or entry_at(made.path)
     if entry is None:
         return OLDEST_KERAS
     used = [each.since for each in entry.parameters if each.name in dict(made.arguments)]

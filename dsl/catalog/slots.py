@@ -32,6 +32,8 @@ METRIC_WORDS = (
 METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
 METRICS = Slot(k.list_of(METRIC) | k.NONE, (), True)
 LOSS = Slot(k.made_by("losses.", "a Keras loss") | k.NAME | k.NONE, None, True)
+OPTIMIZER = Slot(k.made_by("optimizers.", "a Keras optimizer, such as `Adam()`") | k.NAME, "adam", True)
+OBJECTIVE = "objective."  # starts the path of the value that an objective's name has
 CLASSES = k.whole(2) | k.list_of(k.NAME | k.INTEGER)
 RESCALE = Slot(k.POSITIVE | k.NONE, None, True)
 # Settles a name that Keras has both as a loss and as a metric.

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from ..plan.model import SHARED
 from ..plan.plan import Bounds
 from . import kinds as k
 from .field_words import FIELD_WORDS
 from .kinds import Expects
 from .records import Map, Quantity
-from .slots import Slot, Word
+from .slots import OBJECTIVE, OPTIMIZER, Slot, Word
 
 
 def _is_encoding(name: object) -> bool:
@@ -72,6 +73,21 @@ _WATCHING = {
     "min_delta": Slot(k.NOT_NEGATIVE | k.NONE, None, True),
 }
 _FACTOR = Slot(k.number("a number above 0, and at most 1", Bounds(0, 1, is_low_open=True)), 0.1, True)
+_NETWORK = Expects("a shared network or `model`", lambda value: getattr(value, "path", "").startswith(SHARED))
+_TENSOR_SHAPE = Slot(k.list_of(k.COUNT))
+# These give tensors, so only a model, a block, a shared network or an objective can call them.
+TENSOR_WORDS = {
+    "weights": Word(
+        "tensor",
+        "A learned tensor, the same for every example",
+        {
+            "shape": _TENSOR_SHAPE,
+            "initializer": Slot(k.NAME | k.made_by("initializers.", "a Keras initializer"), "glorot_uniform", True),
+        },
+    ),
+    "random_normal": Word("tensor", "Normal draws for each example", {"shape": _TENSOR_SHAPE}),
+    "all_examples": Word("tensor", "A tensor's rows from every replica", {"tensor": Slot(k.ANYTHING)}),
+}
 
 
 def _augmentation(effect: str, summary: str, **slots: Slot) -> Word:
@@ -220,6 +236,15 @@ WORDS = {
     ),
     "patience": Word(
         "policy", "Stop after this long with no improvement", {"wait": Slot(DURATION, tunable=True), **_WATCHING}
+    ),
+    "update": Word(
+        "policy",
+        "One optimizer's turn on a batch",
+        {
+            "network": Slot(k.one_or_list(_NETWORK)),
+            "objective": Slot(k.made_by(OBJECTIVE, "an objective"), tunable=True),
+            "optimizer": OPTIMIZER,
+        },
     ),
     "lowest": Word("policy", "A logged figure that should fall", {"name": Slot(k.NAME)}),
     "highest": Word("policy", "A logged figure that should rise", {"name": Slot(k.NAME)}),

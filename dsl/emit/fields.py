@@ -57,6 +57,8 @@ def _rescaling(script: Script, field: InputField | OutputField, rescale: e.Value
 def _named_input(script: Script, field: InputField, declared: Declaration) -> ast.expr:
     first, limit = _first(script, declared), _limit(script, field)
     match field.kind:
+        case "noise":
+            return call("Noise", literal(field.shape))
         case "numbers":
             options = _stated(script, declared, "missing", "scale", "count")
             if declared["missing"].value == "error":
@@ -121,6 +123,8 @@ def _classes(script: Script, field: OutputField) -> ast.expr:
 def _output(script: Script, field: OutputField) -> ast.expr:
     if field.is_the_input:
         return call("Reconstruction")
+    if field.kind == "result":
+        return call("Result", bounds=unless(None, field.bounds))
     if field.word == "next_token":
         forms = {"one_hot": literal(field.classes) if field.one_hot else None, "logits": unless(False, field.logits)}
         return call("NextToken", literal(field.follows), literal(field.positions[0]), **forms)
@@ -149,6 +153,9 @@ def fields_code(script: Script) -> ast.expr:
     script.settings.define("CLASSES", literal(next((each.classes for each in plan.outputs if each.classes), None)))
     fields = {field.name: _input(script, field) for field in plan.inputs}
     fields |= {field.name: _output(script, field) for field in plan.outputs}
+    made = call("Fields", **fields)
     if any(keyword.iskeyword(name) or name == "__debug__" for name in fields):
-        return ast.Call(ast.Name("Fields"), [], [ast.keyword(None, dict_of(fields))])
-    return call("Fields", **fields)
+        made.keywords = [ast.keyword(None, dict_of(fields))]
+    if plan.fed_inputs == plan.inputs:
+        return made
+    return ast.Call(ast.Attribute(made, "feeding"), [literal(field.name) for field in plan.fed_inputs], [])

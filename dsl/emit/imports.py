@@ -11,6 +11,7 @@ _KNOWN = (
     Import("functools"),
     Import("keras"),
     Import("keras", "layers"),
+    Import("keras", "ops"),
     Import("os"),
     Import("pathlib", "Path"),
     Import("runpy"),

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from ..plan.settings import Source, Split
 from .code import assign, call, expression, list_of, literal, statement, unless
+from .compiling import loss_code, loss_weights_code, metric_items
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input
 from .entry import connect, default_params, fetch_params, read_flags
 from .model import add_model, custom_objects
-from .objectives import loss_code, loss_weights_code, metric_items
+from .objectives import add_objectives, update_code
 from .readers import given_code
 from .rendering import Template
 from .script import Script
@@ -85,10 +86,20 @@ def _is_scored(script: Script) -> bool:
     return bool(source and (isinstance(source, Split) or source.labelled or plan.outputs[0].is_the_input))
 
 
+def _may_lack_targets(script: Script) -> bool:
+    """Only a test file itself tells whether it has named outputs' targets."""
+    plan = script.plan
+    return plan.names_fields and plan.infer.on == "test" and plan.outputs[0].has_labels
+
+
 def _add_report(script: Script) -> None:
     infer, mean = script.plan.infer, expression('keras.metrics.Mean(name="loss")')
-    loss, weights = loss_code(script, script.plan.phases[-1]), loss_weights_code(script)
-    others = metric_items(script, infer.report, with_losses=infer.report_loss)
+    last, weights = script.plan.phases[-1], None
+    if last.updates:
+        loss: ast.expr = call("Objectives", list_of(update_code(script, update) for update in last.updates))
+    else:
+        loss, weights = loss_code(script, last), loss_weights_code(script)
+    others = metric_items(script, infer.report, with_losses=infer.report_loss and not last.updates)
     metrics = list_of([mean if infer.report_loss else None, *others])
     parameters = script.parameters("report", "trained: Trained, examples: Examples", [loss, weights, metrics])
     words = {output.word for output in script.plan.outputs}
@@ -111,7 +122,7 @@ def _reports(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
         pattern = "with trained.run.reporting_on_validation(): report"
         lines.append(statement(pattern, report=report(splits["validation"])))
     if _is_scored(script):
-        is_unsure = plan.names_fields and plan.infer.on == "test"
+        is_unsure = _may_lack_targets(script)
         pattern = "if trained.run.can_score(examples): report" if is_unsure else "report"
         lines.append(statement(pattern, report=report(ast.Name("examples"))))
     return lines
@@ -134,8 +145,7 @@ def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
         return [new, write]
     own = [assign("examples", splits[infer.on]), *_reports(script, splits)]
     if _is_scored(script) and not infer.output:
-        is_unsure = script.plan.names_fields and infer.on == "test"
-        wanted = "flags.input or flags.output" + " or not examples.targets" * is_unsure
+        wanted = "flags.input or flags.output" + " or not examples.targets" * _may_lack_targets(script)
         write = ast.If(expression(wanted), [write], [])
     return [ast.If(expression("flags.input"), [new], own), write]
 
@@ -154,8 +164,9 @@ def _table_columns(script: Script) -> dict[str, ast.expr | None]:
 def _load_model(script: Script) -> ast.expr:
     plan = script.plan
     # Loaded whole, a subclass from an older file would be made with the default params.
-    always_builds = unless(False, plan.program.style == "subclass" and script.takes_params("build_model"))
-    options = {"custom_objects": custom_objects(script), "always_builds": always_builds}
+    always_builds = plan.program.style == "subclass" and script.takes_params("build_model")
+    always_builds |= bool(plan.program.networks and plan.phases[-1].updates)  # which needs every network
+    options = {"custom_objects": custom_objects(script), "always_builds": unless(False, always_builds)}
     return call("run.load_model", ast.Name("backend"), script.reference("build_model"), **options)
 
 
@@ -164,6 +175,8 @@ def write_infer(script: Script) -> None:
     fields, splits, read = _add_fields(script), _add_splits(script), add_read_input(script)
     size = batch_size(script, dataset.validation_batch or dataset.batch, "BATCH_SIZE", "backend.replicas")
     add_model(script)
+    reports = _is_scored(script) or plan.infer.also_on_validation
+    add_objectives(script, plan.phases[-1].objectives if reports else ())
     model, backend = _load_model(script), connect(script, flags="run.flags")
     columns = script.settings.define("COLUMNS", literal(dict(plan.infer.columns)))
     parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]
@@ -173,12 +186,14 @@ def write_infer(script: Script) -> None:
     decorator = call("opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script))
     params = fetch_params("run", [backend, model, *fields, trained])
     script.add("Main", _Load(params, backend, model, fields, trained, decorator))
-    if _is_scored(script) or plan.infer.also_on_validation:
+    if reports:
         _add_report(script)
     results = _results(script, splits)
-    generates = len(plan.inputs) == 1 and any(output.word == "next_token" for output in plan.outputs)
+    generates = len(plan.fed_inputs) == 1 and any(output.word == "next_token" for output in plan.outputs)
     if generates:
         results.insert(0, statement("if flags.prompt is not None: return print_generated(trained)"))
+    if plan.is_generator:
+        results.insert(0, statement("if flags.samples: return draw_samples(trained)"))
     device = "auto" if plan.strategy.device == "multi_worker" else plan.strategy.device
     flags = read_flags(
         script,
@@ -186,5 +201,6 @@ def write_infer(script: Script) -> None:
         device,
         needs_input=unless(False, plan.infer.on is None),
         generates=unless(False, generates),
+        draws=unless(False, plan.is_generator),
     )
     script.add("Main", _Main(flags, fetch_params("trained.run", results), results))

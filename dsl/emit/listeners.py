@@ -5,7 +5,7 @@ import ast
 from ..plan.plan import Plan
 from ..plan.settings import Phase
 from .code import call, expression, list_of, literal, unless
-from .objectives import metric_items, patience_code
+from .compiling import metric_items, patience_code
 from .script import Script
 
 _MIXED_PRECISION_TOLERANCE = 0.05
@@ -40,13 +40,14 @@ def run_listeners(script: Script) -> list[ast.expr]:
     """Those that last the whole run."""
     plan = script.plan
     preview, curves = call("Preview") if plan.log.preview else None, call("Curves") if plan.log.curves else None
-    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, _exports(plan)]).elts
+    networks = call("NetworkFiles") if plan.program.networks else None
+    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(plan)]).elts
 
 
 def phase_listeners(script: Script, phase: Phase) -> list[ast.expr]:
     found: list[ast.expr] = []
     if board := script.plan.log.tensorboard:
-        metrics = list_of(metric_items(script, phase.metrics))
+        metrics = list_of(metric_items(script, phase.metrics, with_losses=not phase.updates))
         maker = expression("lambda: metrics", metrics=metrics) if metrics.elts else None
         steps = script.settings.steps(board.every, "TENSORBOARD_")
         found.append(call("TensorBoard", steps=steps, metrics=maker, images=unless(0, board.images)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..plan import expressions as e
 from ..plan import model as m
 from ..plan.fields import InputField
-from .code import Noted, assign, call, comments, dict_of, expression, list_of, literal, one_or_dict, statement, unless
+from .code import Noted, assign, call, comments, expression, list_of, literal, one_or_dict, statement, unless
 from .rendering import Template
 from .script import PARAMS, Function, Script
 
@@ -80,9 +80,9 @@ def _assignment(script: Script, line: m.Assign) -> ast.stmt:
     return ast.Expr(call("model.add", printer(value.layer)))
 
 
-def _statements(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
+def statements(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
     def inside(lines: tuple[m.Statement, ...]) -> list[ast.stmt]:
-        return _statements(script, lines) or [ast.Pass()]
+        return statements(script, lines) or [ast.Pass()]
 
     printer, found = script.print, []
     for line in body:
@@ -90,6 +90,9 @@ def _statements(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
         match line:
             case m.Assign():
                 found.append(_assignment(script, line))
+            case m.Unpack():
+                targets: list[ast.expr] = [ast.Name(printer.local(name)) for name in line.targets]
+                found.append(ast.Assign([ast.Tuple(targets)], printer(line.value)))
             case m.Repeat():
                 found.append(ast.For(ast.Name("_"), call("range", printer(line.count)), inside(line.body), []))
             case m.For():
@@ -97,18 +100,19 @@ def _statements(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
                 target = ast.Tuple(names) if len(names) > 1 else names[0]
                 found.append(ast.For(target, printer(line.items), inside(line.body), []))
             case m.If():
-                found.append(ast.If(printer(line.condition), inside(line.body), _statements(script, line.otherwise)))
+                found.append(ast.If(printer(line.condition), inside(line.body), statements(script, line.otherwise)))
     return found
 
 
 def _block(script: Script, block: m.Block) -> Function:
-    printer, body = script.print, _statements(script, block.body)
+    printer, body = script.print, statements(script, block.body)
     if script.plan.program.style == "sequential":
         first, returns = ast.arg("model", expression("keras.Sequential")), literal(None)
     else:
-        returns = expression("keras.KerasTensor")
-        first, body = ast.arg("x", returns), [*body, statement("return x")]
+        first, body = ast.arg("x", expression("keras.KerasTensor")), [*body, ast.Return(printer(block.result))]
+        returns = expression("keras.KerasTensor" if block.result == _X else "Any")
     names = [first, *[ast.arg(PARAMS.id, ast.Name("Params"))] * (block.name in printer.late_blocks)]
+    names += [ast.arg(printer.network(name).id, _KERAS_MODEL) for name in printer.networks_in(block)]
     names += [ast.arg(printer.local(name), ast.Name("Any")) for name, _ in block.parameters]
     defaults = [printer(default) for _, default in block.parameters if default is not None]
     parameters = ast.arguments([], names, None, [], [], None, defaults)
@@ -136,18 +140,61 @@ def _add_builder(script: Script, name: str, body: list[ast.stmt], policy: ast.ex
     script.add("Model", Function(ast.Name(name), script.parameters(name, "", body), _KERAS_MODEL, body, policy))
 
 
-def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
-    fields, lines = script.plan.inputs, _statements(script, body)
+def _builder_name(script: Script, network: str) -> str:
+    return script.print.rename(f"build_{network}.network")
+
+
+def _add_network(script: Script, code: m.Function, network: m.Network) -> None:
+    printer, names = script.print, [ast.Name(script.print.local(name)) for name in code.inputs]
+    tensors = [
+        call("keras.Input", literal(shape), dtype=unless("float32", dtype))
+        for shape, dtype in zip(network.graph.input_shapes, network.dtypes, strict=True)
+    ]
+    if len(names) == 1:
+        used = {part.name for part in e.walk(code) if isinstance(part, e.Local)}
+        kept = [ast.Name(printer.local(name)) for name in dict.fromkeys([*code.inputs, "x"]) if name in used]
+        body: list[ast.stmt] = [ast.Assign([ast.Name("inputs"), *kept], tensors[0])]
+    else:
+        body = [
+            *(ast.Assign([name], tensor) for name, tensor in zip(names, tensors, strict=True)),
+            assign("inputs", list_of(names)),
+        ]
+    made = call("keras.Model", ast.Name("inputs"), printer(code.result), name=literal(code.name))
+    if network.texts:
+        texts = [expression(f"inputs[{at}]" if names[1:] else "inputs") for at in network.texts]
+        made = call("skipping_padding", made, list_of(texts))
+    body += [*statements(script, code.body), ast.Return(made)]
+    name, inner = _builder_name(script, code.name), (printer.network(each).id for each in printer.networks_in(code))
+    parameters = script.parameters(name, ", ".join(f"{each}: keras.Model" for each in inner), body)
+    script.add("Model", Function(ast.Name(name), parameters, _KERAS_MODEL, body, comments=comments(code.comments)))
+
+
+def _built_networks(script: Script) -> list[ast.stmt]:
+    printer = script.print
+    return [
+        ast.Assign(
+            [printer.network(code.name)],
+            script.call(_builder_name(script, code.name), *map(printer.network, printer.networks_in(code))),
+        )
+        for code in script.plan.program.networks
+    ]
+
+
+def _inputs(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
+    fields, fed = script.plan.inputs, script.plan.fed_inputs
     used = {part.name for part in e.walk(body) if isinstance(part, e.Local)}
     names = {field.name: ast.Name(script.print.local(field.name)) for field in fields if field.name in used - {"x"}}
     if len(fields) == 1:
         targets: list[ast.expr] = [ast.Name("inputs"), *names.values()]
-        targets += [ast.Name("x")] * (not names or "x" in used)
-        start: list[ast.stmt] = [ast.Assign(targets, _keras_input(fields[0]))]
-    else:
-        start = [ast.Assign([names[field.name]], _keras_input(field)) for field in fields]
-        start.append(assign("inputs", dict_of(names)))
-    outputs = ast.Name("x")
+        return [ast.Assign(targets + [ast.Name("x")] * (not names or "x" in used), _keras_input(fields[0]))]
+    lines: list[ast.stmt] = [
+        ast.Assign([names[field.name]], _keras_input(field)) for field in fields if field.name in names
+    ]
+    return [*lines, assign("inputs", one_or_dict({field.name: names[field.name] for field in fed}, len(fed)))]
+
+
+def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
+    fields, lines, outputs = script.plan.fed_inputs, statements(script, body), ast.Name("x")
     match lines[-1]:
         case ast.Assign([ast.Name("x")], ast.Dict() as by_name):
             outputs, lines[-1] = ast.Name("outputs"), assign("outputs", by_name)
@@ -155,18 +202,20 @@ def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
     if texts := [literal(field.name) for field in fields if field.kind == "text"]:
         tensors = (expression("inputs" if len(fields) == 1 else "inputs[name]", name=name) for name in texts)
         model = call("skipping_padding", model, list_of(tensors))
-    return [*start, *lines, ast.Return(model)]
+    if networks := [script.print.network(code.name) for code in script.plan.program.networks]:
+        model = call("with_networks", model, *networks)
+    return [*_built_networks(script), *_inputs(script, body), *lines, ast.Return(model)]
 
 
 def _add_sequential(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:
-    first = _keras_input(script.plan.inputs[0])
+    first = _keras_input(script.plan.fed_inputs[0])
     if script.plan.program.is_chain:
         layers = [Noted(script.print(layer), comments(notes)) for layer, notes in _chain(body)]
         parameters = script.parameters("build_model", "", [layer.code for layer in layers])
         script.add("Model", _LayerList(parameters, policy, first, layers))
     else:
         start = statement("model = keras.Sequential([first])", first=first)
-        _add_builder(script, "build_model", [start, *_statements(script, body), statement("return model")], policy)
+        _add_builder(script, "build_model", [start, *statements(script, body), statement("return model")], policy)
 
 
 def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.expr | None) -> None:
@@ -180,7 +229,7 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
         names, assignments = [ast.Name("network")], [assign("self.network", script.call("build_layers"))]
     parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
     script.add("Model", _Subclass(parameters, assignments, names, script.takes_params("Network")))
-    inputs = {field.name: _keras_input(field) for field in script.plan.inputs}
+    inputs = {field.name: _keras_input(field) for field in script.plan.fed_inputs}
     building = [assign("model", script.call("Network")), ast.Expr(call("model", one_or_dict(inputs, len(inputs))))]
     _add_builder(script, "build_model", [*building, statement("return model")], policy)
 
@@ -192,6 +241,8 @@ def add_model(script: Script) -> None:
     policy = None if precision == "float32" else call("dtype_policy", literal(precision))
     for block in program.blocks:
         script.add("Model", _block(script, block))
+    for code, network in zip(program.networks, script.plan.graph.networks, strict=True):
+        _add_network(script, code, network)
     if program.style == "functional":
         _add_builder(script, "build_model", _functional(script, body), policy)
     elif program.style == "sequential":
@@ -202,6 +253,11 @@ def add_model(script: Script) -> None:
 
 def custom_objects(script: Script) -> ast.expr | None:
     """What lets Keras load the user's classes."""
-    calls = {part.name: part for part in e.walk(script.plan.program) if isinstance(part, e.UserCall)}
-    classes = [script.print.user_name(made) for made in calls.values()]
-    return ast.Dict([literal(name) for name in calls], classes) if calls else None
+    keys: dict[str, ast.expr | None] = {}
+    values: dict[str, ast.expr] = {}
+    for made in (part for part in e.walk(script.plan.program) if isinstance(part, e.UserCall)):
+        name = script.print.user_name(made)
+        # A function's model may hold any class of its file.
+        key, value = (made.name, name) if made.is_class else (f"{made.module}.py", call("vars", name.value))
+        keys[key], values[key] = literal(key) if made.is_class else None, value
+    return ast.Dict(list(keys.values()), list(values.values())) if keys else None

@@ -1,98 +1,44 @@
-"""The objects that `compile` takes: the optimizer with its schedule, the loss and the metrics."""
+"""Each objective's function, and the updates that use it."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from ..plan import expressions as e
-from ..plan.settings import Metric, Patience, Phase, Schedule
-from .code import call, dict_of, expression, list_of, literal, one_or_dict, unless
-from .script import Script
-from .settings import STEPS_PER_EPOCH
+from ..plan.model import Function as Code
+from ..plan.settings import Objective, Update
+from .code import call, comments, literal, unless
+from .model import statements
+from .script import Function, Script
 
 
-def _constructed(script: Script, expr: e.Expr, wrapper: str) -> ast.expr:
-    """A user's plain function goes inside a Keras object."""
-    if isinstance(expr, e.UserCall) and not expr.is_class:
-        made = script.print.call(expression(wrapper), expr.arguments)
-        made.args.append(script.print.user_name(expr))
-        return made
-    return script.print(expr)
+def _parameters(script: Script, code: Code) -> dict[str, str]:
+    """The spec's name for each of the function's: its tensors, then its networks."""
+    printer = script.print
+    networks = {printer.network(name).id: name for name in printer.networks_in(code)}
+    return {printer.local(name): name for name in code.inputs} | networks
 
 
-def loss_code(script: Script, phase: Phase) -> ast.expr:
-    pairs = zip(script.plan.outputs, phase.losses, strict=True)
-    losses = {output.name: _constructed(script, loss.expr, "FunctionLoss") for output, loss in pairs}
-    return one_or_dict(losses, len(losses))
+def add_objectives(script: Script, objectives: Iterable[Objective]) -> None:
+    for code in filter(None, (objective.code for objective in objectives)):
+        name = script.print.rename(code.name)
+        body = [*statements(script, code.body), ast.Return(script.print(code.result))]
+        typed = (
+            f"{own}: {'Tensor' if each in code.inputs else 'Shared'}" for own, each in _parameters(script, code).items()
+        )
+        parameters = script.parameters(name, ", ".join(typed), body)
+        script.add(
+            "Objectives",
+            Function(ast.Name(name), parameters, ast.Name("Terms"), body, comments=comments(code.comments)),
+        )
 
 
-def loss_weights_code(script: Script) -> ast.expr | None:
-    outputs = script.plan.outputs
-    weights = {each.name: script.print(each.weight.expr) if each.weight else literal(1) for each in outputs}
-    return one_or_dict(weights, len(outputs)) if any(output.weight for output in outputs) else None
-
-
-def _metric_list(script: Script, metrics: Iterable[Metric]) -> ast.List:
-    return list_of(_constructed(script, metric.make.expr, "keras.metrics.MeanMetricWrapper") for metric in metrics)
-
-
-def _by_output(script: Script, metrics: Sequence[Metric]) -> dict[str, ast.List]:
-    names = [output.name for output in script.plan.outputs]
-    return {name: _metric_list(script, (metric for metric in metrics if metric.output == name)) for name in names}
-
-
-def metrics_code(script: Script, metrics: Sequence[Metric]) -> ast.expr:
-    """As `compile` takes them."""
-    lists = _by_output(script, metrics)
-    return one_or_dict({name: own for name, own in lists.items() if own.elts}, len(lists))
-
-
-def metric_items(script: Script, metrics: Sequence[Metric], *, with_losses: bool = True) -> list[ast.expr]:
-    """For one list."""
-    if len(script.plan.outputs) == 1:
-        return _metric_list(script, metrics).elts
-    return [ast.Starred(call("of_outputs", dict_of(_by_output(script, metrics)), losses=unless(True, with_losses)))]
-
-
-def patience_code(script: Script, patience: Patience) -> ast.expr:
-    delta = script.print(patience.min_delta.expr) if patience.min_delta else None
-    name, goal = literal(patience.monitor.name), literal(patience.monitor.goal)
-    return call("Patience", script.settings.steps(patience.wait), name, goal, min_delta=delta)
-
-
-def decay_code(script: Script, schedule: Schedule, steps: ast.expr) -> ast.expr:
-    factor = script.print(schedule.factor.expr) if schedule.factor else None
-    if schedule.patience:
-        return call("Plateau", factor, patience_code(script, schedule.patience))
-    if schedule.every:
-        return call("exponential", factor=factor, every=script.settings.steps(schedule.every))
-    if schedule.kind == "drops":
-        return call("drops", after=list_of(map(script.settings.steps, schedule.after)), factor=factor)
-    return call(schedule.kind, steps)
-
-
-def schedule_code(script: Script, schedule: Schedule, rate: ast.expr, decay: ast.expr) -> ast.expr:
-    return call(
-        "Schedule",
-        rate,
-        decay,
-        warmup=script.settings.steps(schedule.warmup) if schedule.warmup else None,
-        hold=script.settings.steps(schedule.hold) if schedule.hold else None,
-        floor=script.print(schedule.floor.expr) if schedule.floor else None,
-        stepped=expression(STEPS_PER_EPOCH) if schedule.stepped == "epoch" else None,
-    )
-
-
-def optimizer_code(script: Script, phase: Phase, prefix: str, rate: ast.expr) -> ast.expr:
-    """Its numbers become settings, so that editing one changes one line."""
-    expr = phase.optimizer.expr
-    assert isinstance(expr, e.KerasCall)
-    is_whole = isinstance(phase.learning_rate.value, int) and not phase.schedule  # which Keras refuses
-    named: dict[str, ast.expr] = {}
-    for name, value in expr.arguments.named:
-        if name != "learning_rate":
-            is_number = isinstance(value, e.Literal) and type(value.value) in (float, int)
-            setting = e.Value(None, value)
-            named[name] = script.settings.named(prefix + name.upper(), setting) if is_number else script.print(value)
-    made = call(f"keras.{expr.path}", learning_rate=call("float", rate) if is_whole else rate, **named)
-    scales_loss = script.plan.strategy.precision == "mixed_float16"
-    return call("keras.optimizers.LossScaleOptimizer", made) if scales_loss else made
+def update_code(script: Script, update: Update, optimizer: ast.expr | None = None) -> ast.expr:
+    objective, renamed = update.objective, {}
+    if code := objective.code:
+        name = script.print.rename(code.name)
+        function, names = script.reference(name), {name: code.name, **_parameters(script, code)}
+        renamed = {own: each for own, each in names.items() if own != each}
+    else:
+        assert objective.call and isinstance(objective.call.expr, e.UserCall)
+        function = script.print.bound(objective.call.expr)
+    return call("Update", function, literal(list(update.trains)), optimizer, names=unless({}, renamed))

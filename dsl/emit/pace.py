@@ -11,8 +11,15 @@ MOST_STEPS_PER_CALL = 256
 def _may_not_compile(plan: Plan) -> bool:
     metrics = [metric.make.value.path for phase in plan.phases for metric in phase.metrics]
     losses = [loss.value.path for phase in plan.phases for loss in phase.losses]
-    has_user_code = any(":" in path for path in (*metrics, *losses))
-    return has_user_code or plan.graph.has("no_xla") or any(path in _BUILT_LATE for path in metrics)
+    optimizers = [each.optimizer.value.path for phase in plan.phases for each in (phase, *phase.updates)]
+    has_user_code = any(":" in path for path in (*metrics, *losses, *optimizers))
+    has_user_code |= any(phase.schedule and phase.schedule.call for phase in plan.phases)
+    graphs = [plan.graph, *(objective.graph for objective in plan.objectives)]
+    return (
+        has_user_code
+        or any(graph is None or graph.has("no_xla") for graph in graphs)
+        or any(path in _BUILT_LATE for path in metrics)
+    )
 
 
 def when_to_compile(plan: Plan) -> str:
@@ -28,7 +35,11 @@ def when_to_compile(plan: Plan) -> str:
 
 
 def cpu_steps_per_call(plan: Plan) -> int:
-    forward = plan.graph.total("flops")
+    works = [plan.graph.total("flops")]
+    for phase in plan.phases:
+        of_updates = [update.objective.graph and update.objective.graph.total("flops") for update in phase.updates]
+        works.append(sum(filter(None, of_updates)) if None not in of_updates else None)
+    forward = None if None in works else max(filter(None, works), default=0)
     fitting = 8 if forward is None else _CPU_FLOPS_PER_CALL / (3 * max(forward, 1) * plan.dataset.batch.size.value)
     # Powers of two, so that a small edit to the model rarely changes the script here.
     return min(1 << max(int(fitting).bit_length() - 1, 0), MOST_STEPS_PER_CALL)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..plan import expressions as e
-from ..plan.model import Assign, For
+from ..plan.model import WHOLE_MODEL, Assign, For, Unpack
 from ..plan.plan import Plan
 from .code import call, expression
 
@@ -47,7 +47,7 @@ def _locals_of(part: object) -> tuple[str, ...]:
     match part:
         case e.Local(name) | Assign(name):
             return (name,)
-        case For(names):
+        case For(names) | Unpack(names):
             return names
     return ()
 
@@ -60,10 +60,17 @@ class Printer:
         self._params = {constant.name for constant in plan.constants if constant.is_param}
         # A constant that holds an object is written out where it is used, and a local there
         # may have the name of a constant inside it.
-        self._hiding: set[str] = set()
+        self._networks = [network.name for network in plan.program.networks]
+        self._blocks = {block.name: block for block in plan.program.blocks}
+        self._hiding = set(self._networks)
+        own_code = [*plan.program.networks, *filter(None, (each.code for each in plan.objectives))]
         for function in (
             (plan.program.body, *(e.Local(field.name) for field in plan.inputs)),
-            *((block.body, *(e.Local(name) for name, _ in block.parameters)) for block in plan.program.blocks),
+            *(
+                (block.body, block.result, *(e.Local(name) for name, _ in block.parameters))
+                for block in plan.program.blocks
+            ),
+            *((each, *map(e.Local, each.inputs)) for each in own_code),
         ):
             parts = list(e.walk(function))
             own = {name for part in parts for name in _locals_of(part)}
@@ -75,7 +82,7 @@ class Printer:
             if not constant.is_param and self.is_late(constant.expr):
                 self.late.add(constant.name)
         pending = list(plan.program.blocks)
-        while found := [block for block in pending if self.is_late(block.body)]:
+        while found := [block for block in pending if self.is_late((block.body, block.result))]:
             self.late_blocks.update(block.name for block in found)
             pending = [block for block in pending if block.name not in self.late_blocks]
 
@@ -88,6 +95,24 @@ class Printer:
                 case e.BlockCall(name) if name in self.late_blocks:
                     return True
         return False
+
+    def networks_in(self, code: object) -> list[str]:
+        """The shared networks that some code applies, itself or in its blocks."""
+        found, seen, pending = set(), set(), [code]
+        while pending:
+            for part in e.walk(pending.pop()):
+                if isinstance(part, e.Shared):
+                    found.add(part.name)
+                elif isinstance(part, e.BlockCall) and part.name not in seen:
+                    seen.add(part.name)
+                    pending.append(self._blocks[part.name])
+        return [name for name in (*self._networks, WHOLE_MODEL) if name in found]
+
+    def network(self, name: str) -> ast.Name:
+        """One that is named only in a branch that is not taken is never built."""
+        return ast.Name(
+            self.rename(name) if name in self._networks else name if name == WHOLE_MODEL else "NotImplemented"
+        )
 
     def local(self, name: str) -> str:
         return name if name == "x" else self.rename(f"{name}.local" if name in self._hiding else name)
@@ -117,6 +142,18 @@ class Printer:
                 return ast.Compare(
                     self(first), [_OPERATORS[sign]() for sign, _ in rest], [self(operand) for _, operand in rest]
                 )
+            case e.Conditional(chosen, condition, otherwise):
+                return ast.IfExp(self(condition), self(chosen), self(otherwise))
+            case e.Slice(bounds):
+                return ast.Slice(*(bound and self(bound) for bound in bounds))
+            case e.Dots():
+                return ast.Constant(...)
+            case e.Index(e.ShapeOf(tensor), e.Literal() | e.Unary() as index):
+                return ast.Subscript(ast.Attribute(self(tensor), "shape"), self(index))
+            case e.ShapeOf(tensor):  # TensorFlow's own is no tuple
+                return call("tuple", ast.Attribute(self(tensor), "shape"))
+            case e.Shared(name):
+                return self.network(name)
             case e.Index(container, index):
                 return ast.Subscript(self(container), self(index))
             case e.ListOf(items):
@@ -127,7 +164,9 @@ class Printer:
                 return ast.Dict([self(key) for key, _ in pairs], [self(value) for _, value in pairs])
             case e.KerasCall(path, arguments):
                 path = e.OLDER_PATHS.get(path, path)
-                return self.call(expression(path if path.startswith("layers.") else f"keras.{path}"), arguments)
+                return self.call(
+                    expression(path if path.startswith(("layers.", "ops.")) else f"keras.{path}"), arguments
+                )
             case e.HelperCall(name, arguments):
                 return self.call(ast.Name(name), arguments)
             case e.Pretrained(arguments):
@@ -151,13 +190,20 @@ class Printer:
         keywords = [ast.keyword(name, self(value)) for name, value in arguments.named]
         return ast.Call(callee, list(map(self, arguments.positional)), keywords)
 
-    def user_name(self, expr: e.UserCall) -> ast.expr:
+    def user_name(self, expr: e.UserCall) -> ast.Attribute:
         return ast.Attribute(ast.Name(self.rename(f"{expr.module}.py")), expr.name)
+
+    def bound(self, expr: e.UserCall) -> ast.expr:
+        """A user's function, with the arguments that the spec gives it."""
+        made = self.call(expression("functools.partial"), expr.arguments)
+        made.args.append(self.user_name(expr))
+        return made if made.keywords else made.args[0]
 
     def block_call(self, expr: e.BlockCall, first: ast.expr) -> ast.Call:
         named = tuple((self.local(name), value) for name, value in expr.arguments.named)
         made = self.call(ast.Name(self.rename(expr.name)), e.Arguments(expr.arguments.positional, named))
-        made.args[:0] = [first, ast.Name("params")] if expr.name in self.late_blocks else [first]
+        networks = map(self.network, self.networks_in(self._blocks[expr.name]))
+        made.args[:0] = [first, *[ast.Name("params")] * (expr.name in self.late_blocks), *networks]
         return made
 
     def application(self, expr: e.Application, shape: ast.expr | None) -> ast.expr:

@@ -42,7 +42,7 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     if plan.log.tensorboard and plan.log.tensorboard.images:
         modules.add("PIL")
     texts = [field.declared for field in plan.inputs if field.kind == "text" and field.declared]
-    models = [str(node.layer.get("source")) for node in plan.graph.nodes if node.layer.path == "pretrained"]
+    models = [str(node.layer.get("source")) for node in plan.graph.all_nodes() if node.layer.path == "pretrained"]
     needs_hub = any(not source.endswith(".keras") for source in models)
     modules.update(["sentencepiece"] * any(text["by"].value == "subword" for text in texts))
     modules.update(["huggingface_hub"] * any(str(text["tokenizer"].value).startswith("hf://") for text in texts))

@@ -66,6 +66,8 @@ def rows_code(script: Script, source: Source) -> ast.expr:
 def new_rows_body(script: Script) -> list[ast.stmt]:
     """Of the function that reads rows in memory, or any kind of file that may hold them."""
     plan = script.plan
+    if plan.is_generator:
+        return [statement("return given_noise(given, fields)")]
     by_kind = {source.kind: source for source in reversed(plan.dataset.sources)}
     table, records = by_kind.get("table") or by_kind.get("series"), by_kind.get("tfrecord")
     with_ids = table or records
@@ -77,7 +79,7 @@ def new_rows_body(script: Script) -> list[ast.stmt]:
     }
     if records:
         cases["holds_records(given)"] = call("RecordRows", _GIVEN, id=given_code(script, records, "id"))
-    [first, *others] = plan.inputs
+    [first, *others] = read = [field for field in plan.fed_inputs if field.kind != "noise"]
     if first.declared and first.kind in ("image", "audio", "text") and not others:
         test = (
             'os.path.isdir(given) or given.lower().endswith(".txt")'
@@ -88,7 +90,7 @@ def new_rows_body(script: Script) -> list[ast.stmt]:
             "file_rows", _GIVEN, literal(first.declared.columns[0]), unless("images", _FILE_KINDS[first.kind])
         )
     elif "paired" in by_kind:  # a folder with one inside it for each column
-        columns = [field.declared.columns[0] for field in plan.inputs if field.declared]
+        columns = [field.declared.columns[0] for field in read if field.declared]
         inner = {column: expression("os.path.join(given, name)", name=literal(column)) for column in columns}
         cases["os.path.isdir(given)"] = _paired(script, inner)
     form = format_code(script, table, is_new=True) if table else None

@@ -10,6 +10,7 @@ from .data import FIELDS, add_fields, add_load_data
 from .entry import connect, fetch_params, read_flags
 from .flag_rules import add_flag_rules
 from .model import add_model
+from .objectives import add_objectives
 from .pace import MOST_STEPS_PER_CALL, cpu_steps_per_call, when_to_compile
 from .rendering import Template
 from .script import Script
@@ -48,6 +49,7 @@ def write_train(script: Script) -> None:
     add_load_data(script, validation)
     augment = add_augment(script)
     add_model(script)
+    add_objectives(script, plan.objectives)
     add_train(script, augment)
     splits = ["training", "validation"] if validation else ["training"]
     fields, load = script.call("make_fields"), assign(", ".join(splits), script.call("load_data", FIELDS))

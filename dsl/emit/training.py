@@ -7,9 +7,10 @@ from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.settings import Batch, Phase, Source
 from .code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
+from .compiling import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
 from .listeners import phase_listeners, run_listeners
 from .model import custom_objects
-from .objectives import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
+from .objectives import update_code
 from .rendering import Template
 from .script import Script
 
@@ -19,15 +20,13 @@ _MODEL, _BATCHES, _DECAY = ast.Name("model"), ast.Name("batches"), ast.Name("dec
 @dataclass(frozen=True)
 class _Phase:
     before: list[ast.stmt]
-    optimizer: Noted
-    loss: Noted
-    loss_weights: ast.expr | None
-    metrics: ast.expr | None
+    arguments: list[tuple[ast.Name, Noted]]  # of `compile`
+    updates: list[Noted]  # where objectives take the place of its loss and optimizer
     loop: ast.stmt
 
     @property
-    def code(self) -> list[ast.AST | None]:
-        return [*self.before, self.optimizer.code, self.loss.code, self.loss_weights, self.metrics, self.loop]
+    def code(self) -> list[ast.AST]:
+        return [*self.before, *(each.code for each in (*dict(self.arguments).values(), *self.updates)), self.loop]
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class _CustomLoop(Template):
     path = "training/custom_loop.j2"
     has_tape: bool
     validates: bool
+    takes_turns: bool
 
 
 def batch_size(script: Script, batch: Batch, name: str, replicas: str) -> ast.expr:
@@ -110,36 +110,48 @@ def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
     }
     if phase.loop == "custom":
         context = call("run.loop", _MODEL, _BATCHES, **as_in_keras, **ours)
-        return statement("with context as loop: train_epochs(model, loop)", context=context)
+        function = "take_turns(loop)" if phase.updates else "train_epochs(model, loop)"
+        return statement(f"with context as loop: {function}", context=context)
     context, fit = call("run.exactly", _MODEL, **ours), call("model.fit", _BATCHES, **as_in_keras)
     return statement("with context: fit", context=context, fit=fit)
 
 
+def _updates(script: Script, phase: Phase, prefix: str) -> list[Noted]:
+    found = []
+    for update in phase.updates:
+        own = prefix + f"{update.trains[0]}_".upper() * (len(phase.updates) > 1)
+        rate = script.settings.named(f"{own}LEARNING_RATE", update.learning_rate)
+        rate = schedule_code(script, phase.schedule, rate, _DECAY) if phase.schedule else rate
+        optimizer = optimizer_code(script, update, own, rate, bool(phase.schedule))
+        found.append(Noted(update_code(script, update, optimizer), comments(update.optimizer.comments)))
+    return found
+
+
 def _phase(script: Script, phase: Phase, shared_listeners: list[ast.expr]) -> _Phase:
-    prefix = _prefix(script.plan, phase)
+    prefix, arguments = _prefix(script.plan, phase), {}
     steps = script.settings.steps(phase.length, prefix)
-    rate = script.settings.named(f"{prefix}LEARNING_RATE", phase.learning_rate)
+    rate = None if phase.updates else script.settings.named(f"{prefix}LEARNING_RATE", phase.learning_rate)
     before = comments([f"Phase {phase.name}"] if prefix else [])
     callbacks = [*phase_listeners(script, phase), *shared_listeners]
     if phase.schedule:
         before.append(assign("decay", decay_code(script, phase.schedule, steps)))
+        callbacks += [_DECAY] * bool(phase.schedule.patience)
+    if rate and phase.schedule:
         before.append(assign("schedule", schedule_code(script, phase.schedule, rate, _DECAY)))
         rate = ast.Name("schedule")
-        if phase.schedule.patience:
-            callbacks.append(_DECAY)
     callbacks += [script.print(callback.expr) for callback in phase.callbacks]
     listed: ast.expr | None = list_of(callbacks) if callbacks else None
     match callbacks:
         case [ast.Starred(value=only)]:
             listed = only
-    return _Phase(
-        before,
-        Noted(optimizer_code(script, phase, prefix, rate), comments(phase.optimizer.comments)),
-        Noted(loss_code(script, phase), comments(phase.loss.comments)),
-        loss_weights_code(script),
-        metrics_code(script, phase.metrics) if phase.metrics else None,
-        _loop(script, phase, listed),
-    )
+    if rate:
+        optimizer = optimizer_code(script, phase, prefix, rate, bool(phase.schedule))
+        arguments["optimizer"] = Noted(optimizer, comments(phase.optimizer.comments))
+        arguments["loss"] = Noted(loss_code(script, phase), comments(phase.loss.comments))
+        arguments |= {"loss_weights": Noted(weights, [])} if (weights := loss_weights_code(script)) else {}
+    arguments |= {"metrics": Noted(metrics_code(script, phase.metrics), [])} if phase.metrics else {}
+    named = [(ast.Name(name), argument) for name, argument in arguments.items()]
+    return _Phase(before, named, _updates(script, phase, prefix), _loop(script, phase, listed))
 
 
 def add_train(script: Script, augment: ast.expr | None) -> None:
@@ -158,8 +170,8 @@ def add_train(script: Script, augment: ast.expr | None) -> None:
     if plan.save.model:
         file = script.settings.define("MODEL_FILE", literal(plan.save.model))
         ending.append(ast.Expr(call("run.save", _MODEL, file, custom_objects=custom_objects(script))))
-    if any(phase.loop == "custom" for phase in plan.phases):
-        script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates))
+    for takes_turns in dict.fromkeys(bool(phase.updates) for phase in plan.phases if phase.loop == "custom"):
+        script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates, takes_turns))
     code = [*opening, build_model, *(node for phase in phases for node in phase.code)]
     parameters = script.parameters("train", "run: Run, training: Examples" + ", validation: Examples" * validates, code)
     downloads = script.downloads and any(isinstance(part, e.Application) for part in e.walk(plan.program))

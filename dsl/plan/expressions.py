@@ -60,9 +60,40 @@ class Compare:
 
 
 @dataclass(frozen=True)
+class Conditional:
+    chosen: Expr
+    condition: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
 class Index:
     container: Expr
     index: Expr
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Only in an index."""
+
+    bounds: tuple[Expr | None, ...]  # the start, the stop and the step
+
+
+@dataclass(frozen=True)
+class Dots:
+    """`...` in an index."""
+
+
+@dataclass(frozen=True)
+class ShapeOf:
+    tensor: Expr
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A shared network, or in an objective the whole model."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -92,7 +123,7 @@ OLDER_PATHS = {"layers.GroupedQueryAttention": "layers.GroupQueryAttention"}
 
 @dataclass(frozen=True)
 class KerasCall:
-    """Constructs a Keras object; `path` is below `keras`, as in "layers.Conv2D"."""
+    """Constructs a Keras object, or calls one of its `ops`; `path` is below `keras`, as in "layers.Conv2D"."""
 
     path: str
     arguments: Arguments = Arguments()
@@ -115,7 +146,7 @@ class Pretrained:
 
 @dataclass(frozen=True)
 class HelperCall:
-    """Constructs an object that the runtime defines because Keras has none."""
+    """Calls a class or a function that the runtime defines because Keras has none."""
 
     name: str
     arguments: Arguments = Arguments()
@@ -127,7 +158,7 @@ class UserCall:
 
     module: str
     name: str
-    is_class: bool  # a plain function can only be a loss or a metric
+    is_class: bool
     arguments: Arguments = Arguments()
 
 
@@ -155,7 +186,12 @@ Expr: TypeAlias = (
     | Unary
     | Binary
     | Compare
+    | Conditional
     | Index
+    | Slice
+    | Dots
+    | ShapeOf
+    | Shared
     | ListOf
     | TupleOf
     | MapOf

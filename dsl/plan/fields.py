@@ -25,7 +25,7 @@ class Declaration:
     @property
     def columns(self) -> list[str]:
         """Its first argument, as names."""
-        first = self.arguments[0][1].value
+        first = () if self.word == "noise" else self.arguments[0][1].value
         return [first] if isinstance(first, str) else [each if isinstance(each, str) else each[0] for each in first]
 
 
@@ -44,7 +44,7 @@ class Limit:
 @dataclass(frozen=True)
 class InputField:
     name: str
-    kind: Literal["image", "array", "numbers", "category", "one_hot", "date", "text", "audio", "past"]
+    kind: Literal["image", "array", "numbers", "category", "one_hot", "date", "text", "audio", "past", "noise"]
     shape: tuple[int, ...]
     dtype: str = "float32"  # as the model takes it
     rescale: Value[float] | None = None
@@ -57,6 +57,7 @@ class InputField:
     limit: Limit | None = None
     augment: tuple[Augmentation, ...] = ()
     declared: Declaration | None = None
+    is_fed: bool = True  # to the model; if not, only objectives see it
 
     @property
     def takes_image_files(self) -> bool:
@@ -71,8 +72,10 @@ class InputField:
 
 @dataclass(frozen=True)
 class OutputField:
+    """A spec that names inputs and no output has one of the kind "result", which has no target."""
+
     name: str
-    kind: Literal["label", "binary_label", "labels", "number", "reconstruction", "image", "array"]
+    kind: Literal["label", "binary_label", "labels", "number", "reconstruction", "image", "array", "result"]
     shape: tuple[int, ...] | None  # of one target, as the loss takes it
     dtype: str
     classes: int | None = None
@@ -87,6 +90,7 @@ class OutputField:
     weight: Value[float] | None = None  # of its loss
     is_moved: bool = False  # whether augmentation moves it with the image
     declared: Declaration | None = None
+    bounds: tuple[int, int] | None = None  # of a result, by its last activation
 
     @property
     def is_one_class(self) -> bool:
@@ -95,6 +99,10 @@ class OutputField:
     @property
     def is_the_input(self) -> bool:
         return self.kind == "reconstruction"
+
+    @property
+    def has_labels(self) -> bool:
+        return self.kind not in ("reconstruction", "result")
 
     @property
     def word(self) -> str:

@@ -11,9 +11,9 @@ from typing import Any
 
 from .expressions import Global, Made, Value, walk
 from .fields import InputField, OutputField
-from .model import Node
+from .model import Graph, Node
 from .plan import Plan, UserModule
-from .settings import Batch, Duration, Monitor, Patience, Phase, Schedule, Source, Split
+from .settings import Batch, Duration, Monitor, Objective, Patience, Phase, Schedule, Source, Split
 from .user_code import code_of, with_imports
 
 _PATHS = ("path", "glob", "folder")
@@ -54,7 +54,12 @@ def _hashed_form(value: object) -> object:
                 after=value.after or None,
                 every=value.every,
                 patience=value.patience,
+                call=value.call,
             )
+        case Objective():
+            return value.call or value.graph
+        case Graph():
+            return [list(map(_layer, value.nodes)), value.ends]
     raise TypeError(f"{type(value).__name__} has no hashed form")
 
 
@@ -80,7 +85,7 @@ def _layer(node: Node) -> object:
 
 
 def _length_matters(plan: Plan, phase: Phase) -> bool:
-    return phase is not plan.phases[-1] or (phase.schedule is not None and phase.schedule.kind in ("cosine", "linear"))
+    return phase is not plan.phases[-1] or (phase.schedule is not None and phase.schedule.spans_the_phase)
 
 
 def _encoding(field: InputField | OutputField) -> object:
@@ -97,7 +102,7 @@ def _named_parts(plan: Plan) -> dict[str, list[Any]]:
     losses = [(each.losses, each.class_weights) for each in plan.phases]
     return {
         "model": [[field.name for field in plan.inputs], plan.graph.ends],
-        "preprocessing": [_encoding(field) for field in plan.fields],
+        "preprocessing": [_encoding(field) for field in plan.fields if field.declared],
         "augmentation": [(field.name, _operations(field)) for field in plan.inputs if field.augment],
         "loss": [plan.dataset.weights, [field.weight for field in plan.outputs], losses],
     }
@@ -114,23 +119,38 @@ def _unnamed_parts(plan: Plan) -> dict[str, list[Any]]:
     }
 
 
+def _optimizer(val: Value[Made]) -> Value[Made]:
+    return Value(without(val.value, "learning_rate", "name"), val.expr)
+
+
+def _objective_parts(plan: Plan) -> dict[str, list[Any]]:
+    """Nothing where a spec has no shared network and no objective, so that its hashes stay."""
+    updates = [(index, update) for index, phase in enumerate(plan.phases) for update in phase.updates]
+    return {
+        "model": [(network.name, network.graph) for network in plan.graph.networks],
+        "optimizer": [(index, _optimizer(update.optimizer)) for index, update in updates],
+        "learning rate": [(index, update.learning_rate) for index, update in updates],
+        "loss": [(index, update.objective, update.trains) for index, update in updates],
+    }
+
+
 def _parts(plan: Plan) -> dict[str, Any]:
     data, phases, nodes = plan.dataset, plan.phases, plan.graph.nodes
     of_fields = _named_parts(plan) if plan.names_fields else _unnamed_parts(plan)
+    networks = [network.name for network in plan.graph.networks]
     frozen: list[list[int | str]] = [
-        [index for index, node in enumerate(nodes) if node.layer.get("name") in each.freeze] for each in phases
+        [index for index, node in enumerate(plan.graph.all_nodes()) if node.layer.get("name") in each.freeze]
+        for each in phases
     ]
     for indices, phase in zip(frozen, phases, strict=True):
-        indices += [path for path in phase.freeze if "/" in path]
-    return {
+        indices += [path for path in phase.freeze if "/" in path or path in networks]
+    parts: dict[str, list[Any]] = {
         "model": [list(map(_layer, nodes)), plan.program.layout, plan.strategy.precision, *of_fields["model"]],
         "preprocessing": of_fields["preprocessing"],
         "data": [data.source, data.validation, data.shuffle, plan.seed],
         "augmentation": of_fields["augmentation"],
         "batch": [data.batch, data.last_batch],
-        "optimizer": [
-            Value(without(each.optimizer.value, "learning_rate", "name"), each.optimizer.expr) for each in phases
-        ],
+        "optimizer": [_optimizer(each.optimizer) for each in phases],
         "learning rate": [
             (each.learning_rate, each.schedule, _length_matters(plan, each) and each.length) for each in phases
         ],
@@ -139,6 +159,8 @@ def _parts(plan: Plan) -> dict[str, Any]:
             (each, phase.batch_norm == "frozen", phase.start) for each, phase in zip(frozen, phases, strict=True)
         ],
     }
+    more = _objective_parts(plan)
+    return {name: part + more.get(name, []) for name, part in parts.items()}
 
 
 def _hashes(plan: Plan, code_behind: Callable[[list[UserModule]], object]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from .expressions import Expr, Value
 from .fields import InputField, OutputField
 from .model import Comments, Graph, Program
-from .settings import Augmentation, Dataset, Infer, Log, Phase, Save, Strategy
+from .settings import Augmentation, Dataset, Infer, Log, Objective, Phase, Save, Strategy
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,21 @@ class Plan:
     @property
     def fields(self) -> tuple[InputField | OutputField, ...]:
         return (*self.inputs, *self.outputs)
+
+    @property
+    def fed_inputs(self) -> tuple[InputField, ...]:
+        """Those that the model takes."""
+        return tuple(field for field in self.inputs if field.is_fed)
+
+    @property
+    def is_generator(self) -> bool:
+        """Whether the model is fed only noise."""
+        return all(field.kind == "noise" for field in self.fed_inputs)
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        """Of all phases, each once."""
+        return tuple({each.name: each for phase in self.phases for each in phase.objectives}.values())
 
     @property
     def names_fields(self) -> bool:

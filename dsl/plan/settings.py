@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from .expressions import Made, Value
+from .model import WHOLE_MODEL, Function, Graph
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class Patience:
 
 @dataclass(frozen=True)
 class Schedule:
-    kind: Literal["cosine", "linear", "drops", "exponential", "plateau"]
+    kind: Literal["cosine", "linear", "drops", "exponential", "plateau", "python"]
     warmup: Duration | None = None
     hold: Duration | None = None
     floor: Value[float] | None = None
@@ -153,6 +154,34 @@ class Schedule:
     after: tuple[Duration, ...] = ()  # drops
     every: Duration | None = None  # exponential
     patience: Patience | None = None  # plateau
+    call: Value[Made] | None = None  # python
+    takes_steps: bool | None = None  # python: whether it is given the phase's length
+
+    @property
+    def spans_the_phase(self) -> bool:
+        return self.kind in ("cosine", "linear") or bool(self.takes_steps)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """One of the spec's own, with its `code` and `graph`, or a Python function's `call`."""
+
+    name: str
+    terms: tuple[str, ...]  # their logged names; a single one may have none
+    reaches: tuple[str, ...]  # the shared networks, or the model, that it applies and its gradient comes to
+    code: Function | None = None
+    graph: Graph | None = None
+    call: Value[Made] | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    """One optimizer's turn on a batch."""
+
+    objective: Objective
+    trains: tuple[str, ...]  # shared networks, or the whole model
+    optimizer: Value[Made]
+    learning_rate: Value[float]
 
 
 @dataclass(frozen=True)
@@ -160,10 +189,10 @@ class Phase:
     name: str | None  # None for a plain `train { }`
     loop: Literal["fit", "custom"]
     length: Duration
-    optimizer: Value[Made]  # its expression is a KerasCall, with named arguments only
+    optimizer: Value[Made]  # with named arguments only; with `updates`, the first one's
     learning_rate: Value[float]  # the optimizer's, stated or Keras's default
     schedule: Schedule | None
-    losses: tuple[Value[Made], ...]  # one for each output
+    losses: tuple[Value[Made], ...]  # one for each output, or none where there are `updates`
     metrics: tuple[Metric, ...]
     class_weights: Value[tuple[float, ...]] | Literal["balanced"] | None
     early_stopping: Patience | None
@@ -171,11 +200,21 @@ class Phase:
     batch_norm: Literal["frozen", "train"] | None
     start: Literal["last", "best"]
     callbacks: tuple[Value[Made], ...]
+    updates: tuple[Update, ...] = ()  # a phase whose loss is an objective has one
 
     @property
     def loss(self) -> Value[Made]:
         """That of the first output."""
         return self.losses[0]
+
+    @property
+    def trains(self) -> tuple[str, ...]:
+        return tuple(name for update in self.updates for name in update.trains) or (WHOLE_MODEL,)
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        """Each once."""
+        return tuple({update.objective.name: update.objective for update in self.updates}.values())
 
 
 @dataclass(frozen=True)

@@ -43,15 +43,16 @@ def load(path: Path) -> Any:
 def rehearse(script: Any, backend: Any, fields: Any, splits: Sequence[Any], visit: Callable[[Any, Any], None]) -> None:
     """Go through a script's `train` without taking a step. `visit` gets each phase's loop and step."""
 
-    class IdleLoop(script.Run.loop_type):  # type: ignore[misc]
-        def repeat(self, step: Any) -> None:
-            visit(self, step)
+    class Idle:
+        def repeat(self: Any, step: Any) -> None:
+            visit(self, self.for_recipe(step))
 
         def epochs(self) -> Iterator[int]:
             return iter(())
 
     class Rehearsal(script.Run):  # type: ignore[misc]
-        loop_type = IdleLoop
+        def loop_type(self) -> type:
+            return type("IdleLoop", (Idle, super().loop_type()), {})
 
         def open(self, phase_steps: list[int]) -> None:
             self.folder = self.cleanup.enter_context(tempfile.TemporaryDirectory())

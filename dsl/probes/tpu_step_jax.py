@@ -39,7 +39,7 @@ def make_backend(script: Any, job: dict[str, Any], devices: Sequence[Any]) -> An
 
 def compile_step(loop: Any, step: Any, job: dict[str, Any], devices: Sequence[Any], size: int) -> Any:
     layout, variables = loop.backend.layout, [*loop.run.variables(), *loop.sums()]
-    recipe = dataclasses.replace(loop.run.batches.recipe(), size=size * len(devices))
+    recipe = dataclasses.replace(loop.recipe(), size=size * len(devices))
     shardings = layout.of_variables(loop.run.variables(), loop.sums())
     values = [
         jax.ShapeDtypeStruct(variable.shape, variable.dtype, sharding=sharding)

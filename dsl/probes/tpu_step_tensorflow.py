@@ -22,7 +22,7 @@ def make_backend(script: Any, job: dict[str, Any], devices: Sequence[Any]) -> An
 
 
 def compile_step(loop: Any, step: Any, job: dict[str, Any], devices: Sequence[Any], size: int) -> Any:
-    batch = pipeline_of(loop.run.batches.recipe()).element_spec
+    batch = pipeline_of(loop.recipe()).element_spec
 
     def step_of_parts(*parts: Any) -> None:
         step(Batch(*tf.nest.pack_sequence_as(batch, parts)))

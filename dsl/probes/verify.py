@@ -38,6 +38,8 @@ def _raw_input(field: InputField) -> tuple[tuple[int, ...], str, object]:
     """One example's shape and type as the readers give it, and a value to fill it with."""
     if field.declared and field.kind in ("category", "one_hot"):
         return (len(field.declared.columns),), "object", "a"
+    if field.kind == "noise":
+        return (), "int32", 0
     if field.kind == "date":
         return (6,), "float32", 1
     return (field.shape, "uint8", 255) if field.brightest else (field.shape, field.dtype, 1)
@@ -61,7 +63,7 @@ def job_of(plan: Plan, tpu: Tpu, chips: int, folder: Path) -> dict[str, Any]:
         "chips": compiled_for,
         "sharding": plan.strategy.sharding,
         "inputs": {field.name: _raw_input(field) for field in plan.inputs},
-        "targets": {field.name: _raw_target(field) for field in plan.outputs if not field.is_the_input},
+        "targets": {field.name: _raw_target(field) for field in plan.outputs if field.has_labels},
         "weighs_rows": plan.dataset.weights is not None,
         "batch_size": global_batch(plan.dataset.batch, chips),
         "classes": max(1 if field.positions else field.classes or 1 for field in plan.outputs),

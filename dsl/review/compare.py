@@ -2,7 +2,7 @@
 
 from difflib import SequenceMatcher
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..plan.expressions import Made
 from ..plan.fingerprint import fingerprint
@@ -63,38 +63,67 @@ def _align(old: tuple[Node, ...], new: tuple[Node, ...]) -> dict[int, int]:
     return pairs
 
 
-def _source_name(plan: Plan, source: int, shared: dict[int, int]) -> str:
-    """Looking through layers that only one side has."""
-    while source >= 0 and source not in shared:
-        source = plan.graph.nodes[source].inputs[0]
-    if source >= 0:
-        return f"layer {shared[source] + 1}"
-    return plan.inputs[-1 - source].name if len(plan.inputs) > 1 else "the input"
+class _Side(NamedTuple):
+    """A model or a shared network, with the names of its inputs and results."""
+
+    graph: Graph
+    inputs: list[str]
+    outputs: list[str]
+
+    def source_name(self, source: int, shared: dict[int, int]) -> str:
+        """Looking through layers that only one side has."""
+        while source >= 0 and source not in shared:
+            source = self.graph.nodes[source].inputs[0]
+        if source >= 0:
+            return f"layer {shared[source] + 1}"
+        return self.inputs[-1 - source] if len(self.inputs) > 1 else "the input"
 
 
-def _layer_changes(old_plan: Plan, new_plan: Plan) -> list[dict[str, Any]]:
-    old, new = old_plan.graph.nodes, new_plan.graph.nodes
+def _sides(plan: Plan) -> dict[str, _Side]:
+    """By what follows a layer's number in a change."""
+    found = {"": _Side(plan.graph, [each.name for each in plan.inputs], [each.name for each in plan.outputs])}
+    for code, network in zip(plan.program.networks, plan.graph.networks, strict=True):
+        results = [f"result {at + 1}" for at in range(len(network.graph.ends))]
+        found[f" of {code.name}"] = _Side(network.graph, list(code.inputs), results)
+    return found
+
+
+def _layer_changes(before: _Side, after: _Side, owner: str) -> list[dict[str, Any]]:
+    old, new = before.graph.nodes, after.graph.nodes
     pairs = _align(old, new)
     kept, origins = {index: index for index in pairs.values()}, {b: a for a, b in pairs.items()}
     changes = [
-        _change("removed", f"layer {a + 1}", spell_layer(node), None) for a, node in enumerate(old) if a not in pairs
+        _change("removed", f"layer {a + 1}{owner}", spell_layer(node), None)
+        for a, node in enumerate(old)
+        if a not in pairs
     ]
     for b, node in enumerate(new):
         if b not in origins:
-            changes.append(_change("added", f"layer {b + 1}", None, spell_layer(node)))
+            changes.append(_change("added", f"layer {b + 1}{owner}", None, spell_layer(node)))
             continue
-        if spell_layer(before := old[origins[b]]) != spell_layer(node):
-            changes.append(_change("altered", f"layer {b + 1}", spell_layer(before), spell_layer(node)))
-        was = ", ".join(_source_name(old_plan, source, pairs) for source in before.inputs)
-        now = ", ".join(_source_name(new_plan, source, kept) for source in node.inputs)
+        if spell_layer(earlier := old[origins[b]]) != spell_layer(node):
+            changes.append(_change("altered", f"layer {b + 1}{owner}", spell_layer(earlier), spell_layer(node)))
+        was = ", ".join(before.source_name(source, pairs) for source in earlier.inputs)
+        now = ", ".join(after.source_name(source, kept) for source in node.inputs)
         if was != now:
-            changes.append(_change("altered", f"the input of layer {b + 1}", was, now))
-    ends = {each.name: end for each, (end, _) in zip(old_plan.outputs, old_plan.graph.ends, strict=True)}
-    for output, (end, _) in zip(new_plan.outputs, new_plan.graph.ends, strict=True):
-        if output.name in ends and len(new_plan.outputs) > 1:
-            was, now = _source_name(old_plan, ends[output.name], pairs), _source_name(new_plan, end, kept)
-            changes += [_change("altered", f"the layer that gives {output.name}", was, now)] * (was != now)
+            changes.append(_change("altered", f"the input of layer {b + 1}{owner}", was, now))
+    ends = dict(zip(before.outputs, before.graph.ends, strict=True))
+    for name, (end, result) in zip(after.outputs, after.graph.ends, strict=True):
+        if name in ends and (len(after.outputs) > 1 or ends[name][1] != result):
+            was = before.source_name(ends[name][0], pairs) + f"[{ends[name][1]}]" * bool(ends[name][1])
+            now = after.source_name(end, kept) + f"[{result}]" * bool(result)
+            changes += [_change("altered", f"the layer that gives {name}{owner}", was, now)] * (was != now)
     return changes
+
+
+def _model_changes(old: Plan, new: Plan) -> list[dict[str, Any]]:
+    before, after, nothing = _sides(old), _sides(new), _Side(Graph((), (), ()), [], [])
+    owners = {**before, **after}
+    return [
+        each
+        for owner in owners
+        for each in _layer_changes(before.get(owner, nothing), after.get(owner, nothing), owner)
+    ]
 
 
 def _weight_layout(graph: Graph) -> list[object]:
@@ -114,9 +143,13 @@ def _weight_layout(graph: Graph) -> list[object]:
     for node in graph.nodes:
         count = None if node.trainable is None or node.non_trainable is None else node.trainable + node.non_trainable
         given = graph.shape_of(node.inputs[0])
-        if count != 0:
+        if node.layer.path == "weights":
+            found.append(node.shapes)
+        elif count != 0:
             found.append((shaping(node.layer), count, given and given[-1]))
-    return found
+    applied = list(dict.fromkeys(node.network for node in graph.nodes if node.network))
+    by_name = {network.name: _weight_layout(network.graph) for network in graph.networks}
+    return [*found, *applied, *by_name.items()]
 
 
 def compare(old: Plan, new: Plan) -> dict[str, Any]:
@@ -129,7 +162,7 @@ def compare(old: Plan, new: Plan) -> dict[str, Any]:
         and new.infer.report[: len(new.phases[-1].metrics)] == new.phases[-1].metrics
     ):
         before["infer.report"] = after["infer.report"]  # it only follows the metrics
-    changes = _layer_changes(old, new)
+    changes = _model_changes(old, new)
     for name in {**before, **after}:
         if before.get(name) != after.get(name):
             kind = "added" if name not in before else "removed" if name not in after else "altered"

@@ -4,7 +4,9 @@ from typing import Any
 
 from ..plan.durations import in_steps, steps_per_epoch
 from ..plan.fields import UNNAMED_OUTPUT
+from ..plan.model import Graph
 from ..plan.plan import Plan
+from ..plan.reach import trained_nodes
 from ..plan.settings import Phase
 from .words import settings_of, spell, spell_layer
 
@@ -15,6 +17,8 @@ def _sum(*counts: int | None) -> int | None:
 
 def _schedule(phase: Phase) -> str:
     schedule, rate = phase.schedule, phase.learning_rate.value
+    if schedule and schedule.call:
+        return f"{rate:g}, changed by {spell(schedule.call)}"
     if schedule is None:
         return f"{rate:g} throughout"
     floor, factor = rate * (schedule.floor.value if schedule.floor else 0), (
@@ -45,7 +49,36 @@ def _trainable(plan: Plan, phase: Phase) -> int | None:
     """The weights inside a layer are not known by name."""
     if any("/" in path for path in phase.freeze):
         return None
-    return _sum(*(node.trainable for node in plan.graph.nodes if node.layer.get("name") not in phase.freeze))
+    return _sum(*(node.trainable for node in trained_nodes(plan.graph, phase.trains, phase.freeze)))
+
+
+def _layers(graph: Graph) -> list[dict[str, Any]]:
+    return [
+        {
+            "layer": spell_layer(node),
+            "inputs": list(node.inputs),
+            "output_shape": None if node.shapes[0] is None else list(node.shapes[0]),
+            "parameters": _sum(node.trainable, node.non_trainable),
+            "flops": node.flops,
+            "line": node.span.line,
+        }
+        for node in graph.nodes
+    ]
+
+
+def _networks(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": network.name,
+            "inputs": [
+                {"name": name, "shape": list(shape)}
+                for name, shape in zip(code.inputs, network.graph.input_shapes, strict=True)
+            ],
+            "layers": _layers(network.graph),
+            "parameters": _sum(network.graph.total("trainable"), network.graph.total("non_trainable")),
+        }
+        for code, network in zip(plan.program.networks, plan.graph.networks, strict=True)
+    ]
 
 
 def explanation(plan: Plan) -> dict[str, Any]:
@@ -62,17 +95,6 @@ def explanation(plan: Plan) -> dict[str, Any]:
         }
         for each in plan.phases
     ]
-    layers = [
-        {
-            "layer": spell_layer(node),
-            "inputs": list(node.inputs),
-            "output_shape": None if node.shapes[0] is None else list(node.shapes[0]),
-            "parameters": _sum(node.trainable, node.non_trainable),
-            "flops": node.flops,
-            "line": node.span.line,
-        }
-        for node in graph.nodes
-    ]
     trainable, fixed = graph.total("trainable"), graph.total("non_trainable")
     return {
         "name": plan.name,
@@ -85,7 +107,11 @@ def explanation(plan: Plan) -> dict[str, Any]:
             {"name": each.name, "kind": each.kind, "layer": node}
             for each, (node, _) in zip(plan.outputs, graph.ends, strict=True)
         ],
-        "layers": layers,
+        "layers": _layers(graph),
+        "networks": _networks(plan),
+        "objectives": [
+            {"name": each.name, "terms": list(each.terms), "reaches": list(each.reaches)} for each in plan.objectives
+        ],
         "parameters": {"total": _sum(trainable, fixed), "trainable": trainable, "non_trainable": fixed},
         "flops": graph.total("flops"),
         "replicas": replicas,
@@ -111,13 +137,15 @@ def _steps(found: dict[str, Any]) -> str:
 
 
 def _outputs_at(found: dict[str, Any], layer: int) -> list[str]:
-    return [each["name"] for each in found["outputs"] if each["layer"] == layer and each["name"] != UNNAMED_OUTPUT]
+    return [
+        each["name"] for each in found.get("outputs", ()) if each["layer"] == layer and each["name"] != UNNAMED_OUTPUT
+    ]
 
 
-def as_text(found: dict[str, Any]) -> str:
-    rows = [("", "layer", "output", "parameters", "FLOPs")]
+def _rows(found: dict[str, Any]) -> list[tuple[str, ...]]:
+    """Of the model, or of a shared network."""
     names = [each["name"] for each in found["inputs"]]
-    rows += [("", each["name"], _shape(each["shape"]), "", "") for each in found["inputs"]]
+    rows: list[tuple[str, ...]] = [("", each["name"], _shape(each["shape"]), "", "") for each in found["inputs"]]
     for index, each in enumerate(found["layers"]):
         sources = ", ".join(str(source + 1) if source >= 0 else names[-1 - source] for source in each["inputs"])
         layer = each["layer"] + ("" if each["inputs"] == [index - 1] and (index or not names[1:]) else f" <- {sources}")
@@ -125,6 +153,13 @@ def as_text(found: dict[str, Any]) -> str:
         rows.append(
             (str(index + 1), layer, _shape(each["output_shape"]), figure(each["parameters"]), figure(each["flops"]))
         )
+    return rows
+
+
+def as_text(found: dict[str, Any]) -> str:
+    rows = [("", "layer", "output", "parameters", "FLOPs"), *_rows(found)]
+    for network in found["networks"]:
+        rows += [("",) * 5, ("", f"shared {network['name']}", "", figure(network["parameters"]), ""), *_rows(network)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "><<>>", widths, strict=True)).rstrip()

@@ -10,8 +10,12 @@ from ..plan.expressions import Made, Value
 from ..plan.fields import InputField, OutputField
 from ..plan.model import Node
 from ..plan.plan import Plan
-from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Phase, Schedule, Source
+from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Objective, Phase, Schedule, Source, Update
 from ..plan.user_code import code_of
+
+
+class _Formula(str):
+    """Text that is spelt as it stands."""
 
 
 def _call(name: str, arguments: Any) -> str:
@@ -30,12 +34,22 @@ def spell(value: Any) -> str:
             return spell(value.size) + " per replica" * value.per_replica
         case Source(kind=name) | Augmentation(name=name):
             return spell(value.arguments[0][1]) if name == "python" else _call(name, value.arguments)
+        case Update():
+            optimizer, trains = value.optimizer.value, ", ".join(value.trains)
+            rated = Made(
+                optimizer.path, tuple((dict(optimizer.arguments) | {"learning_rate": value.learning_rate}).items())
+            )
+            return f"update([{trains}], {value.objective.name}, {spell(rated)})"
+        case Schedule(call=Value() as own):
+            return spell(own)
         case Metric():
             return spell(value.make)
         case Monitor():
             return f"{value.goal}({spell(value.name)})"
         case tuple() | list():
             return f"[{', '.join(map(spell, value))}]"
+        case _Formula():
+            return str(value)
         case str():
             return json.dumps(value, ensure_ascii=False)
         case float():
@@ -53,19 +67,71 @@ def spell(value: Any) -> str:
 
 def spell_layer(node: Node) -> str:
     options = [each for each in node.call_arguments if each[1] != "tensor"]
+    if node.layer.path.startswith("ops."):
+        stated = [each for each in node.layer.arguments if each[1] != "tensor"]
+        return _call(node.layer.path, stated) + (_call("", options) if options else "")
     return spell(node.layer) + (_call("", options) if options else "")
 
 
 def _phase(plan: Plan, phase: Phase) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name in (each.name for each in fields(phase) if each.name != "name"):
-        if name != "losses":
+        if name not in ("losses", "updates"):
             found[name] = getattr(phase, name)
-        else:
+        elif name == "losses" and phase.losses:
             pairs = zip(plan.outputs, phase.losses, strict=True)
             found |= {f"loss.{output.name}" if len(plan.outputs) > 1 else "loss": loss for output, loss in pairs}
+    if phase.updates:
+        del found["optimizer"], found["learning_rate"]
+        return found | {f"update {number}": update for number, update in enumerate(phase.updates, 1)}
     made = phase.optimizer.value
     return found | {"optimizer": Made(made.path, tuple(each for each in made.arguments if each[0] != "learning_rate"))}
+
+
+_SIGNS = {"ops.add": "+", "ops.subtract": "-", "ops.multiply": "*", "ops.divide": "/", "ops.power": "**"}
+_LONGEST_FORMULA = 2_000
+
+
+def _formula(node: Node, sources: list[str]) -> str:
+    """A node with its tensors written out."""
+    results: Any = dict(node.call_arguments).get("outputs") or [0] * len(sources)
+    tensors = [text + f"[{at}]" * bool(at) for text, at in zip(sources, results, strict=True)]
+    if node.layer.path in ("random_normal", "weights"):
+        return spell(node.layer)
+    if not node.layer.path.startswith("ops."):
+        options = [
+            f"{name}={spell(value)}" for name, value in node.call_arguments if name != "outputs" and value != "tensor"
+        ]
+        callee = node.network or ("all_examples" if node.layer.path == "all_examples" else spell(node.layer))
+        return f"{callee}({', '.join([*tensors, *options])})"
+    pending = iter(tensors)
+
+    def written(value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"[{', '.join(map(written, value))}]"
+        return next(pending, "tensor") if value == "tensor" else spell(value)
+
+    arguments = [(name, written(value)) for name, value in node.layer.arguments]
+    if sign := _SIGNS.get(node.layer.path):
+        return f"({arguments[0][1]} {sign} {arguments[1][1]})"
+    return f"{node.layer.path}({', '.join(text if name.startswith('x') else f'{name}={text}' for name, text in arguments)})"
+
+
+def _terms(plan: Plan, objective: Objective) -> dict[str, Any]:
+    """Each as a formula, with every constant and local name resolved."""
+    if objective.graph is None:
+        return {"function": objective.call}
+    names = [field.name for field in plan.inputs] + [field.name for field in plan.outputs]
+    formulas: list[str] = []
+
+    def text_of(index: int) -> str:
+        return formulas[index] if index >= 0 else names[-1 - index]
+
+    for node in objective.graph.nodes:
+        text = _formula(node, list(map(text_of, node.inputs)))
+        formulas.append(text if len(text) <= _LONGEST_FORMULA else f"<checksum {zlib.crc32(text.encode()):08x}>")
+    ends = (text_of(node) + f"[{at}]" * bool(at) for node, at in objective.graph.ends)
+    return {name: _Formula(text) for name, text in zip(objective.terms or ["loss"], ends, strict=True)}
 
 
 def _fields(plan: Plan) -> dict[str, dict[str, Any]]:
@@ -91,6 +157,7 @@ def settings_of(plan: Plan) -> dict[str, str]:
         | {"classes": data.class_names or data.classes, "validation_batch": data.validation_batch},
         **_fields(plan),
         "model": {"style": plan.program.style, "weights_layout": plan.program.layout},
+        **{f"objective {each.name}": _terms(plan, each) for each in plan.objectives},
         "strategy": vars(strategy)
         | {
             "jit": "auto" if strategy.jit is None else strategy.jit,
@@ -113,7 +180,7 @@ def settings_of(plan: Plan) -> dict[str, str]:
     }
     if plan.names_fields:
         sections[""] = {"seed": plan.seed, "inputs": [field.name for field in plan.inputs]}
-        sections[""]["outputs"] = [field.name for field in plan.outputs]
+        sections[""]["outputs"] = [field.name for field in plan.outputs if field.declared]
         for name in ("shape", "classes", "labels", "rescale", "standardize"):
             del sections["dataset"][name]
     if spell(data.validation_batch) == spell(data.batch):

@@ -118,6 +118,10 @@ class Builder(threading.local):
     def assign(self, parts: Parts) -> Piece:
         return self._commented(tree.Assign, parts, self._name(parts[0]), parts[2].node)
 
+    def unpack(self, parts: Parts) -> Piece:
+        names = tuple(self._name(token) for token in parts[:-2:2])
+        return self._commented(tree.Unpack, parts, names, parts[-1].node)
+
     def bare(self, parts: Parts) -> Piece:
         return self._commented(tree.Bare, parts, parts[0].node)
 
@@ -144,9 +148,15 @@ class Builder(threading.local):
         default = parts[2].node if len(parts) > 1 else None
         return self._make(tree.Parameter, parts, self._name(parts[0]), default)
 
+    def network(self, parts: Parts) -> Piece:
+        name, *inputs = (self._name(token) for token in parts[1:-1] if token.type == "NAME")
+        return self._commented(tree.Network, parts, name, tuple(inputs), parts[-1].node)
+
     def section(self, parts: Parts) -> Piece:
         kind, body = self._name(parts[0]), parts[-1].node
         label = self._name(parts[1]) if len(parts) > 2 else None
+        if label and kind.name == "objective":  # which is no keyword, as specs may have it as a name
+            return self._commented(tree.Objective, parts, label, body)
         return self._commented(tree.Section, parts, kind, label, body)
 
     def broken(self, parts: Parts) -> Piece:
@@ -164,6 +174,12 @@ class Builder(threading.local):
         words = " ".join(name_value(word) for word in parts[1:])
         unit = tree.Name(self._report.span(parts[1], parts[-1]), words)
         return self._make(tree.Quantity, parts, parts[0].node, unit)
+
+    def conditional(self, parts: Parts) -> Piece:
+        return self._make(tree.Conditional, parts, *_nodes(parts))
+
+    def bare_tuple(self, parts: Parts) -> Piece:
+        return self._make(tree.TupleOf, parts, _nodes(parts))
 
     def binary(self, parts: Parts) -> Piece:
         left, operator, right = parts
@@ -191,7 +207,19 @@ class Builder(threading.local):
         return self._make(tree.Argument, parts, name, parts[-1].node)
 
     def index(self, parts: Parts) -> Piece:
-        return self._make(tree.Index, parts, *_nodes(parts))
+        return self._make(tree.Index, parts, parts[0].node, _nodes(parts[1:]))
+
+    def slice_of(self, parts: Parts) -> Piece:
+        bounds, at = [None, None, None], 0
+        for part in parts:
+            if isinstance(part, Piece):
+                bounds[at] = part.node
+            else:
+                at += 1
+        return self._make(tree.Slice, parts, *bounds)
+
+    def dots(self, parts: Parts) -> Piece:
+        return self._make(tree.Dots, parts)
 
     def attribute(self, parts: Parts) -> Piece:
         return self._make(tree.Attribute, parts, parts[0].node, self._name(parts[2]))

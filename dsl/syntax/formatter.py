@@ -84,7 +84,9 @@ def _statement(tokens: list[Token]) -> _Item:
             if token.type in CLOSER_OF:
                 groups.append(_Group(str(token), opens_call))
             item.parts.append(groups[-1] if token.type in CLOSER_OF else _spelling(token))
-        is_tight, last = is_keyword_sign or token == "." or (token.type == "SIGN" and not follows_value), token
+        is_in_slice = token == ":" and group.opener == "["
+        is_sign = token.type == "SIGN" and not follows_value
+        is_tight, last = is_keyword_sign or token == "." or is_in_slice or is_sign, token
     return groups[0].items[0]
 
 

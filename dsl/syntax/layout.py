@@ -20,7 +20,9 @@ CONSTANTS = frozenset({"TRUE", "FALSE", "NONE", "PYTHON_TRUE", "PYTHON_FALSE", "
 VALUE_ENDS = CLOSERS | CONSTANTS | {"NAME", "NUMBER", "STRING"}
 OPERATORS = frozenset({"POWER", "PRODUCT", "COMPARE", "SIGN", "AND", "OR", "NOT", "IN"})
 # These are keywords only as the first word of a statement.
-SOFT_KEYWORDS = frozenset({"LET", "PARAM", "INPUT", "OUTPUT", "RETURN", "IMPORT", "EXTENDS", "REPEAT", "BLOCK"})
+SOFT_KEYWORDS = frozenset(
+    {"LET", "PARAM", "INPUT", "OUTPUT", "RETURN", "IMPORT", "EXTENDS", "REPEAT", "BLOCK", "SHARED"}
+)
 KEYWORDS = SOFT_KEYWORDS | CONSTANTS | {"FOR", "IN", "IF", "ELSE", "OR", "AND", "NOT"}
 _CLOSING_TEXT = {"(": ")", "[": "]", "{": "}"}
 
@@ -113,7 +115,7 @@ class _Layout:
                 continue
             is_assigned = self.kinds[self.skip_lines(at + 1)] == "EQUAL"
             if kind in SOFT_KEYWORDS:
-                is_name = place > 0 or is_assigned
+                is_name = place > 0 or is_assigned or self.kinds[at + 1] == "COMMA"
             else:
                 is_name = depth > 0 and is_assigned
             if is_name:
@@ -126,8 +128,9 @@ class _Layout:
         while (kind := self.kinds[at]) != "EOF":
             if kind in ("NEWLINE", "RBRACE") and not opened:
                 break
-            is_returned = at == start + 1 and previous == "RETURN"
-            if kind == "LBRACE" and not is_returned and self.opens_body(previous, bool(opened)):
+            # A body's `else` starts its line, and a value's does not.
+            is_value = previous == ("RETURN" if at == start + 1 else "ELSE")
+            if kind == "LBRACE" and not is_value and self.opens_body(previous, bool(opened)):
                 break
             if kind in CLOSER_OF:
                 opened.append(at)

@@ -20,6 +20,7 @@ _FORMS = {
     "for": "a loop starts like `for filters in [64, 128] {`",
     "if": "a condition starts like `if stride > 1 {`",
     "block": _BLOCK,
+    "shared": "a shared network starts like `shared encoder {` or `shared judge(a, b) {`",
 }
 # First words from other languages.
 _FOREIGN = {
@@ -73,6 +74,8 @@ def explain(before: list[Token], found: Token, expected: set[str], report: Repor
     elif found.type == "STRING" and _is_prefix(previous, found):
         span = report.span(previous)
         say(f"a string takes no `{previous}` before it", "join strings with `+`")
+    elif "ELSE" in expected and _lacks_else(before):
+        say(f"expected `else`{_but(found)}", "a choice of values looks like `64 if wide else 32`")
     elif found.type in ("IF", "FOR") and previous.type in VALUE_ENDS:
         say(f"`{found}` can't be used inside a value", _FORMS[found])
     elif "NUMBER" in expected and found.type != "COLON":
@@ -85,7 +88,7 @@ def explain(before: list[Token], found: Token, expected: set[str], report: Repor
     elif found.type == "COLON" and before[0].type == "NAME":
         hint = "a setting is `name = value`, and a section is `name { ... }`"
         say("`:` can't be used here", hint)
-    elif found.type == "COMMA" and "END" in expected:
+    elif (found.type == "COMMA" and "END" in expected) or before[1:2] == [","]:
         hint = "each statement has a line of its own; several values go in `[ ]`"
         say("a comma can't be used outside brackets", hint)
     elif found.type == "ELSE":
@@ -132,11 +135,11 @@ def _inside_brackets(before: list[Token], found: Token, expected: set[str], brac
         if "COLON" in expected:
             message = f"expected `:` after `{_short(previous)}`{_but(found)}"
     elif found.type == "COLON" and bracket.type == "LSQB":
-        message, hint = "there are no slices", "index one item, as in `sizes[0]`"
+        message, hint = "`:` can't be used here", "a slice follows a value, as in `sizes[1:]` or `x[:, 0:8:2]`"
     elif found.type in ("COLON", "EQUAL"):
         hint = "an argument of a call is named like `units=10`"
-    elif before[0].type == "BLOCK":
-        hint = _BLOCK
+    elif before[0].type in ("BLOCK", "SHARED"):
+        hint = _FORMS[before[0]]
     elif _is_unit(before):
         hint = "a unit comes once, after the arithmetic: `2 * 5 epochs`"
     report.error(SYNTAX, message, span, hint)
@@ -150,6 +153,11 @@ def _innermost_bracket(tokens: list[Token]) -> Token | None:
         elif token.type in CLOSERS:
             opened.pop()
     return opened[-1] if opened else None
+
+
+def _lacks_else(before: list[Token]) -> bool:
+    kinds = [token.type for token in before[1:]]
+    return kinds.count("IF") > kinds.count("ELSE") and "CLOSE" not in kinds
 
 
 def _is_prefix(name: Token, string: Token) -> bool:

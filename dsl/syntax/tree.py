@@ -70,10 +70,35 @@ class Compare:
 
 
 @node
+class Conditional:
+    """`chosen if condition else otherwise`."""
+
+    span: Span
+    chosen: Expr
+    condition: Expr
+    otherwise: Expr
+
+
+@node
+class Slice:
+    span: Span
+    start: Expr | None
+    stop: Expr | None
+    step: Expr | None
+
+
+@node
+class Dots:
+    """`...`, which stands for the axes that an index leaves out."""
+
+    span: Span
+
+
+@node
 class Index:
     span: Span
     container: Expr
-    index: Expr
+    indices: tuple[Expr | Slice | Dots, ...]  # what stands between the commas
 
 
 @node
@@ -134,6 +159,7 @@ Expr: TypeAlias = (
     | Unary
     | Binary
     | Compare
+    | Conditional
     | Index
     | Attribute
     | ListOf
@@ -213,6 +239,16 @@ class Assign:
 
 
 @node
+class Unpack:
+    """`a, b = value`."""
+
+    span: Span
+    targets: tuple[Name, ...]
+    value: Expr
+    comments: Comments = NO_COMMENTS
+
+
+@node
 class Bare:
     """An expression on a line of its own, such as `Dense(4)`."""
 
@@ -266,6 +302,25 @@ class Block:
 
 
 @node
+class Network:
+    """`shared name { }`, or `shared name(a, b) { }`."""
+
+    span: Span
+    name: Name
+    inputs: tuple[Name, ...]
+    body: tuple[Statement, ...]
+    comments: Comments = NO_COMMENTS
+
+
+@node
+class Objective:
+    span: Span
+    name: Name
+    body: tuple[Statement, ...]
+    comments: Comments = NO_COMMENTS
+
+
+@node
 class Section:
     """`kind { }` or `kind label { }`, such as `model sequential { }`."""
 
@@ -294,7 +349,22 @@ class Broken:
 
 
 Statement: TypeAlias = (
-    Let | Field | Return | Import | Extends | Assign | Bare | Repeat | For | If | Block | Section | Broken
+    Let
+    | Field
+    | Return
+    | Import
+    | Extends
+    | Assign
+    | Unpack
+    | Bare
+    | Repeat
+    | For
+    | If
+    | Block
+    | Network
+    | Objective
+    | Section
+    | Broken
 )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 Params: TypeAlias = Mapping[str, Any]
+MOST_SAMPLES = 100_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class InferenceFlags(DeviceFlags):
     prompt: str | None = None
     length: int = 200
     temperature: float = 1.0
+    samples: int | None = None
 
 
 def true_or_false(text: str) -> bool:
@@ -160,17 +162,20 @@ def inference_flags(
     params: Params | None = None,
     needs_input: bool = False,
     generates: bool = False,
+    draws: bool = False,
 ) -> InferenceFlags:
     """`run`, `device` and `params` are the defaults."""
     parser = argparse.ArgumentParser(description="Use the model.", allow_abbrev=False)
     add = parser.add_argument
     add("--run", default=run, help="the run folder")
     add("--weights", metavar="FILE", help="another model or weights file")
-    is_needed = needs_input and not generates
+    is_needed = needs_input and not (generates or draws)
     add("--input", metavar="PATH", required=is_needed, help="new data to predict on")
     add("--output", metavar="FILE", help="where to write predictions, as CSV")
     if generates:
         add_prompt_flags(parser, params or {})
+    if draws and "samples" not in (params or {}):
+        add("--samples", metavar="N", type=int, help="draw this many, from noise")
     flags, given = parse_flags(parser, argv, device, params or {})
     read = InferenceFlags(**flags, given_params=given)
     if generates:
@@ -180,4 +185,10 @@ def inference_flags(
             parser.error("--prompt prints its text, so it takes no --input or --output")
         if needs_input and read.prompt is None and not read.input:
             parser.error("give --prompt or --input")
+    if read.samples is not None and (
+        read.input or not 1 <= read.samples <= MOST_SAMPLES
+    ):
+        parser.error(f"--samples is from 1 to {MOST_SAMPLES:,}, and takes no --input")
+    if draws and needs_input and not (read.samples or read.input):
+        parser.error("give --samples or --input")
     return read

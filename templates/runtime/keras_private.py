@@ -74,13 +74,20 @@ def schedule_of(optimizer: keras.Optimizer) -> Any:
     return rate if is_schedule else None
 
 
-def moving_averages(model: keras.Model) -> dict[int, keras.Variable]:
-    """Those that the model's optimizer keeps, by the `id` of each one's weight."""
-    optimizer = inner_optimizer(model.optimizer)
+def averages_of(optimizer: keras.Optimizer) -> list[keras.Variable]:
+    """The moving averages of its weights, if it has begun to keep any."""
+    optimizer = inner_optimizer(optimizer)
     if not (optimizer.use_ema and keras.ops.convert_to_numpy(optimizer.iterations)):
-        return {}
-    averages = private_attribute(optimizer, "_model_variables_moving_average")
-    return dict(zip(map(id, model.trainable_variables), averages, strict=True))
+        return []
+    return list(private_attribute(optimizer, "_model_variables_moving_average"))
+
+
+def added_losses(network: keras.Model) -> list[Any]:
+    """What its layers added in its last call, without the penalties on weights."""
+    layers = all_layers(network)
+    return [
+        x for layer in layers for x in private_attribute(layer, "_get_own_losses")()
+    ]
 
 
 def update_without_merging(optimizer: keras.Optimizer) -> None:

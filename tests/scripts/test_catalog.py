@@ -125,7 +125,8 @@ def test_preprocess_input_is_keras_s(project, name):
     np.testing.assert_allclose(layer(pixels), module.preprocess_input(pixels.copy()), atol=1e-4)
 
 
-def test_the_committed_catalog_is_what_keras_gives():
+@pytest.mark.parametrize("file", ["signatures.json", "ops.json"])
+def test_the_committed_catalog_is_what_keras_gives(file):
     """A changed default would change released specs: scripts must then state the old one."""
-    extracted = importlib.import_module("tools.extract_catalog").render()
-    assert json.loads(extracted) == json.loads((ROOT / "dsl/catalog/signatures.json").read_text())
+    extracted = importlib.import_module("tools.extract_catalog").render(file)
+    assert json.loads(extracted) == json.loads((ROOT / "dsl/catalog" / file).read_text())

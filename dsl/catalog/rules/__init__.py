@@ -30,11 +30,19 @@ def parts(value: object) -> Iterator[object]:
             yield from parts(each)
 
 
+def _without_shape(layer: Made) -> Applied:
+    """A `Reshape` that states every size makes a shape known again."""
+    sizes = layer.get("target_shape") if layer.path == "layers.Reshape" else None
+    if isinstance(sizes, tuple) and all(isinstance(size, int) and size > 0 for size in sizes):
+        return Applied((sizes,), 0, 0, 0)
+    return unknown_outputs(layer) if layer.path == PRETRAINED or layer.get("taps") else Applied()
+
+
 def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied:
     """Raises `Refused` where Keras would. Whatever is unknown makes the result unknown."""
     for part in parts((layer, inputs, *options.values())):
         if part is UNKNOWN or (isinstance(part, Tensor) and part.shape is None):
-            return unknown_outputs(layer) if layer.path == PRETRAINED or layer.get("taps") else Applied()
+            return _without_shape(layer)
     call = Call(layer, inputs, options)
     if layer.path == PRETRAINED:
         return apply_pretrained(layer, call.shape)

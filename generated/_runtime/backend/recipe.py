@@ -19,6 +19,7 @@ class Recipe:
     has_weights: bool = False  # whether a batch has 1s, and 0s for its padding
     pads_last: bool = True
     is_augmented: bool = False
+    wraps: bool = False  # whether padding is other examples, and not repeats
 
     @property
     def count(self) -> int:
@@ -27,10 +28,11 @@ class Recipe:
     def places(self) -> tuple[Any, Any]:
         """Each batch's places in an epoch's order, and its weights.
 
-        A short batch is filled with its own repeats.
+        A short batch is filled with its own repeats, or from the epoch's start.
         """
         count = self.count
         index = np.arange(self.per_epoch * self.size).reshape(-1, self.size)
         last = index[-1, 0]
         places = np.where(index < count, index, last + (index - last) % (count - last))
+        places = index % count if self.wraps else places
         return places.astype("int32"), (index < count).astype("float32")

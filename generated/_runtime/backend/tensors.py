@@ -33,6 +33,11 @@ def seed_of_step(seed: int, step: Tensor) -> Tensor:
     return framework.stack([seed, step])
 
 
+def seed_of_stream(seed: int, step: Tensor, stream: int) -> Tensor:
+    """For draws that must owe nothing to the augmentation's, whose stream is 0."""
+    return seed_of_step((seed + 1_000_003 * stream) % 2**31, step)
+
+
 def split_seed(seed: Tensor, count: int) -> list[Tensor]:
     return list(ops.unstack(framework.random.split(seed, count)))
 
@@ -49,6 +54,14 @@ def draw_noise(x: Tensor, seed: Tensor, stddev: float) -> Tensor:
     if IS_JAX:
         return framework.random.normal(seed, x.shape) * stddev
     return framework.random.stateless_normal(ops.shape(x), seed, stddev=stddev)
+
+
+def draw_normal(x: Tensor, seed: Tensor, shape: Sequence[int]) -> Tensor:
+    """Of that shape for each example."""
+    if IS_JAX:
+        return framework.random.normal(seed, (len(x), *shape))
+    drawn = framework.random.stateless_normal((ops.shape(x)[0], *shape), seed)
+    return framework.ensure_shape(drawn, (x.shape[0], *shape))
 
 
 def draw_gamma(x: Tensor, seed: Tensor, count: int, alpha: float) -> Tensor:
@@ -113,3 +126,16 @@ def shaped_like(new: Tensor, old: Tensor) -> Tensor:
 def divided(x: Tensor, divisor: float) -> Tensor:
     """XLA would multiply by a constant's reciprocal, so this divisor depends on `x`."""
     return x / (ops.where(ops.isnan(x), 1.0, float(divisor)) if IS_JAX else divisor)
+
+
+def trace_only(function: Callable[[Any], None], arrays: Any) -> None:
+    """Run its Python on tensors like these, and compute or change nothing."""
+
+    def stateless(tensors: Any) -> None:
+        with keras.StatelessScope(collect_losses=IS_JAX):
+            function(tensors)
+
+    if IS_JAX:
+        framework.eval_shape(stateless, arrays)
+    else:
+        framework.function(stateless).get_concrete_function(arrays)

@@ -5,13 +5,13 @@ import functools
 import math
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from ..backend.interface import Tensor
 from ..backend.recipe import Recipe
-from ..backend.tensors import seed_of_step, split_seed
+from ..backend.tensors import draw_normal, seed_of_step, seed_of_stream, split_seed
 from ..fields.collection import Fields, packed, unpacked
 from ..model.padding import text_mask, where_text
 from .examples import Examples
@@ -27,11 +27,23 @@ class Batches:
     size: int
     cache: bool | str = False  # for streamed images: in memory, or in that folder
 
+    def for_model(self) -> Self:
+        """Without the inputs that only objectives see."""
+        fields = self.fields.for_model()
+        return (
+            self if fields is self.fields else dataclasses.replace(self, fields=fields)
+        )
+
+    def drawn_inputs(self) -> list[str]:
+        """Those that each batch draws anew."""
+        return []
+
     @functools.cached_property
     def converted(self) -> dict[str, Any]:
         """What differs between examples and batches, such as text and its ids."""
         held = self.examples.inputs | self.examples.targets
-        arrays = {name: self.fields.all[name].as_array(held[name]) for name in held}
+        names = held.keys() - self.drawn_inputs()
+        arrays = {name: self.fields.all[name].as_array(held[name]) for name in names}
         return {
             name: array for name, array in arrays.items() if array is not held[name]
         }
@@ -89,11 +101,19 @@ class TrainBatches(Batches):
             count / self.size
         )
 
+    def drawn_inputs(self) -> list[str]:
+        return [name for name, field in self.fields.inputs.items() if field.is_drawn]
+
     def prepared(self, step: Tensor, raw: dict[str, Tensor], y: Any) -> tuple[Any, Any]:
+        inputs, seeds = self.fields.inputs, [seed_of_step(self.seed, step)]
+        for stream, name in enumerate(self.drawn_inputs(), 1):
+            seed = seed_of_stream(self.seed, step, stream)
+            raw = raw | {name: draw_normal(raw[name], seed, inputs[name].shape)}
         if not self.augment:
             return super().prepared(step, raw, y)
-        inputs, seeds = self.fields.inputs, [seed_of_step(self.seed, step)]
-        augments = unpacked(inputs, self.augment)
+        stated = unpacked(self.fields.whole.inputs, self.augment)
+        if not (augments := {name: stated[name] for name in stated if name in inputs}):
+            return super().prepared(step, raw, y)
         if len(augments) > 1:
             seeds = split_seed(seeds[0], len(augments))
         x = {
@@ -133,13 +153,14 @@ class EvalBatches(Batches):
         def make_inputs(step: Tensor, *raw: Tensor) -> tuple[Any]:
             return (fields.prepare(dict(zip(fields.inputs, raw, strict=True))),)
 
-        fields, arrays = self.fields, self.arrays(with_targets=False)
+        fields, arrays = self.fields.for_model(), self.for_model().arrays(False)
         return Recipe(arrays, make_inputs, self.size, len(self))
 
 
 def pictures_in(fields: Fields, inputs: Any) -> Any:
     """Of a batch's inputs, the first that has a height and a width."""
-    batches = (unpacked(fields.inputs, inputs)[name] for name in fields.inputs)
+    names = [name for name, field in fields.inputs.items() if not field.is_drawn]
+    batches = (unpacked(fields.inputs, inputs)[name] for name in names)
     return next(
         batch for batch in batches if batch.ndim in (3, 4) and batch.shape[3:] <= (4,)
     )

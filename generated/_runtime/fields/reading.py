@@ -73,7 +73,7 @@ def read_fields(
     return Examples(
         rows.source,
         {name: field.read(rows) for name, field in fields.inputs.items()},
-        {name: field.read(rows) for name, field in outputs.items()},
+        {name: field.read(rows) for name, field in outputs.items() if field.has_labels},
         ids=rows.ids(rows.id) if rows.id else None,
         rows=rows.numbering,
         groups=np.array(list(map(fold, groups)), object) if group else None,

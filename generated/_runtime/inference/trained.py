@@ -83,7 +83,8 @@ class Trained:
         self.run, self.backend, self.model, self.fields = run, backend, model, fields
         self.read, self.columns, self.table, self.id = read, columns, table, id
         self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
-        mend(model, fields.blank_inputs(1), backend)
+        self.fed = fields.for_model()
+        mend(model, self.fed.blank_inputs(1), backend)
 
         def forward(x: Tensor) -> dict[str, Tensor]:
             return fields.predictions(x, model(x, training=False))
@@ -97,7 +98,7 @@ class Trained:
         `size` is a batch for each replica, in place of the spec's.
         """
         if self.latest is None or self.latest.examples is not examples:
-            self.run.require_same_order(examples, self.fields)
+            self.run.require_same_order(examples, self.fed)
             size = size * self.backend.replicas if size else self.size
             batches = EvalBatches(examples, self.fields, size)
             self.latest = Predictor(self.backend, self.model, self.compiled, batches)
@@ -119,10 +120,10 @@ class Trained:
 
     def read_new(self, rows: Any) -> Examples:
         if self.fields.are_named or isinstance(rows, str):
-            examples = self.read(rows, self.fields)
+            examples = self.read(rows, self.fed)
         else:
             examples = self.read_as_file(rows)
-        return self.run.checked(examples, self.fields)
+        return self.run.checked(examples, self.fed)
 
     def read_as_file(self, rows: Any) -> Examples:
         """The readers of unnamed fields take only files."""

@@ -25,7 +25,8 @@ class TensorBoard(Listener):
     def on_phase_begin(self, run: RunState) -> None:
         self.writer = SummaryWriter(os.path.join(run.folder, "tensorboard"))
         run.cleanup.callback(self.writer.flush)
-        self.recent = [keras.metrics.Mean(name="loss"), *self.make_metrics()]
+        means = [keras.metrics.Mean(name=name) for name in ("loss", *run.phase.terms)]
+        self.recent = [*means, *self.make_metrics()]
         run.phase.extra_metrics += self.recent
 
     def on_steps(self, run: RunState, logs: Logs) -> None:
@@ -39,6 +40,6 @@ class TensorBoard(Listener):
         self.writer.write_scalars(run.step, scores)
         if self.images and run.backend.is_chief:
             batch = next(run.backend.whole_batches(run.batches.recipe(), run.step))
-            images = viewable(pictures_in(run.fields, batch[0]))
+            images = viewable(pictures_in(run.batches.fields, batch[0]))
             self.writer.write_images(run.step, "training images", images, self.images)
         self.writer.flush()

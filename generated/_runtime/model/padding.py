@@ -72,9 +72,29 @@ class MaskTracker:
             return given | {"mask": ops.expand_dims(mask, -1) if is_wide else mask}
         return given
 
+    def call_operation(self, operation: Any, *args: Any, **kwargs: Any) -> Any:
+        """Arithmetic keeps a text's positions, and a slice keeps some."""
+        outputs, mask = operation(*args, **kwargs), self.mask_of([args, kwargs])
+        assert mask is not None
+        kind = type(operation).__name__
+        if kind == "GetItem":
+            key = args[1] if isinstance(args[1], tuple | list) else (args[1],)
+            if len(key) > 1 and key[0] is not ... and key[1] is not ...:
+                if not isinstance(key[1], slice):
+                    return outputs
+                mask = mask[:, key[1]]
+            if "int" in outputs.dtype and outputs.shape == mask.shape:
+                self.masks[id(outputs)] = outputs, mask
+        if kind not in ("Transpose", "Swapaxes", "Moveaxis", "Reshape"):
+            for output in keras.tree.flatten(outputs):
+                self.note(operation, output, mask)
+        return outputs
+
     def call(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(layer, keras.Layer) or self.mask_of([args, kwargs]) is None:
+        if self.mask_of([args, kwargs]) is None:
             return layer(*args, **kwargs)
+        if not isinstance(layer, keras.Layer):
+            return self.call_operation(layer, *args, **kwargs)
         names = list(inspect.signature(layer.call).parameters)
         given = dict(zip(names, args, strict=False)) | kwargs
         mask = self.mask_of(given[names[0]])

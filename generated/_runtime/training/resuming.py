@@ -17,8 +17,7 @@ from ..backend.checkpoint_files import (
 )
 from ..backend.file_systems import file_errors
 from ..backend.files import copy_file, list_folder, one_line
-from ..keras_private import moving_averages
-from ..model.weights import load_weights, require_finite
+from ..model.weights import load_weights, moving_averages, require_finite
 from .state import RunState
 from .sums import sums_of
 

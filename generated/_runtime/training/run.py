@@ -19,11 +19,11 @@ from ..keras_private import uncompile
 from ..listeners.progress import Progress
 from ..model.mending import mend
 from ..model.origins import recalling_origins
-from ..model.weights import frozen, require_finite
+from ..model.weights import frozen, require_finite, without_spare_weights
 from ..record import Spec
 from .folder import claimed, copy_spec
 from .keras_contract import with_methods
-from .loop import EndedLoop, Loop, training_metrics
+from .loop import EndedLoop, Loop
 from .opening import AlreadyFinished, find_start, new_record, record_before
 from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
@@ -35,8 +35,6 @@ ACCELERATOR_STEPS_PER_CALL = 32  # at least
 
 class Run(RunState):
     """Use it in a `with` statement, whose end marks the run as finished."""
-
-    loop_type = Loop
 
     def __init__(
         self,
@@ -90,7 +88,7 @@ class Run(RunState):
         # Weights can't keep padding out of BatchNorm, so pad only where it must be.
         pads = not has_batch_norm or self.backend.device == "tpu" or self.replicas > 1
         options = (cache, self.seed, augment, shuffle, keep_last, pads)
-        self.batches = TrainBatches(examples, self.fields, batch_size, *options)
+        self.batches = TrainBatches(examples, self.fields.whole, batch_size, *options)
         self.splits.append(self.batches)
         return self.batches
 
@@ -100,7 +98,7 @@ class Run(RunState):
         self.require_even(batch_size)
         if self.flags.smoke:
             examples = examples.take(slice(2 * batch_size))
-        batches = EvalBatches(examples, self.fields, batch_size, cache)
+        batches = EvalBatches(examples, self.fields.whole, batch_size, cache)
         self.splits.append(batches)
         return batches
 
@@ -155,8 +153,12 @@ class Run(RunState):
         else:
             self.begin_phase(index, steps)
             others = [c for c in callbacks if not isinstance(c, Listener)]
-            with frozen(model, freeze, freeze_batch_norm) as frozen_weights:
-                loop = self.loop_type(
+            is_plain = not hasattr(model.loss, "updates")
+            with (
+                without_spare_weights(model) if is_plain else contextlib.nullcontext(),
+                frozen(model, freeze, freeze_batch_norm) as frozen_weights,
+            ):
+                loop = self.loop_type()(
                     self, validation_data, listeners, others, class_weight
                 )
                 loop.choose_call_sizes(self.stated_call, self.usual_call)
@@ -164,6 +166,10 @@ class Run(RunState):
                 self.checkpoint = None
                 yield loop
         uncompile(model)
+
+    def loop_type(self) -> type[Loop]:
+        """Objectives bring their own."""
+        return getattr(self.model.loss, "loop_type", Loop)
 
     def shortened(self, steps: int) -> int:
         if steps < 1:
@@ -173,9 +179,7 @@ class Run(RunState):
     def begin_phase(self, index: int, steps: int) -> None:
         if self.phase_steps:
             print(f"Phase {list(self.phase_steps)[index]}")
-        with self.scope():
-            metrics = training_metrics(self.model, self.fields)
-        steps = self.shortened(steps)
+        metrics, steps = self.loop_type().make_metrics(self), self.shortened(steps)
         self.phase = Phase(index, self.step, steps, self.period, metrics)
         self.phase.is_resumed = self.checkpoint is not None
 

@@ -93,8 +93,19 @@ class Backend(abc.ABC):
         """
 
     @abc.abstractmethod
-    def apply_gradients(self, model: keras.Model, gradients: list[Tensor]) -> None:
-        """Inside a step: have the model's optimizer update its weights."""
+    def gradients_of(
+        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+    ) -> tuple[list[Tensor], Any]:
+        """Inside a step: differentiate a loss by some of the model's weights.
+
+        `loss_of` gives the loss and other tensors, which come back beside the gradients.
+        """
+
+    @abc.abstractmethod
+    def apply_gradients(
+        self, optimizer: keras.Optimizer, weights: Variables, gradients: list[Tensor]
+    ) -> None:
+        """Inside a step: have the optimizer update these weights."""
 
     @abc.abstractmethod
     def trace(self, folder: str) -> AbstractContextManager[object]:
@@ -105,6 +116,10 @@ class Backend(abc.ABC):
     def total(self, value: Tensor) -> Tensor:
         """Inside a step: the sum of a number over the replicas."""
         return value
+
+    def gather(self, share: Tensor) -> Tensor:
+        """Inside a step: every replica's rows, in order. A gradient goes back to each."""
+        return share
 
     def whole_batch_size(self, share: Tensor) -> Tensor:
         """Inside a step: the number of examples on all replicas together."""

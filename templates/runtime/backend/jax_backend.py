@@ -157,12 +157,30 @@ class Jax(Backend):
         assign(model.non_trainable_variables, state)
         return gradients, outputs, losses
 
-    def apply_gradients(self, model: keras.Model, gradients: list[Tensor]) -> None:
-        trainable, optimizer = model.trainable_variables, model.optimizer
-        weights, slots = optimizer.stateless_apply(
-            values_of(optimizer.variables), gradients, values_of(trainable)
+    def gradients_of(
+        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+    ) -> tuple[list[Tensor], Any]:
+        now = list(zip(model.variables, values_of(model.variables), strict=True))
+        state = model.non_trainable_variables
+
+        def forward(values: list[Tensor]) -> tuple[Tensor, Any]:
+            mapping = [*now, *zip(weights, values, strict=True)]
+            with keras.StatelessScope(mapping, collect_losses=True) as scope:
+                loss, others = loss_of()
+            return loss, (others, list(map(scope.get_current_value, state)))
+
+        differentiate = jax.grad(forward, has_aux=True)
+        gradients, (others, changed) = differentiate(values_of(weights))
+        assign(state, changed)
+        return gradients, others
+
+    def apply_gradients(
+        self, optimizer: keras.Optimizer, weights: Variables, gradients: list[Tensor]
+    ) -> None:
+        values, slots = optimizer.stateless_apply(
+            values_of(optimizer.variables), gradients, values_of(weights)
         )
-        assign([*trainable, *optimizer.variables], [*weights, *slots])
+        assign([*weights, *optimizer.variables], [*values, *slots])
 
     def trace(self, folder: str) -> AbstractContextManager[object]:
         trace: AbstractContextManager[object] = jax.profiler.trace(folder)

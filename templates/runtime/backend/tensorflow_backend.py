@@ -183,17 +183,31 @@ class TensorFlow(Backend):
             loss, losses = loss_of(outputs, model.losses)
         return tape.gradient(loss, model.trainable_variables), outputs, losses
 
-    def apply_gradients(self, model: keras.Model, gradients: list[Tensor]) -> None:
-        optimizer = inner_optimizer(model.optimizer)
-        accumulates = optimizer.gradient_accumulation_steps
-        clips = any(getattr(optimizer, name) for name in CLIPPING)
+    def gradients_of(
+        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+    ) -> tuple[list[Tensor], Any]:
+        with tf.GradientTape() as tape:
+            loss, others = loss_of()
+        return tape.gradient(loss, weights), others
+
+    def apply_gradients(
+        self, optimizer: keras.Optimizer, weights: Variables, gradients: list[Tensor]
+    ) -> None:
+        # As on JAX, a weight that the loss does not depend on has a gradient of 0.
+        gradients = [
+            tf.zeros(weight.shape, weight.dtype) if gradient is None else gradient
+            for weight, gradient in zip(weights, gradients, strict=True)
+        ]
+        inner = inner_optimizer(optimizer)
+        accumulates = inner.gradient_accumulation_steps
+        clips = any(getattr(inner, name) for name in CLIPPING)
         # Loss scaling looks for overflow in one replica's gradients only.
-        looks_for_overflow = optimizer is not model.optimizer and self.replicas > 1
+        looks_for_overflow = inner is not optimizer and self.replicas > 1
         if accumulates or clips or looks_for_overflow:
             dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
             replicas = tf.distribute.get_replica_context()
             gradients = replicas.all_reduce("sum" if accumulates else "mean", dense)
-        model.optimizer.apply(gradients, model.trainable_variables)
+        optimizer.apply(gradients, weights)
 
     def adapt_optimizer(self, optimizer: keras.Optimizer) -> None:
         optimizer = inner_optimizer(optimizer)
@@ -219,6 +233,12 @@ class TensorFlow(Backend):
 
     def total(self, value: Tensor) -> Tensor:
         return tf.distribute.get_replica_context().all_reduce("sum", value)
+
+    def gather(self, share: Tensor) -> Tensor:
+        replicas = tf.distribute.get_replica_context()
+        if replicas.num_replicas_in_sync == 1:
+            return share
+        return tf.ensure_shape(replicas.all_gather(share, 0), (None, *share.shape[1:]))
 
     def whole_batch_size(self, share: Tensor) -> Tensor:
         return tf.cast(tf.shape(share)[0] * self.replicas, tf.float32)

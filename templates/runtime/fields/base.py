@@ -116,6 +116,7 @@ class Input(Field):
     missing: str | float | None = None  # "mean", "median" or a number fills the gaps
     limit: Limit | None = None  # on what `prepare` gives
     dtype: str = "float32"  # as the model takes it
+    is_drawn = False  # whether each training batch gets new normal draws for it
     takes_arrays = False  # whether a cell of its column is one
 
     def lessons(self) -> list[str]:

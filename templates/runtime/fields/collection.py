@@ -1,7 +1,8 @@
 """A model's inputs and outputs together."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,9 +28,23 @@ class Fields:
         self.inputs = {n: f for n, f in fields.items() if isinstance(f, Input)}
         self.outputs = {n: f for n, f in fields.items() if isinstance(f, Output)}
         self.are_named = UNNAMED[0] not in fields
+        self.whole, self.fed = self, tuple(self.inputs)
         for name, field in fields.items():
             field.name, field.peers = name, fields
             field.learned, field.remembered = {}, {}
+
+    def feeding(self, *names: str) -> Self:
+        """The model takes these inputs. The others are only for objectives."""
+        self.fed = names
+        return self
+
+    def for_model(self) -> Self:
+        """The same fields with only those inputs. Its `whole` has all."""
+        if self.fed == tuple(self.inputs):
+            return self
+        view = copy.copy(self)
+        view.inputs = {name: self.inputs[name] for name in self.fed}
+        return view
 
     @property
     def input(self) -> Input:

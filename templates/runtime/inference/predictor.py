@@ -15,6 +15,7 @@ from ..backend.team import TEAM
 from ..data.batches import EvalBatches
 from ..data.examples import checksum
 from ..fields.base import Columns
+from ..model.weights import without_spare_weights
 from ..training.grader import Grader
 from ..training.scorer import Scorer
 from ..training.sums import Metrics
@@ -50,10 +51,14 @@ class Predictor:
         self, loss: Any, metrics: Metrics, loss_weights: Any = None
     ) -> dict[str, Any]:
         """Print and give each metric. They must be made in the backend's scope."""
-        grader = Grader(self.backend, self.fields, loss, loss_weights)
-        with self.backend.scope():
-            scorer = Scorer(self.backend, self.model, self.fields, grader, metrics)
-        with self.backend.naming_failures():
+        parts = self.backend, self.model, self.fields.for_model()
+        if hasattr(loss, "updates"):  # objectives
+            scorer = loss.scorer(*parts, metrics)
+        else:
+            grader = Grader(self.backend, self.fields, loss, loss_weights)
+            with self.backend.scope():
+                scorer = Scorer(*parts, grader, metrics)
+        with self.backend.naming_failures(), without_spare_weights(self.model):
             scores = scorer.evaluate(self.batches)
         for name, score in scores.items():
             print(f"{name}: {score:.4f}")

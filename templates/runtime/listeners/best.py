@@ -44,6 +44,8 @@ class BestWeights(Listener):
             load_weights(run.model, path, "Restore it, or pass --fresh.")
 
     def on_period_end(self, run: RunState, logs: Logs) -> None:
+        if self.monitor not in logs:  # this phase has another objective
+            return
         score = self.sign * logs[self.monitor]
         if score < self.best_in_file:
             self.best_in_file = score

@@ -38,12 +38,14 @@ class Preview(Listener):
         size = 25 if run.batches.keep_last else min(25, len(run.batches.examples))
         batches = dataclasses.replace(run.batches, size=size, pads_last=True)
         images, targets, *_ = next(run.backend.whole_batches(batches.recipe()))
-        outputs, images = run.fields.outputs, pictures_in(run.fields, images)
+        outputs, images = run.fields.outputs, pictures_in(batches.fields, images)
         targets = unpacked(outputs, targets)
         captions = [
-            out.titles(np.asarray(targets[name])) for name, out in outputs.items()
+            out.titles(np.asarray(targets[name]))
+            for name, out in outputs.items()
+            if out.has_labels
         ]
-        titles = [" ".join(map(str, own)) for own in zip(*captions, strict=True)]
+        titles = [" ".join(str(own[at]) for own in captions) for at in range(size)]
         figure = Figure(figsize=(8, 8.5), layout="constrained")
         for index, image in enumerate(viewable(images)):
             axes = figure.add_subplot(5, 5, index + 1, xticks=[], yticks=[])

@@ -10,8 +10,8 @@ import keras
 import numpy as np
 
 from ..backend.files import reading
-from ..backend.interface import Backend
-from ..keras_private import all_layers, inner_optimizer, moving_averages, uncompiled
+from ..backend.interface import Backend, Variables
+from ..keras_private import all_layers, averages_of, inner_optimizer, uncompiled
 
 
 def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
@@ -69,20 +69,69 @@ def frozen(
             weight.trainable = False
 
 
+def networks_of(model: keras.Model) -> dict[str, keras.Model]:
+    """Its shared networks, by name. A subclass's inner network holds them."""
+    holders = (getattr(part, "shared_networks", {}) for part in (model, *model.layers))
+    return dict(next(filter(None, holders), {}))
+
+
+def spare_weights(model: keras.Model) -> list[keras.Variable]:
+    """Those of the shared networks that only an objective applies."""
+    if not (networks := networks_of(model)):
+        return []
+    holder = model if hasattr(model, "shared_networks") else model.layers[0]
+    used = {id(weight) for layer in holder.layers for weight in layer.weights}
+    held = {id(w): w for network in networks.values() for w in network.weights}
+    return [weight for key, weight in held.items() if key not in used]
+
+
+@contextlib.contextmanager
+def without_spare_weights(model: keras.Model) -> Iterator[None]:
+    """A plain loss neither trains them nor counts their penalties."""
+    spare = [weight for weight in spare_weights(model) if weight.trainable]
+    for weight in spare:
+        weight.trainable = False
+    try:
+        yield
+    finally:
+        for weight in spare:
+            weight.trainable = True
+
+
+def optimizers_of(model: keras.Model) -> list[tuple[keras.Optimizer, Variables]]:
+    """Each of a compiled model's, with the weights that it updates."""
+    if updates := getattr(model.loss, "updates", None):
+        return [(update.optimizer, update.weights) for update in updates]
+    return [(model.optimizer, model.trainable_variables)]
+
+
+def moving_averages(model: keras.Model) -> dict[int, keras.Variable]:
+    """Those that the model's optimizers keep, by the `id` of each one's weight."""
+    return {
+        id(weight): average
+        for optimizer, weights in optimizers_of(model)
+        for weight, average in zip(weights, averages_of(optimizer), strict=False)
+    }
+
+
 def take_averages(model: keras.Model) -> None:
-    """Where the optimizer keeps a moving average, make that the weights."""
-    if moving_averages(model):
-        optimizer = inner_optimizer(model.optimizer)
-        optimizer.finalize_variable_values(model.trainable_variables)
-        for variable in model.trainable_variables:
-            variable.assign(variable.numpy())  # on JAX, the two would share memory
+    """Where an optimizer keeps a moving average, make that the weights."""
+    for optimizer, weights in optimizers_of(model):
+        if averages_of(optimizer):
+            inner_optimizer(optimizer).finalize_variable_values(weights)
+            for weight in weights:
+                weight.assign(weight.numpy())  # on JAX, the two would share memory
 
 
 @contextlib.contextmanager
 def averaged(model: keras.Model, backend: Backend) -> Iterator[None]:
     """As `take_averages`, for a while."""
-    has_averages = inner_optimizer(model.optimizer).use_ema
-    variables = model.trainable_variables if has_averages else []
+    variables = [
+        weight
+        for optimizer, weights in optimizers_of(model)
+        if inner_optimizer(optimizer).use_ema
+        for weight in weights
+    ]
     backend.bring_home([*variables, *moving_averages(model).values()])
     values = [variable.numpy() for variable in variables]
     take_averages(model)

@@ -10,9 +10,8 @@ import keras
 from ..backend.checkpoint_files import Checkpoint
 from ..backend.interface import Step
 from ..data.batches import EvalBatches
-from ..fields.collection import Fields
 from ..keras_private import compiled_metrics, inner_optimizer
-from ..model.weights import averaged, require_finite, take_averages
+from ..model.weights import averaged, optimizers_of, require_finite, take_averages
 from ..record import Logs
 from .grader import of_outputs
 from .keras_contract import (
@@ -33,14 +32,6 @@ from .sums import reset, results, set_sums, variables_of
 from .trainer import Trainer
 
 
-def training_metrics(model: keras.Model, fields: Fields) -> list[keras.Metric]:
-    """A compiled model's running loss, then its metrics. Call it in the backend's scope."""
-    own = compiled_metrics(model)
-    if len(fields.outputs) > 1:
-        own = of_outputs({name: (own or {}).get(name, []) for name in fields.outputs})
-    return [model.metrics[0], *(own or [])]
-
-
 class Loop(Trainer):
     def __init__(
         self,
@@ -55,26 +46,43 @@ class Loop(Trainer):
         self.listeners, self.callbacks = listeners, callbacks
         self.logs: Logs = {}
 
-    def prepare(
-        self, frozen_weights: Sequence[keras.Variable], checkpoint: Checkpoint | None
-    ) -> None:
-        """Make every variable, then fill them from the checkpoint."""
-        run, model, metrics = self.run, self.model, self.phase.metrics
-        needed = inner_optimizer(model.optimizer).gradient_accumulation_steps or 1
-        if needed > self.phase.steps and not run.flags.smoke:
+    @staticmethod
+    def make_metrics(run: RunState) -> list[keras.Metric]:
+        """The compiled model's running loss, then its metrics."""
+        own, outputs = compiled_metrics(run.model), run.fields.outputs
+        if len(outputs) > 1:
+            with run.backend.scope():
+                own = of_outputs({name: (own or {}).get(name, []) for name in outputs})
+        return [run.model.metrics[0], *(own or [])]
+
+    def make_scorer(self, frozen_weights: Sequence[keras.Variable]) -> Scorer:
+        parts = self.backend, self.model, self.run.fields, self.grader
+        return Scorer(*parts, self.phase.metrics, frozen_weights)
+
+    def require_time_to_learn(self, optimizer: keras.Optimizer) -> None:
+        needed = inner_optimizer(optimizer).gradient_accumulation_steps or 1
+        if needed > self.phase.steps and not self.run.flags.smoke:
             problem = f"Gradients accumulate over {needed} steps, but there are only {self.phase.steps}"
             sys.exit(
                 f"{problem}, so nothing would be learned: lower that, or train longer."
             )
-        self.backend.adapt_optimizer(model.optimizer)
+
+    def prepare(
+        self, frozen_weights: Sequence[keras.Variable], checkpoint: Checkpoint | None
+    ) -> None:
+        """Make every variable, then fill them from the checkpoint."""
+        run, model = self.run, self.model
+        self.study()
+        for optimizer, _ in optimizers_of(model):
+            self.require_time_to_learn(optimizer)
+            self.backend.adapt_optimizer(optimizer)
         with self.backend.scope():
             for listener in self.listeners:
                 listener.on_phase_begin(run)
-            model.optimizer.build(model.trainable_variables)
+            for optimizer, weights in optimizers_of(model):
+                optimizer.build(weights)
             build_metrics(self.phase.extra_metrics, model, run.fields, self.grader)
-            self.scorer = Scorer(
-                self.backend, model, run.fields, self.grader, metrics, frozen_weights
-            )
+            self.scorer = self.make_scorer(frozen_weights)
         if checkpoint:
             restore(run, checkpoint)
 
@@ -92,11 +100,11 @@ class Loop(Trainer):
         """Compile a step. The result runs it on that many of the next batches."""
         run = self.run
         run_steps = self.backend.repeat_training(
-            step, run.variables(), self.sums(), self.model
+            self.for_recipe(step), run.variables(), self.sums(), self.model
         )
         if run.flags.profile:
             run_steps = profiled(run_steps, run)
-        feed = self.backend.feed(run.batches.recipe(), run.step)
+        feed = self.backend.feed(self.recipe(), run.step)
 
         def train_steps(count: int) -> None:
             began = time.perf_counter()

@@ -76,3 +76,12 @@ def exponential(factor: float, every: int) -> Decay:
         return factor ** ((step - schedule.warmup - schedule.hold) / every)
 
     return decay
+
+
+def own_decay(function: Callable[..., Tensor], *steps: int) -> Decay:
+    """The user's function of the step, and of the phase's length if it takes that."""
+
+    def decay(step: Tensor, schedule: Schedule) -> Tensor:
+        return keras.ops.cast(function(step, *steps), "float32")
+
+    return decay

@@ -1,10 +1,12 @@
 """Measuring a model, so that each real example counts exactly once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 
 from ..backend.interface import Backend, Batch, Feed, Tensor
+from ..backend.recipe import Recipe
 from ..data.batches import EvalBatches
 from ..fields.collection import Fields, packed, unpacked
 from ..record import Logs
@@ -12,13 +14,8 @@ from .grader import Grader
 from .sums import Metrics, reset, results, variables_of
 
 
-def build_metrics(
-    metrics: Metrics, model: keras.Model, fields: Fields, grader: Grader
-) -> None:
-    """Some metrics make their variables only when they first see a batch."""
-    late = [metric for metric in metrics if not isinstance(metric, keras.metrics.Mean)]
-    if not late:
-        return
+def blank_outputs(model: keras.Model, fields: Fields) -> tuple[Any, Any]:
+    """Targets and outputs of two examples, all 0."""
     inputs = keras.tree.map_structure(
         lambda x: keras.KerasTensor(x.shape, x.dtype.name), fields.blank_inputs(2)
     )
@@ -29,8 +26,18 @@ def build_metrics(
         outputs[name] = keras.ops.zeros(shape := (2, *spec.shape[1:]))
         blank = fields.outputs[name].blank_targets(shape)
         targets[name] = keras.ops.convert_to_tensor(blank)
-    with keras.StatelessScope():
-        grader.measure(late, Batch(None, packed(targets)), packed(outputs), {})
+    return packed(targets), packed(outputs)
+
+
+def build_metrics(
+    metrics: Metrics, model: keras.Model, fields: Fields, grader: Grader
+) -> None:
+    """Some metrics make their variables only when they first see a batch."""
+    late = [metric for metric in metrics if not isinstance(metric, keras.metrics.Mean)]
+    if late:
+        targets, outputs = blank_outputs(model, fields)
+        with keras.StatelessScope():
+            grader.measure(late, Batch(None, targets), outputs, {})
 
 
 class Scorer:
@@ -63,10 +70,13 @@ class Scorer:
         losses = self.grader.losses(batch, outputs, penalties)
         self.grader.measure(self.metrics, batch, outputs, losses)
 
+    def recipe_of(self, batches: EvalBatches) -> Recipe:
+        return batches.for_model().recipe()
+
     def feed_of(self, batches: EvalBatches) -> Feed:
         """It is kept between evaluations, as starting one takes longer than many steps."""
         if self.source is None or self.source[0] is not batches:
-            self.source = batches, self.backend.feed(batches.recipe())
+            self.source = batches, self.backend.feed(self.recipe_of(batches))
         return self.source[1]
 
     def evaluate(

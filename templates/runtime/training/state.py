@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
@@ -17,13 +17,14 @@ from ..fields.collection import Fields
 from ..flags import TrainingFlags
 from ..keras_private import schedule_of
 from ..model.passport import add_passport
+from ..model.weights import optimizers_of
 from ..record import Logs, Record, Spec
 from .sums import Sums
 
 
 @dataclasses.dataclass
 class Phase:
-    """One optimizer's stretch of a run.
+    """A stretch of a run that has one loss, or one list of updates.
 
     It is cut into periods, each of which ends with validation and a line of the log.
     A period is an epoch, unless the spec sets `log.every`.
@@ -35,6 +36,7 @@ class Phase:
     period: int  # in steps
     metrics: list[keras.Metric]  # the loss comes first
     extra_metrics: list[keras.Metric] = dataclasses.field(default_factory=list)
+    terms: Sequence[str] = ()  # of its objectives, as they are logged
     period_start: int = 0
     period_end: int = 0
     is_resumed: bool = False
@@ -63,7 +65,7 @@ class RunState:
         spec: Spec,
         seed: int,
     ) -> None:
-        self.flags, self.backend, self.fields = flags, backend, fields
+        self.flags, self.backend, self.fields = flags, backend, fields.for_model()
         self.spec, self.seed = spec, seed
         self.splits: list[Batches] = []
         self.step = 0
@@ -99,7 +101,9 @@ class RunState:
 
     def variables(self) -> list[keras.Variable]:
         """What a checkpoint holds: all that a step may change, but for metrics' sums."""
-        return [*self.model.variables, *self.model.optimizer.variables]
+        optimizers = [optimizer for optimizer, _ in optimizers_of(self.model)]
+        slots = [slot for optimizer in optimizers for slot in optimizer.variables]
+        return [*self.model.variables, *slots]
 
     def learning_rate(self) -> float:
         """That of the last step taken."""

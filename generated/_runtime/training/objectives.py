@@ -1,0 +1,174 @@
+"""Objectives: functions of a batch and the networks, which give the terms of a loss."""
+
+import contextvars
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import keras
+from keras import ops
+
+from ..backend.interface import Backend, Batch, Tensor, Variables
+from ..fields.base import Output
+from ..fields.collection import Fields, packed, unpacked
+from ..keras_private import added_losses
+from ..model.weights import networks_of, spare_weights
+from .draws import random_normal
+from .grader import Losses
+from .losses import example_losses, with_penalties
+
+Shared: TypeAlias = Callable[..., Any]  # a network, as an objective is given it
+Terms: TypeAlias = Any  # a tensor, or a dict of them by their logged names
+WHOLE_MODEL = "model"
+
+
+@dataclasses.dataclass
+class Update:
+    """An objective, the networks that it trains, and their optimizer.
+
+    The function asks for inputs, targets and networks by its parameters' names. `names`
+    has the spec's name for any that the script spells otherwise.
+    """
+
+    function: Callable[..., Terms]
+    trains: Sequence[str]
+    optimizer: Any = None
+    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    weights: Variables = ()  # those that it updates, once its phase has begun
+
+    @property
+    def name(self) -> str:
+        own: str = getattr(self.function, "func", self.function).__name__
+        return self.names.get(own, own)
+
+    def held_by(self, model: keras.Model) -> list[keras.Variable]:
+        """The weights of what it trains, whether or not they are frozen."""
+        networks, spare = networks_of(model), set(map(id, spare_weights(model)))
+        held = {
+            id(weight)
+            for name in self.trains
+            for weight in networks.get(name, model).weights
+            if name in networks or id(weight) not in spare
+        }
+        return [weight for weight in model.weights if id(weight) in held]
+
+
+class Outcome(NamedTuple):
+    losses: (
+        Losses  # each example's terms, and under "loss" their sum with the penalties
+    )
+    outputs: Any  # the model's, if the objective applied it to the batch's own inputs
+
+
+class Evaluation:
+    """One objective at work on one batch, or on one replica's share of it."""
+
+    def __init__(
+        self, backend: Backend, model: keras.Model, fields: Fields, batch: Batch
+    ) -> None:
+        self.backend, self.model, self.batch = backend, model, batch
+        self.tensors = unpacked(fields.whole.inputs, batch.inputs)
+        self.own_inputs = packed({name: self.tensors[name] for name in fields.fed})
+        self.rows = keras.tree.flatten(batch.inputs)[0]
+        self.gapped: dict[int, Output] = {}  # by the `id` of their targets
+        for name, targets in unpacked(fields.outputs, batch.targets).items():
+            if fields.outputs[name].has_labels:
+                self.tensors[name] = targets
+                self.gapped[id(targets)] = fields.outputs[name]
+        self.penalties: list[Tensor] = []
+        self.outputs = None
+
+    def applying(self, network: keras.Model, is_training: bool) -> Shared:
+        def apply(inputs: Any, training: bool | None = None) -> Any:
+            is_on = is_training and (
+                network.trainable if training is None else training
+            )
+            outputs = network(inputs, training=is_on)
+            self.penalties += added_losses(network)
+            if network is self.model and are_same(inputs, self.own_inputs):
+                self.outputs = outputs
+            return keras.tree.map_structure(in_float32, outputs)
+
+        return apply
+
+    def of_each_example(self, term: Tensor) -> Tensor:
+        """A term that has no row for each example counts the same for all."""
+        term = ops.cast(term, "float32")
+        if len(term.shape) and term.shape[0] == self.rows.shape[0]:
+            inner_axes = tuple(range(1, len(term.shape)))
+            means = ops.mean(term, inner_axes) if inner_axes else term
+            if term.shape[0] is not None or self.backend.replicas == 1:
+                return means
+            # TensorFlow may not know yet whether these rows are all replicas'.
+            count = ops.shape(self.rows)[0]
+            return ops.mean(ops.reshape(means, (-1, count)), 0)
+        return ops.mean(term) * ops.ones((ops.shape(self.rows)[0],))
+
+    def run(self, update: Update, is_training: bool) -> Outcome:
+        networks = {WHOLE_MODEL: self.model, **networks_of(self.model)}
+        offered: dict[str, Any] = {
+            "random_normal": random_normal,
+            "all_examples": all_examples,
+        }
+        offered |= {
+            name: self.applying(net, is_training) for name, net in networks.items()
+        }
+        offered |= self.tensors
+        arguments = {
+            name: offered[update.names.get(name, name)]
+            for name, parameter in inspect.signature(update.function).parameters.items()
+            if parameter.default is parameter.empty
+            and update.names.get(name, name) in offered
+        }
+        before = EVALUATION.set(self)
+        try:
+            result = update.function(**arguments)
+        finally:
+            EVALUATION.reset(before)
+        terms = result if isinstance(result, Mapping) else {"loss": result}
+        if not (terms and all(map(ops.is_tensor, terms.values()))):
+            sys.exit(f"{update.name} must return a tensor, or a dict of them.")
+        losses = {name: self.of_each_example(term) for name, term in terms.items()}
+        if self.batch.row_weights is not None:
+            losses = {name: x * self.batch.row_weights for name, x in losses.items()}
+        weights = [
+            weight for weight in update.held_by(self.model) if weight.regularizer
+        ]
+        self.penalties += [weight.regularizer(weight.value) for weight in weights]
+        total = with_penalties(
+            functools.reduce(ops.add, losses.values()), self.penalties
+        )
+        return Outcome(losses | {"loss": total}, self.outputs)
+
+
+EVALUATION: contextvars.ContextVar[Evaluation] = contextvars.ContextVar("evaluation")
+
+
+def are_same(first: Any, second: Any) -> bool:
+    ids = (list(map(id, keras.tree.flatten(each))) for each in (first, second))
+    return next(ids) == next(ids)
+
+
+def in_float32(tensor: Tensor) -> Tensor:
+    """Arithmetic on 16-bit outputs is unstable."""
+    is_short = keras.backend.standardize_dtype(tensor.dtype).endswith("float16")
+    return ops.cast(tensor, "float32") if is_short else tensor
+
+
+def all_examples(tensor: Tensor) -> Tensor:
+    """Its rows on every replica, so that a loss can compare an example with them all."""
+    return EVALUATION.get().backend.gather(tensor)
+
+
+def example_loss(loss: keras.Loss, y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """One value for each example. An output's missing targets count for nothing."""
+    now, known = EVALUATION.get(), None
+    if output := now.gapped.get(id(y_true)):
+        y_true, known = output.split(y_true)
+    if len(y_pred.shape) == 1:  # or Keras would take the mean over the batch
+        y_true, y_pred = ops.reshape(y_true, (-1, 1)), y_pred[:, None]
+    own = Batch(None, ops.cast(y_true, "float32"), now.batch.weights)
+    return example_losses(loss, own, in_float32(y_pred), now.backend, known)

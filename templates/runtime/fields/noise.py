@@ -1,0 +1,60 @@
+"""The input `noise`."""
+
+import sys
+import zlib
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import read_npz
+from ..data.examples import Examples
+from ..data.rows import Rows, Wanted
+from ..data.survey import Survey
+from .base import Input, Port
+from .collection import Fields
+
+
+class Noise(Input):
+    """Examples hold only a number. Outside training, each place always gets the same draws."""
+
+    is_drawn = True
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted()
+
+    def read(self, rows: Rows) -> Any:
+        return np.arange(len(rows), dtype="int32")
+
+    def as_array(self, values: Any) -> Any:
+        if values.dtype.kind == "f":  # the caller's own
+            return values
+        draws = np.random.RandomState(zlib.crc32(self.name.encode()))
+        return draws.standard_normal((len(values), *self.shape)).astype("float32")
+
+    def survey(self, training: Examples) -> Survey:
+        return {}
+
+    def ports(self, training: Examples) -> list[Port]:
+        return [
+            Port(self.name, self.as_array(training.x[:8]), "Standard normal draws.")
+        ]
+
+
+def given_noise(given: Any, fields: Fields) -> Examples:
+    """For a model that is fed nothing else: an array, or a NumPy file, of its codes."""
+    source = given if isinstance(given, str) else "the input"
+    if len(fields.inputs) > 1:
+        sys.exit("This model takes several kinds of noise, so use --samples.")
+    field = fields.input
+    values = np.asarray(
+        read_npz(given, field.name, guess=True).x if isinstance(given, str) else given
+    )
+    if (
+        values.shape[1:] != field.shape
+        or values.dtype.kind not in "iuf"
+        or not np.isfinite(values).all()
+    ):
+        sys.exit(
+            f"{source} must hold a code of {field.shape} numbers for each example."
+        )
+    return Examples(source, {field.name: values.astype("float32")})
