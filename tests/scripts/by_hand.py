@@ -123,7 +123,10 @@ def contrastive():
         DIGIT, *halving([16, 32, 64], padding="same"), layers.Flatten(), layers.Dense(64, activation="relu")
     )
     projector = stack((64,), layers.Dense(64, activation="relu"), layers.Dense(32))
-    head, adams = stack((64,), layers.Dense(10)), [keras.optimizers.Adam(2e-3), keras.optimizers.Adam(1e-2)]
+    head, adams = stack((64,), layers.Dense(10)), [
+        keras.optimizers.Adam(2e-3, epsilon=1e-4),
+        keras.optimizers.Adam(1e-2),
+    ]
 
     def picking(x):
         a, b = (ops.normalize(projector(encoder(x[view]))) for view in ("left", "right"))

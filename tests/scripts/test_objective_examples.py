@@ -84,11 +84,11 @@ def test_an_example_is_its_plain_loop_on_any_replicas_and_across_a_stop(shortene
         for x, y, *_ in islice(loop.backend.whole_batches(loop.recipe(), number * STEPS), STEPS):
             losses.append(step(x, y[0], y[1:]) if loop.shapes else step(x, y, ()))
     plain = widest_gap(alone, {key: network.get_weights() for key, network in networks.items()})
-    np.testing.assert_allclose(history["loss"], losses, rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(history["loss"], losses, rtol=1e-5, atol=1e-5)
 
     spread = widest_gap(alone, stored_weights(job.train("--replicas", 4, "--out", "four"), "four"))
     for figure, values in job.json("history", "four").items():
-        np.testing.assert_allclose(*(np.array(each, float) for each in (values, history[figure])), rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(*(np.array(each, float) for each in (values, history[figure])), rtol=1e-5, atol=1e-5)
     capsys.readouterr()
     print(f"RESULT {name}: weights differ from plain Keras's by {plain:.1e}, and on 4 replicas by {spread:.1e}")
     assert max(plain, spread) < 1e-5

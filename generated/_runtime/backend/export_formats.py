@@ -1,6 +1,7 @@
 """Writing and running SavedModel and TFLite files."""
 
 import contextlib
+import re
 import sys
 import tempfile
 import warnings
@@ -71,7 +72,9 @@ def convert_to_tflite(folder: str, signature: str) -> bytes:
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, [signature])
         return bytes(converter.convert())
     except Exception as error:
-        sys.exit(f"TFLite can't convert this model: {str(error)[-600:]}")
+        lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is n", str(error))))
+        reason = f"it lacks {', '.join(lacking)}." if lacking else str(error)[-600:]
+        sys.exit(f"TFLite can't convert this model: {reason}")
 
 
 def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -> bytes:

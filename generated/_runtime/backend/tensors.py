@@ -139,3 +139,8 @@ def trace_only(function: Callable[[Any], None], arrays: Any) -> None:
         framework.eval_shape(stateless, arrays)
     else:
         framework.function(stateless).get_concrete_function(arrays)
+
+
+def index_of_largest(x: Tensor) -> Tensor:
+    """Along the last axis. Keras's `argmax` on TensorFlow has steps that TFLite lacks."""
+    return ops.argmax(x, -1) if IS_JAX else framework.argmax(x, -1, "int32")

@@ -12,7 +12,12 @@ from ..data.gathered import Gathered, in_chunks
 from ..data.rows import Rows, Wanted
 from ..data.survey import Survey
 from ..data.text_files import text_files
-from ..data.tokenizing import compiled_tokenizer, fetch_tokenizer, learn_tokenizer
+from ..data.tokenizing import (
+    compiled_tokenizer,
+    fetch_tokenizer,
+    learn_tokenizer,
+    with_limit,
+)
 from .base import Input, Port
 
 
@@ -70,8 +75,9 @@ class Text(Input):
             self.learned.update(fetch_tokenizer(self.source, self.revision))
         else:
             texts = (text for chunk in in_chunks(training.x) for text in chunk)
-            keeps_case = self.is_predicted or self.by == "character"
-            made = learn_tokenizer(texts, self.by, self.vocabulary or 0, keeps_case)
+            made = learn_tokenizer(
+                texts, self.by, self.vocabulary or 0, self.is_predicted
+            )
             self.learned["tokenizer"] = json.dumps(made)
         self.learned["recipe"] = recipe
         if (size := self.tokenizer().get_vocab_size()) > (self.vocabulary or size):
@@ -111,8 +117,10 @@ class Text(Input):
         return Gathered(values, read, self.shape, "int32").whole_if_small()
 
     def files(self) -> dict[str, str]:
-        stored = self.learned.get("tokenizer")
-        return {f"{self.name}.tokenizer.json": stored} if stored else {}
+        if not (stored := self.learned.get("tokenizer")):
+            return {}
+        most = None if self.is_predicted else self.length
+        return {f"{self.name}.tokenizer.json": with_limit(json.loads(stored), most)}
 
     def survey(self, training: Examples) -> Survey:
         return {}
@@ -121,5 +129,5 @@ class Text(Input):
         about = (
             f"A graph can't split text, so give the ids of {self.name}.tokenizer.json"
         )
-        about += f", cut by it to {self.length} or padded with 0."
+        about += f": {self.length} of them, padded with 0."
         return [Port(self.column, np.asarray(self.as_array(training.x[:8])), about)]

@@ -32,16 +32,21 @@ WORD_START = "\u2581"
 MOST_LINES_TO_LEARN_FROM = 500_000
 
 
-def compiled_tokenizer(described: dict[str, Any], most: int | None = None) -> Any:
-    """It pads nothing, and cuts a text to `most` tokens."""
+def with_limit(described: dict[str, Any], most: int | None) -> str:
+    """As JSON. It pads nothing, and cuts a text to `most` tokens."""
     cut = {
         "direction": "Right",
         "max_length": most,
         "strategy": "LongestFirst",
         "stride": 0,
     }
-    limits = {"padding": None, "truncation": cut if most else None}
-    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(described | limits))
+    return json.dumps(
+        described | {"padding": None, "truncation": cut if most else None}
+    )
+
+
+def compiled_tokenizer(described: dict[str, Any], most: int | None = None) -> Any:
+    tokenizer = tokenizers.Tokenizer.from_str(with_limit(described, most))
     return (
         tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     )  # from 1.0
@@ -108,17 +113,32 @@ def likeliest_subwords(texts: Iterable[str], room: int) -> dict[str, Any]:
 
 
 def learn_tokenizer(
-    texts: Iterable[str], by: str, room: int, keeps_case: bool
+    texts: Iterable[str], by: str, room: int, is_predicted: bool
 ) -> dict[str, Any]:
+    """Text that is predicted keeps its case and its spaces, as they must come back."""
+    keeps_case = is_predicted or by == "character"
     form: Any = "NFC" if keeps_case else "NFKC"
+    # A word's last sigma and Turkish's dotted capital have two small forms each.
+    rules = [] if keeps_case else [("ς", "σ"), ("i\u0307", "i")]
+    if not is_predicted and by != "word":
+        rules += [
+            (r"\s+", " ") if by == "subword" else (r"\r\n", "\n"),
+            (r"\A\s+|\s+\z", ""),
+        ]
 
     def normalized() -> Iterator[str]:
         for text in texts:
             text = unicodedata.normalize(form, text)
-            # The library lowers each letter alone, so it has no final sigma.
-            yield text if keeps_case else text.replace("Σ", "σ").lower()
+            text = text if keeps_case else text.lower()
+            for pattern, content in rules:
+                text = regex.sub(pattern, content, text)
+            yield text
 
-    steps = [{"type": form}] + [{"type": "Lowercase"}] * (not keeps_case)
+    steps: list[Any] = [{"type": form}] + [{"type": "Lowercase"}] * (not keeps_case)
+    for pattern, content in rules:
+        steps.append(
+            {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+        )
     if by == "subword":
         own = likeliest_subwords(normalized(), room)
     else:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from keras import KerasTensor
 
 from ..backend.interface import Tensor
 from ..data.examples import UNNAMED, Examples
@@ -131,3 +132,7 @@ class Fields:
     def blank_inputs(self, count: int) -> Any:
         inputs = self.inputs.items()
         return packed({n: np.zeros((count, *f.shape), f.dtype) for n, f in inputs})
+
+    def blank_specs(self) -> Any:
+        inputs = self.inputs.items()
+        return packed({n: KerasTensor((2, *f.shape), f.dtype) for n, f in inputs})

@@ -11,6 +11,7 @@ from keras import ops
 from PIL import Image, ImageColor, ImageOps
 
 from ..backend.interface import Tensor
+from ..backend.tensors import index_of_largest
 from ..data.decoding import RESIZERS, open_image
 from ..data.examples import Examples, sample_of
 from ..data.images import read_image_file
@@ -176,7 +177,7 @@ class Mask(LabelGrid):
             self.learned["codes"] = [0, 255] if self.has_white else self.codes
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
-        top = ops.argmax(super().prediction(inputs, outputs), -1)
+        top = index_of_largest(super().prediction(inputs, outputs))
         return ops.cast(top, "uint8" if len(self.codes) < 256 else "int32")
 
     def top_classes(self, predictions: Any) -> Any:
@@ -212,8 +213,17 @@ class Mask(LabelGrid):
             bordered[np.ix_(*ends)]
         ]
 
+    def warn_of_unseen_parts(self, photos: Any) -> None:
+        sizes = np.array([self.photo.own_size(photos, at) for at in range(len(photos))])
+        scales = sizes / self.positions[::-1]
+        if count := np.sum(scales.min(1) < 0.99 * scales.max(1)):
+            problem = f'fit="crop" hides part of {count} images, and their masks have the first class there'
+            print(f'Warning: {problem}. State `ignore` to mark it, or use fit="pad".')
+
     def finished(self, predictions: Any, examples: Examples) -> Any:
         photos = examples.inputs[self.of]
+        if self.photo.fit == "crop" and self.ignore is None:
+            self.warn_of_unseen_parts(photos)
         return [
             Picture(functools.partial(self.drawn, classes, photos, index))
             for index, classes in enumerate(predictions)

@@ -13,6 +13,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from ..backend.files import one_line
 from ..backend.interface import Backend, Tensor
 from ..backend.optional import library_for
 from ..data.batches import EvalBatches
@@ -84,6 +85,8 @@ class Trained:
         self.read, self.columns, self.table, self.id = read, columns, table, id
         self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
         self.fed = fields.for_model()
+        if run.flags.weights:
+            self.require_fitting_model()
         mend(model, self.fed.blank_inputs(1), backend)
 
         def forward(x: Tensor) -> dict[str, Tensor]:
@@ -91,6 +94,14 @@ class Trained:
 
         self.compiled = backend.predicting(forward, model)
         self.latest: Predictor | None = None
+
+    def require_fitting_model(self) -> None:
+        """A file that `--weights` names may hold any model."""
+        try:
+            self.model.compute_output_spec(self.fed.blank_specs())
+        except ValueError as error:
+            problem = f"{self.run.weights} does not take this spec's inputs"
+            sys.exit(f"{problem}: {one_line(error)}")
 
     def on(self, examples: Examples, size: int | None = None) -> Predictor:
         """The last one is kept, so that a report and a file share their predictions.

@@ -26,7 +26,7 @@ from .exports import Exports
 SAMPLE_ROWS = 8
 EXPORT_NOTES = {
     "saved_model": "Call `serve` or the signature `serve` with a batch of each input, by name. "
-    "Text is matched whatever its letter case and the spaces around it.",
+    "A category is matched whatever its letter case and the spaces around it.",
     "tflite": "Call the signature `serve` with one row at a time. It can't change letter case "
     "or strip spaces, so give text as `values` or the training data spell it.",
 }
@@ -189,6 +189,8 @@ class NamedExports(Exports):
         tf, sample = signature.tf, signature.sample
         predictions = signature.core(*map(keras.ops.convert_to_tensor, signature.raw))
         wanted = signature.results(keras.tree.map_structure(np.asarray, predictions))
+        notes = {"notes": {kind: EXPORT_NOTES[kind] for kind in self.formats}}
+        write_json(run.folder, "export.json", signature.description(wanted) | notes)
         if "saved_model" in formats:
             with tempfile.TemporaryDirectory() as scratch:
                 signature.write(scratch, is_lite=False)
@@ -208,10 +210,6 @@ class NamedExports(Exports):
             got = {key: np.concatenate([row[key] for row in rows]) for key in wanted}
             self.compare("tflite", got, wanted)
             self.keep_tflite(run, content)
-        notes = {kind: EXPORT_NOTES[kind] for kind in self.formats}
-        write_json(
-            run.folder, "export.json", signature.description(wanted) | {"notes": notes}
-        )
 
     def compare(
         self, kind: str, got: Any, wanted: dict[str, tuple[str, Tensor]]

@@ -16,13 +16,9 @@ from .sums import Metrics, reset, results, variables_of
 
 def blank_outputs(model: keras.Model, fields: Fields) -> tuple[Any, Any]:
     """Targets and outputs of two examples, all 0."""
-    inputs = keras.tree.map_structure(
-        lambda x: keras.KerasTensor(x.shape, x.dtype.name), fields.blank_inputs(2)
-    )
     targets, outputs = {}, {}
-    for name, spec in unpacked(
-        fields.outputs, model.compute_output_spec(inputs)
-    ).items():
+    specs = model.compute_output_spec(fields.blank_specs())
+    for name, spec in unpacked(fields.outputs, specs).items():
         outputs[name] = keras.ops.zeros(shape := (2, *spec.shape[1:]))
         blank = fields.outputs[name].blank_targets(shape)
         targets[name] = keras.ops.convert_to_tensor(blank)
