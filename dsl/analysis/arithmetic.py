@@ -137,6 +137,7 @@ class Arithmetic:
             hint = "later shapes are not checked, nor whether it mixes a batch's examples"
             self._report.add(codes.UNKNOWN_SHAPE, f"the shape after `ops.{name}` is not known", span, hint)
         results = result if isinstance(result, list) else [result or Tensor(None, dtype=None)]
+        self._report.spend(span, len(results))
         if not sources:
             found: list[Any] = [
                 Fixed(

@@ -319,7 +319,9 @@ class Body:
                 self.top.spec.in_doubt.update(node.names)
             case tree.Return():
                 hint = "in a loop or a condition, give the tensor a name"
-                self.report.add(codes.MISPLACED, "`return` is only a body's last line", first_line(node.span), hint)
+                self.report.add(
+                    codes.MISPLACED, "`return` is only the last line of a body", first_line(node.span), hint
+                )
                 self.in_doubt.add("x")
             case _:
                 self.report.add(codes.MISPLACED, "this belongs at the top level of the file", first_line(node.span))

@@ -142,7 +142,9 @@ class _Unreached:
 
     def __init__(self, scope: Scope) -> None:
         self.report, self._scope = scope.report, scope
-        self.attribute = scope.attribute
+
+    def attribute(self, node: tree.Attribute) -> Val:
+        return unknown(node.span) if self._scope.tensors else replace(self._scope.attribute(node), value=UNKNOWN)
 
     def name(self, node: tree.Name) -> Val:
         return replace(self._scope.name(node), value=UNKNOWN, items=())

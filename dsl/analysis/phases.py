@@ -216,6 +216,14 @@ class PhaseReader:
         if not is_class and lacking not in (["step"], ["step", "steps"]):
             message = "a schedule's function takes `step`, and may take `steps` after it"
             self._report.add(codes.PYTHON, message, word.span, "give its other parameters by name, or defaults")
+        if (
+            is_class
+            and getattr(optimizer := self._settings.value("optimizer"), "path", "").startswith("optimizers.")
+            and optimizer.get("learning_rate")
+        ):
+            self._settings.complain(
+                codes.NO_EFFECT, "optimizer", "this rate has no effect: a schedule's class gives its own"
+            )
         return Schedule("python", call=word.setting(), takes_steps="steps" in lacking or None)
 
     def _class_weights(self, outputs: list[OutputField]) -> Any:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ..catalog import arguments, signatures
 from ..catalog.field_words import words_for
 from ..catalog.kinds import Expects, one_of
+from ..catalog.ops import op_names
 from ..catalog.sections import SECTIONS
-from ..catalog.words import WORDS, words_of
+from ..catalog.words import TENSOR_WORDS, WORDS, words_of
 
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|[=!<>]=|\S|\n""")
 _CLASS_KINDS = {
@@ -111,19 +112,20 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
     constants = [] if in_string else _words([*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"])
     line = before.rpartition("\n")[2]
     if not in_string and re.search(r"[^\W\d]\w*\.\w*$", line):
-        return _words(["size", "mask"])
+        return _words(op_names() if re.search(r"\bops\.\w*$", line) else ["size", "mask", "shape"])
     inputs = [] if in_string else _words(re.findall(r"^\s*input\s+(\w+)", whole, re.MULTILINE))
-    if frame.opener != "body" and any(each.owner == "model" for each in frames):
+    if frame.opener != "body" and any(each.owner in ("model", "objective") for each in frames):
         constants += inputs
     if len(frames) == 1 and (role := re.match(r"\s*(input|output)\s+\w+\s*=", line)):
         return _words(words_for(role[1]))
     if frame.opener != "body":
         return _in_call(frame, in_string) + constants
     section = frames[1].owner if len(frames) > 1 and frames[1].opener == "body" else ""
-    if section in ("model", "block"):
-        blocks = re.findall(r"^\s*block\s+(\w+)", whole, re.MULTILINE)
-        words = _words([*blocks, *words_of("layer"), "python", "repeat", "for", "if"])
-        return _classes("layer", "application") + words + [*inputs, *_words(["return"])] * (section == "model")
+    if section in ("model", "block", "shared", "objective"):
+        blocks = re.findall(r"^\s*(?:block|shared)\s+(\w+)", whole, re.MULTILINE)
+        words = _words([*blocks, *words_of("layer"), *TENSOR_WORDS, "ops", "python", "repeat", "for", "if", "return"])
+        classes = _classes("loss") if section == "objective" else _classes("layer", "application")
+        return classes + words + inputs * (section in ("model", "objective"))
     if section == "augment":
         return _words([*words_of("augmentation"), "python"])
     settings = SECTIONS.get(section, {})
@@ -133,5 +135,19 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
     return (
         found
         if section
-        else found + _words([*filter(None, SECTIONS), "input", "output", "let", "param", "block", "import", "extends"])
+        else found
+        + _words(
+            [
+                *filter(None, SECTIONS),
+                "input",
+                "output",
+                "let",
+                "param",
+                "block",
+                "shared",
+                "objective",
+                "import",
+                "extends",
+            ]
+        )
     )

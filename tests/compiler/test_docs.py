@@ -8,22 +8,20 @@ from pathlib import Path
 import pytest
 
 import tpugen
-from tests.docs import PAGES, blocks
+from tests.docs import PAGES, as_whole_spec, blocks
 from tests.specs import ROOT
 from tpugen.catalog.sections import COLUMN_WORDS, SECTIONS
 from tpugen.catalog.slots import METRIC_WORDS
-from tpugen.catalog.words import WORDS
+from tpugen.catalog.words import TENSOR_WORDS, WORDS
 from tpugen.cli import main
 
 MANUAL = "\n".join(each.read_text() for each in PAGES)
 
 
 @pytest.mark.parametrize("text", [each for each in blocks("tpuspec") if not each.startswith("extends")])
-def test_each_spec_checks_clean(text):
-    """A piece of a spec is laid over the digits example."""
+def test_each_spec_checks_clean(text, tmp_path):
     assert tpugen.format_spec(text) == text
-    base = "" if "\ninput " in text else 'extends "digits.tpuspec"\n'
-    assert tpugen.check(ROOT / "specs/page.tpuspec", text=base + text).diagnostics == ()
+    assert tpugen.check(tmp_path / "page.tpuspec", text=as_whole_spec(text, tmp_path)).diagnostics == ()
 
 
 def test_what_commands_print_and_what_scripts_hold(cli):
@@ -42,7 +40,13 @@ def test_what_commands_print_and_what_scripts_hold(cli):
 
 
 def test_every_word_setting_and_flag_is_documented(cli):
-    names = [*WORDS, *METRIC_WORDS, *COLUMN_WORDS, *(name for each in SECTIONS.values() for name in each)]
+    names = [
+        *WORDS,
+        *TENSOR_WORDS,
+        *METRIC_WORDS,
+        *COLUMN_WORDS,
+        *(name for each in SECTIONS.values() for name in each),
+    ]
     for command in main.list_commands(None):
         text = cli(command, "--help")
         assert "Example" in text

@@ -51,16 +51,47 @@ def test_the_commonest_words_get_the_ids():
 
 
 def test_characters_keep_their_case_and_subwords_spell_new_words():
-    assert learned(["aA\n"], by="character")("A\naB") == [[3, 2, 4, 1]]
+    assert learned(["a\nA"], by="character")("A\naB") == [[3, 2, 4, 1]]
     texts = ["walking talking walked talked jumping"] * 20
     [jumped] = learned(texts, by="subword", vocabulary=40)("Jumped")
     assert min(jumped) > 1 and [jumped] == learned(texts, by="subword", vocabulary=40)("jumped")
+
+
+def test_spaces_and_letter_case_do_not_change_the_tokens():
+    texts = ["card café ΟΔΟΣ İSTANBUL", "a b\nc"] * 20
+    ids = learned(texts, by="subword", vocabulary=60)
+    assert ids(" card\tcafé\r\n", "card\n\ncafé", "  ") == [*ids("card café") * 2, []]
+    for by in ("word", "subword"):
+        ids = learned(texts, by=by, vocabulary=60)
+        assert ids("οδος istanbul") == ids("ΟΔΟΣ İSTANBUL") and 1 not in ids("οδος istanbul")[0]
+    assert learned(texts, by="character")(" b\r\nc\n") == learned(texts, by="character")("b\nc")
+
+
+def test_the_stored_tokenizer_cuts_as_the_model_does():
+    Fields(words=(field := Text("text", 3, 9))).learn(Examples("texts", {"words": np.array(["a b c d"], object)}))
+    assert json.loads(field.files()["words.tokenizer.json"])["truncation"]["max_length"] == 3
+
+
+def test_a_whole_model_of_another_length_is_refused(project):
+    reviews()
+    model = "Embedding(words.size, 4); GlobalAveragePooling1D(); Dense(2)"
+    short, long = (
+        project(
+            named(f'input words = text("text", length={length}, vocabulary=9); {MOOD}', dataset=TABLE, model=model),
+            f"n{length}",
+        )
+        for length in (5, 7)
+    )
+    short.script.build_model().save("short.keras")
+    with pytest.raises(SystemExit, match=r"short.keras does not take this spec's inputs"):
+        long.infer("--weights", "short.keras")
 
 
 @pytest.mark.parametrize(
     "layers",
     [
         "GlobalAveragePooling1D()",
+        "x = 1 + ops.tanh(x[:, 1:, :3]) * 2; GlobalAveragePooling1D()",
         "GlobalMaxPooling1D()",
         'Conv1D(4, 3, padding="same"); MaxPooling1D(); Conv1D(4, 2); GlobalAveragePooling1D()',
         "Bidirectional(LSTM(3, return_sequences=true)); GRU(3)",

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
-from ..kinds import is_number, is_whole
+from ..kinds import LARGEST_WHOLE, is_number, is_whole
 from ..records import BATCH, SOME, Axes, Refused, Tensor
 
 Result: TypeAlias = Tensor | list[Tensor]
+MOST_AXES = 32
 _KINDS = ("bool", "int", "float")
 
 
@@ -26,6 +27,8 @@ def tensor(axes: Sequence[int | str], dtype: str | None) -> Tensor:
     if 0 in axes:
         raise Refused(f"this gives an empty tensor, of {spelled(axes)}")
     sizes = [size for size in axes[1:] if isinstance(size, int)]
+    if len(axes) > MOST_AXES or any(isinstance(size, int) and size > LARGEST_WHOLE for size in axes):
+        raise Refused(f"a tensor has at most {MOST_AXES} axes, each below 2 ** 31")
     if [BATCH, *sizes] == list(axes):
         return Tensor(tuple(sizes), dtype=dtype)
     return Tensor(None, dtype=dtype, other_axes=tuple(axes))

@@ -17,7 +17,9 @@ FLAT = ("stop_gradient", "sign", "round", "floor", "ceil", "trunc", "zeros_like"
 
 @op_rule("abs absolute negative square sign round trunc stop_gradient copy nan_to_num")
 def same_type(call: OpCall) -> Tensor:
-    return tensor(call.x.axes, None if call.x.dtype == "bool" else call.x.dtype)
+    if call.x.dtype == "bool" and call.name not in ("stop_gradient", "copy"):
+        raise Refused(f"`{call.name}` does not work on true and false alone", hint="use `ops.cast` first")
+    return tensor(call.x.axes, call.x.dtype)
 
 
 @op_rule(ACTIVATIONS + " erf erfinv rsqrt reciprocal floor ceil")

@@ -40,6 +40,7 @@ class Objectives:
         self.grader = Grader(backend, fields, dict.fromkeys(fields.outputs))
         self.shapes: dict[str, Shapes] = {}
         self.terms: list[str] = []
+        self.gathers = False
         blanks = fields.whole.blank_inputs(2), blank_outputs(model, fields)[0]
         for name, update in self.logged.items():
             self.shapes[name] = shapes_drawn(
@@ -49,8 +50,13 @@ class Objectives:
             sys.exit(f"Two terms would be logged as {min(twice)!r}: rename one.")
 
     def note_terms(self, update: Update, blanks: Any) -> None:
-        losses = self.outcome(update, Batch(*blanks), is_training=True).losses
-        self.terms += self.by_logged_name(update, losses)
+        evaluation = Evaluation(self.backend, self.model, self.fields, Batch(*blanks))
+        self.terms += self.by_logged_name(update, evaluation.run(update, True).losses)
+        self.gathers |= evaluation.has_gathered
+
+    def recipe_from(self, recipe: Recipe, shapes: Shapes, seed: int | None) -> Recipe:
+        """Among `all_examples`, a repeat would be taken for another example."""
+        return with_draws(dataclasses.replace(recipe, wraps=self.gathers), shapes, seed)
 
     def by_logged_name(self, update: Update, losses: Losses) -> Losses:
         own = {update.name: losses["loss"]} if len(self.logged) > 1 else {}
@@ -115,11 +121,6 @@ def compile_updates(
     )
 
 
-def recipe_for(recipe: Recipe, shapes: Shapes, seed: int | None) -> Recipe:
-    """Among `all_examples`, a repeat would be taken for another example."""
-    return with_draws(dataclasses.replace(recipe, wraps=True), shapes, seed)
-
-
 class ObjectiveScorer(Scorer):
     def __init__(self, objectives: Objectives, metrics: Metrics) -> None:
         self.objectives, self.updates = objectives, list(objectives.logged.values())
@@ -128,7 +129,7 @@ class ObjectiveScorer(Scorer):
         super().__init__(*parts, objectives.grader, metrics)
 
     def recipe_of(self, batches: EvalBatches) -> Recipe:
-        return recipe_for(batches.recipe(), self.shapes, None)
+        return self.objectives.recipe_from(batches.recipe(), self.shapes, None)
 
     def test_step(self, batch: Batch) -> None:
         taking_draws(self.score, self.shapes)(batch)
@@ -177,7 +178,9 @@ class ObjectiveLoop(Loop):
         return ObjectiveScorer(self.objectives, self.phase.metrics)
 
     def recipe(self) -> Recipe:
-        return recipe_for(self.run.batches.recipe(), self.shapes, self.run.seed)
+        return self.objectives.recipe_from(
+            self.run.batches.recipe(), self.shapes, self.run.seed
+        )
 
     def objective_loss(self, update: Update, batch: Batch) -> tuple[Tensor, Outcome]:
         """The loss to differentiate, as of `compute_loss`, and each example's terms."""

@@ -36,6 +36,12 @@ def text_mask(ids: Tensor) -> Tensor:
     return ops.greater_equal(last, positions)
 
 
+def never_empty(mask: Tensor) -> Tensor:
+    """As in `text_mask`, the first position counts where no other does."""
+    first = text_mask(ops.zeros_like(mask, "int32"))
+    return ops.where(ops.any(mask, 1, keepdims=True), mask, first)
+
+
 def where_text(x: Tensor, mask: Tensor, value: float = 0.0) -> Tensor:
     mask = ops.expand_dims(mask, -1) if len(x.shape) > 2 else mask
     return ops.where(mask, x, ops.full_like(x, value))
@@ -82,7 +88,7 @@ class MaskTracker:
             if len(key) > 1 and key[0] is not ... and key[1] is not ...:
                 if not isinstance(key[1], slice):
                     return outputs
-                mask = mask[:, key[1]]
+                mask = never_empty(mask[:, key[1]])
             if "int" in outputs.dtype and outputs.shape == mask.shape:
                 self.masks[id(outputs)] = outputs, mask
         if kind not in ("Transpose", "Swapaxes", "Moveaxis", "Reshape"):

@@ -79,7 +79,7 @@ class Evaluation:
                 self.tensors[name] = targets
                 self.gapped[id(targets)] = fields.outputs[name]
         self.penalties: list[Tensor] = []
-        self.outputs = None
+        self.outputs, self.has_gathered = None, False
 
     def applying(self, network: keras.Model, is_training: bool) -> Shared:
         def apply(inputs: Any, training: bool | None = None) -> Any:
@@ -160,7 +160,9 @@ def in_float32(tensor: Tensor) -> Tensor:
 
 def all_examples(tensor: Tensor) -> Tensor:
     """Its rows on every replica, so that a loss can compare an example with them all."""
-    return EVALUATION.get().backend.gather(tensor)
+    now = EVALUATION.get()
+    now.has_gathered = True
+    return now.backend.gather(tensor)
 
 
 def example_loss(loss: keras.Loss, y_true: Tensor, y_pred: Tensor) -> Tensor:
