@@ -144,8 +144,9 @@ class Body:
         return None if "ops" in self.defined_at else self.top.op_name(callee)
 
     def _global_callee(self, node: tree.Expr) -> tree.Name | None:
-        is_named = isinstance(node, tree.Call) and isinstance(node.callee, tree.Name)
-        return node.callee if is_named and node.callee.name not in self.defined_at else None  # type: ignore[union-attr, return-value]
+        if isinstance(node, tree.Call) and isinstance(node.callee, tree.Name):
+            return None if node.callee.name in self.defined_at else node.callee
+        return None
 
     def _block(self, node: tree.Expr) -> tree.Block | None:
         found = self.top.called(name) if (name := self._global_callee(node)) else None

@@ -33,10 +33,10 @@ def flows_in(value: Any) -> list[Flow] | None:
     """Of a tensor, or a flat list or map of two or more."""
     if isinstance(value, Map) and not all(isinstance(key, str) for key, _ in value):
         return None
-    items = [each for _, each in value] if isinstance(value, Map) else list(value) if isinstance(value, tuple) else None
-    if items is None:
+    if not isinstance(value, tuple):
         return [value] if isinstance(value, Flow) else None
-    return items if len(items) > 1 and all(isinstance(each, Flow) for each in items) else None
+    flows = [each for each in (dict(value).values() if isinstance(value, Map) else value) if isinstance(each, Flow)]
+    return flows if 1 < len(flows) == len(value) else None
 
 
 def _build(scope: Body, definition: tree.Network, given: dict[str, Flow], span: Span) -> Built | None:

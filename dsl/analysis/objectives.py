@@ -100,7 +100,7 @@ class Objectives:
         if (name := path.removeprefix(OBJECTIVE)) not in self._found:
             node, code = self._top.spec.definitions[name], self._code[name]
             assert isinstance(node, tree.Objective)
-            self._found[name] = code and self._traced(node, code)
+            self._found[name] = self._traced(node, code) if code else None
         return self._found[name]
 
     def _is_term(self, term: Val) -> bool:

@@ -122,7 +122,7 @@ def sliced(container: Any, bounds: list[Any]) -> Any:
         raise Impossible("a slice takes whole numbers, and its step is not 0")
     if any(isinstance(part, Made | Quantity) for part in parts(container)):
         raise Impossible("only a list of plain values or tensors can be sliced")
-    return type(container)(container[slice(*bounds)])  # type: ignore[arg-type]
+    return type(container)(container[slice(*bounds)])
 
 
 def position(container: Any, index: Any) -> int:

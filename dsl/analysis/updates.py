@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from ..catalog.applications import is_pretrained
 from ..catalog.hub import PRETRAINED
+from ..catalog.rules import parts
+from ..plan.expressions import Made
 from ..plan.model import SHARED, WHOLE_MODEL, Graph, Node
 from ..plan.reach import graphs_by_name, inside, reached_from, trained_nodes
 from ..plan.settings import Phase, Update
@@ -24,8 +26,9 @@ def _update(
     objective, made = objectives.named(named), read_optimizer(settings.report, optimizer)
     if objective is None or made is None:
         return None
-    listed = networks and (items_of(networks) if isinstance(networks.value, tuple) else (networks,))
-    trains = objective.reaches if listed is None else tuple(each.value.path.removeprefix(SHARED) for each in listed)
+    trains = objective.reaches
+    if networks is not None:
+        trains = tuple(part.path.removeprefix(SHARED) for part in parts(networks.value) if isinstance(part, Made))
     return Update(objective, trains, made.setting(), rate_of(made).setting())
 
 
@@ -84,7 +87,9 @@ def check_all_are_trained(top: TopLevel, model: Graph, phases: Sequence[Phase]) 
     trained: set[str] = set()
     frozen = [inside(model, set(phase.freeze) - {WHOLE_MODEL}) for phase in phases]
     for phase, still in zip(phases, frozen, strict=True):
-        turns = [(update.trains, update.objective.reaches) for update in phase.updates] or [([WHOLE_MODEL],) * 2]
+        turns = [(update.trains, update.objective.reaches) for update in phase.updates] or [
+            (phase.trains, phase.trains)
+        ]
         for trains, reaches in turns:
             trained |= set(inside(model, trains)) & set(reached_from(model, reaches)) - set(still)
     for name, graph in graphs_by_name(model).items():

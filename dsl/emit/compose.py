@@ -27,7 +27,8 @@ class Section:
     @property
     def with_title(self) -> str:
         """Under a comment, with the gap that black wants there."""
-        is_definition = self.text.startswith(("def ", "class ", "@"))
+        first = next((line for line in self.text.split("\n") if not line.startswith("#")), "")
+        is_definition = first.startswith(("def ", "class ", "@"))
         return f"# {self.title}\n\n\n{self.text}" if is_definition else f"# {self.title}\n\n{self.text}"
 
 

@@ -11,7 +11,8 @@ MOST_STEPS_PER_CALL = 256
 def _may_not_compile(plan: Plan) -> bool:
     metrics = [metric.make.value.path for phase in plan.phases for metric in phase.metrics]
     losses = [loss.value.path for phase in plan.phases for loss in phase.losses]
-    optimizers = [each.optimizer.value.path for phase in plan.phases for each in (phase, *phase.updates)]
+    optimizers = [phase.optimizer.value.path for phase in plan.phases]
+    optimizers += [update.optimizer.value.path for phase in plan.phases for update in phase.updates]
     has_user_code = any(":" in path for path in (*metrics, *losses, *optimizers))
     has_user_code |= any(phase.schedule and phase.schedule.call for phase in plan.phases)
     graphs = [plan.graph, *(objective.graph for objective in plan.objectives)]
@@ -37,7 +38,8 @@ def when_to_compile(plan: Plan) -> str:
 def cpu_steps_per_call(plan: Plan) -> int:
     works = [plan.graph.total("flops")]
     for phase in plan.phases:
-        of_updates = [update.objective.graph and update.objective.graph.total("flops") for update in phase.updates]
+        graphs = [update.objective.graph for update in phase.updates]
+        of_updates = [graph.total("flops") if graph else None for graph in graphs]
         works.append(sum(filter(None, of_updates)) if None not in of_updates else None)
     forward = None if None in works else max(filter(None, works), default=0)
     fitting = 8 if forward is None else _CPU_FLOPS_PER_CALL / (3 * max(forward, 1) * plan.dataset.batch.size.value)

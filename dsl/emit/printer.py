@@ -145,7 +145,7 @@ class Printer:
             case e.Conditional(chosen, condition, otherwise):
                 return ast.IfExp(self(condition), self(chosen), self(otherwise))
             case e.Slice(bounds):
-                return ast.Slice(*(bound and self(bound) for bound in bounds))
+                return ast.Slice(*(self(bound) if bound else None for bound in bounds))
             case e.Dots():
                 return ast.Constant(...)
             case e.Index(e.ShapeOf(tensor), e.Literal() | e.Unary() as index):

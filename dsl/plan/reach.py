@@ -10,7 +10,8 @@ def graphs_by_name(model: Graph) -> dict[str, Graph]:
 
 
 def _closure(model: Graph, names: Iterable[str], nodes_of: Callable[[Graph], Iterable[Node]]) -> list[str]:
-    graphs, found = graphs_by_name(model), {}
+    graphs = graphs_by_name(model)
+    found: dict[str, None] = {}
     pending = [name for name in names if name in graphs]
     while pending:
         if (name := pending.pop(0)) not in found:

@@ -68,7 +68,7 @@ def where(call: OpCall) -> Tensor:
 def clip(call: OpCall) -> Tensor:
     if not (is_number(call["x_min"]) and is_number(call["x_max"])):
         raise Refused("the bounds of `clip` are numbers", hint="use `ops.maximum` and `ops.minimum`")
-    return same_type(call)
+    return tensor(call.x.axes, None if call.x.dtype == "bool" else call.x.dtype)
 
 
 @op_rule("cast")

@@ -59,7 +59,7 @@ class Predictor:
             with self.backend.scope():
                 scorer = Scorer(*parts, grader, metrics)
         with self.backend.naming_failures(), without_spare_weights(self.model):
-            scores = scorer.evaluate(self.batches)
+            scores: dict[str, Any] = scorer.evaluate(self.batches)
         for name, score in scores.items():
             print(f"{name}: {score:.4f}")
         return scores
