@@ -82,7 +82,7 @@ $(BIN)/python:
 
 $(VENV)/.train: EXTRAS = train
 $(VENV)/.dev: EXTRAS = dev,lsp
-$(VENV)/.all: EXTRAS = dev,lsp,train,jax
+$(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep
 $(VENV)/.tpu: EXTRAS = tpu
 $(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"

@@ -30,6 +30,7 @@ from .report import PastLimit, Report
 from .scoring import Scoring
 from .settings import Settings
 from .sources import opening_comment, source_files
+from .sweep import read_sweep
 from .updates import check_all_are_trained, read_updates
 from .user_code import UserCode
 
@@ -220,7 +221,7 @@ class _Passes:
         notes = [
             (f"{each.role} {each.name.name}", each.comments.all) for each in fields if isinstance(each, tree.Field)
         ]
-        for section in sections:
+        for section in (each for each in sections if each.kind != "sweep"):
             notes += [
                 (f"{section.kind}.{name}".lstrip("."), each.comments.all) for name, each in section.settings.items()
             ]
@@ -228,11 +229,11 @@ class _Passes:
 
     def _plan(self) -> Plan | None:
         top, report = self.top, self._report
-        kinds = ("", "dataset", "strategy", "save", "log", "infer")
-        general, dataset, strategy, save, log, infer = (Settings(top, self._section(kind)) for kind in kinds)
+        kinds = ("", "dataset", "strategy", "save", "log", "infer", "sweep")
+        general, dataset, strategy, save, log, infer, sweep = (Settings(top, self._section(kind)) for kind in kinds)
         training = self._phases()
         lowered = lower(top, general, dataset, training)
-        for settings in (general, dataset, strategy, save, log, infer, *training):
+        for settings in (general, dataset, strategy, save, log, infer, sweep, *training):
             settings.read_all()
         data, chosen = lowered.data, devices.read_strategy(strategy)
         if data and not dataset.in_doubt("batch"):
@@ -294,7 +295,9 @@ class _Passes:
             min_keras=_oldest_keras((model.graph, phases, inferring)),
             flag_rules=tuple(report.flag_rules),
             notes=self._notes(),
+            sweep=read_sweep(sweep, readers[-1].logged or {}, saving.best),
         )
+        outputs.check_views(infer, plan)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)
         return plan

@@ -7,13 +7,13 @@ from typing import Any
 
 from ..catalog.kinds import is_number, is_whole
 from ..catalog.op_rules import apply_op
-from ..catalog.op_rules.call import MixesExamples, OpCall, spelled
+from ..catalog.op_rules.call import MixesExamples, OpCall
 from ..catalog.op_rules.elementwise import ACTIVATIONS, FLAT
 from ..catalog.op_rules.products import PRODUCTS
 from ..catalog.op_rules.reducing import ALONG, REDUCING
 from ..catalog.op_rules.reshaping import INDEXING, REARRANGING
 from ..catalog.ops import OPS, op_entry
-from ..catalog.records import UNKNOWN, Applied, Map, Refused, Tensor
+from ..catalog.records import UNKNOWN, Applied, Map, Refused, Tensor, spelled
 from ..catalog.rules import parts
 from ..diagnostics import Span
 from ..plan.expressions import Literal, Made

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..catalog import kinds, signatures
 from ..catalog.records import REQUIRED, UNKNOWN, Map, Parameter, Quantity, Tensor
@@ -20,12 +20,14 @@ from ..plan import expressions as e
 from ..plan import model as m
 from ..syntax import tree
 from . import calls, codes, limits, networks, tensor_calls
-from .arithmetic import Arithmetic
 from .constants import TopLevel, is_layer, refuse_layer
 from .expressions import evaluate, items_of
 from .graph import GraphBuilder
 from .loader import check_not_reserved, first_line, names_in
 from .values import Flow, Val, require, require_fixed, show, unknown
+
+if TYPE_CHECKING:
+    from .arithmetic import Arithmetic
 
 _ONE_INPUT = (Parameter("inputs", REQUIRED),)
 _CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Tensor | Quantity))
@@ -63,7 +65,6 @@ class Body:
         is_objective: bool = False,
     ) -> None:
         self.top, self.report, self.graph, self.is_objective = top, top.report, graph, is_objective
-        self.tensors = Arithmetic(top.report, graph) if graph else None
         self.locals, self._given, self._whole_body = dict(given), list(given), body
         self.returns = body[-1] if body and isinstance(body[-1], tree.Return) else None
         self._body = body[:-1] if self.returns else body
@@ -73,6 +74,12 @@ class Body:
         self.defined_at.setdefault("x", next(iter(given.values())).span)
         self.read = {"x"}
         self.in_doubt: set[str] = set()
+
+    @property
+    def tensors(self) -> Arithmetic | None:
+        from .arithmetic import Arithmetic  # only a spec that has some pays for the import
+
+        return Arithmetic(self.report, self.graph) if self.graph else None
 
     def name(self, node: tree.Name) -> Val:
         name = node.name

@@ -9,8 +9,9 @@ from ..plan import expressions as e
 from ..plan.settings import Batch, Dataset, Source, Split, Task
 from . import codes
 from .calls import word_argument
+from .report import Report
 from .settings import Settings
-from .values import Val, blame, show
+from .values import Val, blame, constant, show
 
 _LABEL_ARGUMENTS = ("y", "label", "target")
 _FOR_NAMED_FIELDS = {"table": "csv", "folders": "image_folder", "paired": "", "series": "", "text_file": ""}
@@ -180,11 +181,23 @@ def batch_of(val: Val) -> Batch:
     return Batch(val.setting(), isinstance(val.value, Quantity))
 
 
+def split_of(report: Report, word: Val, by: str | None) -> Split:
+    """Of `split(...)` or `folds(...)`."""
+    seed = word_argument(word, "seed")
+    stated = seed.setting() if seed.value or seed.params else None
+    if stated and by == "order":
+        blame(report, codes.NO_EFFECT, "`seed` has no effect: this is split by order", seed, "remove it")
+    if word.value.path == "split":
+        return Split(word_argument(word, "fraction").setting(), word_argument(word, "by").value, stated)
+    count = word.value.get("n")
+    return Split(constant(1 / count, word.span).setting(), by, stated, count)
+
+
 def _held_out(settings: Settings, name: str, task: Task) -> Any:
     val = settings[name]
     if val.value is None:
         return None
-    if val.value.path != "split":
+    if val.value.path not in ("split", "folds"):
         return _source(val, task, settings["source"])
     by = word_argument(val, "by")
     if by.value not in (None, "order") and settings.value("source").path not in ("csv", "image_csv"):
@@ -195,7 +208,7 @@ def _held_out(settings: Settings, name: str, task: Task) -> Any:
             by,
             'use by="order", or leave it out',
         )
-    return Split(word_argument(val, "fraction").setting(), by.value)
+    return split_of(settings.report, val, by.value)
 
 
 def _has_short_sources(settings: Settings) -> bool:

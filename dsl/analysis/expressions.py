@@ -67,7 +67,7 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
         case tree.Unary():
             operand = evaluate(scope, node.operand)
             unary = e.Unary(node.operator, operand.expr)
-            if scope.tensors and isinstance(operand.value, Tensor):
+            if isinstance(operand.value, Tensor) and scope.tensors:
                 return Val(scope.tensors.operator(node.operator, [operand], node.span), unary, node.span)
             return _compute(scope, node.span, unary, [operand], lambda: operators.unary(node.operator, operand.value))
         case tree.Binary() if node.operator in ("and", "or"):
@@ -75,7 +75,7 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
         case tree.Binary():
             left, right = evaluate(scope, node.left), evaluate(scope, node.right)
             binary = e.Binary(node.operator, left.expr, right.expr)
-            if scope.tensors and any(isinstance(each.value, Tensor) for each in (left, right)):
+            if any(isinstance(each.value, Tensor) for each in (left, right)) and scope.tensors:
                 return Val(scope.tensors.operator(node.operator, [left, right], node.span), binary, node.span)
             return _compute(
                 scope,
@@ -223,7 +223,7 @@ def _index(scope: Scope, node: tree.Index) -> Val:
     key, written, held = map(list, zip(*(_subscript(scope, part) for part in node.indices), strict=True))
     expr = e.Index(container.expr, e.TupleOf(tuple(written)) if written[1:] else written[0])
     vals = [val for part in held for val in part]
-    if scope.tensors and isinstance(container.value, Tensor):
+    if isinstance(container.value, Tensor) and scope.tensors:
         for val in vals:
             require_fixed(scope.report, val, "an index")
         is_known = all(val.is_known for val in vals)

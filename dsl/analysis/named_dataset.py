@@ -8,7 +8,7 @@ from ..plan import expressions as e
 from ..plan.settings import Dataset, Source, Split
 from . import codes
 from .calls import word_argument
-from .dataset import batch_of
+from .dataset import batch_of, split_of
 from .declarations import format_problem
 from .settings import Settings
 from .values import Val, blame
@@ -73,11 +73,13 @@ def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
     val = settings[name]
     if val.value is None:
         return None
-    if val.value.path == "split":
-        by = word_argument(val, "by")
-        if source and source.kind in ("series", "text_file") and by.value not in (None, "order"):
+    if val.value.path in ("split", "folds"):
+        by, kind = word_argument(val, "by"), source.kind if source else ""
+        if kind == "text_file" and val.value.path == "folds":
+            settings.complain(codes.CONFLICT, name, "one running text has no folds", "use `split(0.1)`")
+        elif source and kind in ("series", "text_file") and by.value not in (None, "order"):
             blame(settings.report, codes.CONFLICT, f"`{source.kind}(...)` is always split by order", by, "remove `by`")
-        return Split(word_argument(val, "fraction").setting(), word_argument(val, "by").value)
+        return split_of(settings.report, val, "order" if kind in ("series", "text_file") else by.value)
     if (found := _source(settings, name)) and found == source:
         hint = "name another split or file, or use `split(0.2)`"
         settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)

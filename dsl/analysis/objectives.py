@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..catalog.op_rules.call import spelled
-from ..catalog.records import BATCH, UNKNOWN, Map
+from ..catalog.records import BATCH, UNKNOWN, Map, spelled
 from ..catalog.rules import parts
 from ..catalog.slots import OBJECTIVE
 from ..plan import expressions as e

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..plan.fields import InputField, OutputField
+from ..plan.plan import Plan
 from ..plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Monitor, Phase, Save, TensorBoard
 from . import codes
 from .calls import word_argument
@@ -154,7 +155,7 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
     is_scored = on and (getattr(getattr(data, on), "labelled", True) or outputs[0].is_the_input)
     # Only the file itself tells whether a named field's test data has targets.
     may_lack_labels = on == "test" and (not is_scored or (data.task is None and outputs[0].has_labels))
-    also_on_validation = bool(may_lack_labels and data.validation)
+    also_on_validation = bool((may_lack_labels and data.validation) or (on == "test" and data.folds))
     if on and getattr(data, on) is None:
         settings.complain(codes.CONFLICT, "on", f"there is no {on} data", f"add `{on}` to `dataset`")
     elif not (is_scored or also_on_validation):
@@ -174,4 +175,23 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
         settings.optional("output"),
         tuple(settings.value("columns") or _default_columns(outputs)),
         also_on_validation,
+        tuple(dict.fromkeys(settings.value("views") or ())),
     )
+
+
+def check_views(settings: Settings, plan: Plan) -> None:
+    images = [field for field in plan.fed_inputs if field.kind == "image"]
+    unclear = [output for output in plan.outputs if output.kind == "array" and len(output.shape or ()) > 1]
+    if not plan.infer.views:
+        return
+    if not images:
+        problem = "views are of images, and the model takes none"
+    elif "rotate_90" in plan.infer.views and (oblong := [each for each in images if each.shape[0] != each.shape[1]]):
+        problem = f"an image of {oblong[0].shape[:2]} has another shape once it is turned"
+    elif not plan.outputs[0].has_labels or plan.phases[-1].updates:
+        problem = "views need a model that has targets and a plain loss"
+    elif unclear:
+        problem = f"it is unclear whether `{unclear[0].name}` turns with the image"
+    else:
+        return
+    settings.complain(codes.CONFLICT, "views", problem, "remove it")

@@ -7,9 +7,8 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ..catalog import kinds, signatures
-from ..catalog.op_rules.call import spelled
 from ..catalog.ops import op_entry, op_names
-from ..catalog.records import BATCH, REQUIRED, UNKNOWN, WHOLE_BATCH, Applied, Parameter, Quantity, Tensor
+from ..catalog.records import BATCH, REQUIRED, UNKNOWN, WHOLE_BATCH, Applied, Parameter, Quantity, Tensor, spelled
 from ..catalog.rules import parts
 from ..catalog.slots import OBJECT_KINDS
 from ..catalog.words import TENSOR_WORDS

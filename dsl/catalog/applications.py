@@ -30,6 +30,15 @@ def _variant(application: Made) -> Any:
     return _data().get(" ".join([_name(application), *options]))
 
 
+def traced_variants() -> list[tuple[str, dict[str, Any]]]:
+    """Each application, with the options of every width that is known."""
+    found = []
+    for name, *options in map(str.split, _data()):
+        pairs = (option.split("=") for option in options)
+        found.append((name, {key: json.loads(value.lower()) for key, value in pairs}))
+    return found
+
+
 def is_pretrained(layer: Made) -> bool:
     return layer.path.startswith("applications.") and argument(layer, "weights") is not None
 

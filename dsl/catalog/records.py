@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Final, Literal, TypeAlias
@@ -70,6 +71,10 @@ class Map(tuple[tuple[object, object], ...]):
 # The sizes that are not numbers: one replica's examples, all replicas' examples, and any other.
 BATCH, WHOLE_BATCH, SOME = "batch", "all examples", "?"
 Axes: TypeAlias = tuple[int | str, ...]
+
+
+def spelled(axes: Sequence[int | str]) -> str:
+    return f"({', '.join(map(str, axes))}{',' * (len(axes) == 1)})"
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     },
     "dataset": {
         "source": Slot(_SOURCE, tunable=True),
-        "validation": Slot(_SOURCE | k.word("split") | k.NONE, None, True),
+        "validation": Slot(_SOURCE | k.word("split", "folds") | k.NONE, None, True),
         "test": Slot(_SOURCE | k.NONE, None, True),
         "shape": Slot(k.list_of(k.COUNT) | k.NONE, None),
         "classes": Slot(CLASSES | k.NONE, None),
@@ -106,5 +106,13 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
         "columns": Slot(k.map_of(_CONTENT) | k.NONE, None),
+        "views": Slot(k.list_of(k.one_of("flip_horizontal", "flip_vertical", "rotate_90")) | k.NONE, ()),
+    },
+    "sweep": {
+        "over": Slot(
+            k.map_of(replace(k.list_of(k.ANYTHING), words="a list") | k.word("range", "log_range")) | k.NONE, None
+        ),
+        "goal": Slot(k.word("lowest", "highest") | k.NONE, None),
+        "trials": Slot(k.whole(1, 100_000), 20),
     },
 }

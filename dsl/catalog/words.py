@@ -62,6 +62,7 @@ _TIME = Slot(Expects('a time such as "2024-03-01 12:00"', _is_time) | k.NUMBER |
 _AMOUNT = Slot(k.FRACTION, tunable=True)
 _ALPHA = Slot(k.POSITIVE, 0.2, True)
 _SIDES = {"height": Slot(k.COUNT), "width": Slot(k.COUNT)}
+_SPLITTING = {"by": Slot(_NAME_OR_NONE, None), "seed": Slot(k.whole(0), 0, True)}
 _SHAPING = {
     "warmup": _DELAY,
     "hold": _DELAY,
@@ -169,7 +170,14 @@ WORDS = {
     "split": Word(
         "split",
         "Hold out a share of the source",
-        {"fraction": Slot(k.SHARE, tunable=True), "by": Slot(_NAME_OR_NONE, None)},
+        {"fraction": Slot(k.SHARE, tunable=True), **_SPLITTING},
+    ),
+    "folds": Word(
+        "split", "Hold out each of `n` parts of the source in turn", {"n": Slot(k.whole(2, 1000)), **_SPLITTING}
+    ),
+    "range": Word("sweep", "Any number between two, or any whole one", {"low": Slot(k.NUMBER), "high": Slot(k.NUMBER)}),
+    "log_range": Word(
+        "sweep", "As `range`, evenly on a logarithmic scale", {"low": Slot(k.POSITIVE), "high": Slot(k.POSITIVE)}
     ),
     "random_flip": _augmentation(
         "moves",

@@ -9,7 +9,21 @@ import click
 from ..api import SpecError
 from .messages import Unusable, print_diagnostics
 
-_COMMANDS = ("init", "check", "build", "run", "explain", "audit", "verify", "fmt", "diff", "lsp")
+_COMMANDS = (
+    "init",
+    "import",
+    "check",
+    "build",
+    "run",
+    "sweep",
+    "compare",
+    "explain",
+    "audit",
+    "verify",
+    "fmt",
+    "diff",
+    "lsp",
+)
 
 
 class _Commands(click.Group):
@@ -17,7 +31,8 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
-        return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
+        module = {"import": "import_model"}.get(cmd_name, cmd_name)
+        return import_module(f".{module}", __name__).command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):  # a spec may hold what the terminal can't show

@@ -7,13 +7,16 @@ from pathlib import Path
 import click
 
 from .. import api
+from ..plan.plan import Plan
 from .build import build_specs
 from .messages import Unusable, has_jax_alone, require_extra
 from .project import load_config
 
 _FOR_TRAINING = ("--init-from", "--resume-from", "--fresh", "--smoke", "--profile")
 _FOR_INFERENCE = ("--weights", "--input", "--output")
-_FOR_GENERATING = ("--prompt", "--length", "--temperature")  # unless a param has the name
+# These two give way to a param of the same name.
+_FOR_GENERATING = ("--prompt", "--length", "--temperature", "--samples")
+_FOLD = "--fold"
 
 
 def route(flags: Sequence[str], params: Sequence[str] = ()) -> tuple[list[str], list[str]]:
@@ -30,6 +33,13 @@ def route(flags: Sequence[str], params: Sequence[str] = ()) -> tuple[list[str], 
         if name not in _FOR_TRAINING:
             inference.append(f"--run{sign}{value}" if is_folder else word)
     return training, inference
+
+
+def require_backend(plan: Plan) -> None:
+    backend = plan.strategy.backend
+    if backend == "tensorflow" and has_jax_alone():
+        raise Unusable('tensorflow is not installed: install it, or set `backend = "jax"` in `strategy`')
+    require_extra("jax" if backend == "jax" else "train", backend, "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
 
 
 def _run_script(script: Path, flags: list[str]) -> None:
@@ -57,19 +67,17 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
       tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
     """
     plan = api.plan_of(api.check(spec))
-    backend = plan.strategy.backend
-    if backend == "tensorflow" and has_jax_alone():
-        raise Unusable('tensorflow is not installed: install it, or set `backend = "jax"` in `strategy`')
-    require_extra("jax" if backend == "jax" else "train", backend, "keras", "sklearn", "PIL", "pyarrow", "matplotlib")
+    require_backend(plan)
     if not build_specs([spec], None):
         raise SystemExit(1)
     params = [constant.name for constant in plan.constants if constant.is_param]
     folder, (training, inference) = Path(load_config().out, plan.name), route(flags, params)
     _run_script(folder / "train.py", training)
     names = {each.partition("=")[0] for each in flags}
-    if names & {"--smoke", "--help", "-h"}:
+    if names & {"--smoke", "--help", "-h"} or (_FOLD in names and "fold" not in params):
         return
-    if plan.infer.on is None and not names & {"--input", "--prompt"}:
-        click.echo(f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} --input PATH")
+    if plan.infer.on is None and not names & {"--input", "--prompt", "--samples"}:
+        flag = "--samples 64" if plan.is_generator else "--input PATH"
+        click.echo(f"There is no validation or test data. To predict, run: python {folder / 'infer.py'} {flag}")
     elif plan.save.model or plan.save.best or "--weights" in names:
         _run_script(folder / "infer.py", inference)

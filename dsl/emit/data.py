@@ -38,17 +38,32 @@ def _encoded(script: Script, source: Source, group: str | None = None) -> ast.ex
     return call("fields.encode", read)
 
 
-def _split(script: Script, split: Split) -> ast.expr:
-    examples, fraction = ast.Name("examples"), script.settings.named("VALIDATION_FRACTION", split.fraction)
-    if (kind := script.plan.dataset.source.kind) in ("series", "text_file"):
-        return call("split_in_time" if kind == "series" else "split_tail", examples, fraction)
-    if split.by:
-        return call("split_tail" if split.by == "order" else "split_groups", examples, fraction)
+def _strata(script: Script) -> ast.expr | None:
     outputs = script.plan.outputs
     labels = [literal(output.name) for output in outputs if output.is_one_class and not output.positions]
     pattern = "examples.y" if len(outputs) == 1 else "examples.targets[name]"
-    strata = expression(pattern, name=labels[0]) if labels else None
-    return call("split_at_random", examples, fraction, strata=strata)
+    return expression(pattern, name=labels[0]) if labels else None
+
+
+def folds_code(script: Script) -> ast.expr | None:
+    count = script.plan.dataset.folds
+    return script.settings.define("FOLDS", literal(count)) if count else None
+
+
+def _split(script: Script, split: Split) -> ast.expr:
+    examples, kind = ast.Name("examples"), script.plan.dataset.source.kind
+    seed = script.settings.named("SPLIT_SEED", split.seed) if split.seed else None
+    if split.folds:
+        which = examples, ast.Name("fold"), folds_code(script)
+        if split.by == "order":
+            return call("fold_in_time" if kind == "series" else "fold_in_order", *which)
+        return call("fold_of_groups" if split.by else "fold_at_random", *which, strata=_strata(script), seed=seed)
+    fraction = script.settings.named("VALIDATION_FRACTION", split.fraction)
+    if kind in ("series", "text_file") or split.by == "order":
+        return call("split_in_time" if kind == "series" else "split_tail", examples, fraction)
+    if split.by:
+        return call("split_groups", examples, fraction, seed=seed)
+    return call("split_at_random", examples, fraction, strata=_strata(script), seed=seed)
 
 
 def _finished(script: Script, examples: ast.expr) -> ast.expr:
@@ -72,7 +87,8 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
         body.append(statement("fields.learn(training)"))
     splits = [_finished(script, ast.Name(name)) for name in ("training", "validation")]
     body.append(ast.Return(ast.Tuple(splits) if validation else splits[0]))
-    add_function(script, "load_data", "fields: Fields", "tuple[Examples, Examples]" if validation else "Examples", body)
+    parameters = "fields: Fields" + ", fold: int = 0" * bool(isinstance(validation, Split) and validation.folds)
+    add_function(script, "load_data", parameters, "tuple[Examples, Examples]" if validation else "Examples", body)
 
 
 def add_load_examples(script: Script, source: Source, name: str) -> ast.Call:
@@ -116,3 +132,7 @@ def add_read_input(script: Script) -> ast.expr:
     else:
         add_function(script, "read_input", "path: str, fields: Fields", "Examples", _read_input_body(script))
     return script.reference("read_input")
+
+
+def load_data_call(script: Script, fold: str) -> ast.Call:
+    return script.call("load_data", FIELDS, *[expression(fold)] * bool(script.plan.dataset.folds))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..plan.settings import Source, Split
 from .code import assign, call, expression, list_of, literal, statement, unless
 from .compiling import loss_code, loss_weights_code, metric_items
-from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input
+from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input, folds_code, load_data_call
 from .entry import connect, default_params, fetch_params, read_flags
 from .model import add_model, custom_objects
 from .objectives import add_objectives, update_code
@@ -60,7 +60,7 @@ def _add_fields(script: Script) -> list[ast.stmt]:
         add_load_data(script, split if isinstance(split, Split) else None)
     if not learns:
         return []
-    teach = statement("if not run.teach(fields): load", load=script.call("load_data", FIELDS))
+    teach = statement("if not run.teach(fields): load", load=load_data_call(script, "run.fold"))
     return [assign("fields", script.call("make_fields")), teach]
 
 
@@ -68,6 +68,9 @@ def _add_splits(script: Script) -> dict[str, ast.expr]:
     """Gives the code that loads each of those splits."""
     found: dict[str, ast.expr] = {}
     for name, source in _held_out(script).items():
+        if isinstance(source, Split) and source.folds:
+            found[name] = call("out_of_fold", ast.Name("trained"), script.reference("load_data"))
+            continue
         if isinstance(source, Split):
             load = script.call("load_data", FIELDS)
             examples: ast.expr = call("trained.run.held_out", ast.Starred(load))
@@ -161,6 +164,14 @@ def _table_columns(script: Script) -> dict[str, ast.expr | None]:
     return {"table": list_of([given_code(script, by_kind["image_csv"], "file")])} if "image_csv" in by_kind else {}
 
 
+def _views(script: Script) -> ast.expr | None:
+    plan = script.plan
+    images = [field.name for field in plan.fed_inputs if field.kind == "image"]
+    turning = [output.name for output in plan.outputs if output.kind == "image" or len(output.positions) == 2]
+    made = call("Views", literal(list(plan.infer.views)), literal(images), unless([], turning))
+    return script.settings.define("VIEWS", made) if plan.infer.views else None
+
+
 def _load_model(script: Script) -> ast.expr:
     plan = script.plan
     # Loaded whole, a subclass from an older file would be made with the default params.
@@ -177,13 +188,16 @@ def write_infer(script: Script) -> None:
     add_model(script)
     reports = _is_scored(script) or plan.infer.also_on_validation
     add_objectives(script, plan.phases[-1].objectives if reports else ())
-    model, backend = _load_model(script), connect(script, flags="run.flags")
+    model = _load_model(script)
+    backend = expression("run.backend or new", new=connect(script, flags="run.flags"))
     columns = script.settings.define("COLUMNS", literal(dict(plan.infer.columns)))
     parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]
     if not fields:
         parts[-1] = script.call("make_fields")
-    trained = call("Trained", *parts, size, read, columns, **_table_columns(script))
-    decorator = call("opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script))
+    trained = call("Trained", *parts, size, read, columns, **_table_columns(script), views=_views(script))
+    decorator = call(
+        "opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script), folds=folds_code(script)
+    )
     params = fetch_params("run", [backend, model, *fields, trained])
     script.add("Main", _Load(params, backend, model, fields, trained, decorator))
     if reports:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..plan import expressions as e
 from .augment import add_augment
 from .code import assign, call, expression, unless
-from .data import FIELDS, add_fields, add_load_data
+from .data import add_fields, add_load_data, folds_code, load_data_call
 from .entry import connect, fetch_params, read_flags
 from .flag_rules import add_flag_rules
 from .model import add_model
@@ -28,6 +28,7 @@ class _Main(Template):
     load: ast.stmt
     run: ast.expr
     train: ast.expr
+    folds: ast.expr | None
 
 
 def _run(script: Script, seed: ast.expr) -> ast.expr:
@@ -39,7 +40,8 @@ def _run(script: Script, seed: ast.expr) -> ast.expr:
     every = plan.log.every
     if (every.unit, every.amount.expr) != ("epochs", e.Literal(1)):
         options[f"log_{every.unit}"] = script.settings.amount(every, "LOG_")
-    return call("Run", *map(expression, ("flags", "backend", "fields", "SPEC")), seed, **options)
+    flags = "fold_flags" if plan.dataset.folds else "flags"
+    return call("Run", *map(expression, (flags, "backend", "fields", "SPEC")), seed, **options)
 
 
 def write_train(script: Script) -> None:
@@ -52,10 +54,10 @@ def write_train(script: Script) -> None:
     add_objectives(script, plan.objectives)
     add_train(script, augment)
     splits = ["training", "validation"] if validation else ["training"]
-    fields, load = script.call("make_fields"), assign(", ".join(splits), script.call("load_data", FIELDS))
+    fields, load = script.call("make_fields"), assign(", ".join(splits), load_data_call(script, "run.fold"))
     backend, run = connect(script, when_to_compile(plan)), _run(script, seed)
     train = script.call("train", *map(ast.Name, ["run", *splits]))
     checks = add_flag_rules(script)
     params = [*fetch_params("flags", [*checks, backend, seed, fields, load, run, train]), *checks]
-    flags = read_flags(script, "training_flags", plan.strategy.device)
-    script.add("Main", _Main(flags, params, backend, seed, fields, load, run, train))
+    flags = read_flags(script, "training_flags", plan.strategy.device, folds=folds_code(script))
+    script.add("Main", _Main(flags, params, backend, seed, fields, load, run, train, folds_code(script)))

@@ -34,7 +34,7 @@ def _hashed_form(value: object) -> object:
         case Source():
             return {"kind": value.kind, "arguments": value.arguments, "labelled": value.labelled}
         case Split():
-            return {"fraction": value.fraction, "by": value.by}
+            return {"fraction": value.fraction, "by": value.by} | _stated(seed=value.seed, folds=value.folds)
         case Batch():
             return {"size": value.size, "per_replica": value.per_replica}
         case Duration():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from .expressions import Expr, Value
 from .fields import InputField, OutputField
 from .model import Comments, Graph, Program
-from .settings import Augmentation, Dataset, Infer, Log, Objective, Phase, Save, Strategy
+from .settings import Augmentation, Dataset, Infer, Log, Objective, Phase, Save, Strategy, Sweep
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ class Plan:
     min_keras: tuple[int, int]  # the oldest Keras that has all that the spec uses
     notes: tuple[tuple[str, Comments], ...] = ()  # comments on settings, by dotted name
     flag_rules: tuple[FlagRule, ...] = ()
+    sweep: Sweep | None = None
     title: Comments = field(default=(), compare=False)  # the spec's opening comment
     files: tuple[SourceFile, ...] = field(default=(), compare=False)  # the spec comes first
 

@@ -60,6 +60,8 @@ class Source:
 class Split:
     fraction: Value[float]
     by: str | None  # None: at random, "order": the tail, else a column of groups
+    seed: Value[int] | None = None  # None: 0
+    folds: int | None = None  # with these, the fraction is that of one
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Dataset:
     @property
     def sources(self) -> tuple[Source, ...]:
         return tuple(each for each in (self.source, self.validation, self.test) if isinstance(each, Source))
+
+    @property
+    def folds(self) -> int | None:
+        return self.validation.folds if isinstance(self.validation, Split) else None
 
     @property
     def category_columns(self) -> int:
@@ -256,3 +262,19 @@ class Infer:
     output: Value[str | bool] | None  # true: the run folder
     columns: tuple[tuple[str, str], ...]  # (heading, content)
     also_on_validation: bool = False  # beside a test set, which may have no labels
+    views: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    is_log: bool
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Sweep:
+    over: tuple[tuple[str, Range | tuple[str, ...]], ...]  # by constant; a choice is a spec's text
+    goal: Monitor
+    trials: int

@@ -30,7 +30,7 @@ def _consequences(found: dict[str, Any]) -> list[tuple[str, str]]:
     return lines
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
@@ -42,13 +42,13 @@ def as_text(comparisons: list[dict[str, Any]]) -> str:
             values = " -> ".join(filter(None, [each["old"], each["new"]]))
             lines.append(f"  {_MARKS[each['kind']]} {each['what']}: {values}")
         lines += [f"  {title}: {text}" for title, text in _consequences(found)] + [""]
-    return "\n".join(map(_printable, lines[:-1])) or "No change in meaning."
+    return "\n".join(map(printable, lines[:-1])) or "No change in meaning."
 
 
-def _cell(text: str | None) -> str:
+def code_cell(text: str | None) -> str:
     """Inside <code>, with punctuation as entities, nothing can link, mention or break the table."""
     escaped = re.sub(
-        r"[^\w ,.=()/-]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"&#{ord(found[0])};", _printable(text or "")
+        r"[^\w ,.=()/-]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"&#{ord(found[0])};", printable(text or "")
     )
     return f"<code>{escaped}</code>" if escaped else ""
 
@@ -56,15 +56,15 @@ def _cell(text: str | None) -> str:
 def as_markdown(comparisons: list[dict[str, Any]]) -> str:
     lines = []
     for found in comparisons:
-        lines += [f"### {_cell(found['spec'])}", "", "| | what | before | after |", "|---|---|---|---|"]
+        lines += [f"### {code_cell(found['spec'])}", "", "| | what | before | after |", "|---|---|---|---|"]
         lines += [
-            f"| {each['kind']} | {_cell(each['what'])} | {_cell(each['old'])} | {_cell(each['new'])} |"
+            f"| {each['kind']} | {code_cell(each['what'])} | {code_cell(each['old'])} | {code_cell(each['new'])} |"
             for each in found["changes"]
         ]
         lines += [
             "",
             *(
-                f"- **{title}:** {_cell(text) if title == 'learning rate' else text}"
+                f"- **{title}:** {code_cell(text) if title == 'learning rate' else text}"
                 for title, text in _consequences(found)
             ),
             "",

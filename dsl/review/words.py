@@ -10,7 +10,19 @@ from ..plan.expressions import Made, Value
 from ..plan.fields import InputField, OutputField
 from ..plan.model import Node
 from ..plan.plan import Plan
-from ..plan.settings import Augmentation, Batch, Duration, Metric, Monitor, Objective, Phase, Schedule, Source, Update
+from ..plan.settings import (
+    Augmentation,
+    Batch,
+    Duration,
+    Metric,
+    Monitor,
+    Objective,
+    Phase,
+    Schedule,
+    Source,
+    Split,
+    Update,
+)
 from ..plan.user_code import code_of
 
 
@@ -20,6 +32,11 @@ class _Formula(str):
 
 def _call(name: str, arguments: Any) -> str:
     return f"{name}({', '.join(f'{key}={spell(value)}' for key, value in arguments)})"
+
+
+def _stated(value: Any, *but: str) -> list[tuple[str, Any]]:
+    pairs = ((each.name, getattr(value, each.name)) for each in fields(value) if each.name not in but)
+    return [(name, each) for name, each in pairs if each not in (None, ())]
 
 
 def spell(value: Any) -> str:
@@ -34,6 +51,8 @@ def spell(value: Any) -> str:
             return spell(value.size) + " per replica" * value.per_replica
         case Source(kind=name) | Augmentation(name=name):
             return spell(value.arguments[0][1]) if name == "python" else _call(name, value.arguments)
+        case Split(folds=int(count)):
+            return _call("folds", [("n", count), *_stated(value, "fraction", "folds")])
         case Update():
             optimizer, trains = value.optimizer.value, ", ".join(value.trains)
             rated = Made(
@@ -56,13 +75,12 @@ def spell(value: Any) -> str:
             return f"{value:.15g}"
     if not is_dataclass(value):
         return str(value).lower()
-    stated = [(each.name, getattr(value, each.name)) for each in fields(value) if each.name != "kind"]
     name = (
         value.kind
         if isinstance(value, Schedule)
         else re.sub("checkpoints|tensorboard", "every", type(value).__name__.lower())
     )
-    return _call(name, [(key, each) for key, each in stated if each not in (None, ())])
+    return _call(name, _stated(value, "kind"))
 
 
 def spell_layer(node: Node) -> str:
@@ -178,6 +196,13 @@ def settings_of(plan: Plan) -> dict[str, str]:
             for module in plan.user_modules
         },
     }
+    sections["infer"] |= {"views": infer.views} if infer.views else {}
+    if sweep := plan.sweep:
+        over = {
+            f"over.{name}": _Formula(f"[{', '.join(each)}]") if isinstance(each, tuple) else each
+            for name, each in sweep.over
+        }
+        sections["sweep"] = over | {"goal": sweep.goal, "trials": sweep.trials}
     if plan.names_fields:
         sections[""] = {"seed": plan.seed, "inputs": [field.name for field in plan.inputs]}
         sections[""]["outputs"] = [field.name for field in plan.outputs if field.declared]

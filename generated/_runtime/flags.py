@@ -31,11 +31,13 @@ class TrainingFlags(DeviceFlags):
     fresh: bool = False
     smoke: bool = False
     profile: bool = False
+    fold: int | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class InferenceFlags(DeviceFlags):
     run: str
+    more_runs: tuple[str, ...] = ()  # whose predictions are averaged with its own
     given_params: Params = dataclasses.field(default_factory=dict)
     weights: str | None = None
     input: str | None = None
@@ -124,7 +126,11 @@ def parse_flags(
 
 
 def training_flags(
-    argv: list[str] | None, out: str, device: str = "auto", params: Params | None = None
+    argv: list[str] | None,
+    out: str,
+    device: str = "auto",
+    params: Params | None = None,
+    folds: int = 0,
 ) -> TrainingFlags:
     """`out`, `device` and `params` are the defaults."""
     parser = argparse.ArgumentParser(description="Train the model.", allow_abbrev=False)
@@ -135,6 +141,14 @@ def training_flags(
     add("--resume-from", metavar="DIR", help="carry on from another's checkpoints")
     add("--smoke", action="store_true", help="try a few steps, keeping nothing")
     add("--profile", action="store_true", help="write a trace for TensorBoard")
+    if folds and "fold" not in (params or {}):
+        add(
+            "--fold",
+            metavar="K",
+            type=int,
+            choices=range(folds),
+            help="train only this one, from 0",
+        )
     flags, given = parse_flags(parser, argv, device, params or {})
     return TrainingFlags(**flags, params={**(params or {}), **given})
 
@@ -167,7 +181,7 @@ def inference_flags(
     """`run`, `device` and `params` are the defaults."""
     parser = argparse.ArgumentParser(description="Use the model.", allow_abbrev=False)
     add = parser.add_argument
-    add("--run", default=run, help="the run folder")
+    add("--run", action="append", help="the run folder; several are averaged")
     add("--weights", metavar="FILE", help="another model or weights file")
     is_needed = needs_input and not (generates or draws)
     add("--input", metavar="PATH", required=is_needed, help="new data to predict on")
@@ -177,7 +191,12 @@ def inference_flags(
     if draws and "samples" not in (params or {}):
         add("--samples", metavar="N", type=int, help="draw this many, from noise")
     flags, given = parse_flags(parser, argv, device, params or {})
-    read = InferenceFlags(**flags, given_params=given)
+    first, *others = flags.pop("run") or [run]
+    read = InferenceFlags(
+        **flags, run=first, more_runs=tuple(others), given_params=given
+    )
+    if others and read.weights:
+        parser.error("--weights is one file, so it goes with one --run")
     if generates:
         if read.length < 0 or read.temperature < 0:
             parser.error("--length and --temperature must be 0 or more")

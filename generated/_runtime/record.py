@@ -87,3 +87,7 @@ def read_history(folder: str) -> list[Logs]:
         return [
             {name: value for name, value in row if value is not None} for row in rows
         ]
+
+
+def fold_folder(folder: str, fold: int) -> str:
+    return os.path.join(folder, f"fold-{fold}")

@@ -167,3 +167,8 @@ def scale_each_clip_alone(layer: keras.Layer) -> None:
 def last_output(layer: keras.Layer) -> Any:
     """`layer.output` is that of its first use, which a rebuilt model no longer has."""
     return private_attribute(layer, "_inbound_nodes")[-1].outputs[0]
+
+
+def restart_layer_names() -> None:
+    """The next model's layers are named as in a new process."""
+    private_function("keras.src.utils.naming", "reset_uids")()

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, TypeAlias
 
 from ..kinds import LARGEST_WHOLE, is_number, is_whole
-from ..records import BATCH, SOME, Axes, Refused, Tensor
+from ..records import BATCH, SOME, Axes, Refused, Tensor, spelled
 
 Result: TypeAlias = Tensor | list[Tensor]
 MOST_AXES = 32
@@ -15,10 +15,6 @@ _KINDS = ("bool", "int", "float")
 
 class MixesExamples(Refused):
     """The result would depend on which examples share a batch, and so on the number of replicas."""
-
-
-def spelled(axes: Sequence[int | str]) -> str:
-    return f"({', '.join(map(str, axes))}{',' * (len(axes) == 1)})"
 
 
 def tensor(axes: Sequence[int | str], dtype: str | None) -> Tensor:

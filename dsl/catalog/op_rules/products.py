@@ -3,8 +3,8 @@
 import re
 from string import ascii_uppercase
 
-from ..records import BATCH, SOME, Axes, Refused, Tensor
-from .call import MixesExamples, OpCall, broadcast, op_rule, promoted, spelled, tensor
+from ..records import BATCH, SOME, Axes, Refused, Tensor, spelled
+from .call import MixesExamples, OpCall, broadcast, op_rule, promoted, tensor
 
 PRODUCTS = ("matmul", "dot", "einsum")
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from ..kinds import is_whole
-from ..records import BATCH, SOME, Axes, Refused, Tensor
-from .call import MixesExamples, OpCall, op_rule, promoted, spelled, tensor
+from ..records import BATCH, SOME, Axes, Refused, Tensor, spelled
+from .call import MixesExamples, OpCall, op_rule, promoted, tensor
 
 INDEXING = "index"  # `x[...]`, whose key holds whole numbers, none, "..." and (start, stop, step)
 REARRANGING = (INDEXING, "reshape", "transpose", "swapaxes", "moveaxis", "expand_dims", "squeeze", "stop_gradient")

@@ -11,6 +11,7 @@ from keras import ops
 from ..backend.interface import Tensor
 from ..data.examples import Examples
 from ..data.rows import Rows, Wanted
+from .base import log_of
 from .limits import Limit
 from .number import Number
 
@@ -83,6 +84,11 @@ class Amount(Number):
 
     def activate(self, outputs: Tensor) -> Tensor:
         return self.in_units(outputs)
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        values = log_of(mean + SHIFTS[self.transform]) if self.transform else mean
+        centre, deviation = (np.float32(self.learned[key]) for key in self.lessons())
+        return (values - centre) / deviation
 
     def about(self) -> dict[str, Any]:
         return {"columns": list(self.names)}

@@ -43,6 +43,9 @@ class DenseTarget(Output):
         """On the scale of the stored values."""
         return outputs * (self.like.divisor or 1 / (self.like.rescale or 1))
 
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return mean / self.activate(1.0)
+
     def about(self) -> dict[str, Any]:
         return {}
 

@@ -11,7 +11,7 @@ from ..backend.interface import Tensor
 from ..data.examples import Examples
 from ..data.names import fold
 from ..data.rows import Rows, Wanted
-from .base import Columns, Output, refuse_label, spread
+from .base import Columns, Output, log_of, refuse_label, spread
 from .label import flags_in, index_of_names, numbered, stored_labels
 
 
@@ -73,6 +73,13 @@ class Labels(Output):
 
     def activate(self, outputs: Tensor) -> Tensor:
         return keras.ops.sigmoid(outputs) if self.logits else outputs
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return (
+            log_of(mean) - log_of(keras.ops.maximum(1 - mean, 1e-8))
+            if self.logits
+            else mean
+        )
 
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         if content == "probabilities":

@@ -180,6 +180,12 @@ class Mask(LabelGrid):
         top = index_of_largest(super().prediction(inputs, outputs))
         return ops.cast(top, "uint8" if len(self.codes) < 256 else "int32")
 
+    def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        return super().prediction(inputs, outputs)
+
+    def from_share(self, mean: Any) -> Any:
+        return mean.argmax(-1).astype("uint8" if len(self.codes) < 256 else "int32")
+
     def top_classes(self, predictions: Any) -> Any:
         return predictions
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backend.interface import Tensor
 from ..data.examples import Examples
 from .base import Columns, Output, refuse_label, spread
 from .limits import Limit
@@ -31,6 +32,9 @@ class Number(Output):
         super().check(examples)
         if "centre" not in vars(self):
             self.centre = np.float32(np.nanmean(examples.y, 0, dtype=float))
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return mean
 
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         width = predictions.shape[

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.examples import Examples
+from ..data.folds import fold_from
 from ..data.names import shortened
 from ..data.rows import Rows
 from ..data.splits import hold_out
@@ -202,17 +203,29 @@ class Series:
         return moments
 
 
-def split_in_time(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
-    """At one time for all series, so that no training target is a validation row."""
+def target_times(examples: Examples) -> tuple[Any, Any]:
+    """Of each example's first target, and of its last."""
     past = next(
         values for values in examples.inputs.values() if isinstance(values, Windows)
     )
-    ahead = max(getattr(values, "steps", 1) for values in examples.targets.values())
-    moments = past.starts + past.steps
-    firsts, lasts = (
-        past.timeline.times[moments],
-        past.timeline.times[moments + ahead - 1],
-    )
+    steps = (getattr(values, "steps", 1) for values in examples.targets.values())
+    moments, times = past.starts + past.steps, past.timeline.times
+    return times[moments], times[moments + max(steps, default=1) - 1]
+
+
+def fold_in_time(
+    examples: Examples, fold: int, folds: int
+) -> tuple[Examples, Examples]:
+    """As `fold_in_order`, but at the same times for all series."""
+    firsts, lasts = target_times(examples)
+    cuts = np.sort(firsts)[np.arange(1, folds + 1) * len(firsts) // (folds + 1)]
+    is_held = np.searchsorted(cuts, firsts, "right") == fold + 1
+    return fold_from(examples, lasts < cuts[fold], is_held)
+
+
+def split_in_time(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
+    """At one time for all series, so that no training target is a validation row."""
+    firsts, lasts = target_times(examples)
     cut = np.sort(firsts)[
         min(len(firsts) - round(fraction * len(firsts)), len(firsts) - 1)
     ]

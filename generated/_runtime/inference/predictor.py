@@ -51,6 +51,16 @@ class Predictor:
         self, loss: Any, metrics: Metrics, loss_weights: Any = None
     ) -> dict[str, Any]:
         """Print and give each metric. They must be made in the backend's scope."""
+        with self.backend.naming_failures():
+            scores = self.scores(loss, metrics, loss_weights)
+        of_folds = scores["folds"] if isinstance(scores.get("folds"), list) else []
+        for name, score in scores.items():
+            if score is not of_folds:
+                each = ", ".join(f"{fold[name]:.4f}" for fold in of_folds)
+                print(f"{name}: {score:.4f}" + f" (by fold: {each})" * bool(each))
+        return scores
+
+    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> dict[str, Any]:
         parts = self.backend, self.model, self.fields.for_model()
         if hasattr(loss, "updates"):  # objectives
             scorer = loss.scorer(*parts, metrics)
@@ -58,10 +68,8 @@ class Predictor:
             grader = Grader(self.backend, self.fields, loss, loss_weights)
             with self.backend.scope():
                 scorer = Scorer(*parts, grader, metrics)
-        with self.backend.naming_failures(), without_spare_weights(self.model):
+        with without_spare_weights(self.model):
             scores: dict[str, Any] = scorer.evaluate(self.batches)
-        for name, score in scores.items():
-            print(f"{name}: {score:.4f}")
         return scores
 
     @functools.cached_property
@@ -73,6 +81,9 @@ class Predictor:
             name: np.concatenate([part[name] for part in parts])[: len(self.examples)]
             for name in self.fields.outputs
         }
+
+    def more_columns(self) -> Columns:
+        return {}
 
     def columns(self, contents: Mapping[str, str]) -> Columns:
         """`contents` says what goes under each heading, as in "value" or "price.value"."""
@@ -94,5 +105,7 @@ class Predictor:
                     f"Two columns would be named {min(twice)!r}: set `infer.columns`."
                 )
             columns |= own
+        for heading, values in self.more_columns().items():
+            columns[heading + "_" * (heading in columns)] = values
         others = (output.laid_out(columns, self.examples) for output in outputs)
         return next(filter(None, others), columns)

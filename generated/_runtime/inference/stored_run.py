@@ -1,10 +1,11 @@
 """What training left behind: weights, params, and what was learned from the data."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -19,7 +20,7 @@ from ..flags import InferenceFlags, Params
 from ..model.best_file import BEST_FILE, warn_unless_best
 from ..model.origins import recalling_origins
 from ..model.passport import read_passport
-from ..record import RECORD_ADVICE, Record, Spec, read_history, read_record
+from ..record import RECORD_ADVICE, Record, Spec, fold_folder, read_history, read_record
 from ..training.resuming import load_weights_or_checkpoint
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
@@ -38,7 +39,29 @@ IRREPLACEABLE = (
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
+def runs_to_average(flags: InferenceFlags, folds: int) -> list[InferenceFlags]:
+    """Flags for each run that was given, or for each of its folds."""
+    folders: list[str] = []
+    for run in (flags.run, *flags.more_runs):
+        is_one = flags.weights or not folds or read_record(run)
+        folders += (
+            [run] if is_one else [fold_folder(run, fold) for fold in range(folds)]
+        )
+    if folders[1:]:
+        if len(set(map(os.path.realpath, folders))) < len(folders):
+            sys.exit("A run is given twice, and would count twice.")
+        for folder in folders:
+            if not read_record(folder).get("finished"):
+                sys.exit(
+                    f"There is no finished run in {folder}: train it, or name the others with --run."
+                )
+    return [dataclasses.replace(flags, run=folder, more_runs=()) for folder in folders]
+
+
 class StoredRun:
+    backend: Any = None  # that of the first, where several are averaged
+    others: "Sequence[StoredRun]" = ()  # that it is averaged with
+
     def __init__(
         self, flags: InferenceFlags, spec: Spec, params: Params | None = None
     ) -> None:
@@ -85,6 +108,10 @@ class StoredRun:
                 f"Warning: {problem}, so the means, classes and params of {home} are used."
             )
         return record
+
+    @property
+    def fold(self) -> int:
+        return int(self.record.get("fold", 0))
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -172,6 +199,8 @@ class StoredRun:
 
     def held_out(self, training: Examples, validation: Examples) -> Examples:
         """Split again, changed data would put training examples among the held-out ones."""
+        for other in self.others:
+            other.held_out(training, validation)
         record = self.passport or ({} if self.flags.weights else self.record)
         stored = record.get("fingerprint", {}).get("examples")
         if stored not in (None, checksum(training, validation)):

@@ -1,6 +1,7 @@
 """A trained model, as infer.py and other programs use it."""
 
 import contextlib
+import copy
 import io
 import math
 import os
@@ -19,14 +20,16 @@ from ..backend.optional import library_for
 from ..data.batches import EvalBatches
 from ..data.examples import Examples
 from ..fields.base import Picture
-from ..fields.collection import Fields
+from ..fields.collection import Fields, unpacked
 from ..flags import InferenceFlags, Params
 from ..model.mending import mend
 from ..record import Spec
 from ..training.sums import Metrics
+from .averaging import Averaged, Part
+from .mistakes import write_mistakes
 from .predictions import refuse_to_replace, write_predictions
 from .predictor import Predictor
-from .stored_run import StoredRun
+from .stored_run import StoredRun, runs_to_average
 
 GIVEN_ROWS = "the input"  # as messages call what has no path
 
@@ -65,6 +68,7 @@ class Trained:
     """`read` gives the examples at a path, or for named fields those in memory too.
 
     For unnamed fields, `table` has the columns that a table needs, and `id` its ids'.
+    With several `members`, it predicts their mean, and its model is the first one's.
     """
 
     def __init__(
@@ -78,6 +82,7 @@ class Trained:
         columns: Mapping[str, str],
         table: Sequence[str] = (),
         id: str | None = None,
+        views: Callable[..., dict[str, Tensor]] | None = None,
     ) -> None:
         if batch_size < 1:
             sys.exit(f"A batch must hold one example or more, not {batch_size}.")
@@ -92,7 +97,18 @@ class Trained:
         def forward(x: Tensor) -> dict[str, Tensor]:
             return fields.predictions(x, model(x, training=False))
 
+        def shares(x: Tensor) -> dict[str, Tensor]:
+            given = unpacked(fields.outputs, model(x, training=False))
+            return {
+                name: out.share(x, given[name]) for name, out in fields.outputs.items()
+            }
+
+        def viewed(x: Tensor) -> dict[str, Tensor]:
+            return views(shares, x) if views else shares(x)
+
         self.compiled = backend.predicting(forward, model)
+        self.compiled_shares = backend.predicting(viewed, model)
+        self.members, self.has_views = [self], bool(views)
         self.latest: Predictor | None = None
 
     def require_fitting_model(self) -> None:
@@ -109,11 +125,49 @@ class Trained:
         `size` is a batch for each replica, in place of the spec's.
         """
         if self.latest is None or self.latest.examples is not examples:
-            self.run.require_same_order(examples, self.fed)
-            size = size * self.backend.replicas if size else self.size
-            batches = EvalBatches(examples, self.fields, size)
-            self.latest = Predictor(self.backend, self.model, self.compiled, batches)
+            if self.members[1:] or self.has_views:
+                shares = [member.shares_of(examples, size) for member in self.members]
+                self.average(examples, [Part(np.arange(len(examples)), shares)])
+            else:
+                batches = self.batches_of(examples, size)
+                self.latest = Predictor(
+                    self.backend, self.model, self.compiled, batches
+                )
+        assert self.latest
         return self.latest
+
+    def batches_of(self, examples: Examples, size: int | None = None) -> EvalBatches:
+        self.run.require_same_order(examples, self.fed)
+        size = size * self.backend.replicas if size else self.size
+        return EvalBatches(examples, self.fields, size)
+
+    def shares_of(self, examples: Examples, size: int | None = None) -> Predictor:
+        """This model's part in a mean."""
+        batches = self.batches_of(examples, size)
+        return Predictor(self.backend, self.model, self.compiled_shares, batches)
+
+    def average(self, examples: Examples, parts: Sequence[Part]) -> None:
+        """`on` these examples, it then predicts so."""
+        self.latest = Averaged(
+            self.backend, self.model, self.compiled, self.batches_of(examples)
+        )
+        self.latest.parts = parts
+
+    def joined_by(self, members: Sequence["Trained"], folder: str) -> "Trained":
+        """The mean of these, of which this is the first. It writes its files in `folder`."""
+        for member in members:
+            for name, output in self.fields.outputs.items():
+                if member.fields.outputs[name].classes() != output.classes():
+                    problem = (
+                        f"{member.run.folder} has other classes than {self.run.folder}"
+                    )
+                    sys.exit(f"{problem}, so the two can't be averaged.")
+        joined = copy.copy(self)
+        joined.members, joined.run = list(members), copy.copy(self.run)
+        joined.run.folder, joined.run.others = folder, [
+            member.run for member in members[1:]
+        ]
+        return joined
 
     def report(
         self,
@@ -128,6 +182,7 @@ class Trained:
         for add in more:
             scores = scores | add(self.on(examples), self.run.folder)
         self.run.write_report(scores)
+        write_mistakes(self.on(examples), self.run.folder)
 
     def read_new(self, rows: Any) -> Examples:
         if self.fields.are_named or isinstance(rows, str):
@@ -190,23 +245,39 @@ class Trained:
 
 
 def opening_runs(
-    spec: Spec, folder: str, params: Params | None = None
+    spec: Spec, folder: str, params: Params | None = None, folds: int = 0
 ) -> Callable[[Callable[[StoredRun], Trained]], Callable[..., Trained]]:
     """Lets `load` take a run's folder, as a program gives it, or the script's flags."""
 
     def decorate(load_run: Callable[[StoredRun], Trained]) -> Callable[..., Trained]:
+        def load_all(flags: InferenceFlags) -> Trained:
+            runs = [
+                StoredRun(own, spec, params) for own in runs_to_average(flags, folds)
+            ]
+            first = load_run(runs[0])
+            if len(runs) == 1:
+                return first
+            for run in runs[1:]:
+                run.backend = first.backend
+            home = os.path.join(flags.run, "ensemble") if flags.more_runs else flags.run
+            return first.joined_by([first, *map(load_run, runs[1:])], home)
+
         def load(
             run: Any = folder, weights: Any = None, device: str = "auto"
         ) -> Trained:
-            """The model of a run folder, or of a weights file, on one device."""
+            """The model of a run folder, a list of them, or a weights file, on one device."""
             if isinstance(run, InferenceFlags):
-                return load_run(StoredRun(run, spec, params))
-            file = weights and str(weights)
+                return load_all(run)
+            first, *others = map(str, run if isinstance(run, list | tuple) else [run])
             flags = InferenceFlags(
-                run=str(run), weights=file, device=device, replicas=1
+                run=first,
+                more_runs=tuple(others),
+                weights=weights and str(weights),
+                device=device,
+                replicas=1,
             )
             with raising_errors():
-                return load_run(StoredRun(flags, spec, params))
+                return load_all(flags)
 
         return load
 

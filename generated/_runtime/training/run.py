@@ -53,6 +53,7 @@ class Run(RunState):
         self.record_before = record_before(flags)
         fields.remember(self.record_before.get("learned", {}))
         self.params, self.replicas = flags.params, backend.replicas
+        self.fold = flags.fold or 0
         self.log_epochs, self.log_steps = log_epochs, log_steps
         self.stated_call, self.usual_call = steps_per_call, cpu_steps_per_call
         if backend.device != "cpu":

@@ -34,6 +34,8 @@ class Examples:
     columns: Sequence[str] | None = None  # a table's numbers, which come first in `x`
     categories: Mapping[str, Any] | None = None  # and the rest
     contents: int | None = None  # a checksum of what streams, once it is read ahead
+    # Of a fold's validation examples: all that were split, and their places among those.
+    origin: "tuple[Examples, Any] | None" = None
 
     def __len__(self) -> int:
         return len(next(iter((self.inputs or self.targets).values())))
@@ -87,6 +89,7 @@ class Examples:
             inputs=taken(self.inputs),
             targets=taken(self.targets),
             ids=self.all_ids()[chosen],
+            origin=None,
             **taken(others),
         )
 

@@ -272,6 +272,18 @@ class Output(Field, abc.ABC):
         """From the model's outputs to what `columns` takes."""
         return self.activate(outputs)
 
+    def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """What is averaged over views and runs."""
+        return self.prediction(inputs, outputs)
+
+    def from_share(self, mean: Any) -> Any:
+        """From that mean to a prediction."""
+        return mean
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        """What the model would give for that mean, so that a loss can score it."""
+        raise NotImplementedError
+
     def top_classes(self, predictions: Any) -> Any:
         return predictions.argmax(-1)
 
@@ -302,6 +314,10 @@ def missing_labels(y: Any, classes: Sequence[str]) -> Any:
     words = set(MISSING_LABELS) - set(map(fold, classes))
     gaps = {text for text in set(y) if fold(text) in words}
     return np.fromiter(map(gaps.__contains__, y), bool)
+
+
+def log_of(probabilities: Tensor) -> Tensor:
+    return ops.log(ops.maximum(probabilities, 1e-30))
 
 
 def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:

@@ -15,7 +15,7 @@ from ..backend.interface import Tensor
 from ..data.examples import Examples, sample_of
 from ..data.names import MISSING_LABELS, fold, shortened
 from ..data.rows import Rows, Wanted
-from .base import Columns, Output, missing_labels, refuse_label, spread
+from .base import Columns, Output, log_of, missing_labels, refuse_label, spread
 
 
 def numbered(count: int) -> list[str]:
@@ -217,6 +217,9 @@ class Label(Output):
     def activate(self, outputs: Tensor) -> Tensor:
         return keras.ops.softmax(outputs) if self.logits else outputs
 
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return log_of(mean) if self.logits else mean
+
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         if content == "probabilities":
             return spread(heading, predictions, self.names)
@@ -251,6 +254,16 @@ class BinaryLabel(Label):
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         second = self.activate(outputs)
         return keras.ops.concatenate([1 - second, second], -1)
+
+    def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """Taken from 1, the first class's probability would round to 0."""
+        second = self.activate(outputs)
+        first = self.activate(-outputs) if self.logits else 1 - second
+        return keras.ops.concatenate([first, second], -1)
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        first, second = mean[..., :1], mean[..., 1:]
+        return log_of(second) - log_of(first) if self.logits else second
 
     def titles(self, targets: Any) -> Sequence[object]:
         return list(np.take(self.names, targets[:, 0] > 0.5))

@@ -128,6 +128,9 @@ class Future(Amount):
     def activate(self, outputs: Tensor) -> Tensor:
         return self.in_units(outputs[..., None] if self.is_flat else outputs)
 
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return self.targets(super().outputs_for(mean))
+
     def columns(self, heading: str, content: str, predictions: Any) -> Columns:
         return spread(heading, predictions, self.names)
 

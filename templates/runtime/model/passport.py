@@ -7,7 +7,15 @@ import h5py
 
 from ..record import Record
 
-PASSPORT_KEYS = ("format", "params", "learned", "data", "fingerprint", "pretrained")
+PASSPORT_KEYS = (
+    "format",
+    "params",
+    "learned",
+    "data",
+    "fingerprint",
+    "pretrained",
+    "fold",
+)
 PASSPORT_NAME = "tpugen.json"
 
 

@@ -88,6 +88,7 @@ def new_record(run: RunState, steps: int) -> Record:
         "fingerprint": fingerprint,
         "data": run.fields.survey(run.batches.examples) | {"checksum": examples},
         **{key: value for key, value in optional.items() if value},
+        **({} if run.flags.fold is None else {"fold": run.flags.fold}),
     }
 
 

@@ -1,0 +1,94 @@
+"""Runs side by side: their scores, their time, and the settings that differ."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..review.compare import compare
+from ..review.present import code_cell, printable
+from ..review.words import spell
+from .runs import Run
+
+
+def _recorded(run: Run) -> dict[str, str]:
+    """All that is known of the settings of a run that has no spec."""
+    settings = {name: run.record["settings"].get(name) for name in ("seed", "batch_size", "steps")}
+    found = {f"param {name}": spell(value) for name, value in run.record.get("params", {}).items()}
+    hashes = {f"{part} (hash)": str(value) for part, value in run.record.get("fingerprint", {}).items()}
+    return {name: spell(value) for name, value in settings.items()} | found | hashes
+
+
+def _differing(runs: Sequence[Run]) -> list[dict[str, str | None]]:
+    """For each run. None stands for something that it lacks."""
+    plans = [run.plan for run in runs if run.plan]
+    if len(plans) < len(runs):
+        own = [_recorded(run) for run in runs]
+        names = [name for name in {key: 0 for each in own for key in each} if len({each.get(name) for each in own}) > 1]
+        return [{name: each.get(name) for name in names} for each in own]
+    first: dict[str, str | None] = {}
+    changed: list[dict[str, str | None]] = []
+    for plan in plans:
+        changed.append({})
+        for change in compare(plans[0], plan)["changes"]:
+            # A layer's number means another layer where one was added or removed.
+            is_numbered = change["kind"] != "altered" and change["what"].startswith("layer ")
+            name = f"{change['what']} ({change['kind']})" if is_numbered else change["what"]
+            first[name], changed[-1][name] = change["old"], change["new"]
+    found = [first | own for own in changed]
+    for name, read in (
+        ("replicas", lambda record: record.get("replicas")),
+        ("data (checksum)", lambda record: record.get("fingerprint", {}).get("examples")),
+    ):
+        if len({str(read(run.record)) for run in runs}) > 1:
+            found = [own | {name: str(read(run.record))} for own, run in zip(found, runs, strict=True)]
+    return found
+
+
+def comparison(runs: Sequence[Run]) -> dict[str, Any]:
+    """What `tpugen compare --output-format json` prints."""
+    begun = [run for run in runs if run.record]
+    settings = dict(zip((run.name for run in begun), _differing(begun), strict=True))
+    return {
+        "runs": [
+            {
+                "name": run.name,
+                "state": run.state,
+                "folds": len(run.histories) if "fold" in run.record else None,
+                "seconds": run.seconds,
+                "parameters": run.record.get("parameters", {}).get("total"),
+                "scores": run.scores,
+                "settings": settings.get(run.name, {}),
+            }
+            for run in runs
+        ]
+    }
+
+
+def table_of(found: dict[str, Any]) -> list[list[str]]:
+    """A row for each run, under a row of headings."""
+    runs = found["runs"]
+    scores = list({name: 0 for run in runs for name in run["scores"]})
+    # Where there is any, only what is measured on held-out data tells runs apart.
+    scores = [name for name in scores if name.startswith(("val_", "report."))] or scores
+    settings = list({name: 0 for run in runs for name in run["settings"]})
+    rows = [["run", "state", *scores, "seconds", "parameters", *settings]]
+    for run in runs:
+        figures = [f"{run['scores'][name]:.5g}" if name in run["scores"] else "" for name in scores]
+        figures += [
+            "" if run["seconds"] is None else f"{run['seconds']:.1f}",
+            f"{run['parameters']:,}" if run["parameters"] else "",
+        ]
+        rows.append([run["name"], run["state"], *figures, *(run["settings"].get(name) or "" for name in settings)])
+    return rows
+
+
+def as_text(found: dict[str, Any]) -> str:
+    """With few runs, each is a column."""
+    rows = [list(map(printable, row)) for row in table_of(found)]
+    rows = list(map(list, zip(*rows, strict=True))) if len(rows) <= 4 else rows
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_markdown(found: dict[str, Any]) -> str:
+    headings, *rows = ([code_cell(cell) for cell in row] for row in table_of(found))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))

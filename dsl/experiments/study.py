@@ -1,0 +1,157 @@
+"""A sweep's trials in Optuna's storage, which several workers may share."""
+
+import contextlib
+import itertools
+import json
+import math
+import socket
+import warnings
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import filelock
+import optuna
+from optuna.trial import TrialState
+
+from ..plan.fingerprint import fingerprint
+from ..plan.plan import Plan
+from ..plan.settings import Range, Sweep
+from ..review.words import settings_of
+
+STATES = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+FIRST_TRIALS = 5  # which run to their end, so that there is something to compare with
+
+
+class WrongStudy(Exception):
+    pass
+
+
+def _meaning(plan: Plan) -> int:
+    """Trials can be compared only while this stays. More trials may be asked for."""
+    settings = {name: text for name, text in settings_of(plan).items() if name != "sweep.trials"}
+    return zlib.crc32(json.dumps([settings, fingerprint(plan)], sort_keys=True).encode())
+
+
+class Study:
+    def __init__(self, plan: Plan, sweep: Sweep, folder: Path, storage: str | None, budget: int) -> None:
+        self.sweep, self._folder, self._seed = sweep, folder, plan.seed.value
+        (folder / "locks").mkdir(parents=True, exist_ok=True)
+        self.lock = filelock.FileLock(folder / "locks/study.lock")
+        self._home = f"{socket.gethostname()}:{folder.resolve()}"
+        lists = [values for _, values in sweep.over if isinstance(values, tuple)]
+        is_grid = len(lists) == len(sweep.over) and math.prod(map(len, lists)) <= budget
+        self._grid = (
+            [dict(zip(dict(sweep.over), cell, strict=True)) for cell in itertools.product(*lists)] if is_grid else []
+        )
+        self.budget = len(self._grid) or budget
+        with self.lock:
+            self._study = self._opened(plan, storage or f"sqlite:///{(folder / 'study.db').resolve()}")
+            if self._study.user_attrs.get("meaning", _meaning(plan)) != _meaning(plan):
+                raise WrongStudy(
+                    "the spec has changed since this sweep began: restore it, or choose another --out or --storage"
+                )
+            self._study.set_user_attr("meaning", _meaning(plan))
+
+    def _opened(self, plan: Plan, url: str) -> optuna.Study:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        waits = {"connect_args": {"timeout": 120}} if url.startswith("sqlite") else {}
+        try:
+            storage = optuna.storages.RDBStorage(url, engine_kwargs=waits)
+        except Exception as error:  # each database's driver has its own
+            raise WrongStudy(f"could not open the storage: {str(error).splitlines()[0]}") from None
+        return optuna.create_study(
+            storage=storage,
+            study_name=plan.name,
+            direction="minimize" if self.sweep.goal.goal == "lowest" else "maximize",
+            pruner=optuna.pruners.MedianPruner(FIRST_TRIALS),
+            load_if_exists=True,
+        )
+
+    def _sampler(self, trials: list[Any]) -> Any:
+        """None once there are enough. A seed for each trial keeps a restart from repeating the first."""
+        with warnings.catch_warnings(action="ignore"):  # of features that Optuna calls experimental
+            sampler = optuna.samplers.TPESampler(
+                seed=(self._seed + len(trials)) % 2**32, constant_liar=True, n_startup_trials=FIRST_TRIALS + 3
+            )
+            if not self._grid:
+                return sampler if sum(trial.state != TrialState.FAIL for trial in trials) < self.budget else None
+            free = [cell for cell in self._grid if all(trial.params != cell for trial in trials)]
+            return optuna.samplers.PartialFixedSampler(free[0], sampler) if free else None
+
+    def _orphan(self, trials: list[Any], held: contextlib.ExitStack) -> optuna.Trial | None:
+        """A trial of this folder whose worker has died, as the system then frees its lock."""
+        for trial in (trial for trial in trials if trial.state == TrialState.RUNNING):
+            is_ours = trial.user_attrs.get("home", self._home) == self._home or self.trial_folder(trial.number).exists()
+            with contextlib.suppress(filelock.Timeout):
+                if is_ours:
+                    held.enter_context(self._lock_of(trial.number))
+                    return optuna.Trial(self._study, trial._trial_id)
+        return None
+
+    def _lock_of(self, number: int) -> Any:
+        return filelock.FileLock(self._folder / f"locks/trial-{number}.lock", timeout=0)
+
+    def trial_folder(self, number: int) -> Path:
+        return self._folder / f"trial-{number}"
+
+    @contextlib.contextmanager
+    def next_trial(self) -> Iterator[optuna.Trial | None]:
+        """One with its values chosen, which no other worker has. None when none is left."""
+        with contextlib.ExitStack() as held:
+            with self.lock:
+                trials = self._study.get_trials(deepcopy=False)
+                sampler = self._sampler(trials)
+                self._study.sampler = sampler or self._study.sampler
+                if (trial := self._orphan(trials, held)) is None and sampler:
+                    held.enter_context(self._lock_of((trial := self._study.ask()).number))
+                if trial:
+                    trial.set_user_attr("home", self._home)
+                    trial.set_user_attr("starts", trial.user_attrs.get("starts", 0) + 1)
+                    self._choose(trial)
+            yield trial
+
+    def _choose(self, trial: optuna.Trial) -> None:
+        for name, values in self.sweep.over:
+            if not isinstance(values, Range):
+                trial.suggest_categorical(name, values)
+            elif values.is_whole:
+                trial.suggest_int(name, int(values.low), int(values.high), log=values.is_log)
+            else:
+                trial.suggest_float(name, values.low, values.high, log=values.is_log)
+
+    def end(self, trial: optuna.Trial, state: TrialState, score: float | None = None) -> None:
+        self._study.tell(trial, score, state)
+
+    def summary(self) -> dict[str, Any]:
+        """What sweep.json holds."""
+        trials = [
+            {
+                "number": trial.number,
+                "state": STATES.get(trial.state, "running"),
+                "values": values_of(trial),
+                "score": trial.value,
+                "error": trial.user_attrs.get("error"),
+            }
+            for trial in self._study.get_trials(deepcopy=False)
+        ]
+        finished: list[Any] = [trial for trial in trials if trial["state"] == "finished"]
+        pick = min if self.sweep.goal.goal == "lowest" else max
+        return {
+            "goal": asdict(self.sweep.goal),
+            "over": {
+                name: asdict(each) if isinstance(each, Range) else {"choices": each} for name, each in self.sweep.over
+            },
+            "best": pick(finished, key=lambda trial: trial["score"])["number"] if finished else None,
+            "trials": trials,
+        }
+
+
+def values_of(trial: Any) -> dict[str, str]:
+    """As a spec has them. Four digits of a fraction are enough, and read well."""
+    return {
+        name: repr(float(f"{value:.4g}")) if isinstance(value, float) else str(value)
+        for name, value in trial.params.items()
+    }

@@ -1,0 +1,74 @@
+"""Reading the model that is to be imported."""
+
+import json
+import os
+import runpy
+import sys
+import warnings
+import zipfile
+from typing import Any, NamedTuple
+
+import h5py
+import keras
+
+
+class CannotImport(Exception):
+    """Its arguments are the reasons."""
+
+
+class Loaded(NamedTuple):
+    model: Any
+    compiled: dict[str, Any]  # its "optimizer", "loss", "loss_weights" and "metrics", as Keras stores them
+
+
+def _one_line(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    # Keras nests its messages, and the innermost is the cause.
+    cause = text.rpartition("Exception encountered: ")[2].partition(" Full object config")[0]
+    if "ambda" in cause and "safe_mode" in cause:
+        return "it holds a `Lambda` layer, whose code is not run in safe mode"
+    return cause[:300]
+
+
+def _from_function(file: str, name: str) -> Loaded:
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))
+    try:
+        function = runpy.run_path(file, run_name="imported_model").get(name)
+        model = function() if callable(function) else None
+    except Exception as error:  # the user's own code
+        raise CannotImport(f"{file} raised {type(error).__name__}: {_one_line(error)}") from None
+    finally:
+        sys.path.pop(0)
+    if not isinstance(model, keras.Model):
+        raise CannotImport(f"{file} has no function {name!r} that returns a Keras model")
+    try:
+        return Loaded(model, model.get_compile_config() or {})
+    except (NotImplementedError, TypeError, ValueError):  # such as a schedule with no `get_config`
+        return Loaded(model, {"optimizer": "its own"})
+
+
+def _stored_compile(path: str) -> dict[str, Any]:
+    """Read as data, so that what Keras can't rebuild does not stand in the way."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return dict(json.loads(archive.read("config.json")).get("compile_config") or {})
+    with h5py.File(path) as file:
+        stored = dict(json.loads(file.attrs.get("training_config", "{}")))
+    return stored | {"optimizer": stored.get("optimizer_config")}
+
+
+def load(source: str) -> Loaded:
+    """`source` is a .keras or .h5 file, or FILE.py:FUNCTION."""
+    file, _, name = source.rpartition(":")
+    path = file if file.endswith(".py") else source
+    if not os.path.isfile(path):
+        raise CannotImport(f"there is no file {path}")
+    if path != source:
+        return _from_function(file, name)
+    if path.endswith(".weights.h5") or not path.endswith((".keras", ".h5", ".hdf5")):
+        raise CannotImport("give a .keras or .h5 file that holds a whole model, or FILE.py:FUNCTION")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Loaded(keras.models.load_model(path, compile=False, safe_mode=True), _stored_compile(path))
+    except Exception as error:  # h5py, zipfile and Keras raise many kinds
+        raise CannotImport(f"Keras could not load it: {_one_line(error)}") from None

@@ -1,0 +1,29 @@
+"""A run for each fold, in a folder of its own."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Iterator
+
+from ..backend.files import path_exists
+from ..flags import TrainingFlags
+from ..keras_private import restart_layer_names
+from ..record import fold_folder, read_record
+
+
+def each_fold(flags: TrainingFlags, folds: int) -> Iterator[TrainingFlags]:
+    """The flags of each run that is asked for. They share nothing, so they may run anywhere."""
+    if read_record(flags.out) and not flags.smoke:
+        sys.exit(
+            f"{flags.out} holds a run that has no folds: move it, or choose another --out."
+        )
+    wanted = range(1 if flags.smoke else folds) if flags.fold is None else [flags.fold]
+    for fold in wanted:
+        print(f"Fold {fold} of 0 to {folds - 1}")
+        earlier = flags.resume_from and fold_folder(flags.resume_from, fold)
+        if earlier and not path_exists(os.path.join(earlier, "checkpoints")):
+            print(f"{earlier} has no checkpoint, so this fold begins here.")
+            earlier = None
+        restart_layer_names()
+        out = fold_folder(flags.out, fold)
+        yield dataclasses.replace(flags, out=out, resume_from=earlier, fold=fold)
