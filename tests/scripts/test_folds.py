@@ -161,7 +161,7 @@ def test_ames_with_five_folds_beside_gradient_boosting(project):
 
     if not (home := Path(os.environ.get("TPUGEN_DATA", ""), "ames")).exists():
         pytest.skip("set TPUGEN_DATA to a folder that holds ames/")
-    text = (ROOT / "specs/house_prices.tpuspec").read_text().replace("data/", f"{home}/")
+    text = (ROOT / "specs/house_prices.tpuspec").read_text().replace("data/", f"{home.parent}/")
     job = (
         project(re.sub(r"validation = .*", "validation = folds(5)", text)).train("--replicas", 1).infer("--replicas", 1)
     )
