@@ -34,12 +34,13 @@ def _differing(runs: Sequence[Run]) -> list[dict[str, str | None]]:
             name = f"{change['what']} ({change['kind']})" if is_numbered else change["what"]
             first[name], changed[-1][name] = change["old"], change["new"]
     found = [first | own for own in changed]
-    for name, read in (
-        ("replicas", lambda record: record.get("replicas")),
-        ("data (checksum)", lambda record: record.get("fingerprint", {}).get("examples")),
-    ):
-        if len({str(read(run.record)) for run in runs}) > 1:
-            found = [own | {name: str(read(run.record))} for own, run in zip(found, runs, strict=True)]
+    beside_the_spec = {
+        "replicas": [str(run.record.get("replicas")) for run in runs],
+        "data (checksum)": [str(run.record.get("fingerprint", {}).get("examples")) for run in runs],
+    }
+    for name, values in beside_the_spec.items():
+        if len(set(values)) > 1:
+            found = [own | {name: value} for own, value in zip(found, values, strict=True)]
     return found
 
 

@@ -28,7 +28,7 @@ class TrialFailed(Exception):
 
 
 def _add_watch(script: Any, watch: Watch) -> None:
-    class Watcher(sys.modules["_runtime.training.state"].Listener):  # type: ignore[misc, name-defined]
+    class Watcher(sys.modules["_runtime.training.state"].Listener):  # type: ignore[misc]
         def on_period_end(self, run: Any, logs: Any) -> None:
             if not run.fold:  # the other folds' figures are not comparable with the first's
                 watch(run.history, run.step / run.record["settings"]["steps"])

@@ -164,7 +164,7 @@ class Writer:
                 text = self._expression(step, name_of)
             except CannotImport as problem:
                 self.problems[f"{step.operation.name}: {problem}"], text = None, ""
-            goes_on = x in map(id, step.sources)
+            goes_on = any(id(source) == x for source in step.sources)
             is_x_needed = x is not None and needed_at.get(x, -1) > at and x not in names
             if len(step.outputs) > 1 or (is_x_needed and not goes_on):
                 targets = [keep(id(each), at + 1) if id(each) in needed_at else "_" for each in step.outputs]

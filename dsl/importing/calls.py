@@ -110,7 +110,8 @@ def _fewest_arguments(kind: Any, stored: str) -> dict[str, Any]:
 def call_text(thing: Any) -> str:
     entry, config = entry_of(thing), keras.saving.serialize_keras_object(thing)["config"]
     kept = {name: value for name, value in config.items() if name not in ("name", "dtype")}
-    arguments = dict(_fewest_arguments(type(thing), json.dumps(kept)))
+    kind: Any = type(thing)
+    arguments = dict(_fewest_arguments(kind, json.dumps(kept)))
     if entry.kind == "layer" and not thing.weights:
         arguments.pop("trainable", None)
     parts, is_in_order = [], True

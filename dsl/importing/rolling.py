@@ -61,7 +61,7 @@ def _best_at(lines: Sequence[str], outlines: Sequence[str], start: int, taken: S
 
 def rolled(lines: Sequence[str], taken: Sequence[str]) -> list[str]:
     """`taken` has the names that a loop's own may not hide."""
-    outlines, found, start = list(map(_outline, lines)), [], 0
+    outlines, found, start = list(map(_outline, lines)), list[str](), 0
     while start < len(lines):
         count, replacement = _best_at(lines, outlines, start, taken)
         found, start = found + replacement, start + count

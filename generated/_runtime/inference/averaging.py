@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from ..training.grader import Grader
 from ..training.scorer import Scorer
 from ..training.sums import Metrics
 from .predictor import Predictor
+
+Scores: TypeAlias = dict[str, Any]
 
 
 class Part(NamedTuple):
@@ -78,7 +80,7 @@ class Averaged(Predictor):
             folds[part.rows] = part.fold or 0
         return {} if self.parts[0].fold is None else {"fold": folds}
 
-    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> dict[str, Any]:
+    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> Scores:
         """Of all examples together, and under "folds" of each fold."""
         kinds = [type(output) for output in self.fields.outputs.values()]
         if hasattr(loss, "updates") or any(
@@ -91,7 +93,7 @@ class Averaged(Predictor):
 
     def scores_of_means(
         self, loss: Any, metrics: Metrics, loss_weights: Any
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Scores, list[Scores]]:
         grader = Grader(self.backend, self.fields, loss, loss_weights)
         with self.backend.scope():
             scorer = MeanScorer(
@@ -111,7 +113,7 @@ class Averaged(Predictor):
 
     def mean_scores(
         self, loss: Any, metrics: Metrics, loss_weights: Any
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Scores, list[Scores]]:
         """Where a prediction alone does not tell the loss, each model is scored by itself."""
 
         def mean_of(found: list[dict[str, Any]], weights: Any = None) -> dict[str, Any]:

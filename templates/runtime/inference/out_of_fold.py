@@ -29,7 +29,10 @@ def out_of_fold(
     places = (np.searchsorted(validated, part.rows) for part in parts)
     trained.average(
         examples,
-        [part._replace(rows=own) for part, own in zip(parts, places, strict=True)],
+        [
+            Part(own, part.predictors, part.fold)
+            for part, own in zip(parts, places, strict=True)
+        ],
     )
     trained.write(examples, trained.run.path("oof.csv"))
     return examples
