@@ -13,6 +13,7 @@ from ..plan import expressions as e
 from ..plan.fields import OutputField
 from ..plan.model import Block, Function, Node
 from ..plan.plan import Plan
+from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Infer, Phase, Save, Update
 from ..syntax import tree
 from . import codes, devices, outputs
@@ -166,7 +167,9 @@ class _Passes:
         functions = tuple(code[network.name] for network in networks)
         objectives = [update.objective.code for own in updates for update in own]
         used = reachable_blocks((model.program.body, functions, objectives), blocks)
-        program = replace(model.program, blocks=used, networks=functions)
+        program = replace(
+            model.program, blocks=used, networks=functions, as_functions=frozenset(self._report.as_functions)
+        )
         if networks and program.style == "sequential":
             self._report.add(
                 codes.STYLE,
@@ -203,6 +206,10 @@ class _Passes:
                 else "a model with arithmetic or shared networks"
             )
             save.complain(codes.CONFLICT, "model", f"{what} can't be loaded from a .h5 file", 'use "model.keras"')
+        if nested := applied_at_two_depths(model.graph):
+            message = f"`{nested}` is applied inside a network and elsewhere too, so plain Keras can't load the file that holds both"
+            hint = "the scripts can; in your own program, use `build_model()` and `load_weights`"
+            self._report.add(codes.DOUBTFUL, message, self._spec.definitions[nested].name.span, hint)
         files = [name.casefold(), *(f"{each}.keras".casefold() for each in networks)]
         if twice := [each for each in networks if files.count(f"{each}.keras".casefold()) > 1]:
             span = self._spec.definitions[twice[0]].name.span

@@ -16,13 +16,12 @@ from ..catalog.ops import OPS, op_entry
 from ..catalog.records import UNKNOWN, Applied, Map, Refused, Tensor, spelled
 from ..catalog.rules import parts
 from ..diagnostics import Span
-from ..plan.expressions import Literal, Made
+from ..plan.expressions import OPERATORS, Literal, Made
 from . import codes
-from .graph import GraphBuilder, lies_along_text
+from .graph import GraphBuilder
 from .report import Report
 from .values import Fixed, Flow, ListValue, Val, blame
 
-OPERATORS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"}
 _INSTEAD = {"//": "floor_divide", "%": "mod", "not": "logical_not"}
 _ALONG_AXES = (*REDUCING.split(), *ALONG.split())
 
@@ -87,26 +86,16 @@ class Arithmetic:
             self._report.add(codes.ARITHMETIC, f"`{symbol}` does not work on a tensor", span, hint)
         elif symbol == "/" and is_number(operands[1].value) and not operands[1].value:
             self._report.add(codes.ARITHMETIC, "this divides by zero", span)
-        elif self._has_fitting_types(symbol, operands):
+        elif ids := next(filter(None, (getattr(each.value, "ids", None) for each in operands)), None):
+            message = f"`{symbol}` would take the ids of `{ids[0]}` for amounts"
+            self._report.add(codes.IDS, message, span, "apply an `Embedding` first")
+        else:
+            tensors = [each.value for each in operands if isinstance(each.value, Tensor)]
+            is_unusual = self._graph.in_objective and any(each.dtype != "float" for each in tensors)
+            if is_unusual or any(isinstance(each, Fixed) for each in tensors):
+                self._report.as_functions.add(span)
             return self.op(name, dict(zip(("x1", "x2") if operands[1:] else "x", operands, strict=True)), span)
         return UNKNOWN
-
-    def _has_fitting_types(self, symbol: str, operands: list[Val]) -> bool:
-        """In an objective the operators are the backend's own, and TensorFlow's convert nothing."""
-        has_fraction = symbol == "/" or any(
-            isinstance(each.value, float) or getattr(each.value, "dtype", "") == "float" for each in operands
-        )
-        for val in operands:
-            kind = getattr(val.value, "dtype", None)
-            if ids := getattr(val.value, "ids", None):
-                message, hint = f"`{symbol}` would take the ids of `{ids[0]}` for amounts", "apply an `Embedding` first"
-                self._report.add(codes.IDS, message, val.span, hint)
-                return False
-            if self._graph.in_objective and (kind == "bool" or (kind == "int" and has_fraction)):
-                message = f"`{symbol}` can't take this tensor of {'whole numbers' if kind == 'int' else 'true and false'} here"
-                self._report.add(codes.TENSOR, message, val.span, 'write `ops.cast(..., "float32")`')
-                return False
-        return True
 
     def indexed(self, tensor: Val, key: list[Any], span: Span) -> Any:
         plain: list[Any] = []
@@ -150,7 +139,9 @@ class Arithmetic:
             self._report.add(codes.SHAPE, message, span)
             return UNKNOWN
         else:
-            self._warn_of_padding(name, values, span)
+            if self._sums_over_text(name, values) and not sources[0].ids:
+                hint = "use a pooling layer, or multiply by the text's `mask` first"
+                self._report.add(codes.DOUBTFUL, f"`ops.{name}` counts a text's padding too", span, hint)
             found = self._record(made, values, sources, results, result is not None, span)
         return ListValue(found) if isinstance(result, list) else found[0]
 
@@ -165,13 +156,11 @@ class Arithmetic:
         else:
             self._report.add(codes.SHAPE, refusal.message, span, refusal.hint)
 
-    def _warn_of_padding(self, name: str, values: dict[str, Any], span: Span) -> None:
+    def _sums_over_text(self, name: str, values: dict[str, Any]) -> bool:
         x = values.get("x")
-        if not (name in _ALONG_AXES and isinstance(x, Flow) and x.along_text and x.shape and x.shape[1:]):
-            return
-        if 1 in OpCall(name, values).places("axis", len(x.shape) + 1):
-            hint = "use a pooling layer, or multiply by the text's `mask` first"
-            self._report.add(codes.DOUBTFUL, f"`ops.{name}` counts a text's padding too", span, hint)
+        if not (name in _ALONG_AXES and isinstance(x, Flow) and x.along_text and x.shape):
+            return False
+        return 1 in OpCall(name, values).places("axis", len(x.shape) + 1)
 
     def _record(
         self, made: Made, values: dict[str, Any], sources: list[Flow], results: list[Tensor], has_rule: bool, span: Span
@@ -183,6 +172,7 @@ class Arithmetic:
         )
         index = self._graph.record(Val(made, Literal(None), span), sources, applied, traits, {}, span)
         is_masked = name in ("multiply", "where") and any(self._is_mask(each) for each in sources)
+        is_masked |= self._sums_over_text(name, values)
         return [
             Flow(
                 each.shape,
@@ -193,7 +183,7 @@ class Arithmetic:
                 (first.scaled_at if name in REARRANGING else span) if first.pixels else None,
                 first.ids if name in REARRANGING else None,
                 along_text=not is_masked
-                and (lies_along_text(each.shape, sources) or bool(first.along_text and first.ids)),
+                and any(source.along_text and (source.shape or ())[:1] == (each.shape or ())[:1] for source in sources),
                 dtype=each.dtype,
                 other_axes=each.other_axes,
             )

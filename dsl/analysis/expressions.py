@@ -74,7 +74,7 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             return _either(scope, node)
         case tree.Binary():
             left, right = evaluate(scope, node.left), evaluate(scope, node.right)
-            binary = e.Binary(node.operator, left.expr, right.expr)
+            binary = e.Binary(node.operator, left.expr, right.expr, place=node.span)
             if any(isinstance(each.value, Tensor) for each in (left, right)) and scope.tensors:
                 return Val(scope.tensors.operator(node.operator, [left, right], node.span), binary, node.span)
             return _compute(

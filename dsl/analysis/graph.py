@@ -68,7 +68,7 @@ def _dtype_after(layer: Made, applied: Applied, sources: list[Flow]) -> str | No
     return kinds.pop() if len(kinds) == 1 and _KEEPS_IDS.fullmatch(layer.path) else None
 
 
-def lies_along_text(shape: Shape | None, sources: list[Flow]) -> bool:
+def _lies_along_text(shape: Shape | None, sources: list[Flow]) -> bool:
     """Whether a tensor that is made of these still has a text's positions."""
     return bool(
         shape and shape[1:] and any(each.along_text and (each.shape or ())[:1] == shape[:1] for each in sources)
@@ -136,7 +136,7 @@ class GraphBuilder:
                 self._scaled_at,
                 ids,
                 None,
-                lies_along_text(shape, sources),
+                _lies_along_text(shape, sources),
                 dtype=dtype,
             )
             for at, shape in enumerate(applied.shapes)

@@ -113,6 +113,9 @@ class Objectives:
         elif flow.axes and BATCH in flow.axes[1:]:
             self._report.add(codes.OBJECTIVE, f"a term has the batch first, but this is {spelled(flow.axes)}", span)
         else:
+            if flow.along_text:
+                hint = "multiply it by the text's `mask`, and sum over the positions"
+                self._report.add(codes.DOUBTFUL, "this term's mean counts a text's padding too", span, hint)
             return True
         return False
 

@@ -37,6 +37,7 @@ class Report:
         self.calls: list[Label] = []  # the blocks being expanded, outermost first
         self.failures = 0  # errors met, counting those that were told before
         self.flag_rules: dict[FlagRule, None] = {}  # in order, each once
+        self.as_functions: set[Span] = set()  # see `Program.as_functions`
         self._told: set[tuple[str, Span, str]] = set()
         self._steps = 0
 

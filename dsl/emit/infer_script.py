@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass
 
+from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Source, Split
 from .code import assign, call, expression, list_of, literal, statement, unless
 from .compiling import loss_code, loss_weights_code, metric_items
@@ -177,6 +178,7 @@ def _load_model(script: Script) -> ast.expr:
     # Loaded whole, a subclass from an older file would be made with the default params.
     always_builds = plan.program.style == "subclass" and script.takes_params("build_model")
     always_builds |= bool(plan.program.networks and plan.phases[-1].updates)  # which needs every network
+    always_builds |= bool(applied_at_two_depths(plan.graph))
     options = {"custom_objects": custom_objects(script), "always_builds": unless(False, always_builds)}
     return call("run.load_model", ast.Name("backend"), script.reference("build_model"), **options)
 

@@ -61,6 +61,7 @@ class Printer:
         # A constant that holds an object is written out where it is used, and a local there
         # may have the name of a constant inside it.
         self._networks = [network.name for network in plan.program.networks]
+        self._as_functions = plan.program.as_functions
         self._blocks = {block.name: block for block in plan.program.blocks}
         self._hiding = set(self._networks)
         own_code = [*plan.program.networks, *filter(None, (each.code for each in plan.objectives))]
@@ -136,6 +137,8 @@ class Printer:
                 return ast.UnaryOp(_SIGNS[operator](), self(operand))
             case e.Binary("and" | "or" as operator, left, right):
                 return ast.BoolOp(_OPERATORS[operator](), [self(left), self(right)])
+            case e.Binary(operator, left, right) if expr.place in self._as_functions:
+                return call(f"ops.{e.OPERATORS[operator]}", self(left), self(right))
             case e.Binary(operator, left, right):
                 return ast.BinOp(self(left), _OPERATORS[operator](), self(right))
             case e.Compare(first, rest):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..plan import expressions as e
 from ..plan.plan import Plan
+from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Batch, Phase, Source
 from .code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
 from .compiling import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
@@ -169,7 +170,17 @@ def add_train(script: Script, augment: ast.expr | None) -> None:
     ending: list[ast.stmt] = []
     if plan.save.model:
         file = script.settings.define("MODEL_FILE", literal(plan.save.model))
-        ending.append(ast.Expr(call("run.save", _MODEL, file, custom_objects=custom_objects(script))))
+        ending.append(
+            ast.Expr(
+                call(
+                    "run.save",
+                    _MODEL,
+                    file,
+                    custom_objects=custom_objects(script),
+                    loads_whole=unless(True, not applied_at_two_depths(plan.graph)),
+                )
+            )
+        )
     for takes_turns in dict.fromkeys(bool(phase.updates) for phase in plan.phases if phase.loop == "custom"):
         script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates, takes_turns))
     code = [*opening, build_model, *(node for phase in phases for node in phase.code)]

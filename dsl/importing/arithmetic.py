@@ -70,4 +70,5 @@ def operation_text(step: Step, name_of: Callable[[Any], str]) -> str:
         is_in_order &= parameter.default is REQUIRED or parameter.name in ("x1", "x2")
         is_one_axis = parameter.name == "axis" and isinstance(value, list | tuple) and len(value) == 1
         parts.append(f"{parameter.name}=" * (not is_in_order) + text(value[0] if is_one_axis else value))
-    return f"{entry.path}({', '.join(parts)})"
+    is_list_of_one = kind in ("Split", "Unstack") and len(step.outputs) == 1
+    return f"{entry.path}({', '.join(parts)})" + "[0]" * is_list_of_one

@@ -36,7 +36,10 @@ def _batches(old: Any, plan: Plan) -> list[list[Any]]:
 
 def _gap(old: Any, new: Any, plan: Plan, batch: list[Any]) -> float:
     graph = graph_of(old)
-    before = keras.tree.flatten(graph(keras.tree.pack_sequence_as(graph._inputs_struct, batch), training=False))
+    try:
+        before = keras.tree.flatten(graph(keras.tree.pack_sequence_as(graph._inputs_struct, batch), training=False))
+    except Exception as error:  # each backend has its own
+        raise CannotImport(f"the model itself fails on random input: {' '.join(str(error).split())[:300]}") from None
     named = {field.name: values for field, values in zip(plan.inputs, batch, strict=True)}
     after = new(named if len(batch) > 1 else batch[0], training=False)
     after = [after[field.name] for field in plan.outputs] if isinstance(after, dict) else [after]

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Generic, TypeAlias, TypeVar
 
+from ..diagnostics import Span
+
+# The functions of `ops` that do what the operators do.
+OPERATORS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"}
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -51,6 +55,7 @@ class Binary:
     operator: str  # arithmetic, "and" or "or", spelt as in Python
     left: Expr
     right: Expr
+    place: Span | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True)

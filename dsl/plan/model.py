@@ -88,6 +88,8 @@ class Program:
     body: tuple[Statement, ...]
     has_text: bool = False  # so that it is built a second time, with masks
     networks: tuple[Function, ...] = ()  # each after those that it applies
+    # Operators that are printed as functions of `ops`, since a backend's own would refuse their tensors.
+    as_functions: frozenset[Span] = field(default=frozenset(), compare=False)
 
     @property
     def is_chain(self) -> bool:

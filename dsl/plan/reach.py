@@ -1,5 +1,6 @@
 """Which weights a phase trains. A name here is a shared network's, or the whole model's."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 from .model import WHOLE_MODEL, Graph, Node
@@ -36,3 +37,15 @@ def trained_nodes(model: Graph, trains: Iterable[str], freeze: Iterable[str]) ->
     still = inside(model, frozen - {WHOLE_MODEL})
     nodes = (node for name in inside(model, trains) if name not in still for node in graphs[name].nodes)
     return [node for node in nodes if node.layer.get("name") not in frozen]
+
+
+def applied_at_two_depths(model: Graph) -> str | None:
+    """A network that Keras would store twice in one file, and then fail to load."""
+    graphs = graphs_by_name(model)
+    for root in graphs:
+        applied = [
+            name for each in inside(model, [root]) for name in {node.network for node in graphs[each].nodes} if name
+        ]
+        if twice := [name for name, count in Counter(applied).items() if count > 1]:
+            return min(twice)
+    return None

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from ..plan.expressions import Made, Value
+from ..plan.expressions import OPERATORS, Made, Value
 from ..plan.fields import InputField, OutputField
 from ..plan.model import Node
 from ..plan.plan import Plan
@@ -106,7 +106,7 @@ def _phase(plan: Plan, phase: Phase) -> dict[str, Any]:
     return found | {"optimizer": Made(made.path, tuple(each for each in made.arguments if each[0] != "learning_rate"))}
 
 
-_SIGNS = {"ops.add": "+", "ops.subtract": "-", "ops.multiply": "*", "ops.divide": "/", "ops.power": "**"}
+_SIGNS = {f"ops.{name}": sign for sign, name in OPERATORS.items()}
 _LONGEST_FORMULA = 2_000
 
 

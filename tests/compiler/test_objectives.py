@@ -63,6 +63,7 @@ def test_new_words_are_still_free_as_names():
         ("x[:, 5:3]", "E200 the slice 5:3 is out of range"),
         ("x[:4]", "E208 this picks among the examples"),
         ("x - ops.mean(x)", "E208 `mean` works along the batch here"),
+        ("x - ops.average(x)", "E208 `average` works along the batch here"),
         ("x * x[:, 0]", "E200 the shapes (batch, 8, 8) and (batch, 8) do not broadcast"),
         ("ops.transpose(x)", "E200 this gives (8, 8, batch), but in a model the batch must stay"),
         ("ops.reshape(x, (x.shape[0], 64))", "E200 `newshape` is a list of whole numbers"),
@@ -130,7 +131,6 @@ CRITIC = "shared critic {; Dense(1); }"
         (with_objective("return ops.mean(model(digit))"), "E208 `mean` works along the batch"),
         (with_objective("a = model(digit); return ops.matmul(a, ops.transpose(a))"), "E208 this pairs each example"),
         (with_objective("return model(digit)[:, :1] - ops.cast(kind, 'float32')"), "E208 this pairs each example"),
-        (with_objective("return model(digit)[:, 0] - kind"), "E201 `-` can't take this tensor of whole numbers"),
         (
             with_objective("return SparseCategoricalCrossentropy()(kind, model(digit))"),
             "E304 `SparseCategoricalCrossentropy` takes probabilities",
@@ -177,6 +177,20 @@ def test_texts_that_each_learn_their_own_ids_can_t_share_a_network():
     assert codes(spec(top, dataset='source = table("t.csv"); batch = 2', model="read(a) - read(b); Dense(1)")) == [
         "W301",
         "E207",
+    ]
+
+
+def test_a_term_for_each_token_must_be_masked():
+    top = 'input words = text("text", length=4, vocabulary=9); objective calm {{; return {}; }}'
+    options = {
+        "dataset": 'source = table("t.csv"); batch = 2',
+        "model": "Embedding(9, 2)",
+        "train": "length = 1 step; loss = calm",
+    }
+    size = "ops.logsumexp(model(words), axis=-1)"
+    assert [codes(spec(top.format(term), **options)) for term in (size, f"ops.sum({size} * words.mask, axis=1)")] == [
+        ["W301"],
+        [],
     ]
 
 

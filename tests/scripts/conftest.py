@@ -10,6 +10,8 @@ import pytest
 from tests.scripts.project import Project, tf
 from tpugen.templates.runtime.model.hub_files import HubFolder
 
+# What AutoGraph can't convert, such as `:=`, would only print a long warning.
+os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 LOOK_UP = socket.getaddrinfo
 PROXIES = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
 

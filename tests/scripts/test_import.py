@@ -177,7 +177,9 @@ def random_model(seed):
             continue
         applied = line.removeprefix("x = ") if is_arithmetic or line.endswith(("x)", "skip)", "])")) else f"{line}(x)"
         x = eval(applied, names)
-        if np.prod(x.shape[1:]) < 5_000 and len(x.shape) < 6 and x.dtype == "float32":
+        # To predict, Keras leaves an image that is smaller than a `RandomCrop` as it is, and then fails.
+        grows = line.startswith("RandomCrop") and np.greater(x.shape[1:3], shape[:2]).any()
+        if not grows and np.prod(x.shape[1:]) < 5_000 and len(x.shape) < 6 and x.dtype == "float32":
             lines, shape, names["x"] = [*lines, line], x.shape[1:], x
     return keras.Model(names["skip"], layers.Dense(2)(layers.Flatten()(names["x"]))), lines
 

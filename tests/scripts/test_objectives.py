@@ -136,6 +136,44 @@ def test_a_later_phase_leaves_alone_what_it_does_not_train(project, rows):
     assert len(job.infer_script.load(job.run).predict(rows[["a", "b"]])) == 44  # with no column for `other`
 
 
+def test_an_objective_recovers_from_an_overflow_as_a_loss_does(project, rows):
+    rows.assign(price=rows.price + 6).to_csv("rows.csv", index=False)
+    options = {"model": "Dense(4); Dense(1)", "strategy": 'precision = "mixed_float16"'}
+    same, train = (
+        "objective same {; return (model(facts) - price) ** 2; }",
+        "length = 3 epochs; optimizer = SGD(0.02); loss = ",
+    )
+    plain = (
+        job_with(project, PRICE, name="plain", train=f'{train}"mse"', **options).train("--replicas", 1).json("history")
+    )
+    own = job_with(project, PRICE, same, train=f"{train}same", **options).train("--replicas", 1).json("history")
+    assert (
+        own["val_loss"] == pytest.approx(plain["val_loss"], rel=1e-2) and own["val_loss"][-1] < 0.7 * own["val_loss"][0]
+    )
+
+
+def test_a_frozen_network_inside_another_has_no_dropout_and_types_mix(project, rows):
+    top = [
+        'output kind = label("kind", classes=2)',
+        "shared inner {; Dropout(0.5); Dense(2); }",
+        "shared outer {; inner(); Dense(2); }",
+    ]
+    terms = '{"twice": (model(facts) - model(facts)) ** 2, "half": 0 * outer(facts)[:, 0] + kind / 2}'
+    top.append(f"objective goal {{; return {terms}; }}")
+    train = 'length = 1 epoch; loss = goal; freeze = ["inner"]'
+    job = job_with(project, *top, model="ops.arange(2) / 2 * outer(facts) + inner(facts)", train=train)
+    history = job.train("--smoke").train("--replicas", 1).json("history")
+    assert history["twice"] == [0] and history["val_half"] == [pytest.approx((rows.kind[33:] == "up").mean() / 2)]
+
+
+def test_an_activity_penalty_on_a_short_batch_is_the_same_on_any_replicas(project, rows):
+    options = {"dataset": f'{TABLE}; last_batch = "keep"', "model": 'Dense(4, activity_regularizer="l2"); Dense(1)'}
+    job = job_with(project, PRICE, train='length = 1 epoch; optimizer = SGD(0.1); loss = "mse"', **options)
+    job.train("--replicas", 1).train("--replicas", 4, "--out", "four")
+    assert_weights(job.weights(), job.weights("four"), 1e-6)
+    assert job.json("history")["val_loss"] == pytest.approx(job.json("history", "four")["val_loss"], rel=1e-6)
+
+
 def test_a_shared_network_skips_a_text_s_padding(project):
     top = 'input words = text("text", length={}, vocabulary=9); output y = number("y")'
     top += "; shared read {{; Embedding(9, 4); GlobalAveragePooling1D(); }}"

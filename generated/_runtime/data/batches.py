@@ -112,7 +112,8 @@ class TrainBatches(Batches):
         if not self.augment:
             return super().prepared(step, raw, y)
         stated = unpacked(self.fields.whole.inputs, self.augment)
-        if not (augments := {name: stated[name] for name in stated if name in inputs}):
+        augments = {name: stated[name] for name in stated if name in inputs}
+        if not augments:
             return super().prepared(step, raw, y)
         if len(augments) > 1:
             seeds = split_seed(seeds[0], len(augments))

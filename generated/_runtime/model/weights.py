@@ -2,6 +2,8 @@
 
 import contextlib
 import fnmatch
+import functools
+import inspect
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -46,6 +48,11 @@ def layers_named(model: keras.Model, pattern: str) -> list[keras.Layer]:
     return found
 
 
+def as_in_prediction(call: Any, *args: Any, **kwargs: Any) -> Any:
+    """Keras leaves a frozen network's dropout on."""
+    return call(*args, **(kwargs | {"training": False}))
+
+
 @contextlib.contextmanager
 def frozen(
     model: keras.Model, names: Sequence[str], batch_norm: bool
@@ -60,9 +67,20 @@ def frozen(
         is_norm = isinstance(layer, keras.layers.BatchNormalization)
         if id(layer) in chosen or (batch_norm and is_norm):
             layer.trainable = False
+    networks = [each for each in networks_of(model).values() if not each.trainable]
+    inside = {id(layer): layer for each in networks for layer in all_layers(each)}
+    still = [
+        layer
+        for layer in inside.values()
+        if "training" in inspect.signature(layer.call).parameters
+    ]
+    for layer in still:
+        vars(layer)["call"] = functools.partial(as_in_prediction, layer.call)
     try:
         yield [weight for weight in weights if not weight.trainable]
     finally:
+        for layer in still:
+            del vars(layer)["call"]
         for layer, trainable in before:
             layer.trainable = trainable
         for weight in others:  # such as a kernel that LoRA has fixed
@@ -77,7 +95,8 @@ def networks_of(model: keras.Model) -> dict[str, keras.Model]:
 
 def spare_weights(model: keras.Model) -> list[keras.Variable]:
     """Those of the shared networks that only an objective applies."""
-    if not (networks := networks_of(model)):
+    networks = networks_of(model)
+    if not networks:
         return []
     holder = model if hasattr(model, "shared_networks") else model.layers[0]
     used = {id(weight) for layer in holder.layers for weight in layer.weights}

@@ -84,7 +84,9 @@ class Grader:
                 losses[f"{name}_loss"] = values
             weight = self.loss_weights.get(name)
             terms.append(values if weight is None else values * weight)
-        losses["loss"] = with_penalties(functools.reduce(ops.add, terms), penalties)
+        losses["loss"] = with_penalties(
+            functools.reduce(ops.add, terms), penalties, batch, self.backend
+        )
         return losses
 
     def measure(

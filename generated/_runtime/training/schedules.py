@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -82,6 +83,15 @@ def own_decay(function: Callable[..., Tensor], *steps: int) -> Decay:
     """The user's function of the step, and of the phase's length if it takes that."""
 
     def decay(step: Tensor, schedule: Schedule) -> Tensor:
-        return keras.ops.cast(function(step, *steps), "float32")
+        try:
+            return keras.ops.cast(function(step, *steps), "float32")
+        except TypeError as error:
+            if not type(error).__name__.startswith(
+                ("OperatorNotAllowed", "Tracer", "Concretization")
+            ):
+                raise
+        sys.exit(
+            "A schedule's `step` is a tensor: use `ops.where` for `if`, and `ops` for `math`."
+        )
 
     return decay

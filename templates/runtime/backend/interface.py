@@ -94,11 +94,16 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def gradients_of(
-        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+        self,
+        model: keras.Model,
+        optimizer: keras.Optimizer,
+        weights: Variables,
+        loss_of: Callable[[], Any],
     ) -> tuple[list[Tensor], Any]:
         """Inside a step: differentiate a loss by some of the model's weights.
 
         `loss_of` gives the loss and other tensors, which come back beside the gradients.
+        It may read the model's variables, and the optimizer's scale.
         """
 
     @abc.abstractmethod
@@ -115,6 +120,10 @@ class Backend(abc.ABC):
 
     def total(self, value: Tensor) -> Tensor:
         """Inside a step: the sum of a number over the replicas."""
+        return value
+
+    def mean(self, value: Tensor) -> Tensor:
+        """Inside a step: the mean of a number over the replicas."""
         return value
 
     def gather(self, share: Tensor) -> Tensor:

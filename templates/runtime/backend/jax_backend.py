@@ -158,9 +158,14 @@ class Jax(Backend):
         return gradients, outputs, losses
 
     def gradients_of(
-        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+        self,
+        model: keras.Model,
+        optimizer: keras.Optimizer,
+        weights: Variables,
+        loss_of: Callable[[], Any],
     ) -> tuple[list[Tensor], Any]:
-        now = list(zip(model.variables, values_of(model.variables), strict=True))
+        read = [*model.variables, *optimizer.variables]
+        now = list(zip(read, values_of(read), strict=True))
         state = model.non_trainable_variables
 
         def forward(values: list[Tensor]) -> tuple[Tensor, Any]:

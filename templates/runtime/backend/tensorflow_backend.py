@@ -184,7 +184,11 @@ class TensorFlow(Backend):
         return tape.gradient(loss, model.trainable_variables), outputs, losses
 
     def gradients_of(
-        self, model: keras.Model, weights: Variables, loss_of: Callable[[], Any]
+        self,
+        model: keras.Model,
+        optimizer: keras.Optimizer,
+        weights: Variables,
+        loss_of: Callable[[], Any],
     ) -> tuple[list[Tensor], Any]:
         with tf.GradientTape() as tape:
             loss, others = loss_of()
@@ -233,6 +237,9 @@ class TensorFlow(Backend):
 
     def total(self, value: Tensor) -> Tensor:
         return tf.distribute.get_replica_context().all_reduce("sum", value)
+
+    def mean(self, value: Tensor) -> Tensor:
+        return value if self.replicas == 1 else self.total(value) / self.replicas
 
     def gather(self, share: Tensor) -> Tensor:
         replicas = tf.distribute.get_replica_context()

@@ -74,11 +74,14 @@ def example_losses(
     return keras.ops.mean(values, inner_axes) if inner_axes else values
 
 
-def with_penalties(losses: Tensor, penalties: Sequence[Tensor]) -> Tensor:
+def with_penalties(
+    losses: Tensor, penalties: Sequence[Tensor], batch: Batch, backend: Backend
+) -> Tensor:
     """Added to each example's loss, a penalty counts once on any number of replicas."""
     if not penalties:
         return losses
     total = 0
     for penalty in penalties:
         total += keras.ops.sum(keras.ops.cast(penalty, "float32"))
-    return losses + total
+    # In a short batch, the replicas' own activity penalties would count unequally.
+    return losses + (total if batch.weights is None else backend.mean(total))

@@ -94,7 +94,8 @@ class Objectives:
         for metric in metrics:
             if metric.name in losses:
                 metric.update_state(losses[metric.name], batch.weights)
-        if others := [metric for metric in metrics if metric.name not in losses]:
+        others = [metric for metric in metrics if metric.name not in losses]
+        if others:
             if outputs is None:
                 inputs = Evaluation(
                     self.backend, self.model, self.fields, batch
@@ -192,7 +193,9 @@ class ObjectiveLoop(Loop):
         self, update: Update, batch: Batch
     ) -> tuple[list[Tensor], Outcome]:
         loss_of = functools.partial(self.objective_loss, update, batch)
-        return self.backend.gradients_of(self.model, update.weights, loss_of)
+        return self.backend.gradients_of(
+            self.model, update.optimizer, update.weights, loss_of
+        )
 
     def apply_update(self, update: Update, gradients: list[Tensor]) -> None:
         self.backend.apply_gradients(update.optimizer, update.weights, gradients)

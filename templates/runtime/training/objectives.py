@@ -83,10 +83,7 @@ class Evaluation:
 
     def applying(self, network: keras.Model, is_training: bool) -> Shared:
         def apply(inputs: Any, training: bool | None = None) -> Any:
-            is_on = is_training and (
-                network.trainable if training is None else training
-            )
-            outputs = network(inputs, training=is_on)
+            outputs = network(inputs, training=is_training and training is not False)
             self.penalties += added_losses(network)
             if network is self.model and are_same(inputs, self.own_inputs):
                 self.outputs = outputs
@@ -94,8 +91,8 @@ class Evaluation:
 
         return apply
 
-    def of_each_example(self, term: Tensor) -> Tensor:
-        """A term that has no row for each example counts the same for all."""
+    def of_each_example(self, term: Tensor, name: str) -> Tensor:
+        """A term of `all_examples` that has no row for each counts the same for all."""
         term = ops.cast(term, "float32")
         if len(term.shape) and term.shape[0] == self.rows.shape[0]:
             inner_axes = tuple(range(1, len(term.shape)))
@@ -105,6 +102,11 @@ class Evaluation:
             # TensorFlow may not know yet whether these rows are all replicas'.
             count = ops.shape(self.rows)[0]
             return ops.mean(ops.reshape(means, (-1, count)), 0)
+        if not self.has_gathered:
+            problem = f"A term of {name} has the shape {tuple(term.shape)}"
+            sys.exit(
+                f"{problem}: give it a row for each example, and leave the mean out."
+            )
         return ops.mean(term) * ops.ones((ops.shape(self.rows)[0],))
 
     def run(self, update: Update, is_training: bool) -> Outcome:
@@ -131,7 +133,10 @@ class Evaluation:
         terms = result if isinstance(result, Mapping) else {"loss": result}
         if not (terms and all(map(ops.is_tensor, terms.values()))):
             sys.exit(f"{update.name} must return a tensor, or a dict of them.")
-        losses = {name: self.of_each_example(term) for name, term in terms.items()}
+        losses = {
+            name: self.of_each_example(term, update.name)
+            for name, term in terms.items()
+        }
         if self.batch.row_weights is not None:
             losses = {name: x * self.batch.row_weights for name, x in losses.items()}
         weights = [
@@ -139,7 +144,10 @@ class Evaluation:
         ]
         self.penalties += [weight.regularizer(weight.value) for weight in weights]
         total = with_penalties(
-            functools.reduce(ops.add, losses.values()), self.penalties
+            functools.reduce(ops.add, losses.values()),
+            self.penalties,
+            self.batch,
+            self.backend,
         )
         return Outcome(losses | {"loss": total}, self.outputs)
 
@@ -168,8 +176,8 @@ def all_examples(tensor: Tensor) -> Tensor:
 def example_loss(loss: keras.Loss, y_true: Tensor, y_pred: Tensor) -> Tensor:
     """One value for each example. An output's missing targets count for nothing."""
     now, known = EVALUATION.get(), None
-    if output := now.gapped.get(id(y_true)):
-        y_true, known = output.split(y_true)
+    if id(y_true) in now.gapped:
+        y_true, known = now.gapped[id(y_true)].split(y_true)
     if len(y_pred.shape) == 1:  # or Keras would take the mean over the batch
         y_true, y_pred = ops.reshape(y_true, (-1, 1)), y_pred[:, None]
     own = Batch(None, ops.cast(y_true, "float32"), now.batch.weights)

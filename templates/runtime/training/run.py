@@ -213,12 +213,15 @@ class Run(RunState):
         model: keras.Model,
         name: str,
         custom_objects: dict[str, Any] | None = None,
+        loads_whole: bool = True,
     ) -> None:
         require_finite(self.step, *model.get_weights())
         with self.writing_weights(name) as path:
             model.save(path)
-            if self.flags.smoke:
+            if self.flags.smoke and loads_whole:
                 keras.models.load_model(path, custom_objects)
+            elif self.flags.smoke:
+                model.load_weights(path)
 
     def finish(self) -> None:
         require_finite(self.step, *self.model.get_weights())
