@@ -1,5 +1,6 @@
 """Moving the weights into the spec's own model, and proving that it computes the same."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +35,21 @@ def _batches(old: Any, plan: Plan) -> list[list[Any]]:
     return [fractions, [dice.randint(0, top, (3, *field.shape)).astype(field.dtype) for field in plan.inputs]]
 
 
-def _gap(old: Any, new: Any, plan: Plan, batch: list[Any]) -> float:
-    graph = graph_of(old)
-    try:
-        before = keras.tree.flatten(graph(keras.tree.pack_sequence_as(graph._inputs_struct, batch), training=False))
-    except Exception as error:  # each backend has its own
-        raise CannotImport(f"the model itself fails on random input: {' '.join(str(error).split())[:300]}") from None
+def _own_outputs(old: Any, plan: Plan) -> list[tuple[list[Any], list[Any]]]:
+    """Each batch that the model can take, with what it gives."""
+    graph, found, reason = graph_of(old), [], ""
+    for batch in _batches(old, plan):
+        try:
+            outputs = graph(keras.tree.pack_sequence_as(graph._inputs_struct, batch), training=False)
+            found.append((batch, keras.tree.flatten(outputs)))
+        except Exception as error:  # each backend has its own
+            reason = re.sub(r"\x1b\[\dm", "", str(error))[:300]
+    if not found:
+        raise CannotImport(f"the model itself fails on random input: {reason}")
+    return found
+
+
+def _gap(new: Any, plan: Plan, batch: list[Any], before: list[Any]) -> float:
     named = {field.name: values for field, values in zip(plan.inputs, batch, strict=True)}
     after = new(named if len(batch) > 1 else batch[0], training=False)
     after = [after[field.name] for field in plan.outputs] if isinstance(after, dict) else [after]
@@ -63,7 +73,7 @@ def write_weights(old: Any, plan: Plan, path: Path) -> float:
     model.save_weights(path)
     (model := script.build_model()).load_weights(path)
     with np.errstate(all="ignore"):
-        gap = max(_gap(old, model, plan, batch) for batch in _batches(old, plan))
+        gap = max(_gap(model, plan, *pair) for pair in _own_outputs(old, plan))
     is_short = any(layer.compute_dtype.endswith("float16") for layer in leaves(old))
     if gap > (MIXED_TOLERANCE if is_short else TOLERANCE):
         raise CannotImport(f"the spec's model would give other outputs, by {gap:.2g} of their size")

@@ -160,6 +160,14 @@ def test_rolling_up_keeps_the_lines():
     assert rolled(["Dense(8)", "Dense(4)"], []) == ["Dense(8)", "Dense(4)"]
 
 
+def predicts(model):
+    """Not where, say, a negative number is taken for an id."""
+    try:
+        return model(np.random.RandomState(0).rand(3, *model.input_shape[1:])).shape[1:] == model.output_shape[1:]
+    except Exception:
+        return False
+
+
 def random_model(seed):
     """Of the differential tests' layers and arithmetic, as far as both Keras and `check` take them."""
     dice, lines = random.Random(seed), []
@@ -177,9 +185,12 @@ def random_model(seed):
             continue
         applied = line.removeprefix("x = ") if is_arithmetic or line.endswith(("x)", "skip)", "])")) else f"{line}(x)"
         x = eval(applied, names)
-        # To predict, Keras leaves an image that is smaller than a `RandomCrop` as it is, and then fails.
-        grows = line.startswith("RandomCrop") and np.greater(x.shape[1:3], shape[:2]).any()
-        if not grows and np.prod(x.shape[1:]) < 5_000 and len(x.shape) < 6 and x.dtype == "float32":
+        if (
+            predicts(keras.Model(names["skip"], x))
+            and np.prod(x.shape[1:]) < 5_000
+            and len(x.shape) < 6
+            and x.dtype == "float32"
+        ):
             lines, shape, names["x"] = [*lines, line], x.shape[1:], x
     return keras.Model(names["skip"], layers.Dense(2)(layers.Flatten()(names["x"]))), lines
 
