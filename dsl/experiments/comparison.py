@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..review.compare import compare
+from ..review.compare import compare, layers_beside
 from ..review.present import code_cell, printable
 from ..review.words import spell
 from .runs import Run
@@ -28,11 +28,13 @@ def _differing(runs: Sequence[Run]) -> list[dict[str, str | None]]:
     changed: list[dict[str, str | None]] = []
     for plan in plans:
         changed.append({})
+        layers, own_layers = layers_beside(plans[0], plans[0]), layers_beside(plans[0], plan)
+        changes = [(name, layers.get(name), text) for name, text in own_layers.items() if text != layers.get(name)]
         for change in compare(plans[0], plan)["changes"]:
-            # A layer's number means another layer where one was added or removed.
-            is_numbered = change["kind"] != "altered" and change["what"].startswith("layer ")
-            name = f"{change['what']} ({change['kind']})" if is_numbered else change["what"]
-            first[name], changed[-1][name] = change["old"], change["new"]
+            if not change["what"].startswith("layer "):  # whose number may be either run's
+                changes.append((change["what"], change["old"], change["new"]))
+        for name, old, new in changes:
+            first[name], changed[-1][name] = old, new
     found = [first | own for own in changed]
     beside_the_spec = {
         "replicas": [str(run.record.get("replicas")) for run in runs],

@@ -24,7 +24,7 @@ class NoRun(ValueError):
 class Run:
     name: str
     folder: Path
-    state: str  # "finished", "unfinished", or a sweep's word for its trial
+    state: str  # "finished", "unfinished", "folds differ", "report only", or a sweep's word for its trial
     record: dict[str, Any] = field(default_factory=dict)  # with folds, the first one's
     histories: tuple[list[Row], ...] = ()  # one for each fold
     seconds: float | None = None  # spent in training steps
@@ -82,27 +82,44 @@ def _numbered(folder: Path, prefix: str) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name.rpartition("-")[2]))
 
 
+def _made_with(record: dict[str, Any]) -> object:
+    return record.get("fingerprint", {}) | {"examples": None}, record.get("params")
+
+
+def _is_report_current(folder: Path, histories: Sequence[list[Row]]) -> bool:
+    """Whether it is of the weights that the run has now. A run of the first release does not say."""
+    basis = read_json(folder / "report-basis.json")
+    return not basis or (not basis.get("weights") and basis.get("last_rows") == [each[-1:] for each in histories])
+
+
 def read_run(folder: Path) -> Run:
     homes = [folder] if (folder / "run.json").exists() else _numbered(folder, "fold")
     records = {home: record for home in homes if (record := read_json(home / "run.json"))}
+    if not records and (folder / "report.json").exists():  # such as an ensemble's
+        found = (read_json(folder / name) for name in ("report.json", "mistakes.json"))
+        return Run(str(folder), folder, "report only", {}, (), None, None, *found)
     if not records:
         raise NoRun(f"there is no run in {folder}")
     home, record = next(iter(records.items()))
     if not (isinstance(record.get("format"), int) and isinstance(record.get("settings"), dict)):
         raise NoRun(f"{home / 'run.json'} is not a run's record")
     plan = _plan(home, record)
+    if plan and home != folder:  # an earlier spec may have had more
+        records = {each: own for each, own in records.items() if own.get("fold", 0) < plan.dataset.folds}
     has_all = home == folder or not plan or len(records) == plan.dataset.folds
+    state = "finished" if has_all and all(own.get("finished") for own in records.values()) else "unfinished"
+    histories = tuple(map(_history, records))
+    reports = [read_json(folder / name) for name in ("report.json", "mistakes.json")]
     seconds = [each for own in records.values() for each in own.get("epoch_seconds", ())]
     return Run(
         str(folder),
         folder,
-        "finished" if has_all and all(own.get("finished") for own in records.values()) else "unfinished",
+        state if all(_made_with(own) == _made_with(record) for own in records.values()) else "folds differ",
         record,
-        tuple(map(_history, records)),
+        histories,
         sum(seconds) if seconds else None,
         plan,
-        read_json(folder / "report.json"),
-        read_json(folder / "mistakes.json"),
+        *(reports if _is_report_current(folder, histories) else ()),
     )
 
 

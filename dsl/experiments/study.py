@@ -122,6 +122,22 @@ class Study:
             else:
                 trial.suggest_float(name, values.low, values.high, log=values.is_log)
 
+    def require_same_data(self, plan: Plan, record: dict[str, Any]) -> None:
+        """Trials that ask for the same data must have found the same."""
+        asked = [
+            pair
+            for pair in settings_of(plan).items()
+            if pair[0].startswith(("dataset.", "input ", "output ")) and "batch" not in pair[0]
+        ]
+        key = f"data {zlib.crc32(json.dumps(asked).encode())}"
+        found = json.dumps([record["fingerprint"]["examples"], record["data"].get("contents")])
+        with self.lock:
+            if self._study.user_attrs.get(key, found) != found:
+                raise WrongStudy(
+                    "the data has changed since this sweep began: restore it, or choose another --out or --storage"
+                )
+            self._study.set_user_attr(key, found)
+
     def end(self, trial: optuna.Trial, state: TrialState, score: float | None = None) -> None:
         self._study.tell(trial, score, state)
 

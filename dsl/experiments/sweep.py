@@ -5,6 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,8 @@ class Worker:
             )
         if trial.user_attrs["starts"] > MOST_STARTS:
             raise TrialFailed(f"its process died {MOST_STARTS} times")
-        train_trial(analysis.plan, spec, folder := self._study.trial_folder(trial.number), self._flags, watch)
+        folder, vet = self._study.trial_folder(trial.number), partial(self._study.require_same_data, analysis.plan)
+        train_trial(analysis.plan, spec, folder, self._flags, watch, vet)
         if not math.isfinite(score := read_run(folder).scores.get(name, math.nan)):
             raise TrialFailed(f"it has no finite {name}")
         return score
@@ -97,8 +99,9 @@ class Worker:
 
     def _progress(self, summary: dict[str, Any]) -> str:
         done = sum(trial["state"] in ("finished", "pruned") for trial in summary["trials"])
+        failed = sum(trial["state"] == "failed" for trial in summary["trials"])
         best = "" if summary["best"] is None else f", and the best is {summary['trials'][summary['best']]['score']:.5g}"
-        return f"{done} of {self._study.budget} are done{best}"
+        return f"{done} of {self._study.budget} are done{f' ({failed} failed)' * bool(failed)}{best}"
 
     def run(self) -> dict[str, Any]:
         """Gives the summary."""

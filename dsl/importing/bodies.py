@@ -124,7 +124,7 @@ class Writer:
         given = by_parameter(step.operation, step.args, step.kwargs)
         if isinstance(step.operation, keras.Model):
             given = {"inputs": step.sources[0]}
-        elif given.get("training") is False:  # which a saved model has for every layer that takes it
+        elif given.get("training") is False:  # `remarks` tells of those that were meant
             del given["training"]
         parts = [
             f"{name}=" * (at > 0 and name != "value") + text(value) for at, (name, value) in enumerate(given.items())

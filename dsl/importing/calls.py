@@ -107,9 +107,15 @@ def _fewest_arguments(kind: Any, stored: str) -> dict[str, Any]:
     return dict(config)
 
 
+def _short_numbers(values: Any) -> Any:
+    return [*map(_short_numbers, values)] if np.ndim(values) else plain_number(float(values))
+
+
 def call_text(thing: Any) -> str:
     entry, config = entry_of(thing), keras.saving.serialize_keras_object(thing)["config"]
     kept = {name: value for name, value in config.items() if name not in ("name", "dtype")}
+    if isinstance(thing, keras.layers.Normalization) and thing.weights:  # which `adapt` has set
+        kept |= {name: _short_numbers(getattr(thing, f"adapt_{name}").numpy()) for name in ("mean", "variance")}
     kind: Any = type(thing)
     arguments = dict(_fewest_arguments(kind, json.dumps(kept)))
     if entry.kind == "layer" and not thing.weights:

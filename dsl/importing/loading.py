@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import h5py
 import keras
+import numpy as np
 
 
 class CannotImport(Exception):
@@ -19,6 +20,7 @@ class CannotImport(Exception):
 class Loaded(NamedTuple):
     model: Any
     compiled: dict[str, Any]  # its "optimizer", "loss", "loss_weights" and "metrics", as Keras stores them
+    keras_version: str = keras.__version__  # that made it
 
 
 def _one_line(error: Exception) -> str:
@@ -47,14 +49,16 @@ def _from_function(file: str, name: str) -> Loaded:
         return Loaded(model, {"optimizer": "its own"})
 
 
-def _stored_compile(path: str) -> dict[str, Any]:
-    """Read as data, so that what Keras can't rebuild does not stand in the way."""
+def _stored_facts(path: str) -> tuple[dict[str, Any], str]:
+    """How it was compiled, and by which Keras. Read as data, so that what Keras can't rebuild does not stand in the way."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            return dict(json.loads(archive.read("config.json")).get("compile_config") or {})
+            config, metadata = (json.loads(archive.read(name)) for name in ("config.json", "metadata.json"))
+        return dict(config.get("compile_config") or {}), metadata["keras_version"]
     with h5py.File(path) as file:
         stored = dict(json.loads(file.attrs.get("training_config", "{}")))
-    return stored | {"optimizer": stored.get("optimizer_config")}
+        version = np.asarray(file.attrs.get("keras_version", "2.0")).astype(str).item()
+    return stored | {"optimizer": stored.get("optimizer_config")}, version
 
 
 def load(source: str) -> Loaded:
@@ -69,6 +73,6 @@ def load(source: str) -> Loaded:
         raise CannotImport("give a .keras or .h5 file that holds a whole model, or FILE.py:FUNCTION")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return Loaded(keras.models.load_model(path, compile=False, safe_mode=True), _stored_compile(path))
+            return Loaded(keras.models.load_model(path, compile=False, safe_mode=True), *_stored_facts(path))
     except Exception as error:  # h5py, zipfile and Keras raise many kinds
         raise CannotImport(f"Keras could not load it: {_one_line(error)}") from None

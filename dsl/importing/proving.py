@@ -11,15 +11,22 @@ from ..plan.plan import Plan
 from ..probes.scripts import built, for_reading, load
 from ..templates.runtime.keras_private import all_layers
 from .loading import CannotImport
-from .steps import graph_of, leaves
+from .steps import graph_of, leaves, steps_of
 
 TOLERANCE, MIXED_TOLERANCE = 1e-4, 5e-2  # as a share of the largest output
+
+
+def _is_adapted(layers: list[Any]) -> bool:
+    return any(isinstance(layer, keras.layers.Normalization) for layer in layers)
 
 
 def _move_weights(old: Any, new: Any, plan: Plan) -> None:
     # Keras sorts named outputs, and the spec has them in the old model's order.
     ends = [new._outputs_struct[field.name] for field in plan.outputs] if plan.outputs[1:] else []
     sources, targets = ([layer for layer in found if layer.weights] for found in (leaves(old), leaves(new, ends)))
+    for at in range(len(sources)):  # the spec states an adapted `Normalization`'s figures, but in an application
+        while _is_adapted(sources[at : at + 1]) and not _is_adapted(targets[at : at + 1]):
+            del sources[at]
     shapes = [[[tuple(weight.shape) for weight in layer.weights] for layer in each] for each in (sources, targets)]
     if shapes[0] != shapes[1]:
         raise CannotImport("the spec's model would have other weights than this one")
@@ -76,5 +83,7 @@ def write_weights(old: Any, plan: Plan, path: Path) -> float:
         gap = max(_gap(model, plan, *pair) for pair in _own_outputs(old, plan))
     is_short = any(layer.compute_dtype.endswith("float16") for layer in leaves(old))
     if gap > (MIXED_TOLERANCE if is_short else TOLERANCE):
-        raise CannotImport(f"the spec's model would give other outputs, by {gap:.2g} of their size")
+        random = [step.operation.name for step in steps_of(old) if step.kwargs.get("training")]
+        cause = f", as `{random[0]}` is applied with `training=True`" if random else ""
+        raise CannotImport(f"the spec's model would give other outputs, by {gap:.2g} of their size{cause}")
     return gap

@@ -45,8 +45,10 @@ def optimizer_text(stored: Any, notes: list[str]) -> str | None:
     if config.get("decay"):
         notes.append(f"The optimizer's `decay={plain_number(config['decay'])}` is left out; see `schedule`.")
     if isinstance(rate, dict):
-        notes.append(f"The schedule `{_described(rate)}` is left out; see `schedule`.")
-        rate = rate.get("config", {}).get("initial_learning_rate")
+        kind, settings = _described(rate), rate.get("config", {})
+        rate = settings.get("warmup_target") or settings.get("initial_learning_rate", settings.get("values", [None])[0])
+        stated = "the default" if rate is None else plain_number(rate)
+        notes.append(f"The schedule `{kind}` is left out, and the rate stays at {stated}; see `schedule`.")
     if config:
         stored = stored | {"config": config | {"learning_rate": rate}}
     try:

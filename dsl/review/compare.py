@@ -126,6 +126,22 @@ def _model_changes(old: Plan, new: Plan) -> list[dict[str, Any]]:
     ]
 
 
+def layers_beside(old: Plan, new: Plan) -> dict[str, str | None]:
+    """What `new` has for each layer of `old`, and between them. The keys depend on `old` alone."""
+    found: dict[str, str | None] = {}
+    before, after = _sides(old), _sides(new)
+    for owner in {**before, **after}:
+        theirs, ours = (sides[owner].graph.nodes if owner in sides else () for sides in (before, after))
+        origins = {b: a for a, b in _align(theirs, ours).items()}
+        found |= {f"layer {a + 1}{owner}": None for a in range(len(theirs))}
+        gap = f"before layer 1{owner}"
+        for b, node in enumerate(ours):
+            name = f"layer {origins[b] + 1}{owner}" if b in origins else gap
+            found[name] = "; ".join(filter(None, [found.get(name), spell_layer(node)]))
+            gap = f"after {name}" if b in origins else gap
+    return found
+
+
 def _weight_layout(graph: Graph) -> list[object]:
     def shaping(made: Made) -> object:
         if ":" in made.path or made.path.startswith(("applications.", "pretrained")):

@@ -3,12 +3,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import tpugen
 from tests.specs import DIGITS, RELEASES, plan, spec
 from tpugen.experiments.charts import axis_of
+from tpugen.experiments.comparison import comparison
+from tpugen.experiments.runs import Run
 
 FOLDS = DIGITS.replace("split(0.2)", "folds(5)")
 WIDTH = {"top": 'let width = 4; let kind = "relu"', "model": "Flatten(); Dense(width, kind); Dense(classes)"}
@@ -91,3 +94,13 @@ def test_released_runs_are_compared_with_no_heavy_library(cli, release):
     assert finished["scores"]["val_loss"] == json.loads((release / "finished/history.json").read_text())["val_loss"][-1]
     assert cli("compare", *runs, "--output-format", "markdown").count("\n") == len(runs) + 2
     assert "there is no run in" in cli("compare", str(release), status=2)
+
+
+def test_each_run_s_column_holds_its_own_layers():
+    middles = ["Dropout(0.3)", "ReLU(); ReLU()", "Dropout(0.1)", "Dropout(0.3); ReLU()"]
+    plans = [plan(spec(model=f"Flatten(); {middle}; Dense(classes)")) for middle in middles]
+    runs = [Run(str(at), Path(), "finished", {"format": 1}, plan=each) for at, each in enumerate(plans)]
+    settings = [run["settings"] for run in comparison(runs)["runs"]]
+    assert [own["layer 2"] for own in settings] == ["Dropout(rate=0.3)", None, "Dropout(rate=0.1)", "Dropout(rate=0.3)"]
+    assert [own["after layer 1"] for own in settings] == [None, "ReLU(); ReLU()", None, None]
+    assert [own["after layer 2"] for own in settings] == [None, None, None, "ReLU()"]

@@ -1,5 +1,6 @@
 """Folds, views, and the mean of several runs."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -119,6 +120,31 @@ def test_folds_are_lone_runs_resume_and_are_averaged(project):
     rows[1:].to_csv("rows.csv", index=False)
     with pytest.raises(SystemExit, match="is not what"):
         job.infer(*one)
+
+
+def test_old_folds_and_reports_are_never_taken_for_the_run_s(project, cli, capsys):
+    def trained(folds, *flags):
+        dataset = f'source = table("rows.csv", id="id"); validation = folds({folds}); batch = 5'
+        top = 'param rate = 0.1; input a = numbers(["a"]); output b = number("b")'
+        job = project(named(top, dataset=dataset, model="Dense(1)", train="length = 1 step; optimizer = SGD(rate)"))
+        return job.train(*flags, *one)
+
+    def compared():
+        return json.loads(cli("compare", "runs/job", "--output-format", "json"))["runs"][0]
+
+    rows, one = table(), ("--replicas", 1)
+    trained(3, "--fold", 2)
+    job = trained(2, "--fresh").infer(*one)
+    assert Path("runs/job.old-1/fold-2").exists() and not Path("runs/job/fold-2").exists()
+    assert compared()["scores"]["report.loss"] == job.json("report")["loss"] and compared()["state"] == "finished"
+    job.infer("--weights", "runs/job/fold-0/model.keras", *one)
+    assert [len(pd.read_csv(job.run / home / "oof.csv")) for home in (".", "other-weights")] == [len(rows), 25]
+    job.train("--fresh", "--fold", 1, "--rate", 0.5, *one)
+    assert compared()["state"] == "folds differ" and "report.loss" not in compared()["scores"]
+    job.infer(*one)
+    assert "fold-1 differ in: param rate" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="holds folds"):
+        project(spec(train="length = 1 step")).train(*one)
 
 
 def test_views_and_runs_are_averaged(project):

@@ -19,6 +19,7 @@ from tests.scripts.test_catalog import headless, keras_accepts
 from tests.specs import ROOT
 from tpugen.catalog import signatures
 from tpugen.cli import main
+from tpugen.importing.loading import Loaded
 from tpugen.importing.rolling import rolled
 from tpugen.templates.runtime.model.applications import as_if_pretrained
 
@@ -139,6 +140,30 @@ def test_what_can_t_be_stated_is_named_and_no_stored_code_runs(project):
         assert "not run in safe mode" in imported(file)[0] and not Path("ran").exists()
     Path("cut.keras").write_bytes(Path("code.keras").read_bytes()[:100])
     assert "could not load" in imported("cut.keras")[0] and "no function 'nope'" in imported("own.py:nope")[0]
+
+
+def test_what_would_train_otherwise_is_kept_or_noted(project, monkeypatch):
+    scaling, plain = layers.Normalization(), layers.Dense(4, name="half")
+    scaling.adapt(np.array([[1.0, 10], [3, 30]]))
+    inner = keras.Sequential([keras.Input((None, 4)), layers.BatchNormalization()], name="inner")
+    x = inner(layers.Dropout(0.1)(plain(scaling(steps := keras.Input((None, 2))))), training=False)
+    model = keras.Model(steps, [layers.Dense(1, name=name)(x) for name in ("a", "b", "c")])
+    plain.kernel.trainable = False
+    rate = keras.optimizers.schedules.CosineDecay(0.0, 10, warmup_target=0.02, warmup_steps=2)
+    (optimizer := keras.optimizers.AdamW(rate)).exclude_from_weight_decay(var_names=["bias"])
+    model.compile(optimizer, [keras.losses.Huber(reduction="sum"), "mae", None], metrics=[["mae"], ["mse"], []])
+    monkeypatch.setattr("tpugen.importing.loading.load", lambda _: Loaded(model, model.get_compile_config()))
+    said, text = imported("in memory")
+    for note in ("out for `inner`:", "kernel of `half`", "weight_decay", "`c` had no loss", "loss of `a` could not"):
+        assert note in said and note in text
+    for kept in ("mean=(2.0, 20.0), variance=(1.0, 100.0)", "AdamW(0.02)", "MeanAbsoluteError()", '["mae"]', "(32, 1)"):
+        assert kept in text
+
+
+def test_an_application_that_is_held_in_prediction_keeps_its_statistics(project):
+    base = keras.applications.MobileNet(weights=None, include_top=False, input_shape=(32, 32, 3), alpha=0.25)
+    said, text = imported(keras.Model(photo := keras.Input((32, 32, 3)), base(photo, training=False)))
+    assert 'batch_norm = "frozen"' in text and "Note" not in said
 
 
 def test_other_outputs_are_no_success(project, monkeypatch):

@@ -71,7 +71,7 @@ def test_a_grid_is_covered_once_through_a_failure_and_a_stop(project, cli, monke
 def test_hopeless_trials_stop_early_and_the_others_differ(project, cli, monkeypatch):
     """With made-up histories, which end the better the nearer the rate is to 0.01."""
 
-    def made_up(plan, spec, folder, flags, watch):
+    def made_up(plan, spec, folder, flags, watch, vet):
         rate, history = plan.phases[0].learning_rate.value, []
         for epoch in range(1, 11):
             history.append({"val_accuracy": epoch / (10 + np.log(rate / 0.01) ** 2)})
@@ -90,6 +90,17 @@ def test_hopeless_trials_stop_early_and_the_others_differ(project, cli, monkeypa
         0 < Counter(each["state"] for each in trials)["pruned"] <= 15
         and 0.003 < best.phases[0].learning_rate.value < 0.03
     )
+
+
+def test_a_sweep_does_not_go_on_with_other_data(project, cli):
+    x, y = np.random.RandomState(0).rand(8, 2), np.arange(8) % 2
+    dataset = 'source = npz("d.npz"); validation = split(0.5); shape = (2,); classes = 2; batch = 2'
+    write_spec('{"rate": range(0.1, 1)}', "1 step", dataset=dataset)
+    for values, trials, status in ((x, "1", 0), (x + 1, "2", 2), (x, "2", 0)):
+        np.savez("d.npz", x_train=values, y_train=y)
+        said = cli("sweep", "job.tpuspec", "--trials", trials, *ONE, status=status)
+        assert ("data has changed" in said) == bool(status)
+    assert [trial["state"] for trial in summary()["trials"]] == ["finished"] * 2
 
 
 def test_a_sweep_whose_data_is_missing_gives_up(project, cli):

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -39,14 +40,30 @@ IRREPLACEABLE = (
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
+def warn_unless_alike(folds: Sequence[str]) -> None:
+    """Folds are trained apart, and one may have had other flags or another spec."""
+    made_with = {
+        fold: record["fingerprint"]
+        | {f"param {name}": value for name, value in record.get("params", {}).items()}
+        | {"examples": None}
+        for fold in (folds if folds[1:] else ())
+        if (record := read_record(fold))
+    }
+    for (one, first), (other, second) in itertools.pairwise(made_with.items()):
+        if parts := [
+            key for key in first | second if first.get(key) != second.get(key)
+        ]:
+            print(f"Warning: {one} and {other} differ in: {', '.join(parts)}.")
+
+
 def runs_to_average(flags: InferenceFlags, folds: int) -> list[InferenceFlags]:
     """Flags for each run that was given, or for each of its folds."""
     folders: list[str] = []
     for run in (flags.run, *flags.more_runs):
         is_one = flags.weights or not folds or read_record(run)
-        folders += (
-            [run] if is_one else [fold_folder(run, fold) for fold in range(folds)]
-        )
+        homes = [run] if is_one else [fold_folder(run, fold) for fold in range(folds)]
+        warn_unless_alike(homes)
+        folders += homes
     if folders[1:]:
         if len(set(map(os.path.realpath, folders))) < len(folders):
             sys.exit("A run is given twice, and would count twice.")

@@ -42,6 +42,12 @@ def locked(folder: str) -> Iterator[None]:
         yield
 
 
+def folds_in(folder: str) -> list[str]:
+    names = list_folder(folder) if path_exists(folder) else []
+    homes = (os.path.join(folder, name) for name in names if name.startswith("fold-"))
+    return [home for home in homes if path_exists(os.path.join(home, "run.json"))]
+
+
 def move_aside(folder: str) -> None:
     if Path.cwd().is_relative_to(Path(folder).resolve()):
         sys.exit(f"--fresh can't move {folder}: the script runs inside it.")
@@ -58,6 +64,8 @@ def claimed(folder: str | None, fresh: bool, size: int) -> Iterator[str]:
         folder = folder or cleanup.enter_context(tempfile.TemporaryDirectory())
         try:
             cleanup.enter_context(locked(folder))
+            if folds_in(folder) and not path_exists(os.path.join(folder, "run.json")):
+                sys.exit(f"{folder} holds folds: move it, or choose another --out.")
             if fresh and path_exists(os.path.join(folder, "run.json")):
                 move_aside(folder)
                 cleanup.enter_context(locked(folder))

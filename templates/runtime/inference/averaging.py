@@ -58,12 +58,12 @@ class Averaged(Predictor):
         means: dict[str, Any] = {}
         for rows, predictors, _ in self.parts:
             for predictor in predictors:
-                for name, own in predictor.predictions.items():
+                for name, predicted in predictor.predictions.items():
                     if name not in means:
                         means[name] = np.zeros(
-                            (len(self.examples), *own.shape[1:]), "float32"
+                            (len(self.examples), *predicted.shape[1:]), "float32"
                         )
-                    means[name][rows] += own / len(predictors)
+                    means[name][rows] += predicted / len(predictors)
                 del predictor.predictions  # which may be large
         return means
 

@@ -14,7 +14,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..backend.files import one_line
+from ..backend.files import one_line, write_json
 from ..backend.interface import Backend, Tensor
 from ..backend.optional import library_for
 from ..data.batches import EvalBatches
@@ -23,7 +23,7 @@ from ..fields.base import Picture
 from ..fields.collection import Fields, unpacked
 from ..flags import InferenceFlags, Params
 from ..model.mending import mend
-from ..record import Spec
+from ..record import Spec, read_history, read_record
 from ..training.sums import Metrics
 from .averaging import Averaged, Part
 from .mistakes import write_mistakes
@@ -183,6 +183,14 @@ class Trained:
             scores = scores | add(self.on(examples), self.run.folder)
         self.run.write_report(scores)
         write_mistakes(self.on(examples), self.run.folder)
+        if self.backend.is_chief:  # by this, `tpugen compare` tells an outdated report
+            basis = {
+                "weights": self.run.flags.weights,
+                "last_rows": [
+                    read_history(one.run.folder)[-1:] for one in self.members
+                ],
+            }
+            write_json(self.run.folder, "report-basis.json", basis)
 
     def read_new(self, rows: Any) -> Examples:
         if self.fields.are_named or isinstance(rows, str):
@@ -255,6 +263,11 @@ def opening_runs(
                 StoredRun(own, spec, params) for own in runs_to_average(flags, folds)
             ]
             first = load_run(runs[0])
+            if flags.weights and folds and not read_record(flags.run):
+                # The folder's own oof.csv and report are those of all its folds.
+                return first.joined_by(
+                    [first], os.path.join(flags.run, "other-weights")
+                )
             if len(runs) == 1:
                 return first
             for run in runs[1:]:

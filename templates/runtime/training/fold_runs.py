@@ -1,14 +1,32 @@
 """A run for each fold, in a folder of its own."""
 
+import contextlib
 import dataclasses
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from ..backend.files import path_exists
+from ..backend.team import TEAM
 from ..flags import TrainingFlags
 from ..keras_private import restart_layer_names
 from ..record import fold_folder, read_record
+from .folder import folds_in, locked, move_aside
+
+
+def start_afresh(flags: TrainingFlags) -> None:
+    """All go at once, or a stop would leave old folds that count as finished."""
+    if flags.init_from and Path(flags.init_from).resolve().is_relative_to(
+        Path(flags.out).resolve()
+    ):
+        problem = f"--fresh would move {flags.init_from} away"
+        sys.exit(f"{problem}. It has also seen the rows that other folds hold out.")
+    if TEAM.index == 0 and (folds := folds_in(flags.out)):
+        with contextlib.ExitStack() as locks:
+            for folder in folds:
+                locks.enter_context(locked(folder))
+            move_aside(flags.out)
 
 
 def each_fold(flags: TrainingFlags, folds: int) -> Iterator[TrainingFlags]:
@@ -17,6 +35,8 @@ def each_fold(flags: TrainingFlags, folds: int) -> Iterator[TrainingFlags]:
         sys.exit(
             f"{flags.out} holds a run that has no folds: move it, or choose another --out."
         )
+    if flags.fresh and flags.fold is None and not flags.smoke:
+        start_afresh(flags)
     wanted = range(1 if flags.smoke else folds) if flags.fold is None else [flags.fold]
     for fold in wanted:
         print(f"Fold {fold} of 0 to {folds - 1}")
