@@ -58,6 +58,45 @@ def all_layers(model: keras.Model) -> list[keras.Layer]:
     return list(private_attribute(model, "_flatten_layers")())
 
 
+def confine_training_flags(layer: keras.Layer) -> None:
+    """Make `base(x, training=False)` in a Functional model hold for `base`, and for it alone.
+
+    Keras 3.16 lets it hold for every later layer too. Earlier ones ignore it, and
+    can't tell it from the default that they note for a single layer.
+    """
+    graph = getattr(layer, "_functional", None) or layer
+    notes_defaults = tuple(map(int, keras.__version__.split(".")[:2])) < (3, 16)
+
+    def is_pinned(operation: Any, kwargs: dict[str, Any]) -> bool:
+        can_tell = isinstance(operation, keras.Model) or not notes_defaults
+        return can_tell and kwargs.get("training") is not None
+
+    if not isinstance(graph, keras.Function) or not any(
+        is_pinned(node.operation, node.arguments.kwargs)
+        for nodes in private_attribute(graph, "_nodes_by_depth").values()
+        for node in nodes
+    ):
+        return
+
+    def run(inputs: Any, operation_fn: Any = None, call_fn: Any = None) -> Any:
+        usual = operation_fn or (lambda operation: operation)
+        if call_fn:  # for shapes alone
+            return type(graph)._run_through_graph(graph, inputs, usual, call_fn)
+
+        def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+            if not is_pinned(operation, kwargs):
+                return usual(operation)(*args, **kwargs)
+            context = private_attribute(graph, "_get_call_context")()
+            before = context.get_value("training")
+            outputs = operation(*args, **kwargs)
+            context.set_value("training", before)
+            return outputs
+
+        return type(graph)._run_through_graph(graph, inputs, call_fn=call)
+
+    vars(graph)["_run_through_graph"] = run
+
+
 def seed_generators(layer: keras.Layer) -> list[keras.random.SeedGenerator]:
     return list(private_attribute(layer, "_seed_generators"))
 

@@ -10,6 +10,7 @@ from PIL import Image
 from tests.docs import as_whole_spec, blocks
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights
+from tests.specs import spec
 from tpugen.templates.runtime.model.weights import networks_of
 
 pytestmark = pytest.mark.both_backends
@@ -259,3 +260,11 @@ def test_the_manual_s_python_and_arithmetic_run(project, tmp_path, text, capsys)
         as_whole_spec(text, tmp_path).replace('"mnist"', '"digits"').replace("28, 28", "8, 8").replace("784", "64")
     ).train("--smoke")
     assert "The smoke run passed." in capsys.readouterr().out
+
+
+def test_training_false_holds_for_that_network_alone(project):
+    top = "shared base { BatchNormalization() }"
+    model = "Flatten(); x = base(x, training=false); BatchNormalization(); Dense(classes)"
+    job = project(spec(top, model=model, train="length = 2 steps")).train("--replicas", 1)
+    held, learning = (weight.numpy() for weight in job.model().weights if weight.name == "moving_mean")
+    assert not held.any() and learning.any()

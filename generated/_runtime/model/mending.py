@@ -10,7 +10,12 @@ import keras
 from keras import layers
 
 from ..backend.interface import Backend, Tensor
-from ..keras_private import all_layers, scale_each_clip_alone, turn_off_flash_attention
+from ..keras_private import (
+    all_layers,
+    confine_training_flags,
+    scale_each_clip_alone,
+    turn_off_flash_attention,
+)
 
 # Keras 3.16 says so while the model is built, before `mend` has put it right.
 warnings.filterwarnings(
@@ -112,6 +117,7 @@ def mend(model: keras.Model, blank_inputs: Any, backend: Backend) -> None:
         ):
             make_per_example(layer.activity_regularizer)
         scale_each_clip_alone(layer)
+        confine_training_flags(layer)
         if (backend.device, keras.backend.backend()) != ("gpu", "jax"):
             turn_off_flash_attention(layer)
     # cuDNN can't be compiled by XLA, and stops at a mask that has holes.
