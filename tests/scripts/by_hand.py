@@ -34,8 +34,8 @@ def stack(shape, *parts):
     return keras.Sequential([keras.Input(shape), *parts])
 
 
-def halving(widths, size=3, **options):
-    return [layers.Conv2D(width, size, 2, activation="relu", **options) for width in widths]
+def halving(widths, size=3, activation="relu", **options):
+    return [layers.Conv2D(width, size, 2, activation=activation, **options) for width in widths]
 
 
 def entropy(labels, logits):
@@ -120,12 +120,12 @@ def distillation():
 
 def contrastive():
     encoder = stack(
-        DIGIT, *halving([16, 32, 64], padding="same"), layers.Flatten(), layers.Dense(64, activation="relu")
+        DIGIT, *halving([16, 32, 64], 3, "silu", padding="same"), layers.Flatten(), layers.Dense(64, activation="silu")
     )
-    projector = stack((64,), layers.Dense(64, activation="relu"), layers.Dense(32))
+    projector = stack((64,), layers.Dense(64, activation="silu"), layers.Dense(32))
     head, adams = stack((64,), layers.Dense(10)), [
         keras.optimizers.Adam(2e-3, epsilon=1e-4),
-        keras.optimizers.Adam(1e-2),
+        keras.optimizers.Adam(1e-2, epsilon=1e-4),
     ]
 
     def picking(x):
