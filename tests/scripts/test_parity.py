@@ -112,7 +112,11 @@ def test_replicas_draw_different_dropout_masks(project):
     with strategy.scope():
         model = script.build_model()
     backend.adapt_model(model)
-    masks = tf.function(lambda: strategy.run(lambda: model.layers[2](tf.ones((4, 64)), training=True)))()
+
+    def draw():
+        return model.layers[2](tf.ones((4, 64)), training=True)
+
+    masks = tf.function(lambda: strategy.run(draw))()
     first, second = strategy.experimental_local_results(masks)
     assert 0.3 < np.mean(first.numpy() != second.numpy()) < 0.7
 

@@ -35,7 +35,7 @@ class Examples:
     categories: Mapping[str, Any] | None = None  # and the rest
     contents: int | None = None  # a checksum of what streams, once it is read ahead
     # Of a fold's validation examples: all that were split, and their places among those.
-    origin: "tuple[Examples, Any] | None" = None
+    origin: tuple["Examples", Any] | None = None
 
     def __len__(self) -> int:
         return len(next(iter((self.inputs or self.targets).values())))
