@@ -36,7 +36,9 @@ def _structure(model: Any) -> list[Any]:
 
 def _endings(model: Any) -> Iterator[dict[str, Any]]:
     last, shape = steps_of(model)[-1].operation, graph_of(model).outputs[0].shape
-    pooling = {"GlobalAveragePooling2D": "avg", "GlobalMaxPooling2D": "max"}.get(type(last).__name__)
+    # ConvNeXt normalizes after it pools.
+    pooler = steps_of(model)[-2].operation if isinstance(last, keras.layers.LayerNormalization) else last
+    pooling = {"GlobalAveragePooling2D": "avg", "GlobalMaxPooling2D": "max"}.get(type(pooler).__name__)
     yield {"include_top": False} | ({"pooling": pooling} if pooling else {})
     if len(shape) == 2:
         activation = last.get_config().get("activation")
