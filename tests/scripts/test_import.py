@@ -186,9 +186,10 @@ def test_rolling_up_keeps_the_lines():
 
 
 def predicts(model):
-    """Not where, say, a negative number is taken for an id."""
+    """Not where, say, a negative number is taken for an id, or `RandomCrop` does not crop."""
     try:
-        return model(np.random.RandomState(0).rand(3, *model.input_shape[1:])).shape[1:] == model.output_shape[1:]
+        batch = np.random.RandomState(0).rand(3, *model.input_shape[1:])
+        return model(batch, training=False).shape[1:] == model.output_shape[1:]
     except Exception:
         return False
 
