@@ -42,12 +42,17 @@ def entropy(labels, logits):
     return ops.mean(keras.losses.sparse_categorical_crossentropy(labels, logits, from_logits=True))
 
 
-def vae():
-    trunk = stack(DIGIT, *halving([32, 64], padding="same"), layers.Flatten(), layers.Dense(16, activation="relu"))
+def vae(activation="relu"):
+    trunk = stack(
+        DIGIT,
+        *halving([32, 64], 3, activation, padding="same"),
+        layers.Flatten(),
+        layers.Dense(16, activation=activation),
+    )
     encoder = keras.Model(trunk.inputs[0], [layers.Dense(2)(trunk.outputs[0]) for _ in range(2)])
-    growing = [layers.Conv2DTranspose(width, 3, 2, "same", activation="relu") for width in (64, 32)]
+    growing = [layers.Conv2DTranspose(width, 3, 2, "same", activation=activation) for width in (64, 32)]
     last = layers.Conv2DTranspose(1, 3, padding="same", activation="sigmoid")
-    decoder = stack((2,), layers.Dense(3136, activation="relu"), layers.Reshape((7, 7, 64)), *growing, last)
+    decoder = stack((2,), layers.Dense(3136, activation=activation), layers.Reshape((7, 7, 64)), *growing, last)
     adam = keras.optimizers.Adam()
 
     def bound(x, draw):
@@ -60,6 +65,10 @@ def vae():
         return descend(adam, [encoder, decoder], lambda: bound(x["digit"], *draws))
 
     return {"encoder": encoder, "decoder": decoder}, [step]
+
+
+def smooth_vae():
+    return vae("silu")
 
 
 def gan():

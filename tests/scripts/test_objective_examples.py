@@ -17,11 +17,13 @@ pytestmark = pytest.mark.both_backends
 STEPS = 20
 EXAMPLES = [
     pytest.param(name, marks=[pytest.mark.full] * (name != "contrastive"))
-    for name in ("siamese", "vae", "gan", "distillation", "contrastive")
+    for name in ("siamese", "vae", "smooth_vae", "gan", "distillation", "contrastive")
 ]
 
 
 def example(name):
+    if name == "smooth_vae":  # where rounding can't put a unit on the other side of a kink
+        return example("vae").replace('"relu"', '"silu"')
     return (ROOT / "specs" / f"{name}.tpuspec").read_text()
 
 
