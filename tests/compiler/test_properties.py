@@ -82,7 +82,7 @@ def test_any_text_is_answered(text):
     survives(text)
 
 
-@pytest.mark.parametrize("seeds", [range(400), pytest.param(range(400, 5400), marks=pytest.mark.full)])
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 5400), marks=pytest.mark.full)])
 def test_fuzzing(seeds):
     built = 0
     for seed in seeds:

@@ -91,7 +91,7 @@ def disagreement(project, seed, tally):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(30), *(pytest.param(range(start, start + 500), marks=pytest.mark.full) for start in range(0, 2000, 500))],
+    [range(12), *(pytest.param(range(start, start + 500), marks=pytest.mark.full) for start in range(0, 2000, 500))],
 )
 def test_random_arithmetic(project, seeds):
     tally = Counter()

@@ -9,14 +9,14 @@ import pytest
 from PIL import Image
 
 from tests.scripts import by_hand
-from tests.scripts.project import assert_weights
+from tests.scripts.project import BACKEND, assert_weights
 from tests.specs import ROOT
 from tpugen.templates.runtime.model.weights import networks_of
 
 pytestmark = pytest.mark.both_backends
 STEPS = 20
 EXAMPLES = [
-    pytest.param(name, marks=[pytest.mark.full] * (name != "contrastive"))
+    pytest.param(name, marks=[pytest.mark.full] * (name != "contrastive" or BACKEND == "jax"))
     for name in ("siamese", "vae", "smooth_vae", "gan", "distillation", "contrastive")
 ]
 
