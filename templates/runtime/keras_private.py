@@ -77,11 +77,12 @@ def confine_training_flags(layer: keras.Layer) -> None:
         for node in nodes
     ):
         return
+    run_as_keras_does = private_attribute(type(graph), "_run_through_graph")
 
     def run(inputs: Any, operation_fn: Any = None, call_fn: Any = None) -> Any:
         usual = operation_fn or (lambda operation: operation)
         if call_fn:  # for shapes alone
-            return type(graph)._run_through_graph(graph, inputs, usual, call_fn)
+            return run_as_keras_does(graph, inputs, usual, call_fn)
 
         def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
             if not is_pinned(operation, kwargs):
@@ -92,7 +93,7 @@ def confine_training_flags(layer: keras.Layer) -> None:
             context.set_value("training", before)
             return outputs
 
-        return type(graph)._run_through_graph(graph, inputs, call_fn=call)
+        return run_as_keras_does(graph, inputs, call_fn=call)
 
     vars(graph)["_run_through_graph"] = run
 
