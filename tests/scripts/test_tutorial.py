@@ -10,7 +10,7 @@ from tests.specs import ROOT
 
 
 def test_the_tutorial(tmp_path):
-    page = [ROOT / "docs/tutorial.md"]
+    page = [ROOT / "docs/guides/first-model.md"]
     (tmp_path / "wider.tpuspec").write_text(*blocks("tpuspec", page))
     variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
     done = subprocess.run(
