@@ -1,4 +1,4 @@
-"""What `tpugen init` alone gives on real tables, beside gradient boosting. Prints the table of docs/tables.md."""
+"""What `tpugen init` gives on real tables, beside gradient boosting, as in docs/project/tables-benchmark.md."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""A model that learns on a draft's data, and how to train it. docs/tables.md explains the one for tables."""
+"""A model that learns on a draft's data, and how to train it. docs/reference/init.md explains the one for tables."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -36,7 +36,8 @@ def test_the_docs_list_exactly_the_codes_and_each_has_a_case():
         for each in vars(module).values()
         if re.fullmatch(r"[EWN]\d{3}", str(each))
     }
-    assert set(re.findall(r"^\| ([EWN]\d{3}) ", (ROOT / "docs/diagnostics.md").read_text(), re.MULTILINE)) == defined
+    page = (ROOT / "docs/reference/diagnostics.md").read_text()
+    assert set(re.findall(r"^\| ([EWN]\d{3}) ", page, re.MULTILINE)) == defined
     shown = {each for case in CASES for each in re.findall(r"\[([EWN]\d{3})\]", case.read_text(encoding="utf-8"))}
     assert defined - shown == {"E006", "W302"}  # these need bytes, and a flag
 
