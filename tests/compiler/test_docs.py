@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tpugen
-from tests.docs import PAGES, as_whole_spec, blocks
+from tests.docs import PAGES, as_whole_spec, blocks, links, save_specs, saved_specs
 from tests.specs import ROOT
 from tpugen.catalog.sections import COLUMN_WORDS, SECTIONS
 from tpugen.catalog.slots import METRIC_WORDS
@@ -16,6 +16,7 @@ from tpugen.catalog.words import TENSOR_WORDS, WORDS
 from tpugen.cli import main
 
 MANUAL = "\n".join(each.read_text() for each in PAGES)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda each: str(each.relative_to(ROOT)))
 
 
 @pytest.mark.parametrize("text", [each for each in blocks("tpuspec") if not each.startswith("extends")])
@@ -24,15 +25,30 @@ def test_each_spec_checks_clean(text, tmp_path):
     assert tpugen.check(tmp_path / "page.tpuspec", text=as_whole_spec(text, tmp_path)).diagnostics == ()
 
 
-def test_what_commands_print_and_what_scripts_hold(cli):
+@each_page
+def test_a_page_s_files_check_clean_together(page, tmp_path):
+    """A reader has only the page, so what a spec extends must be on it."""
+    save_specs(page, tmp_path)
+    saved = saved_specs(page)
+    assert [each for each in blocks("tpuspec", [page]) if each.startswith("extends")] == [
+        each for each in saved.values() if each.startswith("extends")
+    ]
+    for name, text in saved.items():
+        assert tpugen.format_spec(text) == text
+        assert tpugen.check(tmp_path / name).diagnostics == (), name
+
+
+@each_page
+def test_what_commands_print_and_what_scripts_hold(cli, page, tmp_path):
+    save_specs(page, tmp_path)
     shutil.copytree(ROOT / "specs", "specs")
     Path("typo.tpuspec").write_text(
         Path("specs/cifar.tpuspec").read_text().replace('padding="same"', 'padding="same", stride=1')
     )
-    for session in blocks("console"):
+    for session in blocks("console", [page]):
         command, _, printed = session.partition("\n")
         assert cli(*shlex.split(command)[2:], status=int("error" in printed)).strip() == printed.strip()
-    for code in blocks("python"):
+    for code in blocks("python", [page]):
         if code.startswith("import tpugen"):
             exec(code)
         else:
@@ -55,13 +71,18 @@ def test_every_word_setting_and_flag_is_documented(cli):
     assert [name for name in names if not re.search(rf'[`".\[ ]{name}\b', MANUAL)] == []
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for path, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", page.read_text())):
-            titles = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
-            assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles
-            ], (page, anchor)
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in links(page):
+        assert path.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles], path
+
+
+def test_the_readme_lists_every_page_and_every_picture_is_shown():
+    assert set(PAGES[1:]) - {path for path, _ in links(PAGES[0])} == set()
+    assert set(ROOT.glob("docs/guides/pictures/*")) - {path for page in PAGES for path, _ in links(page)} == set()
 
 
 def test_shell_completion(cli, monkeypatch):
