@@ -13,10 +13,9 @@ from ..plan import expressions as e
 from ..plan.fields import OutputField
 from ..plan.model import Block, Function, Node
 from ..plan.plan import Plan
-from ..plan.reach import applied_at_two_depths
-from ..plan.settings import Infer, Phase, Save, Update
+from ..plan.settings import Infer, Phase, Update
 from ..syntax import tree
-from . import codes, devices, outputs
+from . import agreement, codes, devices, outputs
 from .constants import TopLevel
 from .fields import input_limit, target_limit
 from .graph import INVALID, GraphBuilder
@@ -155,7 +154,7 @@ class _Passes:
             if output.word == "next_token":
                 start = -1 - list(lowered.starts).index(output.follows or "")
                 networks = {name: built.network.graph for name, built in self.top.networks.items() if built}
-                check_causality(self._report, model.graph, start, end, networks)
+                check_causality(self._report, model.graph, {start}, end, networks)
             found.append(Scoring(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
         return found
 
@@ -178,50 +177,6 @@ class _Passes:
                 "remove `sequential`",
             )
         return replace(model, program=program, graph=replace(model.graph, networks=networks))
-
-    def _check_starts(
-        self, training: list[Settings], phases: list[Phase], readers: list[PhaseReader], saving: Save
-    ) -> None:
-        for index, (settings, phase) in enumerate(zip(training, phases, strict=True)):
-            if phase.start == "best" and saving.best is None:
-                hint = 'add `best = lowest("val_loss")` to `save`'
-                settings.complain(codes.CONFLICT, "start", "no best weights are kept", hint)
-            elif (
-                phase.start == "best"
-                and saving.best
-                and not self._report.failures
-                and not any(saving.best.name in (each.logged or ()) for each in readers[:index])
-            ):
-                settings.complain(codes.CONFLICT, "start", f'no earlier phase logs "{saving.best.name}"', "remove it")
-
-    def _check_files(self, save: Settings, saving: Save, model: Model) -> None:
-        name, networks = saving.model or "", [network.name for network in model.graph.networks]
-        has_ops = any(node.layer.path.startswith(OPS) for node in model.graph.nodes)
-        if not (name or saving.best or saving.export):
-            save.complain(codes.DOUBTFUL, "model", "nothing is saved, so `infer.py` will need `--weights`")
-        if name.endswith(".h5") and (networks or has_ops or model.program.style == "subclass"):
-            what = (
-                "a subclassed model"
-                if model.program.style == "subclass"
-                else "a model with arithmetic or shared networks"
-            )
-            save.complain(codes.CONFLICT, "model", f"{what} can't be loaded from a .h5 file", 'use "model.keras"')
-        if nested := applied_at_two_depths(model.graph):
-            message = f"`{nested}` is applied inside a network and elsewhere too, so plain Keras can't load the file that holds both"
-            hint = "the scripts can; in your own program, use `build_model()` and `load_weights`"
-            self._report.add(codes.DOUBTFUL, message, self._spec.definitions[nested].name.span, hint)
-        files = [name.casefold(), *(f"{each}.keras".casefold() for each in networks)]
-        if twice := [each for each in networks if files.count(f"{each}.keras".casefold()) > 1]:
-            span = self._spec.definitions[twice[0]].name.span
-            self._report.add(codes.CONFLICT, f"two files would be named {twice[0]}.keras", span, "rename one")
-
-    def _check_own_losses(self, lowered: Lowered, phases: list[Phase]) -> None:
-        if any(phase.losses for phase in phases):
-            return
-        for name, word in lowered.words.items():
-            for setting in {"loss", "weight"} & word.arguments.keys():
-                message = f"the `{setting}` of `{name}` has no effect: every phase has an objective"
-                self._report.add(codes.NO_EFFECT, message, word.arguments[setting].span, "remove it")
 
     def _notes(self) -> tuple[tuple[str, tuple[str, ...]], ...]:
         sections, fields = self._spec.sections.values(), self._spec.definitions.values()
@@ -269,11 +224,11 @@ class _Passes:
         logging = outputs.read_log(log, lowered.inputs)
         if len(phases) < len(read) or save.in_doubt("best", "model") or dataset.in_doubt("batch"):
             return None
-        self._check_starts(training, phases, readers, saving)
-        self._check_files(save, saving, model)
+        agreement.check_starts(top, training, phases, readers, saving)
+        agreement.check_files(top, save, saving, model)
         if not report.failures:
             check_all_are_trained(top, model.graph, phases)
-            self._check_own_losses(lowered, phases)
+            agreement.check_own_losses(top, lowered, phases)
         inferring = outputs.read_infer(infer, data, saving, phases[-1], scorings)
         targets = _finished_outputs(scorings, model, phases, inferring, is_free)
         as_target = targets[0].limit if targets[0].is_the_input else None

@@ -88,6 +88,15 @@ def _misfit_of_moving(name: str, subject: Subject) -> tuple[str, str] | None:
     return None
 
 
+def _warn_of_coordinates(report: Report, val: Val, subject: Subject) -> None:
+    """An array that does not lie on the image is most often points or a box on it."""
+    for output in subject.outputs:
+        if output.declared and output.kind == "array" and output not in subject.followers:
+            hint = "remove it if that holds coordinates; for values that stay true, use `number`"
+            message = f"`{val.value.path}` moves the image, but `{output.name}` stays as it is"
+            report.add(codes.DOUBTFUL, message, val.span, hint)
+
+
 def moves_pixels(operation: Augmentation) -> bool:
     return operation.effect in ("moves", "warps") or operation.name == "rand_augment"
 
@@ -152,6 +161,8 @@ def read_augment(top: TopLevel, body: tuple[tree.Statement, ...], subject: Subje
             continue
         if subject and (problem := _misfit(operation, found, subject)):
             report.add(codes.CONFLICT, problem[0], val.span, problem[1])
+        elif subject and moves_pixels(operation) and subject.field.kind == "image":
+            _warn_of_coordinates(report, val, subject)
         if sides:
             before, sides = sides, _resized(report, val, sides)
             resized_at = resized_at if sides == before else val.span

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..catalog import kinds, signatures
-from ..catalog.records import REQUIRED, UNKNOWN, Map, Parameter, Quantity, Tensor
+from ..catalog import signatures
+from ..catalog.records import REQUIRED, Map, Parameter, Tensor
 from ..catalog.rules import parts
 from ..catalog.slots import OBJECTIVE
 from ..catalog.words import TENSOR_WORDS
@@ -20,18 +20,16 @@ from ..plan import expressions as e
 from ..plan import model as m
 from ..syntax import tree
 from . import calls, codes, limits, networks, tensor_calls
-from .constants import TopLevel, is_layer, refuse_layer
+from .applying import NOT_APPLIED, ONE_INPUT, apply_layer, apply_to_arguments
+from .constants import TopLevel, refuse_layer
+from .control_flow import run_for, run_if, run_repeat
 from .expressions import evaluate, items_of
 from .graph import GraphBuilder
 from .loader import check_not_reserved, first_line, names_in
-from .values import Flow, Val, require, require_fixed, show, unknown
+from .values import Flow, Val, show, unknown
 
 if TYPE_CHECKING:
     from .arithmetic import Arithmetic
-
-_ONE_INPUT = (Parameter("inputs", REQUIRED),)
-_CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Tensor | Quantity))
-_NOT_APPLIED = "add the tensor, as in `Dense(4)(x)`"
 
 
 def _nested(body: tuple[tree.Statement, ...]) -> Iterator[tree.Statement]:
@@ -123,7 +121,7 @@ class Body:
         if isinstance(tensor.value, Tensor) and tensor.value.axes is not None:
             result.value = tuple(size if isinstance(size, int) else None for size in tensor.value.axes)
         elif isinstance(tensor.value, Tensor) and not self.report.failures:
-            hint = "state it with `Reshape(...)` or `output_shape=`"
+            hint = "state it with `Reshape(...)`, or in `python(...)` with `output_shape=`"
             self.report.add(codes.SHAPE, "the shape of this tensor is not known", tensor.span, hint)
         elif tensor.is_known and not isinstance(tensor.value, Tensor):
             self.report.add(codes.TENSOR, f"only a tensor has a `shape`, not {show(tensor.value)}", node.span)
@@ -201,69 +199,9 @@ class Body:
         if not isinstance(callee, tree.Call):
             return self.top.call(node, kind, self)
         if block := self._block(callee):
-            bound, _, fits = calls.bind(self, node, block.name.name, _ONE_INPUT)
+            bound, _, fits = calls.bind(self, node, block.name.name, ONE_INPUT)
             return self._call_block(block, callee, bound["inputs"] if fits else unknown(node.span))
-        return self._apply_to_arguments(evaluate(self, callee, "layer"), node)
-
-    def _apply_to_arguments(self, layer: Val, node: tree.Call) -> Val:
-        path = layer.expr.path if isinstance(layer.expr, e.KerasCall) else ""
-        entry = signatures.entry_at(path)
-        if entry and entry.kind == "loss":
-            return tensor_calls.apply_loss(self, layer, node)
-        if isinstance(layer.expr, e.Apply | e.Shared) or path.startswith("ops."):
-            self.report.add(
-                codes.TENSOR,
-                "this is a tensor already, so it can't be applied",
-                layer.span,
-                "remove one pair of brackets",
-            )
-        if layer.value is UNKNOWN and entry is None:
-            return calls.discard(self, node)
-        parameters = (
-            entry.call_parameters
-            if entry and entry.call_parameters
-            else (*_ONE_INPUT, Parameter("training", None, False))
-        )
-        bound, written, fits = calls.bind(self, node, entry.name if entry else "the layer", parameters)
-        if not fits:
-            return unknown(node.span)
-        inputs = bound.pop(parameters[0].name)
-        for name, val in bound.items():
-            require_fixed(self.report, val, f"`{name}`")
-            if name == "training" or name.startswith(("use_", "return_")):
-                require(self.report, val, kinds.FLAG | kinds.NONE, f"`{name}`")
-            elif val.value is not None and not self._is_tensors(val):
-                inputs = unknown(inputs.span)
-        return self._apply(layer, inputs, bound, written, node.span)
-
-    def _is_tensors(self, val: Val) -> bool:
-        leaves = val.value if isinstance(val.value, tuple) and val.value else (val.value,)
-        if all(isinstance(each, Flow) and each.other_axes is None for each in leaves):
-            return True
-        if val.is_known:
-            hint = _NOT_APPLIED if any(map(is_layer, leaves)) else ""
-            are_tensors = all(isinstance(each, Tensor) for each in leaves)
-            wanted = "tensors that have the batch first" if are_tensors else f"tensors, not to {show(val.value)}"
-            self.report.add(codes.TENSOR, f"a layer is applied to {wanted}", val.span, hint)
-        return False
-
-    def _apply(self, layer: Val, inputs: Val, options: dict[str, Val], written: e.Arguments, span: Span) -> Val:
-        result = unknown(span, e.Apply(layer.expr, written))
-        is_function = isinstance(layer.expr, e.UserCall) and not layer.expr.is_class
-        lacking = self.top.user_code.lacking(layer.value) if is_function and layer.is_known else []
-        if layer.value is not UNKNOWN and (lacking or not is_layer(layer.value)):
-            hint = (
-                f"it needs `{lacking[0]}`, but a function here takes no tensor, and returns a `keras.Model`"
-                if lacking
-                else ""
-            )
-            self.report.add(codes.TENSOR, f"{show(layer.value)} is not a layer", layer.span, hint)
-        elif self.graph:
-            if not self._is_tensors(inputs):
-                inputs = replace(inputs, value=self.graph.stand_in(span))
-            if all(each.is_known for each in (layer, *options.values())):
-                result.value = self.graph.add(layer, inputs, options, span)
-        return result
+        return apply_to_arguments(self, evaluate(self, callee, "layer"), node)
 
     def _call_block(self, block: tree.Block, node: tree.Call, tensor: Val) -> Val:
         name = block.name.name
@@ -290,7 +228,7 @@ class Body:
     def result(self, span: Span) -> Val:
         """Once it has run: what it returns, or else `x`."""
         if self.returns:
-            return refuse_layer(self.report, evaluate(self, self.returns.value), _NOT_APPLIED)
+            return refuse_layer(self.report, evaluate(self, self.returns.value), NOT_APPLIED)
         return replace(self.locals.get("x") or self.running_tensor(span), expr=e.Local("x"))
 
     def run_to_result(self, span: Span) -> Val:
@@ -298,30 +236,30 @@ class Body:
         return self.result(span)
 
     def run(self) -> tuple[m.Statement, ...]:
-        return self._statements(self._body)
+        return self.statements(self._body)
 
-    def _statements(self, body: tuple[tree.Statement, ...]) -> tuple[m.Statement, ...]:
+    def statements(self, body: tuple[tree.Statement, ...]) -> tuple[m.Statement, ...]:
         return tuple(filter(None, [self._statement(each) for each in body]))
 
     def _statement(self, node: tree.Statement) -> m.Statement | None:
         match node:
             case tree.Bare(value=tree.Conditional() as choice):
                 chosen, otherwise = ((tree.Bare(each.span, each),) for each in (choice.chosen, choice.otherwise))
-                return self._if(tree.If(node.span, choice.condition, chosen, otherwise, node.comments))
+                return run_if(self, tree.If(node.span, choice.condition, chosen, otherwise, node.comments))
             case tree.Bare():
                 return self._assign("x", self._bare(node.value), node)
             case tree.Unpack():
                 return self._unpack(node)
             case tree.Assign(target=name) | tree.Let(name=name, is_param=False):
                 check_not_reserved(self.report, name)
-                val = refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED)
+                val = refuse_layer(self.report, evaluate(self, node.value), NOT_APPLIED)
                 return self._assign(name.name, val, node)
             case tree.Repeat():
-                return self._repeat(node)
+                return run_repeat(self, node)
             case tree.For():
-                return self._for(node)
+                return run_for(self, node)
             case tree.If():
-                return self._if(node)
+                return run_if(self, node)
             case tree.Broken():
                 self.in_doubt.update(node.names, "x")
                 self.top.spec.in_doubt.update(node.names)
@@ -334,7 +272,7 @@ class Body:
             case _:
                 self.report.add(codes.MISPLACED, "this belongs at the top level of the file", first_line(node.span))
                 self.top.spec.is_whole = False
-        self._forget((node,))
+        self.forget((node,))
         return None
 
     def _assign(self, name: str, val: Val, node: tree.Statement) -> m.Assign:
@@ -345,7 +283,7 @@ class Body:
         return m.Assign(name, val.expr, node.comments.all)
 
     def _unpack(self, node: tree.Unpack) -> m.Unpack:
-        val, count = refuse_layer(self.report, evaluate(self, node.value), _NOT_APPLIED), len(node.targets)
+        val, count = refuse_layer(self.report, evaluate(self, node.value), NOT_APPLIED), len(node.targets)
         items = [replace(unknown(val.span), params=val.params)] * count
         if isinstance(val.value, tuple) and not isinstance(val.value, Map) and len(val.value) == count:
             items = list(items_of(val))
@@ -397,66 +335,12 @@ class Body:
             )
             return unknown(node.span)
         x = self.running_tensor(node.span)
-        return self._apply(val, x, {}, e.Arguments((x.expr,)), node.span)
+        return apply_layer(self, val, x, {}, e.Arguments((x.expr,)), node.span)
 
-    def _forget(self, body: tuple[tree.Statement, ...]) -> None:
+    def forget(self, body: tuple[tree.Statement, ...]) -> None:
         """After a mistake, what this body would have set is unknown."""
         for name in ["x", *(each.name for each in _assigned(body))]:
             self.locals[name] = unknown(self.defined_at[name])
-
-    def _structure(self, node: tree.Expr, expects: kinds.Expects, what: str) -> Val:
-        val = evaluate(self, node)
-        require_fixed(self.report, val, what)
-        return val if require(self.report, val, expects, what) else unknown(val.span, val.expr)
-
-    def _repeat(self, node: tree.Repeat) -> m.Repeat:
-        count = self._structure(
-            node.count, replace(kinds.whole(0, 2**64), words=kinds.SIZE.words), "the count of `repeat`"
-        )
-        if self.graph is None:
-            return m.Repeat(count.expr, self._statements(node.body), node.comments.all)
-        if count.value is UNKNOWN:
-            self._forget(node.body)
-        else:
-            self.report.spend(count.span, count.value)
-            for _ in range(count.value):
-                self._statements(node.body)
-        return m.Repeat(count.expr, ())
-
-    def _for(self, node: tree.For) -> m.For:
-        names = tuple(each.name for each in node.names)
-        item = kinds.ANYTHING if len(names) == 1 else kinds.list_of(kinds.ANYTHING, len(names))
-        words = "a list" if len(names) == 1 else f"a list of groups of {len(names)}"
-        items = self._structure(node.items, replace(kinds.list_of(item), words=words), "what `for` goes through")
-        items = refuse_layer(self.report, items, "put the layer in the loop's body, and loop over its arguments")
-        if self.graph is None:
-            for name in node.names:
-                check_not_reserved(self.report, name)
-                self.read.add(name.name)
-                if name.name == "x":
-                    self.report.add(codes.RESERVED, "`x` is the running tensor", name.span, "pick another name")
-            self._forget((node,))
-            return m.For(names, items.expr, self._statements(node.body), node.comments.all)
-        if items.value is UNKNOWN or "x" in names:
-            self._forget((node,))
-            return m.For(names, items.expr, ())
-        for each in items_of(items):
-            self.report.spend(items.span)
-            self.locals.update(zip(names, items_of(each) if len(names) > 1 else (each,), strict=True))
-            self._statements(node.body)
-        return m.For(names, items.expr, ())
-
-    def _if(self, node: tree.If) -> m.If:
-        condition = self._structure(node.condition, _CONDITION, "the condition of `if`")
-        if self.graph is None:
-            return m.If(
-                condition.expr, self._statements(node.body), self._statements(node.otherwise), node.comments.all
-            )
-        if condition.value is UNKNOWN:
-            self._forget((node,))
-        else:
-            self._statements(node.body if condition.value else node.otherwise)
-        return m.If(condition.expr, ())
 
 
 def network_scope(top: TopLevel, definition: tree.Network, tensors: dict[str, Any], graph: GraphBuilder | None) -> Body:

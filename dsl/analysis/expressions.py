@@ -77,6 +77,10 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             binary = e.Binary(node.operator, left.expr, right.expr, place=node.span)
             if any(isinstance(each.value, Tensor) for each in (left, right)) and scope.tensors:
                 return Val(scope.tensors.operator(node.operator, [left, right], node.span), binary, node.span)
+            if node.operator == "+" and _join_tensors(left, right):
+                items = left.items + right.items
+                joined = Val(ListValue(left.value + right.value), binary, node.span, items=items)
+                return holding(scope.report, joined, items)
             return _compute(
                 scope,
                 node.span,
@@ -88,6 +92,12 @@ def evaluate(scope: Scope, node: tree.Expr, kind: str | None = None) -> Val:
             return _compare(scope, node)
         case tree.Conditional():
             return _conditional(scope, node, kind)
+
+
+def _join_tensors(*lists: Val) -> bool:
+    """Only lists that the spec wrote: several results of a layer may be a tuple in the script."""
+    are_written = all(isinstance(val.value, ListValue) and len(val.items) == len(val.value) for val in lists)
+    return are_written and any(isinstance(item.value, Tensor) for val in lists for item in val.items)
 
 
 def _params(vals: Iterable[Val]) -> frozenset[str]:

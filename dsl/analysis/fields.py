@@ -12,8 +12,8 @@ from ..plan.model import Graph
 from ..plan.reach import graphs_by_name
 from ..plan.settings import Augmentation, Metric, Strategy
 from .augment import FOR_ANY_DATA
-from .graph import KEEPS_PIXELS
 from .model import Head
+from .pixels import KEEPS_PIXELS
 from .values import Flow
 
 _REARRANGING = ("Flatten", "Reshape", "Identity", "Permute")

@@ -119,11 +119,13 @@ def gives_logits(report: Report, output: OutputField, head: Head) -> bool | None
     return None if activation is None else activation not in ("softmax", "sigmoid")
 
 
-def _how_it_looks_ahead(node: Node) -> str | None:
+def _how_it_looks_ahead(node: Node, after_text: set[int]) -> str | None:
     """The remedy, for a layer that lets a position see later ones."""
     layer, name = node.layer, node.layer.path.removeprefix("layers.")
     given = dict(node.call_arguments)
-    if "Attention" in name and not (given.get("use_causal_mask") or "attention_mask" in given):
+    is_masked = given.get("use_causal_mask") or given.get("attention_mask")
+    # Its first input is the query, which alone mixes no positions.
+    if "Attention" in name and not is_masked and after_text & set(node.inputs[1:]):
         return "apply it with `use_causal_mask=true`"
     if name.endswith("Conv1D") and argument(layer, "padding") != "causal" and argument(layer, "kernel_size") != 1:
         return 'use `Conv1D` with `padding="causal"`'
@@ -138,9 +140,9 @@ def _how_it_looks_ahead(node: Node) -> str | None:
     )
 
 
-def check_causality(report: Report, graph: Graph, start: int, end: int, networks: Mapping[str, Graph]) -> None:
+def check_causality(report: Report, graph: Graph, starts: set[int], end: int, networks: Mapping[str, Graph]) -> None:
     """A model that sees the next token learns only to copy it."""
-    after_text, before_end = {start}, {end}
+    after_text, before_end = set(starts), {end}
     for index, node in enumerate(graph.nodes):
         if after_text & set(node.inputs):
             after_text.add(index)
@@ -150,8 +152,9 @@ def check_causality(report: Report, graph: Graph, start: int, end: int, networks
     for node in (graph.nodes[index] for index in sorted(after_text & before_end) if index >= 0):
         if node.network:
             inner = networks[node.network]
-            check_causality(report, inner, -1, inner.ends[0][0], networks)
-        elif remedy := _how_it_looks_ahead(node):
+            texts = {-1 - at for at, source in enumerate(node.inputs) if source in after_text}
+            check_causality(report, inner, texts, inner.ends[0][0], networks)
+        elif remedy := _how_it_looks_ahead(node, after_text):
             report.add(
                 codes.DOUBTFUL, f"{show(node.layer)} lets a token see the one that it must predict", node.span, remedy
             )

@@ -237,7 +237,7 @@ def build_model(
 
     for name, definition in top.spec.definitions.items():
         if name in starts or isinstance(definition, tree.Network):
-            builder.reserve(name, definition.name.span)
+            builder.names.reserve(name, definition.name.span)
     result = Body(top, section.body, _given(top, starts, where), builder).run_to_result(where)
     expr = _picked(replace(result, expr=written.expr), outputs)
     if expr != e.Local("x"):

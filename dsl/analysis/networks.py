@@ -107,7 +107,12 @@ def _are_fit(scope: Body, name: str, given: dict[str, Val], is_first: bool) -> b
         if flow.shape is None and is_first:
             if not scope.report.failures:
                 message = f"`{name}` is first applied here, to a tensor whose shape is not known"
-                scope.report.add(codes.SHAPE, message, val.span, "state it with `Reshape(...)` or `output_shape=`")
+                scope.report.add(
+                    codes.SHAPE,
+                    message,
+                    val.span,
+                    "state it with `Reshape(...)`, or in `python(...)` with `output_shape=`",
+                )
             return False
         if flow.along_text and not flow.ids:
             hint = "give it the text's ids, and put the `Embedding` inside it"

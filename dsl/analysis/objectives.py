@@ -22,7 +22,7 @@ from .report import suggest
 from .settings import Settings
 from .values import Flow, Val, show
 
-_HELPERS = ("random_normal", "all_examples")  # which a Python objective may ask for too
+_HELPERS = ("random_normal", "random_uniform", "all_examples")  # which a Python objective may ask for too
 
 
 def _is_network(top: TopLevel, name: str) -> bool:

@@ -42,6 +42,8 @@ def plain(value: Any) -> Any:
     for part in parts(value):
         if isinstance(part, Tensor):
             hint = "a tensor takes `+ - * / **`; for the rest there are `ops.greater`, `ops.where` and their kin"
+            if part is not value:
+                hint = "`+` joins lists in brackets, as in `skips + [x]`; give a layer's results names first"
             raise Impossible("this does not work on tensors", hint)
         if isinstance(part, Quantity):
             raise Impossible("operators don't work on quantities", "put the unit last: `width * 2 epochs`")

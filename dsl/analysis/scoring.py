@@ -19,6 +19,7 @@ from .head import gives_logits, task_is, task_of
 from .model import Head
 from .report import Report, suggest
 from .settings import Settings
+from .tensor_calls import instead_of_batch_loss
 from .values import Val, blame, show
 
 _SHORT_LOSSES = {
@@ -122,14 +123,12 @@ class Scoring:
                 val.arguments["reduction"],
                 "remove `reduction`",
             )
-        elif val.value.path in ("losses.CTC", "losses.Circle") or (
-            val.value.path in ("losses.Dice", "losses.Tversky") and not val.value.get("axis")
-        ):
+        elif hint := instead_of_batch_loss(val.value):
             self._report.add(
                 codes.LOSS,
                 f"{show(val.value)} does not give one loss for each example",
                 val.span,
-                "state `axis` where it has one, or use `python(...)`",
+                hint,
             )
         elif self._word and self.output.kind == "number" and _NOT_FOR_STANDARDIZED.fullmatch(val.value.path[7:]):
             message = f"{show(val.value)} does not suit `{self.output.name}`, which the loss sees standardized"

@@ -1,4 +1,4 @@
-"""Calls that give tensors and are no layers: `ops`, `weights`, `random_normal`, `all_examples` and losses."""
+"""Calls that give tensors and are no layers: `ops`, `weights`, random draws, `all_examples` and losses."""
 
 from __future__ import annotations
 
@@ -69,10 +69,10 @@ def call_word(scope: Body, name: str, node: tree.Call) -> Val:
     if name == "all_examples":
         result = unknown(node.span, e.HelperCall(name, written))
         return replace(result, value=_gathered(scope, bound["tensor"], result)) if fits and scope.graph else result
-    # Both are layers, which learn the size of the batch from some tensor.
+    # Outside an objective these are layers, which learn the size of the batch from some tensor.
     anchor = scope.anchor(node.span)
     layer = e.HelperCall("LearnedTensor" if name == "weights" else "RandomNormal", written)
-    is_direct = scope.is_objective and name == "random_normal"
+    is_direct = name == "random_uniform" or (scope.is_objective and name == "random_normal")
     result = unknown(
         node.span, e.HelperCall(name, written) if is_direct else e.Apply(layer, e.Arguments((anchor.expr,)))
     )
@@ -82,12 +82,16 @@ def call_word(scope: Body, name: str, node: tree.Call) -> Val:
     if name == "weights" and scope.graph.in_objective:
         scope.report.add(codes.OBJECTIVE, "an objective makes no weights", node.span, "put them in a `shared` network")
         return result
+    if name == "random_uniform" and not scope.is_objective:
+        hint = "draw it there, and pass it on"
+        scope.report.add(codes.MISPLACED, "only an objective itself can use `random_uniform`", node.span, hint)
+        return result
     made = e.Made(
         name, tuple((key, val.value) for key, val in sorted(bound.items()) if val.value != slots[key].default)
     )
     shape = tuple(bound["shape"].value)
     applied = Applied((shape,), prod(shape) * (name == "weights"), 0, 0)
-    traits = ["no_gradient", *["draws"] * (name == "random_normal")]
+    traits = ["no_gradient", *["draws"] * (name != "weights")]
     index = scope.graph.record(replace(result, value=made), [source], applied, traits, {}, node.span)
     return replace(result, value=Flow(shape, index))
 
@@ -109,13 +113,17 @@ def _gathered(scope: Body, val: Val, result: Val) -> Any:
     return replace(source, shape=None, node=index, output=0, other_axes=source.axes and (WHOLE_BATCH, *source.axes[1:]))
 
 
+def instead_of_batch_loss(loss: e.Made) -> str | None:
+    """The remedy, for a loss that gives one value for a whole batch."""
+    if loss.path in ("losses.Dice", "losses.Tversky") and not loss.get("axis"):
+        return "state its `axis`"
+    return {"losses.CTC": "use `ops.ctc_loss` in an objective", "losses.Circle": "use `python(...)`"}.get(loss.path)
+
+
 def _loss_problem(loss: e.Made, targets: Tensor, given: Flow) -> tuple[str, str] | None:
     name, stated = loss.path.removeprefix("losses."), signatures.argument(loss, "from_logits")
-    if name in ("CTC", "Circle") or (name in ("Dice", "Tversky") and not loss.get("axis")):
-        return (
-            f"`{name}` does not give one loss for each example",
-            "state `axis` where it has one, or use `python(...)`",
-        )
+    if hint := instead_of_batch_loss(loss):
+        return f"`{name}` does not give one loss for each example", hint
     if loss.get("reduction"):
         return "an applied loss always gives one value for each example", "remove `reduction`"
     takes_indices = name.startswith("Sparse") or name == "CategoricalGeneralizedCrossEntropy"

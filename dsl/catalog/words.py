@@ -87,6 +87,7 @@ TENSOR_WORDS = {
         },
     ),
     "random_normal": Word("tensor", "Normal draws for each example", {"shape": _TENSOR_SHAPE}),
+    "random_uniform": Word("tensor", "An objective's draws from 0 to 1 for each example", {"shape": _TENSOR_SHAPE}),
     "all_examples": Word("tensor", "A tensor's rows from every replica", {"tensor": Slot(k.ANYTHING)}),
 }
 

@@ -127,7 +127,7 @@ class Node:
     flops: int | None  # forward, for one example; a multiply-add counts as two
     # "random": draws numbers while training. "batch_norm": holds batch statistics.
     # "convolution", "recurrent", "no_xla" and "no_tpu" say how it can be compiled.
-    # "no_gradient": none passes through it. "draws": it is `random_normal`.
+    # "no_gradient": none passes through it. "draws": it is `random_normal` or `random_uniform`.
     traits: frozenset[str]
     call_arguments: tuple[tuple[str, object], ...]  # besides the positional tensors
     span: Span = field(compare=False)

@@ -168,7 +168,8 @@ def as_text(found: dict[str, Any]) -> str:
     counts = found["parameters"]
     lines += [
         "",
-        f"parameters: {figure(counts['total'])}, of which {figure(counts['trainable'])} are trainable",
+        f"parameters: {figure(counts['total'])}"
+        + f", of which {figure(counts['trainable'])} are trainable" * (counts["trainable"] is not None),
         f"FLOPs: {figure(found['flops'])} for one example, forward",
         f"steps: {_steps(found)}",
         *(

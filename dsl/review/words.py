@@ -110,11 +110,9 @@ _SIGNS = {f"ops.{name}": sign for sign, name in OPERATORS.items()}
 _LONGEST_FORMULA = 2_000
 
 
-def _formula(node: Node, sources: list[str]) -> str:
+def _formula(node: Node, tensors: list[str]) -> str:
     """A node with its tensors written out."""
-    results: Any = dict(node.call_arguments).get("outputs") or [0] * len(sources)
-    tensors = [text + f"[{at}]" * bool(at) for text, at in zip(sources, results, strict=True)]
-    if node.layer.path in ("random_normal", "weights"):
+    if node.layer.path in ("random_normal", "random_uniform", "weights"):
         return spell(node.layer)
     if not node.layer.path.startswith("ops."):
         options = [
@@ -142,13 +140,18 @@ def _terms(plan: Plan, objective: Objective) -> dict[str, Any]:
     names = [field.name for field in plan.inputs] + [field.name for field in plan.outputs]
     formulas: list[str] = []
 
-    def text_of(index: int) -> str:
-        return formulas[index] if index >= 0 else names[-1 - index]
+    nodes = objective.graph.nodes
 
-    for node in objective.graph.nodes:
-        text = _formula(node, list(map(text_of, node.inputs)))
+    def text_of(index: int, result: int) -> str:
+        if index < 0:
+            return names[-1 - index]
+        return formulas[index] + f"[{result}]" * bool(result or nodes[index].shapes[1:])
+
+    for node in nodes:
+        results: Any = dict(node.call_arguments).get("outputs") or [0] * len(node.inputs)
+        text = _formula(node, list(map(text_of, node.inputs, results)))
         formulas.append(text if len(text) <= _LONGEST_FORMULA else f"<checksum {zlib.crc32(text.encode()):08x}>")
-    ends = (text_of(node) + f"[{at}]" * bool(at) for node, at in objective.graph.ends)
+    ends = (text_of(*end) for end in objective.graph.ends)
     return {name: _Formula(text) for name, text in zip(objective.terms or ["loss"], ends, strict=True)}
 
 

@@ -237,3 +237,50 @@ def test_limits_refuse_quickly(top, model):
     began = time.process_time()
     assert "E007" in codes(spec(top, model=f"{model}; Flatten(); Dense(classes)"))
     assert time.process_time() - began < 2
+
+
+def test_lists_of_tensors_are_joined_but_not_a_layer_s_own_results():
+    grown = "Flatten(); parts = []; for n in [2, 3] {; parts = parts + [Dense(n)(x)]; }; Concatenate()([x] + parts); Dense(classes)"
+    assert plan(spec(model=grown)).graph.nodes[3].shapes == ((69,),)
+    [found] = tpugen.check(
+        text=spec(model="Concatenate()(LSTM(2, return_state=true)(x) + [Flatten()(x)]); Dense(classes)")
+    ).diagnostics
+    assert found.code == "E106" and "give a layer's results names first" in found.hint
+
+
+def test_only_an_objective_draws_uniformly():
+    assert "only an objective itself" in only_message(spec(model="Flatten(); Dense(classes)(x * random_uniform((1,)))"))
+    assert not codes(with_objective("return model(digit) * random_uniform((10,))"))
+
+
+def test_a_formula_says_which_of_several_results_it_takes():
+    assert "encoder(digit)[0]" in str(tpugen.explain(ROOT / "specs/vae.tpuspec"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "warns"),
+    [
+        ("MultiHeadAttention(1, 4)(x, other)", False),
+        ("MultiHeadAttention(1, 4)(other, x)", True),
+        ("MultiHeadAttention(1, 4)(x, other, x)", True),
+        ("MultiHeadAttention(1, 4)(x + other, x, attention_mask=none)", True),
+        ("attend(x, other)", False),
+        ("attend(other, x)", True),
+    ],
+)
+def test_attention_sees_the_next_token_only_through_its_keys_and_values(lines, warns):
+    top = (
+        "; ".join(f'input {name} = text("{name}", length=5, vocabulary=9)' for name in "ab")
+        + "; output next = next_token(b)"
+    )
+    top += "; shared attend(query, context) {; MultiHeadAttention(1, 4)(query, context); }" * ("attend" in lines)
+    model = f"other = Embedding(9, 4)(a); Embedding(9, 4)(b); {lines}; Dense(next.size)"
+    found = tpugen.check(text=spec(top, dataset='source = table("t.csv"); batch = 2', model=model))
+    assert found.plan and sum("lets a token see" in each.message for each in found.diagnostics) == warns
+
+
+@pytest.mark.parametrize(("operation", "warns"), [("random_flip()", True), ("random_brightness(0.1)", False)])
+def test_moving_an_image_from_under_its_coordinates_is_doubted(operation, warns):
+    top = 'input photo = image("p", shape=(8, 8, 3)); output points = array("y", shape=(4,), loss="mse")'
+    text = spec(top, dataset='source = table("t.csv"); batch = 2', model="Flatten(); Dense(4)", augment=operation)
+    assert codes(text) == ["W301"] * warns

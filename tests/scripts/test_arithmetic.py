@@ -98,3 +98,23 @@ def test_random_arithmetic(project, seeds):
     found = [f"seed {seed}: {each}" for seed in seeds if (each := disagreement(project, seed, tally))]
     print(f"RESULT {seeds}: {dict(tally)}, {len(found)} disagreements", *found, sep="\n")
     assert not found
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x = ops.rfft(x)[0]",
+        "x = ops.rfft(x, fft_length=7)[1]",
+        "x = ops.stft(x, 6, 3, 8)[0]",
+        "x = ops.stft(x, 5, 4, 7, center=false)[1]",
+        "x = STFTSpectrogram(frame_length=6)(x[..., none])",
+        'x = STFTSpectrogram("stft", 8, 4, 16, padding="same")(ops.stack([x, x], 2))',
+        'x = STFTSpectrogram("real", 5, 5, expand_dims=true)(ops.stack([x, x], 2))',
+    ],
+)
+def test_fourier_transforms_have_keras_s_shapes(project, line):
+    text = with_lines((30,), [line], False)
+    model = project(text).script.build_model()
+    assert plan(text).graph.nodes[-3].shapes == (model.layers[-2].input.shape[1:],)
+    assert tpugen.explain(text=text)["parameters"]["total"] == model.count_params()
+    assert model(np.ones((3, 30), "float32")).shape == (3, 2)

@@ -12,6 +12,7 @@ from tests.scripts.listings import named
 from tests.scripts.project import assert_weights
 from tests.specs import spec
 from tpugen.templates.runtime.model.weights import networks_of
+from tpugen.templates.runtime.training.draws import drawing, random_uniform
 
 pytestmark = pytest.mark.both_backends
 TABLE = 'source = table("rows.csv"); validation = split(0.25, by="order"); batch = 8'
@@ -102,6 +103,13 @@ def test_draws_are_new_for_each_step_example_and_use(project, rows):
     )
     assert loop.shapes == [(2,), (4, 4), (2,)] and len(numbers) == 20 * 8 * 22
     assert len(set(numbers)) > 0.99 * len(numbers) and abs(numbers.mean()) < 0.05 and abs(numbers.std() - 1) < 0.05
+
+
+def test_uniform_draws_fill_their_range_evenly():
+    normal = np.random.RandomState(0).randn(20_000, 1).astype("float32")
+    with drawing(lambda shape: normal):
+        counts, _ = np.histogram(random_uniform((1,)), 10, (0, 1))
+    assert counts.sum() == 20_000 and np.abs(counts - 2_000).max() < 150
 
 
 def test_a_model_that_draws_trains_alike_on_any_replicas_and_predicts_its_mean(project, rows):

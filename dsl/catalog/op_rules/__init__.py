@@ -5,10 +5,10 @@ from typing import Any
 
 from ..records import Tensor
 from ..rules import parts
-from . import elementwise, products, reducing, reshaping
+from . import elementwise, products, reducing, reshaping, signals
 from .call import OP_RULES, OpCall, Result
 
-FAMILIES = (elementwise, products, reducing, reshaping)
+FAMILIES = (elementwise, products, reducing, reshaping, signals)
 
 
 _FLATTENING = ("ravel", "vdot", "outer", "nonzero", "histogram", "corrcoef", "vstack", "psnr")

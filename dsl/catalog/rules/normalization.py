@@ -37,7 +37,7 @@ def group_normalization(call: Call) -> Applied:
 @rule("Normalization")
 def normalization(call: Call) -> Applied:
     if call["mean"] is None or call["variance"] is None:
-        hint = "give both, or use `standardize = true` in `dataset`"
+        hint = "give both, or leave it out: `numbers(...)` are standardized, and other data where you ask with `standardize`"
         raise Refused("without `mean` and `variance`, `Normalization` does nothing", hint=hint)
     size = 1 if call["axis"] is None else _size(call)
     for name in ("mean", "variance"):

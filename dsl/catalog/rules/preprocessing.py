@@ -59,3 +59,19 @@ def mel_spectrogram(call: Call) -> Applied:
     if (samples + 1) % stride == 0:  # Keras then expects one more frame than it makes
         return Applied()
     return gives((call["num_mel_bins"], samples // stride + 1))
+
+
+@rule("STFTSpectrogram")
+def stft_spectrogram(call: Call) -> Applied:
+    if call["data_format"] == "channels_first":
+        return Applied()
+    (samples, channels), length = call.with_axes(2, "(samples, channels)"), call["frame_length"]
+    step, bins = call["frame_step"] or length // 2, (call["fft_length"] or 1 << (length - 1).bit_length()) // 2 + 1
+    frames = (samples - (1 if call["padding"] == "same" else length)) // step + 1
+    if frames < 1:
+        raise Refused(f"{samples} samples are fewer than a frame of {length}", "frame_length")
+    weights, width = length * bins * (1 if call["mode"] in ("real", "imag") else 2), bins * (
+        1 + (call["mode"] == "stft")
+    )
+    shape = (frames, width, channels) if call["expand_dims"] else (frames, width * channels)
+    return gives(shape, weights, products=weights * frames * channels)

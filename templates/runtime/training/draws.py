@@ -29,6 +29,11 @@ def random_normal(shape: Sequence[int]) -> Tensor:
     return draw(tuple(shape))
 
 
+def random_uniform(shape: Sequence[int]) -> Tensor:
+    """From 0 to 1: the share of normal draws that are below this one."""
+    return (1 + keras.ops.erf(random_normal(shape) / 2**0.5)) / 2
+
+
 @contextlib.contextmanager
 def drawing(draw: Draw | None) -> Iterator[None]:
     before = DRAW.set(draw)

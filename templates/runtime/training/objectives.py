@@ -16,7 +16,7 @@ from ..fields.base import Output
 from ..fields.collection import Fields, packed, unpacked
 from ..keras_private import added_losses
 from ..model.weights import networks_of, spare_weights
-from .draws import random_normal
+from .draws import random_normal, random_uniform
 from .grader import Losses
 from .losses import example_losses, with_penalties
 
@@ -113,6 +113,7 @@ class Evaluation:
         networks = {WHOLE_MODEL: self.model, **networks_of(self.model)}
         offered: dict[str, Any] = {
             "random_normal": random_normal,
+            "random_uniform": random_uniform,
             "all_examples": all_examples,
         }
         offered |= {
