@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-oldest test-jax test-hub matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-oldest test-jax test-hub gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/digits.tpuspec
@@ -14,7 +14,7 @@ test: $(VENV)/.all
 	KERAS_BACKEND=jax $(PYTEST) tests/scripts -m "both_backends and not full"
 
 test-fast: $(VENV)/.dev
-	$(PYTEST) tests/compiler
+	$(PYTEST) tests/compiler -m "not full and not slow"
 
 test-full: $(VENV)/.all
 	$(PYTEST) -rP -m full
@@ -58,6 +58,10 @@ $(HUB)/.installed: pyproject.toml constraints.txt
 	grep -v '^keras==' constraints.txt >$(HUB)/constraints.txt
 	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]" onnxruntime
 	touch $@
+
+GALLERY_IN ?= $(VENV)
+gallery: $(if $(filter $(VENV),$(GALLERY_IN)),$(VENV)/.all,$(GALLERY_IN)/.installed)
+	$(GALLERY_IN)/bin/pytest -n 2 -m "" tests/scripts/test_gallery.py
 
 matrix: $(VENV)/.all
 	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py

@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md. Name rows, such as `mlp_epoch`, to run only those."""
+"""Prints the table of docs/project/performance.md. Name rows, such as `mlp_epoch`, to run only those."""
 
 import os
 import subprocess

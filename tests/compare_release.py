@@ -1,4 +1,4 @@
-"""Trains every example and matrix spec with a commit's tpugen and with this one, and compares the bits.
+"""Trains the first release's examples and the matrix with a commit's tpugen and with this one, and compares the bits.
 
 python -m tests.compare_release COMMIT FOLDER [BACKEND ...]
 
@@ -48,19 +48,23 @@ OTHER_AUGMENTATIONS = (
 
 
 def every_spec(backend):
-    from tests.matrix import cases, text_of
+    from tests import matrix
+    from tests.pairwise import stored_cases
     from tests.specs import spec
 
     found = {
         path.stem: f'extends "{path}"\n{CHANGES.get(path.stem, SHORT)}\n'
-        for path in sorted(ROOT.glob("specs/*.tpuspec"))
+        for path in sorted(ROOT.glob("tests/released/0.1/examples/*.tpuspec"))
         if ('"jax"' in path.read_text()) == (backend == "jax")
     }
     photos = 'source = image_folder("photos"); validation = split(0.2); shape = (8, 8, 3); classes = 2; batch = 6'
     found[f"augmentations_{backend}"] = spec(
         dataset=f"{photos}; standardize = true", augment=OTHER_AUGMENTATIONS, strategy=f'backend = "{backend}"'
     )
-    return found | {f"matrix{at}": text_of(case) for at, case in enumerate(cases()[0]) if case["backend"] == backend}
+    for at, case in enumerate(stored_cases(matrix)):
+        if case["backend"] == backend:
+            found[f"matrix{at}"] = matrix.text_of(case)
+    return found
 
 
 def write_data():

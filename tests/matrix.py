@@ -1,8 +1,4 @@
-"""Specs that, between them, hold every pair of choices."""
-
-import random
-from functools import cache
-from itertools import combinations, product
+"""Specs with `task` that, between them, hold every pair of choices."""
 
 import tpugen
 from tests.specs import spec
@@ -24,6 +20,17 @@ TASKS = {
     "regression": ("Dense(1)", '["rmse"]'),
     "autoencoder": ("Dense({size}); Reshape({shape})", '["mae"]; loss = "mse"'),
 }
+# How a spec is trained and built, which specs with named fields vary too.
+RUNNING = {
+    "last_batch": ["drop", "keep"],
+    "loop": ["fit", "custom"],
+    "replicas": [1, 2],
+    "backend": ["tensorflow", "jax"],
+    "sharding": ["none", "weights"],
+    "precision": ["float32", "mixed_bfloat16", "mixed_float16"],
+    "phases": [1, 2],
+    "runtime": ["copy", "shared", "inline"],
+}
 AXES = {
     "source": list(SOURCES),
     "task": list(TASKS),
@@ -36,15 +43,10 @@ AXES = {
         "gaussian_noise(0.1)",
     ],
     "scaling": ["rescale = 1 / 255", "standardize = true"],
-    "last_batch": ["drop", "keep"],
     "style": ["", "sequential", "subclass"],
-    "loop": ["fit", "custom"],
-    "replicas": [1, 2],
-    "backend": ["tensorflow", "jax"],
-    "precision": ["float32", "mixed_bfloat16", "mixed_float16"],
+    **RUNNING,
     "optimizer": ["Adam()", "SGD(clipnorm=1.0, use_ema=true)", "AdamW(gradient_accumulation_steps=2)"],
     "schedule": ["none", "cosine(warmup=1 step)", "drops([1 epoch])", "exponential(0.5)", "plateau(patience=1 epoch)"],
-    "phases": [1, 2],
     "save": [
         None,
         'model = "model.h5"',
@@ -58,6 +60,17 @@ AXES = {
         "preview = true; tensorboard = every(1 epoch, images=2)",
     ],
 }
+
+
+def strategy_of(case):
+    sharding = '; sharding = "weights"' * (case["sharding"] == "weights")
+    return f'device = "cpu"; replicas = {case["replicas"]}; backend = "{case["backend"]}"; precision = "{case["precision"]}"{sharding}'
+
+
+def phases_of(case, train):
+    if case["phases"] == 1:
+        return train
+    return {"head": f'{train}; freeze = ["body"]', "all": f"{train}; early_stopping = patience(1 epoch)"}
 
 
 def text_of(case):
@@ -77,32 +90,11 @@ def text_of(case):
         dataset=dataset,
         style=case["style"],
         model=f'Flatten(); Dense(4, name="body", kernel_regularizer="l2"); BatchNormalization(); Dropout(0.1); {head}',
-        train=(
-            train
-            if case["phases"] == 1
-            else {"head": f'{train}; freeze = ["body"]', "all": f"{train}; early_stopping = patience(1 epoch)"}
-        ),
-        strategy=f'device = "cpu"; replicas = {case["replicas"]}; backend = "{case["backend"]}"; precision = "{case["precision"]}"',
+        train=phases_of(case, train),
+        strategy=strategy_of(case),
         **{name: case[name] for name in ("augment", "save", "log")},
     )
 
 
 def checked(case):
     return tpugen.check(text=text_of(case), read=lambda path: {"own.py": OWN_SOURCE.encode()}[path])
-
-
-@cache
-def cases():
-    """Those that `check` accepts, then those that hold a pair which it never did."""
-    dice, accepted, refused = random.Random(0), [], []
-    wanted = [((a, x), (b, y)) for a, b in combinations(AXES, 2) for x, y in product(AXES[a], AXES[b])]
-    left = set(wanted)
-    for pair in wanted:
-        if pair not in left:
-            continue
-        candidates = [{name: dice.choice(values) for name, values in AXES.items()} | dict(pair) for _ in range(60)]
-        candidates.sort(key=lambda case: -len(left.intersection(combinations(case.items(), 2))))
-        case = next((each for each in candidates if checked(each).plan), None)
-        (accepted if case else refused).append(case or candidates[0])
-        left -= set(combinations(case.items(), 2)) if case else {pair}
-    return accepted, refused

@@ -1,11 +1,14 @@
 """Small specs for tests: state only the sections that matter."""
 
+import re
 from pathlib import Path
 
 import tpugen
 
 ROOT = Path(__file__).parents[1]
 RELEASES = sorted((ROOT / "tests/released").iterdir())
+EXAMPLES = sorted(ROOT.glob("specs/*.tpuspec"))
+GALLERY = sorted(ROOT.glob("gallery/*/*.tpuspec"))
 DIGITS = 'source = builtin("digits"); validation = split(0.2); rescale = 1 / 16; batch = 64'
 HEAD = "Flatten(); Dense(classes)"
 
@@ -36,3 +39,7 @@ def fields_of(path):
 
 def codes(text):
     return [each.code for each in tpugen.check(text=text).diagnostics]
+
+
+def flags_in(text):
+    return sorted(set(re.findall(r"--[a-z][a-z-]+", text)))

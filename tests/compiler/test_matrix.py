@@ -2,30 +2,40 @@
 
 import subprocess
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import black
+import pytest
 
 import tpugen
-from tests.matrix import OWN_SOURCE, cases, text_of
+from tests import matrix, matrix_of_fields
+from tests.pairwise import pairs_of, stored_cases
 from tests.specs import ROOT
 from tpugen.probes.scripts import write_files
 
+REASONS = {matrix: {"E302", "E303", "E309"}, matrix_of_fields: {"E206", "E302", "E303", "E304", "E309", "E310"}}
+each_matrix = pytest.mark.parametrize("specs", REASONS, ids=lambda specs: specs.__name__)
 
-def test_every_combination_is_refused_or_lints(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("own.py").write_text(OWN_SOURCE)
-    accepted, refused = cases()
-    print(f"RESULT matrix: {len(accepted)} accepted, {len(refused)} refused")
+
+@each_matrix
+def test_every_pair_is_in_an_accepted_spec_or_is_refused(specs):
+    accepted, refused = stored_cases(specs), stored_cases(specs, "refused")
+    print(f"RESULT {specs.__name__}: {len(accepted)} accepted, {len(refused)} refused")
+    left = set(pairs_of(specs.AXES)).difference(*(combinations(case.items(), 2) for case in accepted))
+    assert len(left) <= len(refused) and not left.difference(*(combinations(case.items(), 2) for case in refused))
     for case in refused:
-        assert {each.code for each in tpugen.check(text=text_of(case)).diagnostics if each.severity == "error"} <= {
-            "E302",
-            "E303",
-            "E309",
-        }
-    for index, case in enumerate(accepted):
-        form = ("copy", "shared", "inline")[index % 3]
-        files = tpugen.build(text=text_of(case), runtime=form)
+        errors = {each.code for each in specs.checked(case).diagnostics if each.severity == "error"}
+        assert errors and errors <= REASONS[specs]
+
+
+@pytest.mark.slow
+@each_matrix
+def test_every_accepted_spec_lints(specs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("own.py").write_text(matrix.OWN_SOURCE)
+    for index, case in enumerate(stored_cases(specs)):
+        files = tpugen.build(text=specs.text_of(case), runtime=case["runtime"])
         write_files(Path(f"generated/{index}"), {name: text for name, text in files.items() if "/" not in name})
         for name in ("train.py", "infer.py") if index % 20 == 0 else ():
             assert black.format_str(files[name], mode=black.Mode()) == files[name]

@@ -1,14 +1,13 @@
 """A release's JSON, flags and fingerprints are still there, with the same values."""
 
 import json
-import re
 import shutil
 
 import pytest
 
 import tpugen
 from tests.matrix import OWN_SOURCE
-from tests.specs import RELEASES
+from tests.specs import RELEASES, flags_in
 from tpugen.plan.fingerprint import fingerprint, first_fingerprint
 from tpugen.templates.runtime.flags import inference_flags, training_flags
 
@@ -36,10 +35,6 @@ def test_json_output(cli, monkeypatch, release, command):
     assert_still_holds(json.loads(printed), json.loads((release / f"{command}.json").read_text()))
 
 
-def flags_in(text):
-    return sorted(set(re.findall(r"--[a-z][a-z-]+", text)))
-
-
 @pytest.mark.parametrize("release", RELEASES, ids=lambda each: each.name)
 def test_examples_keep_their_fingerprints_and_flags(release, capsys):
     for name, old in json.loads((release / "examples.json").read_text()).items():
@@ -54,7 +49,8 @@ def test_examples_keep_their_fingerprints_and_flags(release, capsys):
 def test_every_kind_of_setting_keeps_its_fingerprint(release):
     for old in json.loads((release / "fingerprints.json").read_text()):
         analysis = tpugen.check(text=old["spec"], read=lambda path: {"own.py": OWN_SOURCE.encode()}[path])
-        assert first_fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
+        as_stored = first_fingerprint if release == RELEASES[0] else fingerprint
+        assert as_stored(analysis.plan) == old["fingerprint"], old["spec"]
         assert analysis.plan.user_modules or fingerprint(analysis.plan) == old["fingerprint"], old["spec"]
 
 
@@ -62,7 +58,8 @@ def test_every_kind_of_setting_keeps_its_fingerprint(release):
 @pytest.mark.parametrize("form", ["copy", "shared", "inline"])
 def test_a_released_folder_rebuilds_with_no_force(cli, release, form):
     shutil.copytree(release / "runs/fit", ".", dirs_exist_ok=True)
-    assert "train.py: stale" in cli("build", "job.tpuspec", "--runtime", form, "--check", status=1)
+    if release == RELEASES[0]:  # the latest release's may still be up to date
+        assert "train.py: stale" in cli("build", "job.tpuspec", "--runtime", form, "--check", status=1)
     cli("build", "job.tpuspec", "--runtime", form)
     cli("build", "job.tpuspec", "--runtime", form, "--check")
 

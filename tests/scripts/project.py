@@ -75,7 +75,8 @@ class Project:
         """With one more listener, whose methods these are. Each takes the run first."""
         script = load(self.folder / "train.py")
         methods = {name: staticmethod(hook) for name, hook in hooks.items()}
-        add_callback(script, type("Hooks", (sys.modules["_runtime.training.state"].Listener,), methods)())
+        listener = getattr(script, "Listener", None) or sys.modules["_runtime.training.state"].Listener
+        add_callback(script, type("Hooks", (listener,), methods)())
         script.main(list(map(str, flags)))
         return self
 
@@ -191,6 +192,15 @@ def peak_megabytes(job, *flags):
     return int(said.split()[-1]) / 1024
 
 
+HUB_MARKS = [
+    pytest.mark.hub,
+    pytest.mark.skipif(
+        not find_spec("keras_hub"), reason="KerasHub needs an environment of its own: run `make test-hub`"
+    ),
+]
+
+
 def needs_hub(test):
-    reason = "KerasHub needs an environment of its own: run `make test-hub`"
-    return pytest.mark.hub(pytest.mark.skipif(not find_spec("keras_hub"), reason=reason)(test))
+    for mark in HUB_MARKS:
+        test = mark(test)
+    return test

@@ -1,29 +1,81 @@
-"""Every accepted combination trains, saves and infers. Each backend's process takes its own."""
+"""Every accepted combination trains, resumes, infers and exports. Each backend's process takes its own."""
 
 import math
+import re
+from pathlib import Path
 
 import pytest
 
-from tests.matrix import cases, text_of
+import tpugen
+from tests import matrix, matrix_of_fields
+from tests.pairwise import stored_cases
 from tests.scripts.datasets import write_every_source
-from tests.scripts.project import BACKEND, read_rows
+from tests.scripts.exported import assert_named_export_agrees, assert_short_export_agrees
+from tests.scripts.made_up import write_data_for
+from tests.scripts.project import BACKEND, assert_weights, read_rows
 
-OURS = [(index, case) for index, case in enumerate(cases()[0]) if case["backend"] == BACKEND]
+CI_TAKES_ONE_IN = 14
+
+
+def cases_of(specs):
+    ours = [(index, case) for index, case in enumerate(stored_cases(specs)) if case["backend"] == BACKEND]
+    return [
+        pytest.param(case, id=str(index), marks=[pytest.mark.full] * bool(at % CI_TAKES_ONE_IN))
+        for at, (index, case) in enumerate(ours)
+    ]
+
+
+def assert_resumes_from_an_epoch(project, text, case, unbroken, parts=(".",)):
+    """A second run is killed as its second epoch begins, and must end as the first did."""
+    text = re.sub(r"(checkpoints|export|keep) = .*\n", "", text if "save {" in text else text + "save {\n}\n")
+    text = text.replace("save {\n", "save {\ncheckpoints = every(1 epoch)\n")
+    job = project(text, "again", runtime=case["runtime"])
+
+    def die(run, logs):
+        if run.history:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        job.train_with(on_steps=die)
+    assert len(job.json("history", job.run / parts[0])["loss"]) == 1
+    job.train()
+    for part in parts:
+        assert job.json("history", job.run / part) == unbroken.json("history", unbroken.run / part)
+        for saved in Path(unbroken.run, part).glob("model.keras"):
+            assert_weights(job.weights(job.run / part), unbroken.weights(saved.parent))
+
+
+def assert_was_validated(loss, history):
+    assert math.isfinite(loss) and loss in [pytest.approx(each, rel=1e-5) for each in history["val_loss"]]
+
+
+def exports(case):
+    return "export" in (case["save"] or "") and pytest.importorskip("tensorflow")
 
 
 @pytest.mark.both_backends
-@pytest.mark.parametrize(
-    "case",
-    [
-        pytest.param(case, id=str(index), marks=[pytest.mark.full] * bool(at % 7))
-        for at, (index, case) in enumerate(OURS)
-    ],
-)
-def test_case(project, case):
-    if "export" in (case["save"] or ""):
-        pytest.importorskip("tensorflow")
+@pytest.mark.parametrize("case", cases_of(matrix))
+def test_a_spec_with_a_task(project, case):
+    has_export, text = exports(case), matrix.text_of(case)
     write_every_source()
-    job = project(text_of(case)).train().infer("--output", "out.csv")
-    report, history = job.json("report"), job.json("history")
-    assert all(map(math.isfinite, report.values())) and len(read_rows("out.csv")) >= 8
-    assert any(report["loss"] == pytest.approx(each, rel=1e-5) for each in history["val_loss"])
+    job = project(text, runtime=case["runtime"]).train().infer("--output", "out.csv")
+    assert all(map(math.isfinite, job.json("report").values())) and len(read_rows("out.csv")) >= 8
+    assert_was_validated(job.json("report")["loss"], job.json("history"))
+    if has_export:
+        assert_short_export_agrees(job, case)
+    assert_resumes_from_an_epoch(project, text, case, job)
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize("case", cases_of(matrix_of_fields))
+def test_a_spec_with_named_fields(project, case):
+    has_export, text = exports(case), matrix_of_fields.text_of(case)
+    write_data_for(tpugen.check(text=text).plan)
+    job = project(text, runtime=case["runtime"]).train().infer()
+    parts = ("fold-0", "fold-1") if "folds" in case["validation"] else (".",)
+    report = job.json("report")
+    for part, scores in zip(parts, report.get("folds", [report]), strict=True):
+        assert_was_validated(scores["loss"], job.json("history", job.run / part))
+    if has_export:
+        assert_named_export_agrees(job, job.run / parts[-1], case)
+    assert_resumes_from_an_epoch(project, text, case, job, parts)
