@@ -246,6 +246,9 @@ class Loader:
 
     def _extend(self, base: Spec, spec: Spec) -> Spec:
         sections = dict(base.sections)
+        phases = [key for key in spec.sections if key[0] == "train" and key[1]]
+        if phases and (only := sections.pop(("train", None), None)):
+            sections |= dict.fromkeys(phases, only)  # each starts from its settings
         for key, section in spec.sections.items():
             if key in sections:
                 section.settings = sections[key].settings | section.settings

@@ -52,7 +52,6 @@ def command(model: str, name: str | None) -> None:
         proved.replace(weights)
     for note in made.notes:
         click.echo(f"Note: {note}")
-    click.echo(
-        f"Wrote {spec} and {weights}. On random input the two models' outputs differ by {gap:.1g} of their size."
-    )
+    likeness = f"differ by {gap:.1g} of their size" if gap else "are the same"
+    click.echo(f"Wrote {spec} and {weights}. On random input the two models' outputs {likeness}.")
     click.echo(f"Fill in each PLACEHOLDER, then: tpugen run {spec} -- --init-from {weights}")

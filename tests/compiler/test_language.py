@@ -171,6 +171,16 @@ def test_every_comment_on_a_setting_is_carried_once():
     assert [files["train.py"].count(each) for each in lines] == [1] * 4 and "# infer.on: five\n" in files["infer.py"]
 
 
+def test_phases_take_the_place_of_a_base_s_only_one(tmp_path):
+    (tmp_path / "base.tpuspec").write_text(spec(train="length = 3 epochs; optimizer = SGD()"))
+    changes = 'extends "base.tpuspec"\ntrain head { optimizer = Adam() }\ntrain all { length = 1 epoch }\n'
+    phases = tpugen.check(tmp_path / "child.tpuspec", text=changes).plan.phases
+    assert [(each.name, each.length.amount.value, each.optimizer.value.path) for each in phases] == [
+        ("head", 3, "optimizers.Adam"),
+        ("all", 1, "optimizers.SGD"),
+    ]
+
+
 def test_a_phase_may_have_any_name():
     phases = {name: f"length = {index} epochs" for index, name in enumerate(["a", "A", "class", "é"], 1)}
     script = tpugen.build(text=spec(train=phases))["train.py"]

@@ -78,6 +78,9 @@ def assert_named_export_agrees(job, run, case):
     match case["output"]:
         case "mask":
             assert np.array_equal(got["wanted"], np.stack(wanted.wanted))
+        case "next_token":
+            trained.columns = {"of": "probability"}
+            assert_close(got["wanted_probabilities"][:, 2:].max(1), trained.predict("new.csv").of, case)
         case "image":
             assert (
                 np.abs(got["wanted"] * 255 - np.stack(wanted.wanted)).max() <= 0.5 + 255 * TOLERANCES[case["precision"]]

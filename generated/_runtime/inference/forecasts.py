@@ -47,19 +47,17 @@ def draw_forecasts(
             shown = np.arange(
                 max(moment - 2 * future.steps - 8, 0), moment + future.steps
             )
+            title = f"{name}, in steps from {line.after([moment - 1], 1).item()}"
             if line.series is not None:
                 shown = shown[line.series[shown] == line.series[moment]]
+                title = f"{line.series[moment]}: {title}"
             axes.plot(shown - moment, truth.table[shown, column], label="true")
             axes.plot(
                 guesses[example, :, column],
                 ".-" if future.steps < 30 else "-",
                 label="forecast",
             )
-            axes.set_title(
-                f"{name}, in steps from {line.times[moment]}",
-                fontsize=9,
-                parse_math=False,
-            )
+            axes.set_title(title, fontsize=9, parse_math=False)
     grid[0, 0].legend()
     with writing(folder, file) as path:
         figure.savefig(path)

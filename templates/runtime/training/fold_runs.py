@@ -39,7 +39,7 @@ def each_fold(flags: TrainingFlags, folds: int) -> Iterator[TrainingFlags]:
         start_afresh(flags)
     wanted = range(1 if flags.smoke else folds) if flags.fold is None else [flags.fold]
     for fold in wanted:
-        print(f"Fold {fold} of 0 to {folds - 1}")
+        print(f"Fold {fold} ({fold + 1} of {folds})")
         earlier = flags.resume_from and fold_folder(flags.resume_from, fold)
         if earlier and not path_exists(os.path.join(earlier, "checkpoints")):
             print(f"{earlier} has no checkpoint, so this fold begins here.")
