@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, TypeAlias
 
 from ..plan.plan import Plan
@@ -59,11 +60,14 @@ def _draft(script: Script, extra_names: set[str]) -> Draft:
     return Draft(sections, imports, own_imports, runtime.needed_by(imports))
 
 
+@cache
+def _names_of_module(module: runtime.Module) -> set[str]:
+    return names_taken([piece(module.body)]) | {entry.name for entry in module.imports}
+
+
 def _names_of_runtime(draft: Draft) -> set[str]:
     """In one file, the user's names share a namespace with all of these."""
-    modules = [runtime.modules()[runtime.QUIET], *draft.modules]
-    taken = names_taken(piece(module.body) for module in modules)
-    return taken | {entry.name for module in modules for entry in module.imports}
+    return set().union(*map(_names_of_module, [runtime.modules()[runtime.QUIET], *draft.modules]))
 
 
 def draft_of(plan: Plan, write: Callable[[Script], None], form: Form, *, downloads: bool) -> Draft:

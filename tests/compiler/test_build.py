@@ -28,6 +28,7 @@ def built(cli):
     cli("build")
 
 
+@pytest.mark.slow
 def test_the_committed_scripts_are_fresh_and_black(cli, monkeypatch):
     monkeypatch.chdir(ROOT)
     assert "up to date" in cli("build", "--check")
@@ -134,6 +135,7 @@ def test_a_small_change_to_the_spec_is_a_small_change_to_the_script(old, new):
     assert before["infer.py"] == after["infer.py"]
 
 
+@pytest.mark.slow
 def test_output_is_the_same_in_any_folder_hash_seed_and_locale(tmp_path):
     outputs = []
     for seed, locale in (("1", "C"), ("2", "tr_TR.UTF-8")):

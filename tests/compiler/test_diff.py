@@ -87,6 +87,7 @@ def test_against_a_revision(cli, repository):
     assert "no revision 'nope'" in cli("diff", "--against", "nope", status=2)
 
 
+@pytest.mark.slow
 def test_pre_commit_stops_a_stale_script(cli, repository, monkeypatch, tmp_path_factory):
     """The project's own hooks, run from this environment so that nothing is downloaded."""
     hooks = (ROOT / ".pre-commit-hooks.yaml").read_text().replace("language: python", "language: system")

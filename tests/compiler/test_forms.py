@@ -161,6 +161,7 @@ def test_a_notebook_is_the_same_in_each_form():
     assert len({tpugen.build(text=spec(), notebook=True, runtime=form)["train.ipynb"] for form in FORMS}) == 1
 
 
+@pytest.mark.slow
 def test_one_file_is_black_at_any_line_length():
     script = tpugen.build(text=spec(), line_length=120)["infer.py"]
     assert black.format_str(script, mode=black.Mode(line_length=120)) == script

@@ -115,6 +115,7 @@ OPENING = "A \"\"\" and ''' and \\n, {{ 7*7 }} \\"
 
 
 @pytest.mark.parametrize("runtime", ["inline", "copy"])
+@pytest.mark.slow
 def test_user_text_stays_text(runtime):
     quoted = ascii(NASTY).replace("; ", "")
     dataset = f"source = csv(path, target={quoted}, numbers=[{quoted} + '2']); classes = [{quoted}, 'b']; batch = 4"
@@ -141,6 +142,7 @@ SCRIPT_NAMES = "layers keras range batches inputs SHAPE main _ __hidden params S
 
 
 @pytest.mark.parametrize("name", [*KEYWORDS, *SCRIPT_NAMES.split()])
+@pytest.mark.slow
 def test_a_name_that_python_or_the_script_has_is_renamed(name):
     top = f"let {name} = 3; block other({name}) {{; repeat 1 {{; Dense({name}); }}; }}"
     text = spec(
@@ -217,6 +219,7 @@ PAST_LIMITS = {
 
 
 @pytest.mark.parametrize("name", PAST_LIMITS)
+@pytest.mark.slow
 def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path, name):
     (tmp_path / "a.tpuspec").write_text(PAST_LIMITS[name])
     program = (

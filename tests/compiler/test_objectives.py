@@ -233,6 +233,7 @@ def test_diff(old, new, changed, blockers):
     ],
     ids=range(5),
 )
+@pytest.mark.slow
 def test_limits_refuse_quickly(top, model):
     began = time.process_time()
     assert "E007" in codes(spec(top, model=f"{model}; Flatten(); Dense(classes)"))

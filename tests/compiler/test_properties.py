@@ -78,11 +78,13 @@ def survives(text):
 
 @checks
 @given(st.one_of(st.text(), st.lists(st.sampled_from(VOCABULARY), max_size=30).map(" ".join)))
+@pytest.mark.slow
 def test_any_text_is_answered(text):
     survives(text)
 
 
 @pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 5400), marks=pytest.mark.full)])
+@pytest.mark.slow
 def test_fuzzing(seeds):
     built = 0
     for seed in seeds:
@@ -114,6 +116,7 @@ def rearranged(draw):
 
 @checks
 @given(rearranged())
+@pytest.mark.slow
 def test_formatting_is_idempotent_and_keeps_comments_and_meaning(texts):
     original, messy = texts
     tidy = tpugen.format_spec(messy)
@@ -135,6 +138,7 @@ def without_places(text):
 
 @checks
 @given(st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_formatting_keeps_the_tree_of_whatever_parses(dice):
     text = mutated(dice)
     if not parse(text)[1]:

@@ -97,7 +97,7 @@ def write_cell(path, field, cell):
         case "image" | "mask":
             Image.fromarray(cell).save(path)
         case "audio":
-            soundfile.write(path, cell, field.declared["rate"].value, "FLOAT")
+            soundfile.write(path, cell, field.declared["rate"].value, "FLOAT", format="WAV")
         case "text":
             path.write_text(cell)
         case _:
