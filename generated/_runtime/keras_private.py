@@ -212,3 +212,8 @@ def last_output(layer: keras.Layer) -> Any:
 def restart_layer_names() -> None:
     """The next model's layers are named as in a new process."""
     private_function("keras.src.utils.naming", "reset_uids")()
+
+
+def snake_case(name: str) -> str:
+    """Of a class, as Keras names its layers."""
+    return str(private_function("keras.src.utils.naming", "to_snake_case")(name))

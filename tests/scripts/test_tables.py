@@ -260,3 +260,9 @@ def test_a_python_source_and_balanced_weights(project):
     dataset = 'source = python("mine.py:load", count=10); shape = (2,); classes = 2; batch = 5'
     job = project(spec(dataset=dataset, train='length = 1 epoch; class_weights = "balanced"')).train()
     assert job.loops()[0].class_weights.tolist() == [2.5, 0.625]
+
+
+def test_a_blank_line_in_a_single_column_is_told_of(tmp_path, capsys):
+    (tmp_path / "one.csv").write_text("size\n1\n\n3\n\n")
+    assert len(read_csv(str(tmp_path / "one.csv"), ["size"], {}, [], None)) == 2
+    assert "skipped 1 rows with every cell empty, first row 3" in capsys.readouterr().out

@@ -74,7 +74,7 @@ def parse_with_care(
         if index < header.index + has_header:
             continue
         if not "".join(cells).strip(BLANKS):
-            if bool(cells) if width == 1 else len(cells) > 1 and numbers:
+            if (cells or numbers) if width == 1 else len(cells) > 1 and numbers:
                 emptied.append(index + first_number)
             continue
         if (
@@ -86,11 +86,10 @@ def parse_with_care(
         where = f"{path}, row {index + first_number}"
         if record.count("\n") > 1 or start == len(lines):
             spanning[where] = record
-        if len(cells) < named or "".join(cells[width:]).strip(BLANKS):
-            misfit = (
-                misfit
-                or f"{where}: its cells do not line up: there are {len(cells)}, not {width}."
-            )
+        if not misfit and (len(cells) < named or "".join(cells[width:]).strip(BLANKS)):
+            misfit = f"{where}: its cells do not line up: there are {len(cells)}, not {width}."
+            if len(cells) > width:
+                misfit += f" A cell that holds {separator!r} needs double quotes."
         cells = [*cells[:width], *[""] * (width - len(cells))]
         longest = max(longest, writer.writerow(cells))
         numbers.append(index + first_number)

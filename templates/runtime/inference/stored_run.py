@@ -175,6 +175,8 @@ class StoredRun:
                 )
         with backend.scope():
             if is_whole:
+                if not self.passport or "model" in self.changed_parts(self.passport):
+                    print(f"The layers are those of {self.weights}, not the spec's.")
                 with reading(self.weights) as local:
                     return keras.models.load_model(local, custom_objects, compile=False)
             own = self.passport or (self.record if self.is_checkpoint else {})

@@ -30,13 +30,15 @@ def add_passport(path: str, record: Record) -> None:
             file.attrs[PASSPORT_NAME] = text
 
 
-def read_passport(path: str) -> Record:
-    """Nothing for a file from elsewhere, or from the first release."""
+def passport_text(path: str) -> str | bytes | None:
     if path.endswith(".keras"):
         with zipfile.ZipFile(path) as archive:
             has_one = PASSPORT_NAME in archive.namelist()
-            text = archive.read(PASSPORT_NAME) if has_one else "{}"
-    else:
-        with h5py.File(path) as file:
-            text = file.attrs.get(PASSPORT_NAME, "{}")
-    return dict(json.loads(text))
+            return archive.read(PASSPORT_NAME) if has_one else None
+    with h5py.File(path) as file:
+        return str(file.attrs[PASSPORT_NAME]) if PASSPORT_NAME in file.attrs else None
+
+
+def read_passport(path: str) -> Record:
+    """Nothing for a file from elsewhere, or from the first release."""
+    return dict(json.loads(passport_text(path) or "{}"))

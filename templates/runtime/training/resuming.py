@@ -17,7 +17,8 @@ from ..backend.checkpoint_files import (
 )
 from ..backend.file_systems import file_errors
 from ..backend.files import copy_file, list_folder, one_line
-from ..model.weights import load_weights, moving_averages, require_finite
+from ..model.layer_order import load_weights_in_order
+from ..model.weights import moving_averages, require_finite
 from .state import RunState
 from .sums import sums_of
 
@@ -106,7 +107,7 @@ def load_checkpoint_weights(model: keras.Model, checkpoint: Checkpoint) -> None:
 
 def load_weights_or_checkpoint(model: keras.Model, path: str, advice: str = "") -> None:
     if not names_checkpoint(path):
-        return load_weights(model, path, advice)
+        return load_weights_in_order(model, path, advice)
     try:
         checkpoint = read_checkpoint(path)
     except damage_errors() as error:
