@@ -55,11 +55,10 @@ def text_of(case):
     source = 'series("rows.csv", time="time")' if is_series else 'table("rows.csv")'
     head = head.format(flat="GlobalAveragePooling1D()" if case["input"] == "text" else "Flatten()")
     term = f"{loss}(wanted, model(given))" if loss else "(model(given) - random_normal((2,))) ** 2"
-    penalty = "none" if "folds" in case["validation"] else '"l2"'  # which an out-of-fold loss leaves out
     parts = [
         f"input given = {word}",
         target and f"output wanted = {target}",
-        f"shared body {{; Dense(4, kernel_regularizer={penalty}); BatchNormalization(); Dropout(0.1); }}",
+        'shared body {; Dense(4, kernel_regularizer="l2"); BatchNormalization(); Dropout(0.1); }',
         f"shared head {{; {head}; }}",
         case["trained_by"] != "loss" and f"objective aim {{; return {term}; }}",
     ]

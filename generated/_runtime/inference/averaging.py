@@ -52,6 +52,7 @@ class MeanScorer(Scorer):
 
 class Averaged(Predictor):
     parts: Sequence[Part]
+    has_views: bool
 
     @functools.cached_property
     def means(self) -> dict[str, Any]:
@@ -89,6 +90,10 @@ class Averaged(Predictor):
             scores, of_parts = self.mean_scores(loss, metrics, loss_weights)
         else:
             scores, of_parts = self.scores_of_means(loss, metrics, loss_weights)
+            if not (self.has_views or any(part.predictors[1:] for part in self.parts)):
+                # Only a fold's own model knows its penalties and its targets' scale.
+                mean, of_parts = self.mean_scores(loss, metrics, loss_weights)
+                scores |= {key: mean[key] for key in mean if key.endswith("loss")}
         return scores if self.parts[0].fold is None else scores | {"folds": of_parts}
 
     def scores_of_means(

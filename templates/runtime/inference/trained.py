@@ -151,7 +151,7 @@ class Trained:
         self.latest = Averaged(
             self.backend, self.model, self.compiled, self.batches_of(examples)
         )
-        self.latest.parts = parts
+        self.latest.parts, self.latest.has_views = parts, self.has_views
 
     def joined_by(self, members: Sequence["Trained"], folder: str) -> "Trained":
         """The mean of these, of which this is the first. It writes its files in `folder`."""
