@@ -49,9 +49,9 @@ $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.t
 # KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.
 HUB = .venv-hub
 HUB_TESTS ?= hub and not full
+HUB_BACKENDS ?= tensorflow jax
 test-hub: $(HUB)/.installed
-	$(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"
-	KERAS_BACKEND=jax $(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"
+	set -e; for backend in $(HUB_BACKENDS); do KERAS_BACKEND=$$backend $(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"; done
 
 $(HUB)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(HUB)

@@ -8,8 +8,9 @@ Each backend adds its own runs. Nothing that is there is ever written again.
 
 import json
 import shutil
+import sqlite3
 import sys
-from contextlib import chdir
+from contextlib import chdir, closing
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -107,6 +108,16 @@ def store_sweep():
         printed("sweep", "job.tpuspec")
 
 
+def forget_this_machine():
+    """Orbax and the sweep note where they ran, and need not know."""
+    for note in Path().rglob("commit_success.txt"):
+        note.write_text("")
+    with closing(sqlite3.connect("sweep/runs/job-sweep/study.db")) as study:
+        study.executescript(
+            """UPDATE trial_user_attributes SET value_json = '"elsewhere"' WHERE key = 'home'; VACUUM"""
+        )
+
+
 if __name__ == "__main__":
     (folder := ROOT / "tests/released" / sys.argv[1]).mkdir(exist_ok=True)
     with chdir(folder):
@@ -116,3 +127,4 @@ if __name__ == "__main__":
         for name, changes in RUNS.items():
             if (PLAIN | changes)["backend"] == BACKEND:
                 store_run(name, PLAIN | changes)
+        forget_this_machine()

@@ -1,6 +1,7 @@
 import os
 import socket
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import keras
@@ -35,6 +36,21 @@ else:
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 4)
     tf.config.list_logical_devices()
     stop_tuning_replicas()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what `make test` has no time for."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("full_on_jax") and keras.backend.backend() == "jax":
+            item.add_marker("full")
+        if item.get_closest_marker("ci_takes") and not item.get_closest_marker("full"):
+            cases[item.function].append(item)
+    for group in cases.values():
+        [count] = group[0].get_closest_marker("ci_takes").args
+        for item in set(group) - {group[at * len(group) // count] for at in range(count)}:
+            item.add_marker("full")
 
 
 @pytest.fixture(autouse=True)

@@ -56,6 +56,8 @@ MODELS = {
     ("name", "platform"),
     [("attention", "tpu"), ("flash attention", "tpu"), ("recurrent layers", "gpu"), ("channels first", "gpu")],
 )
+@pytest.mark.ci_takes(2)
+@pytest.mark.full_on_jax
 def test_an_accelerator_s_branch_gives_the_cpu_s_result(project, name, platform):
     if ("attention" in name) != (BACKEND == "jax"):
         pytest.skip("Keras has this branch on the other backend")
@@ -186,6 +188,8 @@ def test_an_activity_regularizer_is_a_mean_over_examples(project, replicas):
 
 @both
 @pytest.mark.parametrize("loop", ["fit", "custom"])
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_mask_passes_every_recurrent_layer_and_reaches_every_loss(project, loop):
     x = np.float32(np.random.RandomState(0).rand(8, 3, 2) + 0.1)
     model, found = (

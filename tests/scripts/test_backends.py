@@ -13,6 +13,7 @@ MODEL = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Reshape((6, 24)
 
 
 @pytest.mark.parametrize(("trained", "other"), [("tensorflow", "jax"), ("jax", "tensorflow")])
+@pytest.mark.ci_takes(1)
 def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other):
     def run(backend, *flags, script):
         job = project(spec(model=MODEL), backend=backend)
@@ -29,6 +30,7 @@ def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other)
 
 
 @pytest.mark.both_backends
+@pytest.mark.full_on_jax
 def test_a_notebook_runs_from_top_to_bottom(tmp_path):
     (tmp_path / "own.py").write_text("def same(x):\n    return x\n")
     text = on_backend(

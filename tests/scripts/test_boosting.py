@@ -8,6 +8,7 @@ import pandas as pd
 from benchmarks.boosting import Problem, compare, held_out
 
 
+@pytest.mark.full
 def test_init_alone_keeps_up_with_boosting_on_rows_that_it_never_saw(cli):
     dice, count = np.random.RandomState(0), 300
     area, town = dice.rand(count), dice.randint(3, size=count)

@@ -59,6 +59,8 @@ def test_with_many_steps_a_call_batch_numbers_are_a_call_s_first_and_last(projec
 
 
 @pytest.mark.parametrize(("loop", "replicas"), [("fit", 2), ("custom", 1)])
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_callback_can_evaluate_predict_and_save_without_disturbing_the_run(project, loop, replicas):
     data, seen = save_arrays(), []
     x, y = data["x_test"] / 255, data["y_test"]

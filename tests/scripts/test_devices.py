@@ -122,6 +122,7 @@ def test_looking_for_a_tpu_opens_no_connection(project):
     assert "AF_INET" not in Path("calls").read_text()
 
 
+@pytest.mark.full
 def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
     """Only oneDNN has its kernel, and the script must turn that on by itself."""
     model = "Reshape((8, 8, 1)); Conv2DTranspose(2, 2, dilation_rate=2); Flatten(); Dense(classes)"
@@ -130,6 +131,7 @@ def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
 
 
 @pytest.mark.both_backends
+@pytest.mark.full
 def test_tensorflow_s_chatter_is_off_unless_a_level_is_set(project):
     job = project(spec())
     variables = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}

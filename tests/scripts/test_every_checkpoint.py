@@ -34,6 +34,7 @@ def resume_from_each(job, capsys, steps=None, *flags):
 
 @pytest.mark.parametrize("loop", LOOPS)
 @pytest.mark.parametrize("steps", [(1, 3, 6), pytest.param(None, marks=full)], ids=["boundaries", "all"])
+@pytest.mark.full_on_jax
 def test_the_spec_that_init_writes(cli, project, capsys, loop, steps):
     cli("init", "first")
     changes = f'dataset {{ batch = 400 }}\ntrain {{\nloop = "{loop}"\nlength = 2 epochs\n}}\n'

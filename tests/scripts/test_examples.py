@@ -66,6 +66,7 @@ def test_efficientnet_runs_an_epoch(project, real_data):
 
 
 @pytest.mark.parametrize("name", ["resnet", "recurrent", "autoencoder"])
+@pytest.mark.ci_takes(1)
 def test_a_smoke_run_leaves_nothing(project, small, name, capsys):
     project(example(name, "dataset { batch = 8 }")).train("--smoke")
     assert "smoke run passed" in capsys.readouterr().out
@@ -95,6 +96,7 @@ def test_a_model_saved_by_tensorflow_2_0_still_scores_the_same(project, tmp_path
 
 
 @pytest.mark.parametrize("every", [2, pytest.param(50, marks=pytest.mark.full)])
+@pytest.mark.full
 def test_the_checkpoint_example_carries_on_and_keeps_five(project, small, capsys, every):
     shorter = "train { length = 40 steps }\nsave { checkpoints = every(2 steps, keep=5) }\nlog { every = 10 steps }"
     job = project(example("mnist_checkpoints", shorter if every == 2 else "")).stop_at(7 * every + 1).train()

@@ -54,6 +54,7 @@ def lazy_job(project, count, side, steps):
     return project(named(top, dataset=dataset, model="GlobalAveragePooling2D(); Dense(1)", train=train, save=save))
 
 
+@pytest.mark.full_on_jax
 def test_a_lazy_source_resumes_exactly_and_notices_a_change(project, monkeypatch):
     job = lazy_job(project, 200, 4, 20).train("--out", "whole").stop_at(12)
     assert not isinstance(job.data()[0].x, np.ndarray)

@@ -210,6 +210,7 @@ def write_records(frame):
         pytest.param('tfrecord("homes.tfrec")', marks=needs_tensorflow),
     ],
 )
+@pytest.mark.full_on_jax
 def test_every_source_gives_the_same_batches(project, source):
     save_photos(frame := homes(40))
     frame["photo"] = [f"photos/{id}.png" for id in frame.id]
@@ -232,6 +233,7 @@ def test_every_source_gives_the_same_batches(project, source):
     assert_weights(*batches, 1e-6)
 
 
+@pytest.mark.full_on_jax
 def test_folders_and_builtins_have_columns(project):
     for label, rows in homes(30).groupby("sold"):
         save_photos(rows, f"photos/{label}")

@@ -21,6 +21,7 @@ def with_gaps(count=100):
 
 
 @pytest.mark.parametrize(("loop", "replicas"), [("fit", 1), ("custom", 4)])
+@pytest.mark.ci_takes(1)
 def test_weights_and_skipped_targets_agree_with_plain_keras(project, loop, replicas):
     frame = with_gaps(105)
     dataset = f'{TABLE}; shuffle = false; last_batch = "keep"; weights = "trust"'
@@ -45,6 +46,7 @@ def test_weights_and_skipped_targets_agree_with_plain_keras(project, loop, repli
     assert job.json("history")["loss"] == pytest.approx(wanted.history["loss"], abs=1e-5)
 
 
+@pytest.mark.full_on_jax
 def test_metrics_are_in_the_columns_units_and_leave_out_skipped_rows(project):
     frame = with_gaps()
     top = SKIPPING.replace('["mae"]', '["mae", "mse", "rmse", "rmsle", "r2"]')
@@ -90,6 +92,7 @@ def test_nothing_is_learned_from_validation_rows(project):
         np.testing.assert_array_equal(old, new)
 
 
+@pytest.mark.full
 def test_a_photo_beside_columns_resumes_exactly(project):
     save_photos(with_gaps())
     top = f'{SKIPPING}; input photo = image("photos/{{id}}.png", shape=(8, 8, 3), rescale=1 / 255, fit="crop")'
@@ -105,6 +108,7 @@ def test_a_photo_beside_columns_resumes_exactly(project):
     assert job.json("history") == job.json("history", "whole") and (job.run / "preview.png").exists()
 
 
+@pytest.mark.full_on_jax
 def test_stored_weights_keep_their_ids_on_other_data(project):
     frame = homes()
     job = project(named(f"{FACTS.replace('size=5', 'size=7')}; {PRICE}; {SOLD}")).train("--out", "first")
@@ -114,6 +118,7 @@ def test_stored_weights_keep_their_ids_on_other_data(project):
 
 
 @pytest.mark.parametrize("style", ["", "subclass"])
+@pytest.mark.ci_takes(1)
 def test_mixed_precision_keeps_ids_and_heads_exact(project, style):
     homes()
     job = project(named(style=style, strategy='precision = "mixed_bfloat16"')).train().infer("--output", "out.csv")

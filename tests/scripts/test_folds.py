@@ -80,6 +80,7 @@ def test_a_series_trains_only_on_what_comes_before(project):
     assert written.groupby("fold").t.min().tolist() == [22, 40] and len(written) == 2 * 36 * 3
 
 
+@pytest.mark.full_on_jax
 def test_folds_are_lone_runs_resume_and_are_averaged(project):
     rows, one = table(), ("--replicas", 1)
     options = {"model": MODEL, "train": "length = 2 epochs", "save": "checkpoints = every(3 steps)"}
@@ -122,6 +123,7 @@ def test_folds_are_lone_runs_resume_and_are_averaged(project):
         job.infer(*one)
 
 
+@pytest.mark.full_on_jax
 def test_old_folds_and_reports_are_never_taken_for_the_run_s(project, cli, capsys):
     def trained(folds, *flags):
         dataset = f'source = table("rows.csv", id="id"); validation = folds({folds}); batch = 5'

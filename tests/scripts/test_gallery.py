@@ -7,14 +7,23 @@ import pytest
 import tpugen
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, HUB_MARKS
-from tests.specs import EXAMPLES, GALLERY
+from tests.specs import EXAMPLES, GALLERY, spec
 from tpugen.probes.scripts import built, load
 
-SMALL = (
-    'dataset {\nbatch = 4\nvalidation_batch = none\n}\nstrategy {\ndevice = "cpu"\nreplicas = 1\nbackend = "%s"\n}\n'
-)
-# One of each kind of data. The others are left to `make gallery`.
-IN_CI = ("mnist_convnet",)
+# The others are left to `make gallery`.
+IN_CI = ("simple_audio", "text_classification_from_scratch")
+
+
+def on_a_small_batch(path):
+    batch = min(2, tpugen.check(path).plan.dataset.batch.size.value)
+    changes = spec(
+        f'extends "{path}"',
+        dataset=f"batch = {batch}; validation_batch = none",
+        model=None,
+        train=None,
+        strategy=f'device = "cpu"; replicas = 1; backend = "{BACKEND}"',
+    )
+    return tpugen.check("small.tpuspec", text=changes).plan
 
 
 def case(path):
@@ -26,11 +35,12 @@ def case(path):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("path", [case(path) for path in (*GALLERY, *EXAMPLES)])
+@pytest.mark.full_on_jax
 def test_a_smoke_run_passes(project, path, request, monkeypatch, capsys):
     if "hf://" in path.read_text():
         request.getfixturevalue("hub")
     monkeypatch.setenv("TPUGEN_DATA", ".")
-    plan = tpugen.check("small.tpuspec", text=f'extends "{path}"\n{SMALL % BACKEND}').plan
+    plan = on_a_small_batch(path)
     write_data_for(plan)
     with built(plan) as folder:  # with random weights in place of ImageNet's
         script = load(folder / "train.py")

@@ -227,6 +227,7 @@ def test_the_split_does_not_depend_on_the_seed(project):
 
 @pytest.mark.parametrize("counts", [(300, 3000), pytest.param((10_000, 100_000), marks=pytest.mark.full)])
 @pytest.mark.parametrize("form", ["folder", pytest.param("records", marks=pytest.mark.full)])
+@pytest.mark.full
 def test_streaming_keeps_memory_bounded(project, counts, form):
     """Held in memory, 3,000 of these images would add 450 MB."""
     picture, peaks = encoded(Image.new("RGB", (16, 16), "red"), "JPEG"), []

@@ -87,6 +87,7 @@ def test_what_does_not_fit_is_named(project):
         "random_shift(0.3)",
     ],
 )
+@pytest.mark.full_on_jax
 def test_a_mask_made_from_its_photo_still_matches_it(project, augment):
     save_pairs(8, lambda y: Image.fromarray(y * 2), classes=2)
     top = 'input photo = image("image", shape=(32, 48, 1)); output parts = mask("mask", classes=3)'
@@ -100,6 +101,8 @@ def test_a_mask_made_from_its_photo_still_matches_it(project, augment):
 
 
 @pytest.mark.parametrize(("fit", "loop"), [("stretch", "custom"), ("pad", "fit")])
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_masks_are_written_at_the_photos_size_as_they_were_stored(project, fit, loop):
     save_pairs(16, lambda y: Image.fromarray(COLOURS[y]))
     classes = '{"none": (0, 0, 0), "red": "#800000", "grey": (128, 128, 128)}'

@@ -14,15 +14,10 @@ from tests.scripts.exported import assert_named_export_agrees, assert_short_expo
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, assert_weights, read_rows
 
-CI_TAKES_ONE_IN = 14
-
 
 def cases_of(specs):
-    ours = [(index, case) for index, case in enumerate(stored_cases(specs)) if case["backend"] == BACKEND]
-    return [
-        pytest.param(case, id=str(index), marks=[pytest.mark.full] * bool(at % CI_TAKES_ONE_IN))
-        for at, (index, case) in enumerate(ours)
-    ]
+    cases = enumerate(stored_cases(specs))
+    return [pytest.param(case, id=str(index)) for index, case in cases if case["backend"] == BACKEND]
 
 
 def assert_resumes_from_an_epoch(project, text, case, unbroken, parts=(".",)):
@@ -55,6 +50,7 @@ def exports(case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix))
+@pytest.mark.ci_takes(1)
 def test_a_spec_with_a_task(project, case):
     has_export, text = exports(case), matrix.text_of(case)
     write_every_source()
@@ -68,6 +64,7 @@ def test_a_spec_with_a_task(project, case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix_of_fields))
+@pytest.mark.ci_takes(1)
 def test_a_spec_with_named_fields(project, case):
     has_export, text = exports(case), matrix_of_fields.text_of(case)
     write_data_for(tpugen.check(text=text).plan)

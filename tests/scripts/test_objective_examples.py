@@ -16,7 +16,7 @@ from tpugen.templates.runtime.model.weights import networks_of
 pytestmark = pytest.mark.both_backends
 STEPS = 20
 EXAMPLES = [
-    pytest.param(name, marks=[pytest.mark.full] * (name != "contrastive" or BACKEND == "jax"))
+    pytest.param(name, marks=[pytest.mark.full] * (name != "siamese" or BACKEND == "jax"))
     for name in ("siamese", "vae", "smooth_vae", "gan", "distillation", "contrastive")
 ]
 

@@ -91,6 +91,7 @@ def test_weights_are_refused_where_the_spec_lists_classes_or_categories_in_anoth
 
 
 @pytest.mark.parametrize("name", ["best.weights.h5", "model.keras", "model.h5"])
+@pytest.mark.ci_takes(1)
 def test_what_was_learned_travels_with_the_weights(project, capsys, name):
     job = table_job(project, save=BEST + '; model = "model.h5"' * (name == "model.h5")).train()
     write_table("big.csv", ["a", "y"], [(n + 1000, n / 10) for n in range(40)])

@@ -56,6 +56,7 @@ CASES = {
         *(pytest.param("short batch", loop, 8, marks=pytest.mark.full) for loop in ("fit", "custom")),
     ],
 )
+@pytest.mark.ci_takes(5)
 def test_training_agrees_with_plain_keras(project, case, loop, replicas):
     data, keeps = save_arrays(), case == "short batch"
     dataset = f'{ARRAYS}; shuffle = false; last_batch = "{"keep" if keeps else "drop"}"'

@@ -108,6 +108,8 @@ def test_the_short_form_predicts_for_a_program_too(project):
 
 
 @pytest.mark.parametrize("targets", ["absent", "blank", "given"])
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_test_set_leaves_the_validation_report(project, targets):
     homes()
     test = homes(30, None, seed=1)

@@ -40,6 +40,7 @@ def test_the_first_example_learns_and_is_never_overwritten(started, cli):
     assert "exists already" in cli("init", "mine", status=2)
 
 
+@pytest.mark.full
 def test_breast_cancer(started):
     data = datasets.load_breast_cancer()
     rows = [
@@ -56,6 +57,7 @@ def test_breast_cancer(started):
     ]
 
 
+@pytest.mark.full
 def test_diabetes(started):
     data = datasets.load_diabetes(scaled=False)
     write_table("diabetes.csv", [*data.feature_names, "progression"], np.column_stack([data.data, data.target]))
@@ -68,6 +70,7 @@ def test_diabetes(started):
 
 
 @pytest.mark.parametrize("count", [600, pytest.param(10_000, marks=pytest.mark.full)])
+@pytest.mark.full
 def test_a_folder_of_cifar_photos(started, real_data, count):
     data = real_data("cifar10")
     rows = np.random.RandomState(0).permutation(len(data["y_train"]))[:count]

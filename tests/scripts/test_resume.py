@@ -12,8 +12,6 @@ import pytest
 from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays
 from tests.specs import spec
 
-# JAX compiles anew at each restart, which CI has no time for.
-SLOW_ON_JAX = [pytest.mark.full] * (BACKEND == "jax")
 MODEL = (
     'Conv2D(4, 3, name="first"); BatchNormalization(); ReLU(); GaussianNoise(0.1); '
     'Flatten(); Dropout(0.3); Dense(classes, activation="softmax")'
@@ -79,7 +77,7 @@ def kill_repeatedly(job, flags, kills, seed):
     ("loop", "replicas", "kills"),
     [
         ("fit", 2, 1),
-        pytest.param("custom", 1, 2, marks=SLOW_ON_JAX),
+        ("custom", 1, 2),
         *(
             pytest.param(loop, replicas, kills, marks=pytest.mark.full)
             for loop in ("fit", "custom")
@@ -87,6 +85,8 @@ def kill_repeatedly(job, flags, kills, seed):
         ),
     ],
 )
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
     save_arrays()
     job, flags = project(demanding(loop, f"{20 + 10 * kills} epochs")), ("--replicas", replicas)
@@ -99,9 +99,8 @@ def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
 
 
 @pytest.mark.both_backends
-@pytest.mark.parametrize(
-    "loop", [pytest.param("fit", marks=SLOW_ON_JAX), pytest.param("custom", marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize("loop", ["fit", "custom"])
+@pytest.mark.full
 def test_resuming_across_phases(project, loop):
     save_arrays()
     phases = {
@@ -116,6 +115,7 @@ def test_resuming_across_phases(project, loop):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.ci_takes(1)
 def test_a_signal_saves_and_then_stops(project, number):
     save_arrays()
     job = project(demanding("fit", "40 epochs", every="10 minutes"))
@@ -138,6 +138,7 @@ def workers(job, *flags):
 
 
 @pytest.mark.parametrize("loop", ["fit", pytest.param("custom", marks=pytest.mark.full)])
+@pytest.mark.full
 def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, loop):
     save_arrays()
     train = f'loop = "{loop}"; length = 20 epochs; optimizer = SGD(); metrics = ["accuracy"]'

@@ -92,6 +92,7 @@ def test_a_changed_flag_refuses_to_resume_and_a_checkpoint_can_start_afresh(proj
 
 
 @pytest.mark.parametrize("damage", ["index", "data", "flipped bit", "listing"])
+@pytest.mark.ci_takes(2)
 def test_a_damaged_checkpoint_falls_back_and_says_so(project, capsys, damage):
     job = project(spec(save=SAVING)).train("--out", "unbroken").stop_at(31)
     [path] = job.run.glob(

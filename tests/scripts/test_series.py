@@ -126,6 +126,8 @@ def test_changing_the_validation_rows_changes_no_training_batch(project):
 
 
 @pytest.mark.parametrize(("loop", "head"), [("fit", "Dense(3)"), ("custom", "Dense(3); Reshape((3, 1))")])
+@pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_forecast_has_a_row_for_each_step(project, loop, head):
     frame = shops()
     train = f'loop = "{loop}"; length = 200 steps; optimizer = Adam(0.05); schedule = cosine()'

@@ -72,6 +72,7 @@ def test_a_shift_brings_in_silence():
     assert (shifted == np.where((moved := clips - shifts[:, None]) <= 100, moved.clip(0), 0)).all()
 
 
+@pytest.mark.full_on_jax
 def test_clips_train_resume_and_are_predicted_alike_in_any_company(project):
     for index in range(24):
         Path("clips", label := ("low", "high")[index % 2]).mkdir(parents=True, exist_ok=True)

@@ -46,6 +46,7 @@ def test_versions_that_a_resumed_run_began_under_are_kept(project):
 
 
 @pytest.mark.parametrize("out", ["runs/exp [v2]", "runs/a*b?", "runs/{x} é"])
+@pytest.mark.ci_takes(1)
 def test_a_path_is_never_a_pattern(project, capsys, out):
     job = project(spec(save=SAVING)).train().stop_at(25, "--out", out).train("--out", out)
     assert "Resuming from step 20." in capsys.readouterr().out
@@ -71,6 +72,7 @@ def test_cut_best_weights_are_named_with_a_way_on(project):
     assert job.train().infer().json("report")["loss"] == pytest.approx(job.json("history")["val_loss"][-1])
 
 
+@pytest.mark.full
 def test_a_record_that_lacks_any_key_is_named_or_makes_no_difference(project):
     dataset = DIGITS.replace("rescale = 1 / 16", "standardize = true")
     job = project(
@@ -112,6 +114,7 @@ def test_what_is_added_to_a_finished_run_is_written_without_training(project, ca
 
 
 @pytest.mark.parametrize(("rows", "saving"), [(3000, None), pytest.param(3000, "1 step", marks=pytest.mark.full)])
+@pytest.mark.full
 def test_a_row_of_a_long_history_costs_what_an_early_one_does(project, rows, saving):
     train = (
         f"length = {rows} steps; schedule = plateau(0.9, patience=50 steps); early_stopping = patience({rows} steps)"

@@ -38,6 +38,7 @@ def score_of_best(project, folder="runs/job-sweep"):
 
 
 @pytest.mark.both_backends
+@pytest.mark.full_on_jax
 def test_a_grid_is_covered_once_through_a_failure_and_a_stop(project, cli, monkeypatch):
     write_spec('{"width": [4, 0, 16]}', save='checkpoints = every(1 epoch); best = lowest("val_loss")')
     with monkeypatch.context() as patch:
@@ -103,6 +104,7 @@ def test_a_sweep_does_not_go_on_with_other_data(project, cli):
     assert [trial["state"] for trial in summary()["trials"]] == ["finished"] * 2
 
 
+@pytest.mark.full
 def test_a_sweep_whose_data_is_missing_gives_up(project, cli):
     write_spec(
         '{"rate": range(0.1, 1)}',

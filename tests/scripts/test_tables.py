@@ -192,6 +192,7 @@ def test_classification_figures_agree_with_scikit_learn(project):
 @pytest.mark.parametrize(
     ("head", "replicas"), [("Dense(1)", 2), ('Dense(1); Rescaling(4.0); Activation("sigmoid")', 1)]
 )
+@pytest.mark.full_on_jax
 def test_binary_figures_agree_with_scikit_learn(project, head, replicas):
     report = f'["loss", "accuracy", "auc", "precision", "recall", {MACRO}]'
     found, truth, outputs = scored(project, "binary", '"sick"', head, report, replicas)
@@ -217,6 +218,7 @@ def test_multilabel_figures_agree_with_scikit_learn(project):
 
 
 @pytest.mark.both_backends
+@pytest.mark.full_on_jax
 def test_regression_figures_agree_with_scikit_learn(project):
     found, truth, outputs = scored(
         project, "regression", '["u", "v"]', "Dense(2)", '["loss", "mae", "rmse", R2Score()]', 2

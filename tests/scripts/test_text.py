@@ -114,6 +114,7 @@ def test_more_padding_changes_nothing(project, layers):
     assert np.isfinite(short).all() and np.abs(short - long).max() < 1e-5
 
 
+@pytest.mark.full_on_jax
 def test_a_classifier_resumes_says_what_it_cut_and_keeps_its_tokenizer(project, capsys):
     frame = reviews()
     top = f'input words = text("text", length=5, vocabulary=12); {MOOD}'

@@ -60,6 +60,7 @@ def test_schedules(project, schedule, factors):
 
 @both
 @pytest.mark.parametrize("loop", ["fit", "custom"])
+@pytest.mark.full_on_jax
 def test_plateau_and_early_stopping(project, loop):
     train = (
         f'loop = "{loop}"; length = 50 epochs; optimizer = SGD(1.0); '
@@ -116,6 +117,7 @@ def test_a_phase_can_start_from_the_best_weights(project):
     ("precision", "loop", "replicas"),
     [("mixed_bfloat16", "fit", 1), ("mixed_float16", "custom", 2), ("mixed_float16", "fit", 1)],
 )
+@pytest.mark.ci_takes(1)
 def test_mixed_precision_learns_with_a_float32_head(project, precision, loop, replicas):
     model = 'Flatten(); Dense(32, activation="relu"); Dense(classes, activation="softmax")'
     train = f'loop = "{loop}"; length = 4 epochs; optimizer = Adam(0.02)'
@@ -131,6 +133,7 @@ def test_mixed_precision_learns_with_a_float32_head(project, precision, loop, re
 @both
 @pytest.mark.parametrize("style", ["", "sequential", "subclass"])
 @pytest.mark.parametrize("body", ["Dense(8); Dropout(0.5); Rescaling(9.0)", "repeat 1 { part(8) }"])
+@pytest.mark.ci_takes(3)
 def test_each_style_trains_in_training_mode_and_reloads(project, style, body):
     top = "block part(units) {; Dense(units); Dropout(0.5); Rescaling(9.0); }" * ("part" in body)
     job = project(
@@ -203,6 +206,7 @@ def test_params_are_flags_and_inference_remembers_them(project):
 @pytest.mark.parametrize(
     ("style", "body"), [("subclass", "ReLU(max_value=twice)"), ("", "outer()"), ("sequential", "outer()")]
 )
+@pytest.mark.ci_takes(1)
 def test_params_reach_blocks_augmentation_and_a_whole_model_file(project, style, body):
     top = "param scale = 2.0; param noise = 0.0; let twice = scale * 2"
     top += "; block inner() {; ReLU(max_value=twice); }; block outer() {; inner(); }" * ("outer" in body)

@@ -1,0 +1,1 @@
+"""What the generated scripts share. tpugen copies these modules unchanged."""

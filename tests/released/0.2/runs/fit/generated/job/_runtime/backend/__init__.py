@@ -1,0 +1,1 @@
+"""All that touches TensorFlow or JAX. Nothing outside this folder imports either."""

@@ -1,0 +1,1 @@
+"""Reading examples, splitting them, and making batches."""

@@ -1,0 +1,138 @@
+"""A model's inputs and outputs together."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from keras import KerasTensor
+
+from ..backend.interface import Tensor
+from ..data.examples import UNNAMED, Examples
+from ..data.names import shortened
+from ..data.survey import Survey
+from .base import Field, Input, Learned, Output
+
+
+def packed(by_name: Mapping[str, Any]) -> Any:
+    """As Keras has it: a dict where there are several, and else the one itself."""
+    return dict(by_name) if len(by_name) > 1 else next(iter(by_name.values()), None)
+
+
+def unpacked(names: Mapping[str, object], value: Any) -> dict[str, Any]:
+    return dict(value) if len(names) > 1 else dict.fromkeys(names, value)
+
+
+class Fields:
+    def __init__(self, /, **fields: Field) -> None:
+        self.all = fields
+        self.inputs = {n: f for n, f in fields.items() if isinstance(f, Input)}
+        self.outputs = {n: f for n, f in fields.items() if isinstance(f, Output)}
+        self.are_named = UNNAMED[0] not in fields
+        self.whole, self.fed = self, tuple(self.inputs)
+        for name, field in fields.items():
+            field.name, field.peers = name, fields
+            field.learned, field.remembered = {}, {}
+
+    def feeding(self, *names: str) -> Self:
+        """The model takes these inputs. The others are only for objectives."""
+        self.fed = names
+        return self
+
+    def for_model(self) -> Self:
+        """The same fields with only those inputs. Its `whole` has all."""
+        if self.fed == tuple(self.inputs):
+            return self
+        view = copy.copy(self)
+        view.inputs = {name: self.inputs[name] for name in self.fed}
+        return view
+
+    @property
+    def input(self) -> Input:
+        """The only one."""
+        [field] = self.inputs.values()
+        return field
+
+    @property
+    def output(self) -> Output:
+        """The only one."""
+        [field] = self.outputs.values()
+        return field
+
+    def filed(self, by_name: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+        """As a run's record has what belongs to each field: under any name that it has."""
+        if self.are_named:
+            return {"fields": {name: own for name, own in by_name.items() if own}}
+        return {key: value for own in by_name.values() for key, value in own.items()}
+
+    def share(self, filed: Mapping[str, Any], name: str) -> dict[str, Any]:
+        return dict(filed.get("fields", {}).get(name, {}) if self.are_named else filed)
+
+    @property
+    def learned(self) -> Learned:
+        return self.filed({name: field.learned for name, field in self.all.items()})
+
+    def restore(self, learned: Learned) -> None:
+        for name, field in self.all.items():
+            field.learned.update(self.share(learned, name))
+
+    def remember(self, learned: Learned) -> None:
+        """What an earlier run learned, whose weights this one goes on from."""
+        for name, field in self.all.items():
+            field.remembered.update(self.share(learned, name))
+
+    def unlearned(self) -> list[str]:
+        return [
+            f"{name}.{lesson}" if self.are_named else lesson
+            for name, field in self.all.items()
+            for lesson in field.lessons()
+            if lesson not in field.learned
+        ]
+
+    def encode(self, examples: Examples) -> Examples:
+        """Turn stored labels into targets. The first examples settle the classes."""
+        for name in examples.targets:
+            output = self.outputs[name]
+            examples.targets[name] = output.encode_with_gaps(examples.of(name))
+        return examples
+
+    def learn(self, training: Examples) -> None:
+        for name, field in self.all.items():
+            field.learn(training.of(name))
+
+    def check(self, examples: Examples) -> None:
+        """Stop at a value that the model or its loss can't take."""
+        for name in examples.inputs | examples.targets:
+            self.all[name].check(examples.of(name))
+
+    def survey(self, training: Examples) -> Survey:
+        inputs = {n: f.survey(training.of(n)) for n, f in self.inputs.items()}
+        outputs = {n: {"classes": f.classes()} for n, f in self.outputs.items()}
+        return self.filed(inputs | outputs)
+
+    def misordered(self, examples: Examples, survey: Survey) -> str | None:
+        """What stored weights, by their survey, have in another order than these fields."""
+        orders = {n: f.order(examples.of(n)) for n, f in self.inputs.items()}
+        orders |= {n: {"classes": f.classes()} for n, f in self.outputs.items()}
+        for name, stated in orders.items():
+            for part, now in stated.items():
+                before = list(self.share(survey, name).get(part, now))
+                if before != now and sorted(before) == sorted(now):
+                    return f"has its {part} in the order {shortened(before, 400)}"
+        return None
+
+    def prepare(self, raw: Mapping[str, Tensor]) -> Any:
+        """From a raw batch of each input to what the model takes."""
+        return packed({n: f.prepare(raw[n]) for n, f in self.inputs.items()})
+
+    def predictions(self, inputs: Any, outputs: Any) -> dict[str, Tensor]:
+        given = unpacked(self.outputs, outputs)
+        return {n: f.prediction(inputs, given[n]) for n, f in self.outputs.items()}
+
+    def blank_inputs(self, count: int) -> Any:
+        inputs = self.inputs.items()
+        return packed({n: np.zeros((count, *f.shape), f.dtype) for n, f in inputs})
+
+    def blank_specs(self) -> Any:
+        inputs = self.inputs.items()
+        return packed({n: KerasTensor((2, *f.shape), f.dtype) for n, f in inputs})

@@ -1,0 +1,269 @@
+"""One class for each example."""
+
+import collections
+import functools
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples, sample_of
+from ..data.names import MISSING_LABELS, fold, shortened
+from ..data.rows import Rows, Wanted
+from .base import Columns, Output, log_of, missing_labels, refuse_label, spread
+
+
+def numbered(count: int) -> list[str]:
+    return [str(index) for index in range(count)]
+
+
+def spellings_of(labels: Any) -> dict[str, list[str]]:
+    """Each class's spellings, the commonest first, in an order that ignores letter case."""
+    found = collections.defaultdict(list)
+    for label, _ in collections.Counter(
+        map(str, labels.ravel().tolist())
+    ).most_common():
+        found[fold(label)].append(label.strip())
+    return dict(sorted(found.items()))
+
+
+def refuse_missing(examples: Examples) -> None:
+    missing = {
+        name
+        for name in dict.fromkeys(examples.y.ravel().tolist())
+        if fold(name) in MISSING_LABELS
+    }
+    if missing and examples.y.size == len(examples):
+        index = next(
+            at for at, name in enumerate(examples.y.ravel().tolist()) if name in missing
+        )
+        advice = "remove the example, or list it in `classes` if it is one"
+        refuse_label(examples, index, f"is missing; {advice}")
+
+
+def find_classes(examples: Examples, count: int, always_names: bool) -> list[str]:
+    """Whole numbers are indices; other labels are names, in sorted order."""
+    if examples.y.dtype.kind in "biuf":
+        return numbered(count)
+    found = spellings_of(examples.y)
+    if not always_names:
+        refuse_missing(examples)
+        if all(name.removesuffix(".000").isdecimal() for name in found):
+            return numbered(count)
+    names = [spellings[0] for spellings in found.values()]
+    if len(found) != count:
+        problem = f"has {len(found)} classes, not {count}"
+        sys.exit(f"{examples.source} {problem}: {shortened(names, 400)}.")
+    for spellings in found.values():
+        if len(set(spellings)) > 1:
+            print(f"{examples.source}: {shortened(spellings)} are taken as one class.")
+    return names
+
+
+def index_of_names(names: Sequence[str]) -> dict[str, int]:
+    """A class goes by its name, or by its index where no name is a number."""
+    by_name = {fold(name): index for index, name in enumerate(names)}
+    if any(map(str.isdigit, by_name)):
+        return by_name
+    return by_name | {str(index): index for index in range(len(names))}
+
+
+def flags_in(labels: Any, count: int) -> Any:
+    """As a table, if every label is a list of `count` 0s and 1s such as "1;0;1"; or None."""
+    rows = []
+    for label in labels.tolist():
+        words = [
+            fold(word) for word in re.split(r"[;|,\s]+", str(label).strip("[]() "))
+        ]
+        if len(words) != count or not {"0", "1"}.issuperset(words):
+            return None
+        rows.append([word == "1" for word in words])
+    return np.array(rows, "int32")
+
+
+def class_indices(examples: Examples, names: Sequence[str]) -> Any:
+    """Each example's class, or -1 where its label is none of them."""
+    y = examples.y.astype(int) if examples.y.dtype == bool else examples.y
+    is_wide = y.shape[1:] == (len(names),)
+    if is_wide and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+        return y.argmax(1).astype("int32")
+    if y.size != len(y):
+        refuse_label(examples, 0, "is not one class")
+    known, labels = index_of_names(names), y.ravel().tolist()
+
+    @functools.cache
+    def index_of(label: object) -> int:
+        name = fold(label)
+        as_number = name.removesuffix(".000").lstrip("0") or name[:1]
+        return known.get(name, known.get(as_number, -1))
+
+    return np.fromiter(map(index_of, labels), "int32", len(labels))
+
+
+def balanced_weights(examples: Examples, classes: int) -> Any:
+    labels = sample_of(examples.y).ravel().astype(int)
+    counts = np.bincount(labels[labels >= 0], minlength=classes)
+    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+
+
+def stored_labels(rows: Rows, column: str) -> Any:
+    """Numbers stay as they are, since they may be indices or flags."""
+    cells = rows.cells(column)
+    return cells if cells.dtype.kind in "biuf" else rows.texts(column)
+
+
+class Label(Output):
+    """`classes` is their names, or a count.
+
+    With a count, `names_from` says where the training data has their names: in its
+    "labels", which may also be indices, or in its "folders". With None they are numbered.
+    """
+
+    gives_probabilities = True
+
+    def __init__(
+        self,
+        classes: int | Sequence[str],
+        names_from: str | None = None,
+        one_hot: bool = False,
+        logits: bool = False,
+        column: str = "",
+        skips: bool = False,
+        ignore: str | int | None = None,  # a label that counts for nothing
+    ) -> None:
+        self.stated = numbered(classes) if isinstance(classes, int) else list(classes)
+        self.names_from, self.one_hot, self.logits = names_from, one_hot, logits
+        self.column, self.skips_gaps, self.ignore = column, skips, ignore
+        self.skips = skips or ignore is not None
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted([self.column])
+
+    def read(self, rows: Rows) -> Any:
+        y = stored_labels(rows, self.column)
+        if not self.skips_gaps:
+            advice = 'list it in `classes` if it is one, or state missing="skip"'
+            is_gap = self.is_gap(y) & ~self.is_ignored(y)
+            rows.refuse(self.column, is_gap, f"is no label; {advice}")
+        return y
+
+    def is_gap(self, y: Any) -> Any:
+        return missing_labels(y, self.stated)
+
+    def is_ignored(self, y: Any) -> Any:
+        if self.ignore is None or y.size != len(y):
+            return np.zeros(len(y), bool)
+        return np.array([fold(label) == fold(self.ignore) for label in y.ravel()])
+
+    def lacking(self, y: Any) -> Any:
+        return self.is_gap(y) | self.is_ignored(y)
+
+    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        if self.one_hot and self.skips:  # where a gap has no 1
+            return ops.relu(targets), ops.relu(ops.max(targets, -1))
+        return super().split(targets)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.learned["classes"]) if self.names_from else self.stated
+
+    def lessons(self) -> list[str]:
+        return ["classes"] if self.names_from else []
+
+    def indices(self, examples: Examples) -> Any:
+        """As `encode`, but an unknown label gives -1."""
+        if examples.has_indices:
+            return examples.y
+        if examples.y.dtype.kind == "S":
+            examples.y = np.char.decode(examples.y, errors="replace")
+        if examples.y.dtype.kind in "OU" and self.names_from != "folders":
+            flags = flags_in(examples.y, len(self.stated))
+            if flags is not None and (flags.sum(1) == 1).all() and ";" in examples.y[0]:
+                examples.y = flags
+        if self.names_from and "classes" not in self.learned:
+            found = find_classes(
+                examples, len(self.stated), self.names_from == "folders"
+            )
+            # Stored weights keep the order that they were trained with.
+            before = self.remembered.get("classes", [])
+            is_same = sorted(map(fold, before)) == sorted(map(fold, found))
+            self.learned["classes"] = before if is_same else found
+        return class_indices(examples, self.names)
+
+    def classes(self) -> list[str]:
+        return self.names
+
+    def encode(self, examples: Examples) -> Any:
+        indices = self.indices(examples)
+        if indices.min() < 0:
+            listed = ", ".join(self.names[:20]) + ", ..." * (len(self.names) > 20)
+            problem = f"is not one of the classes: {listed}"
+            refuse_label(examples, indices.argmin(), problem)
+        return indices
+
+    def targets(self, y: Tensor) -> Tensor:
+        return ops.one_hot(y, len(self.stated)) if self.one_hot else y
+
+    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+        if self.one_hot:
+            return np.zeros(output_shape, "float32")
+        return np.zeros(output_shape[:-1], "int32")
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return keras.ops.softmax(outputs) if self.logits else outputs
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return log_of(mean) if self.logits else mean
+
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        if content == "probabilities":
+            return spread(heading, predictions, self.names)
+        if content == "positive_probability":
+            return {heading: predictions[..., 1]}
+        if content == "probability":
+            return {heading: predictions.max(-1)}
+        top = predictions.argmax(-1)
+        return {
+            heading: (
+                np.array(self.names, object)[top] if content == "class_name" else top
+            )
+        }
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        indices = targets.argmax(1) if self.one_hot else targets
+        return list(np.take([*self.names, ""], indices))
+
+
+class BinaryLabel(Label):
+    """One of two classes, from a model with one output: the second class's share."""
+
+    def targets(self, y: Tensor) -> Tensor:
+        return ops.cast(y[..., None], "float32")
+
+    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+        return np.zeros(output_shape, "float32")
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return keras.ops.sigmoid(outputs) if self.logits else outputs
+
+    def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        second = self.activate(outputs)
+        return keras.ops.concatenate([1 - second, second], -1)
+
+    def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """Taken from 1, the first class's probability would round to 0."""
+        second = self.activate(outputs)
+        first = self.activate(-outputs) if self.logits else 1 - second
+        return keras.ops.concatenate([first, second], -1)
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        first, second = mean[..., :1], mean[..., 1:]
+        return log_of(second) - log_of(first) if self.logits else second
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return list(np.take(self.names, targets[:, 0] > 0.5))

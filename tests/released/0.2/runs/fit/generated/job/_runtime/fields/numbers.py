@@ -1,0 +1,145 @@
+"""The input `numbers`."""
+
+import dataclasses
+import re
+import statistics
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples
+from ..data.names import fold, shortened
+from ..data.rows import Rows, Wanted
+from ..data.survey import Survey
+from .base import Input, Port
+from .limits import Limit
+
+QUANTILES = 64
+
+
+def quantile_knots(values: Any) -> tuple[list[float], list[float]]:
+    """Some of the values, and the normal score of each one's rank."""
+    values = np.sort(values[~np.isnan(values)]).astype("float32")
+    if not len(values):
+        return [0.0], [0.0]
+    knots = np.unique(values[np.linspace(0, len(values) - 1, QUANTILES).astype(int)])
+    ranks = values.searchsorted(knots, "left") + values.searchsorted(knots, "right")
+    scores = map(statistics.NormalDist().inv_cdf, ranks / (2 * len(values)))
+    return knots.tolist(), list(scores)
+
+
+def matches(pattern: str, name: str) -> bool:
+    pieces = map(re.escape, fold(pattern).split("*"))
+    return bool(re.fullmatch(".*".join(pieces), fold(name)))
+
+
+class Numbers(Input):
+    """With a `count`, a `*` in a column's name stands for any letters."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        missing: str | float | None = "median",
+        scale: str | None = "standard",
+        count: int | None = None,
+        limit: Limit | None = None,
+    ) -> None:
+        super().__init__(
+            (count or len(columns),),
+            standardize=scale == "standard",
+            missing=missing,
+            limit=limit,
+        )
+        self.stated, self.scale = columns, scale
+        self.has_patterns = bool(count) and any("*" in name for name in columns)
+
+    @property
+    def names(self) -> list[str]:
+        if not self.has_patterns:
+            return list(self.stated)
+        plain = [name for name in self.stated if "*" not in name]
+        return list(self.learned.get("columns", plain))
+
+    def find_columns(self, rows: Rows, taken: Sequence[str]) -> None:
+        """A pattern passes over the columns that the spec names elsewhere."""
+        if not self.has_patterns or "columns" in self.learned:
+            return
+        others, found = set(map(fold, taken)), []
+        free = [name for name in rows.names if fold(name) not in others]
+        for stated in self.stated:
+            fitting = [name for name in free if matches(stated, name)]
+            found += fitting if "*" in stated else [stated]
+        found = list(dict.fromkeys(found))
+        if len(found) != self.shape[0]:
+            problem = f"{len(found)} columns fit {self.name!r}, not {self.shape[0]}"
+            sys.exit(f"{rows.source}: {problem}: {shortened(found, 1000)}.")
+        before = self.remembered.get("columns", [])
+        is_same = sorted(map(fold, before)) == sorted(map(fold, found))
+        self.learned["columns"] = before if is_same else found
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(numbers=self.names)
+
+    def read(self, rows: Rows) -> Any:
+        if rows.point == "," and not self.learned.keys() - {
+            "columns"
+        }:  # so it is training's
+            self.learned["point"] = rows.point
+        values = np.empty((len(rows), *self.shape))
+        for at, name in enumerate(self.names):
+            values[:, at] = rows.numbers(name)
+            if self.missing is None:
+                problem = "has no value; `missing` can fill it"
+                rows.refuse(name, np.isnan(values[:, at]), problem)
+        return values
+
+    def lessons(self) -> list[str]:
+        own = ["columns"] * self.has_patterns + ["knots"] * (self.scale == "quantile")
+        return super().lessons() + own
+
+    def learn(self, training: Examples) -> None:
+        super().learn(training)
+        if self.scale == "quantile" and "knots" not in self.learned:
+            self.learned["knots"] = [quantile_knots(cells) for cells in training.x.T]
+
+    def as_array(self, values: Any) -> Any:
+        return values.astype("float32")
+
+    def prepare(self, x: Tensor) -> Tensor:
+        x = super().prepare(x)
+        if self.scale != "quantile":
+            return x
+        # A line through the knots is a sum of ramps, which any export can hold.
+        starts, widths, rises = np.zeros((3, *self.shape, QUANTILES - 1), "float32")
+        for at, (knots, scores) in enumerate(self.learned["knots"]):
+            used = at, slice(len(knots) - 1)
+            starts[used], widths[used] = knots[:-1], np.diff(knots)
+            rises[used] = np.diff(scores)
+        lowest = np.array([scores[0] for _, scores in self.learned["knots"]], "float32")
+        ramps = ops.clip((x[..., None] - starts) / np.maximum(widths, 1e-30), 0, 1)
+        return ops.sum(ramps * rises, -1) + lowest
+
+    def by_column(self, examples: Examples) -> Examples:
+        return dataclasses.replace(examples, columns=self.names)
+
+    def survey(self, training: Examples) -> Survey:
+        return super().survey(self.by_column(training))
+
+    def check_new(self, examples: Examples, survey: Survey) -> None:
+        super().check_new(self.by_column(examples), survey)
+
+    def order(self, examples: Examples) -> dict[str, list[str]]:
+        return {"columns": self.names}
+
+    def ports(self, training: Examples) -> list[Port]:
+        about = "A plain number, with no sign of a currency; 12% is 0.12."
+        about += "" if self.missing is None else " NaN is a missing one."
+        samples = zip(self.names, self.as_array(training.x).T, strict=True)
+        return [Port(name, sample, about) for name, sample in samples]
+
+    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+        return stack(ports, 1)

@@ -1,0 +1,92 @@
+"""An image as the input."""
+
+import dataclasses
+import sys
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from ..backend.interface import Tensor
+from ..data.examples import Examples, sample_of
+from ..data.survey import Survey, looks_like_pictures
+from .base import Input
+
+
+def brightest_pixel(examples: Examples) -> float:
+    if (x := sample_of(examples.x)).min() < 0:
+        sys.exit(f"{examples.source}: to be augmented, pixels must start from 0.")
+    return 255.0 if x.dtype == np.uint8 else float(x.max()) or 1.0
+
+
+@dataclasses.dataclass(eq=False)
+class Pixels(Input):
+    brightest: float | None = 255  # None for arrays, whose range could be anything
+    learns_range: bool = False  # whether augmentation needs those arrays' range
+    may_be_numbers: bool = False  # whether that augmentation suits other arrays too
+
+    def lessons(self) -> list[str]:
+        return super().lessons() + ["dtype"] * (self.brightest is None)
+
+    def learn(self, training: Examples) -> None:
+        if self.brightest is None:
+            self.learned.setdefault("dtype", str(training.x.dtype))
+        if self.learns_range and "brightest" not in self.learned:
+            was_picture = "brightest" in self.remembered
+            if (
+                was_picture
+                or not self.may_be_numbers
+                or looks_like_pictures(sample_of(training.x))
+            ):
+                self.learned["brightest"] = brightest_pixel(training)
+        super().learn(training)
+        shrinks = (self.divisor or 1 / (self.rescale or 1)) > 100
+        if shrinks and self.brightest is None and 0 < sample_of(training.x).max() <= 1:
+            problem = f"{training.source} has no value above 1 as it is"
+            print(f"Warning: {problem}, so `rescale` scales it a second time.")
+
+    @property
+    def is_picture(self) -> bool:
+        is_bytes = self.learned.get("dtype") == "uint8"
+        return bool(self.brightest or is_bytes or "brightest" in self.learned)
+
+    def expected(self) -> Survey:
+        if self.brightest or self.learned.get("dtype") == "uint8":
+            return {"dtype": "uint8", "range": [0, self.brightest or 255]}
+        return {}
+
+    def features(self, training: Examples) -> int:
+        """A grey image has one mean, where other arrays have one for each column."""
+        return 1 if len(self.shape) == 2 and self.is_picture else self.shape[-1]
+
+    def require_bytes(self) -> None:
+        """Image files give 8-bit pixels, which a model of other arrays can't take."""
+        if self.learned["dtype"] != "uint8":
+            advice = "give it a .npz or .npy"
+            sys.exit(f"The model was not trained on 8-bit pixels: {advice}.")
+
+    @property
+    def top(self) -> float:
+        """The top of the pixel range, which colour amounts are fractions of."""
+        return self.brightest or float(self.learned["brightest"])
+
+    @property
+    def blank(self) -> Any:
+        """The colour, from 0 to 1, that standardizing turns into 0."""
+        return np.float32(self.learned["mean"]) / self.top
+
+    def unit(self, x: Tensor) -> Any:
+        """For arrays that are no pictures, what `prepare` scales to 1."""
+        if self.is_picture:
+            return self.top
+        if not self.standardize:
+            return self.divisor or 1 / (self.rescale or 1)
+        deviation = np.array(self.learned["deviation"], "float32")
+        has_added_axis = len(x.shape) > 1 + len(self.shape)
+        return deviation[:, None] if has_added_axis else deviation
+
+    def to_unit(self, x: Tensor) -> Tensor:
+        return ops.cast(x, "float32") / self.unit(x)
+
+    def from_unit(self, x: Tensor) -> Tensor:
+        return x * self.unit(x)

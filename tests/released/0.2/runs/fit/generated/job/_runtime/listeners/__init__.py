@@ -1,0 +1,1 @@
+"""What happens beside training: logs, checkpoints, pictures and exports."""

@@ -1,0 +1,29 @@
+"""A file for each shared network."""
+
+import os
+
+from ..backend.files import writing
+from ..backend.team import TEAM
+from ..model.weights import load_weights, networks_of
+from ..training.state import Listener, RunState
+
+
+class NetworkFiles(Listener):
+    """NAME.keras, with the weights that infer.py uses."""
+
+    copies = 1
+
+    def on_run_end(self, run: RunState) -> None:
+        if TEAM.index:
+            return
+        if source := run.record["weights"]:
+            load_weights(run.model, os.path.join(run.folder, source))
+        for name, network in networks_of(run.model).items():
+            with writing(run.folder, f"{name}.keras") as path:
+                network.save(path)
+            run.note_made(f"{name}.keras", source)
+
+    def catch_up(self, run: RunState) -> None:
+        source, names = run.record["weights"], networks_of(run.model)
+        if source and any(run.lacks(f"{name}.keras", source) for name in names):
+            self.on_run_end(run)

@@ -1,0 +1,1 @@
+"""What building a model needs that Keras lacks."""

@@ -1,0 +1,127 @@
+"""Making a model compute one thing, on every device and every supported Keras."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+from keras import layers
+
+from ..backend.interface import Backend, Tensor
+from ..keras_private import (
+    all_layers,
+    confine_training_flags,
+    scale_each_clip_alone,
+    turn_off_flash_attention,
+)
+
+# Keras 3.16 says so while the model is built, before `mend` has put it right.
+warnings.filterwarnings(
+    "ignore", r"Layer .* type (LSTM|GRU|\w*RNN|Bidirectional)\) was passed .* mask"
+)
+# These hand their input's values on as they are.
+REARRANGING_LAYERS = (
+    keras.Model,
+    layers.Cropping1D,
+    layers.Cropping2D,
+    layers.Flatten,
+    layers.Identity,
+    layers.Masking,
+    layers.Permute,
+    layers.Reshape,
+    layers.TimeDistributed,
+    layers.ZeroPadding1D,
+)
+
+
+@functools.cache
+def sums_activity_over_the_batch() -> bool:
+    """Keras 3.13 does, where later ones take the mean."""
+    probe = layers.ActivityRegularization(l1=1.0, name="probe", dtype="float32")
+    probe(keras.ops.ones((2, 1)))
+    return float(probe.losses[0]) > 1.5
+
+
+def make_per_example(regularizer: Any) -> None:
+    """Its class keeps its name, so that a saved model is as it would have been."""
+    kind = type(regularizer)
+
+    def mean_penalty(self: Any, outputs: Tensor) -> Tensor:
+        penalty = kind.__call__(self, outputs)
+        return penalty / keras.ops.cast(keras.ops.shape(outputs)[0], penalty.dtype)
+
+    if not hasattr(kind, "is_per_example"):
+        members = {
+            "__call__": mean_penalty,
+            "__module__": kind.__module__,
+            "is_per_example": True,
+        }
+        regularizer.__class__ = type(kind.__name__, (kind,), members)
+
+
+def keep_ids_exact(model: keras.Model, blank_inputs: Any) -> None:
+    """Mixed precision rounds a layer's input, which turns the id 2909 into 2912."""
+    mixed = [layer for layer in all_layers(model) if layer.compute_dtype != "float32"]
+    own = [
+        layer
+        for layer in mixed
+        if layer.autocast and not type(layer).__module__.startswith("keras")
+    ]
+    own = [layer for layer in own if not isinstance(layer, keras.Model)]
+    for layer in mixed:
+        if isinstance(layer, REARRANGING_LAYERS) or layer in own:
+            layer.autocast = False
+    if own:
+        try:
+            with keras.StatelessScope():
+                model(blank_inputs)
+        except Exception:  # one of them needs 16-bit input, so it takes no ids
+            for layer in own:
+                layer.autocast = True
+
+
+def recurrent_layers(model: keras.Model) -> list[keras.Layer]:
+    return [
+        layer
+        for layer in all_layers(model)
+        if isinstance(layer, layers.LSTM | layers.GRU)
+    ]
+
+
+@contextlib.contextmanager
+def without_cudnn(model: keras.Model) -> Iterator[None]:
+    """A graph that is traced inside it also runs where there is no GPU."""
+    before = [(layer, layer.use_cudnn) for layer in recurrent_layers(model)]
+    for layer, _ in before:
+        layer.use_cudnn = False
+    try:
+        yield
+    finally:
+        for layer, use_cudnn in before:
+            layer.use_cudnn = use_cudnn
+
+
+def mend(model: keras.Model, blank_inputs: Any, backend: Backend) -> None:
+    has_masks = False
+    for layer in all_layers(model):
+        has_masks |= isinstance(layer, layers.Masking) or getattr(
+            layer, "mask_zero", False
+        )
+        if isinstance(layer, layers.RNN | layers.Bidirectional):
+            layer.supports_masking = True  # Keras 3.16's do not hand a mask on
+        if (
+            isinstance(layer.activity_regularizer, keras.Regularizer)
+            and sums_activity_over_the_batch()
+        ):
+            make_per_example(layer.activity_regularizer)
+        scale_each_clip_alone(layer)
+        confine_training_flags(layer)
+        if (backend.device, keras.backend.backend()) != ("gpu", "jax"):
+            turn_off_flash_attention(layer)
+    # cuDNN can't be compiled by XLA, and stops at a mask that has holes.
+    if backend.device != "gpu" or backend.jit or has_masks:
+        for layer in recurrent_layers(model):
+            layer.use_cudnn = False
+    keep_ids_exact(model, blank_inputs)

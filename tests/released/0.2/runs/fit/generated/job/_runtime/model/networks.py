@@ -1,0 +1,66 @@
+"""Shared networks, and the tensors of a model that come from no layer of Keras's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from ..backend.interface import Tensor
+from ..training.draws import DRAW
+
+
+def with_networks(model: keras.Model, *networks: keras.Model) -> keras.Model:
+    """Its weights then include those of networks that only an objective applies."""
+    # A weights file follows attributes in the alphabet's order. This one comes after
+    # "layers", so that plain Keras finds the networks that the model itself applies.
+    model.shared_networks = {network.name: network for network in networks}
+    return model
+
+
+class ForEachExample(keras.Layer):
+    """Gives a tensor of its own shape. Its input only tells the size of the batch."""
+
+    def __init__(self, shape: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.shape = tuple(shape)
+
+    def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
+        return keras.KerasTensor((None, *self.shape), self.compute_dtype)
+
+    def repeated(self, value: Tensor, inputs: Any) -> Tensor:
+        count = keras.ops.shape(keras.tree.flatten(inputs)[0])[0]
+        value = keras.ops.cast(value, self.compute_dtype)
+        return keras.ops.broadcast_to(value, (count, *self.shape))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "shape": self.shape}
+
+
+@keras.saving.register_keras_serializable("tpugen")
+class LearnedTensor(ForEachExample):
+    def __init__(
+        self, shape: Sequence[int], initializer: Any = "glorot_uniform", **kwargs: Any
+    ) -> None:
+        super().__init__(shape, **kwargs)
+        self.initializer = keras.initializers.get(initializer)
+
+    def build(self, input_shape: Any) -> None:
+        self.tensor = self.add_weight(shape=self.shape, initializer=self.initializer)
+
+    def call(self, inputs: Any) -> Tensor:
+        return self.repeated(self.tensor, inputs)
+
+    def get_config(self) -> dict[str, Any]:
+        initializer = keras.initializers.serialize(self.initializer)
+        return {**super().get_config(), "initializer": initializer}
+
+
+@keras.saving.register_keras_serializable("tpugen")
+class RandomNormal(ForEachExample):
+    """Draws in a training step and in an objective. Elsewhere it gives its mean, 0."""
+
+    draws = True
+
+    def call(self, inputs: Any) -> Tensor:
+        draw = DRAW.get()
+        return self.repeated(draw(self.shape) if draw else keras.ops.zeros(()), inputs)

@@ -1,0 +1,133 @@
+"""Keeping a text's padding out of everything that a model computes from it."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import layers, ops
+
+from ..backend.interface import Tensor
+
+# These mix positions and take no mask, so they get zeros for padding.
+MIXING_LAYERS = (
+    layers.AveragePooling1D,
+    layers.Conv1D,
+    layers.DepthwiseConv1D,
+    layers.Flatten,
+    layers.MaxPooling1D,
+    layers.Permute,
+    layers.Reshape,
+    layers.SeparableConv1D,
+)
+ATTENDING_LAYERS = (layers.MultiHeadAttention, layers.GroupQueryAttention)
+LOWEST_FLOAT16 = -65504.0
+
+
+def text_mask(ids: Tensor) -> Tensor:
+    """True up to a text's last token, as some tokenizers give 0 a meaning of its own.
+
+    The first position always counts, so that an empty text has a mean.
+    """
+    positions = ops.cumsum(ops.ones_like(ids), 1) - 1
+    last = ops.max(
+        ops.cast(ops.not_equal(ids, 0), "int32") * positions, 1, keepdims=True
+    )
+    return ops.greater_equal(last, positions)
+
+
+def never_empty(mask: Tensor) -> Tensor:
+    """As in `text_mask`, the first position counts where no other does."""
+    first = text_mask(ops.zeros_like(mask, "int32"))
+    return ops.where(ops.any(mask, 1, keepdims=True), mask, first)
+
+
+def where_text(x: Tensor, mask: Tensor, value: float = 0.0) -> Tensor:
+    mask = ops.expand_dims(mask, -1) if len(x.shape) > 2 else mask
+    return ops.where(mask, x, ops.full_like(x, value))
+
+
+class MaskTracker:
+    """Knows which of a model's tensors lie along a text, while it is built again."""
+
+    def __init__(self, texts: Sequence[Tensor]) -> None:
+        self.masks = {id(ids): (ids, text_mask(ids)) for ids in texts}
+
+    def mask_of(self, tensors: Any) -> Tensor | None:
+        found = (self.masks.get(id(each)) for each in keras.tree.flatten(tensors))
+        return next((pair[1] for pair in found if pair), None)
+
+    def with_mask(
+        self, layer: Any, given: dict[str, Any], first: str
+    ) -> dict[str, Any]:
+        """The layer's arguments, so that it passes over the padding."""
+        x, mask = given[first], self.mask_of(given[first])
+        if isinstance(layer, ATTENDING_LAYERS):
+            return given | {"value_mask": self.mask_of(given["value"])}
+        if mask is None or "int" in keras.tree.flatten(x)[0].dtype:
+            return given
+        if isinstance(layer, layers.Attention):
+            return given | {"mask": [mask, self.mask_of(x[1])]}
+        if isinstance(layer, layers.GlobalMaxPooling1D):
+            return given | {first: where_text(x, mask, LOWEST_FLOAT16)}
+        if isinstance(layer, MIXING_LAYERS):
+            return given | {first: where_text(x, mask)}
+        is_over_positions = not isinstance(layer, layers.Softmax) or layer.axis == 1
+        if "mask" in inspect.signature(layer.call).parameters and is_over_positions:
+            is_wide = isinstance(layer, layers.Softmax) and len(x.shape) > 2
+            return given | {"mask": ops.expand_dims(mask, -1) if is_wide else mask}
+        return given
+
+    def call_operation(self, operation: Any, *args: Any, **kwargs: Any) -> Any:
+        """Arithmetic keeps a text's positions, and a slice keeps some."""
+        outputs, mask = operation(*args, **kwargs), self.mask_of([args, kwargs])
+        assert mask is not None
+        kind = type(operation).__name__
+        if kind == "GetItem":
+            key = args[1] if isinstance(args[1], tuple | list) else (args[1],)
+            if len(key) > 1 and key[0] is not ... and key[1] is not ...:
+                if not isinstance(key[1], slice):
+                    return outputs
+                mask = never_empty(mask[:, key[1]])
+            if "int" in outputs.dtype and outputs.shape == mask.shape:
+                self.masks[id(outputs)] = outputs, mask
+        if kind not in ("Transpose", "Swapaxes", "Moveaxis", "Reshape"):
+            for output in keras.tree.flatten(outputs):
+                self.note(operation, output, mask)
+        return outputs
+
+    def call(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        if self.mask_of([args, kwargs]) is None:
+            return layer(*args, **kwargs)
+        if not isinstance(layer, keras.Layer):
+            return self.call_operation(layer, *args, **kwargs)
+        names = list(inspect.signature(layer.call).parameters)
+        given = dict(zip(names, args, strict=False)) | kwargs
+        mask = self.mask_of(given[names[0]])
+        if not isinstance(layer, keras.Model):  # a pretrained one finds the mask itself
+            given = self.with_mask(layer, given, names[0])
+        outputs = layer(given.pop(names[0]), **given)
+        for output in keras.tree.flatten(outputs) if mask is not None else ():
+            self.note(layer, output, mask)
+        return outputs
+
+    def note(self, layer: Any, output: Tensor, mask: Tensor) -> None:
+        is_rearranged = isinstance(layer, layers.Permute | layers.Reshape)
+        if len(output.shape) != 3 or is_rearranged or output.shape[1] == 1:
+            return
+        if hasattr(layer, "strides"):  # a window counts if it starts inside the text
+            mask = mask[:, :: layer.strides[0]][:, : output.shape[1]]
+        if output.shape[1] == mask.shape[1]:
+            self.masks[id(output)] = output, mask
+        else:
+            print(f"Warning: after {layer.name}, padding can't be told from text.")
+
+
+def skipping_padding(model: keras.Model, texts: Sequence[Tensor]) -> keras.Model:
+    """The same layers. Keras hands a mask on only through some, and few pool with one."""
+    return keras.models.clone_model(
+        model,
+        input_tensors=model.input,
+        clone_function=lambda layer: layer,
+        call_function=MaskTracker(texts).call,
+    )

@@ -1,0 +1,174 @@
+"""A run's record, and what it does about the run that its folder already holds."""
+
+import contextlib
+import math
+import os
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..backend.checkpoint_files import Checkpoint, checkpoint_prefix
+from ..backend.files import reading, write_json
+from ..backend.team import TEAM
+from ..data.examples import checksum
+from ..flags import TrainingFlags
+from ..model.origins import origins_in
+from ..model.passport import read_passport
+from ..record import RECORD_FORMAT, Record, read_record
+from .folder import (
+    SPEC_FOLDER,
+    earlier_versions,
+    is_finished,
+    require_own_run,
+    require_same,
+    require_same_contents,
+    stored_weights,
+    versions_in_use,
+)
+from .resuming import bring_weights, newest_checkpoint
+from .state import Listener, RunState
+
+
+class AlreadyFinished(Exception):
+    """Leaves the script's `train` function, as there is nothing to train."""
+
+
+def record_before(flags: TrainingFlags) -> Record:
+    """That of the run whose weights this one will go on from, if there is one."""
+    record: Record = {}
+    for folder in (
+        None if flags.fresh or flags.smoke else flags.out,
+        flags.resume_from,
+    ):
+        if folder and not record:
+            record = read_record(folder)
+            if "fields" in record.get("learned", {}) and not stored_weights(folder):
+                record = {}  # no weights depend on its ids
+    if flags.init_from and not record:
+        # A checkpoint has no passport, and a damaged file is named when it is loaded.
+        with contextlib.suppress(SystemExit), reading(flags.init_from) as local:
+            record = read_passport(local)
+        home = os.path.dirname(checkpoint_prefix(flags.init_from)).removesuffix(
+            "checkpoints"
+        )
+        with contextlib.suppress(SystemExit):
+            record = record or read_record(home)
+    return record
+
+
+def new_record(run: RunState, steps: int) -> Record:
+    """What run.json holds."""
+    size, params = run.batches.size, run.flags.params
+    examples = checksum(*(split.examples for split in run.splits))
+    fingerprint: dict[str, object] = dict(run.spec.fingerprint)
+    fingerprint |= {"global batch": size, "examples": examples}
+    for name in run.spec.decisive_params:
+        fingerprint[f"param {name}"] = params[name]
+    trainable = sum(math.prod(weight.shape) for weight in run.model.trainable_weights)
+    optional = {"params": dict(params), "learned": run.fields.learned}
+    optional["pretrained"] = origins_in(run.model)
+    return {
+        "format": RECORD_FORMAT,
+        "finished": False,
+        "spec": f"{SPEC_FOLDER}/{next(iter(run.spec.files))}",
+        "weights": run.spec.weights,
+        "made": {},  # exports and plots, each with the file that it follows from
+        "settings": {
+            "seed": run.seed,
+            "batch_size": size,
+            "steps_per_epoch": run.batches.per_epoch,
+            "steps": steps,
+        },
+        "parameters": {"total": run.model.count_params(), "trainable": trainable},
+        "versions": versions_in_use(run.spec),
+        "device": run.backend.device,
+        "replicas": run.backend.replicas,
+        "epoch_seconds": [],
+        "fingerprint": fingerprint,
+        "data": run.fields.survey(run.batches.examples) | {"checksum": examples},
+        **{key: value for key, value in optional.items() if value},
+        **({} if run.flags.fold is None else {"fold": run.flags.fold}),
+    }
+
+
+def read_data_ahead(run: RunState) -> None:
+    for split in run.splits:
+        if not (run.flags.smoke and split is run.batches):
+            split.examples.read_ahead(split.cache)
+    contents = [split.examples.contents for split in run.splits]
+    if any(contents):
+        run.record["data"]["contents"] = contents
+
+
+def require_one_start(folder: str, old: Record, checkpoint: Checkpoint | None) -> None:
+    found = {
+        "whether the run is finished": bool(old.get("finished")),
+        "the newest checkpoint": checkpoint and checkpoint.state["step"],
+    }
+    TEAM.require_agreement(
+        found,
+        f"all must see the same {folder}, so put it in a bucket or on a shared disk, or copy it to each host",
+    )
+
+
+def require_one_job(run: RunState) -> None:
+    """Processes that differ would each take steps of its own, and nothing would show it."""
+    if TEAM.size == 1:
+        return
+    facts = (
+        run.record["fingerprint"]
+        | run.record["settings"]
+        | {"params": run.flags.params}
+    )
+    facts |= {
+        "--fresh": run.flags.fresh,
+        "--smoke": run.flags.smoke,
+        "--resume-from": bool(run.flags.resume_from),
+    }
+    facts["spec"] = list(run.spec.files.values())
+    TEAM.require_agreement(facts, "give all the same scripts, flags and data")
+    sizes = TEAM.gather(
+        [np.abs(weight.numpy()).sum(dtype=float) for weight in run.model.weights]
+    )
+    if not np.allclose(sizes, sizes[0], rtol=1e-5):  # kinds of CPU round differently
+        sys.exit(
+            "The processes start from different weights: give all the same --init-from."
+        )
+
+
+def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | None:
+    """Check the data and write run.json, unless what is stored must be left as it is."""
+    flags, record = run.flags, run.record
+    require_one_job(run)
+    # Other workers write to a temporary folder, and read the chief's.
+    source = run.folder if flags.smoke or flags.fresh else flags.out
+    resumes = any(listener.resumes for listener in listeners)
+    other = None if flags.smoke else flags.resume_from
+    if other and not resumes:
+        sys.exit("--resume-from needs `checkpoints` in the spec's `save` section.")
+    old = run.earlier_record = read_record(source)
+    holds_weights = require_own_run(source, old, record, run.spec)
+    checkpoint = newest_checkpoint(source) if resumes else None
+    require_one_start(source, old, checkpoint)
+    if is_finished(source, old, record, can_extend=bool(checkpoint)):
+        for listener in listeners if run.backend.is_chief else ():
+            listener.catch_up(run)
+        run.backend.on_any_worker(False)  # the others wait for the chief
+        raise AlreadyFinished
+    if other and not checkpoint:
+        source, checkpoint, old = other, newest_checkpoint(other), read_record(other)
+        require_one_start(source, old, checkpoint)
+        if not checkpoint:
+            sys.exit(f"{other} has no checkpoint to resume from.")
+        stored = run.spec.as_today(checkpoint.state["fingerprint"])
+        require_same(other, stored, record["fingerprint"])
+    read_data_ahead(run)
+    if checkpoint or holds_weights:
+        require_same_contents(source, old, record)
+    if checkpoint and (earlier := earlier_versions(old, record)):
+        record["earlier_versions"] = earlier
+    write_json(run.folder, "run.json", record)
+    if checkpoint:
+        bring_weights(source, run.folder)
+    return checkpoint

@@ -1,0 +1,38 @@
+"""Finding out whether training waits on its input."""
+
+import os
+import time
+
+from ..backend.interface import Feed, Steps
+from .state import RunState
+from .sums import results
+
+
+def print_pace(step: float, batch: float) -> None:
+    pace = f"a step takes {step * 1e3:.2f} ms, a batch alone {batch * 1e3:.2f} ms"
+    verdict = "waits" if batch > 0.7 * step else "does not wait"
+    print(f"Profile: {pace}. Training {verdict} on its input.")
+
+
+def profiled(train_steps: Steps, run: RunState) -> Steps:
+    """Trace one early call, and compare its pace with that of the input alone."""
+    is_compiled = is_traced = False
+
+    def run_steps(feed: Feed, count: int) -> None:
+        nonlocal is_compiled, is_traced
+        if not is_compiled:
+            train_steps(feed, 1)
+            is_compiled, count = True, count - 1
+        if is_traced or not count:
+            return train_steps(feed, count)
+        with run.backend.trace(os.path.join(run.folder, "tensorboard")):
+            began = time.perf_counter()
+            train_steps(feed, count)
+            results(run.phase.metrics)  # waits for the device
+            seconds, is_traced = time.perf_counter() - began, True
+        print_pace(
+            seconds / count,
+            run.backend.seconds_per_batch(run.batches.recipe(), run.step),
+        )
+
+    return run_steps

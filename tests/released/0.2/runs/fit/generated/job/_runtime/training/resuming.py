@@ -1,0 +1,115 @@
+"""What a checkpoint holds, and going on from one."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from ..backend.checkpoint_files import (
+    Checkpoint,
+    checkpoint_prefix,
+    names_checkpoint,
+    read_checkpoint,
+    saved_steps,
+)
+from ..backend.file_systems import file_errors
+from ..backend.files import copy_file, list_folder, one_line
+from ..model.layer_order import load_weights_in_order
+from ..model.weights import moving_averages, require_finite
+from .state import RunState
+from .sums import sums_of
+
+
+def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[Any]]:
+    """The run's state as JSON, and its variables' values."""
+    variables = run.variables()
+    values = [variable.numpy() for variable in variables]
+    position = {id(variable): index for index, variable in enumerate(variables)}
+    weights = [position[id(weight)] for weight in run.model.weights]
+    require_finite(run.step, *(values[index] for index in weights))
+    # What --weights and --init-from take: the model, as it would be validated.
+    averages = moving_averages(run.model)
+    weights = [
+        position[id(averages.get(id(weight), weight))] for weight in run.model.weights
+    ]
+    state = {
+        "step": run.step,
+        "epoch_seconds": run.epoch_seconds,
+        "index": run.phase.index,
+        "start": run.phase.start,
+        "fingerprint": run.record["fingerprint"],
+        "metrics": sums_of(run.phase.metrics),
+        "count": len(values),
+        "weights": weights,
+    }
+    # The rows come encoded, or each checkpoint of a long run would cost more.
+    rows = ", ".join(encoded_history)
+    return f'{{"rows": [{rows}], {json.dumps(state)[1:]}', values
+
+
+def assign_stored(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+    shapes = [tuple(variable.shape) for variable in variables]
+    if [value.shape for value in values] != shapes:
+        sys.exit("The checkpoint does not fit this model or optimizer.")
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
+
+
+def restore(run: RunState, checkpoint: Checkpoint) -> None:
+    state = checkpoint.state
+    run.step, run.phase.start = state["step"], state.get("start", 0)
+    if run.phase_step > run.phase.steps:
+        problem = f"The run is at step {run.step}, beyond its length"
+        sys.exit(f"{problem}: raise that, or pass --fresh.")
+    assign_stored(run.variables(), checkpoint.values)
+    run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
+    run.phase.unfinished_sums = state["metrics"]
+    print(f"Resuming from step {run.step}.")
+    is_random = run.batches.shuffle or run.batches.augment
+    if checkpoint.backend != run.backend.name and is_random:
+        made = {"jax": "NumPy and JAX", "tensorflow": "TensorFlow"}[checkpoint.backend]
+        print(
+            f"Its batches were drawn by {made}, so the data's order and augmentation change from here."
+        )
+
+
+def damage_errors() -> tuple[type[Exception], ...]:
+    return LookupError, RuntimeError, ValueError, *file_errors()
+
+
+def newest_checkpoint(run_folder: str) -> Checkpoint | None:
+    folder = os.path.join(run_folder, "checkpoints")
+    for step in reversed(steps := saved_steps(folder)):
+        prefix = os.path.join(folder, f"ckpt-{step}")
+        try:
+            return read_checkpoint(prefix)
+        except damage_errors():
+            print(f"{prefix} is damaged; falling back to the one before.")
+    if steps:
+        sys.exit(f"Every checkpoint in {folder} is damaged; --fresh starts again.")
+    return None
+
+
+def bring_weights(source: str, folder: str) -> None:
+    """Copy the best weights, and phases' starting points, that `folder` lacks."""
+    for name in list_folder(source):
+        if name.endswith(".weights.h5") and name not in list_folder(folder):
+            copy_file(os.path.join(source, name), folder, name)
+
+
+def load_checkpoint_weights(model: keras.Model, checkpoint: Checkpoint) -> None:
+    weights = [checkpoint.values[index] for index in checkpoint.state["weights"]]
+    assign_stored(model.weights, weights)
+
+
+def load_weights_or_checkpoint(model: keras.Model, path: str, advice: str = "") -> None:
+    if not names_checkpoint(path):
+        return load_weights_in_order(model, path, advice)
+    try:
+        checkpoint = read_checkpoint(path)
+    except damage_errors() as error:
+        sys.exit(f"Could not load {checkpoint_prefix(path)}: {one_line(error)}")
+    load_checkpoint_weights(model, checkpoint)

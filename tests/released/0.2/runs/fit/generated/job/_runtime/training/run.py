@@ -1,0 +1,264 @@
+"""One training run: its batches, its folder, its phases and its end."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+import keras
+
+from ..backend.files import write_json, write_text
+from ..backend.interface import Backend
+from ..data.batches import Augment, EvalBatches, TrainBatches
+from ..data.examples import Examples
+from ..fields.collection import Fields
+from ..flags import TrainingFlags
+from ..keras_private import uncompile
+from ..listeners.progress import Progress
+from ..model.mending import mend
+from ..model.origins import recalling_origins
+from ..model.weights import frozen, require_finite, without_spare_weights
+from ..record import Spec
+from .folder import claimed, copy_spec
+from .keras_contract import with_methods
+from .loop import EndedLoop, Loop
+from .opening import AlreadyFinished, find_start, new_record, record_before
+from .resuming import load_weights_or_checkpoint
+from .state import Listener, Phase, RunState
+
+SMOKE_STEPS = 3
+MOST_STEPS_PER_CALL = 256
+ACCELERATOR_STEPS_PER_CALL = 32  # at least
+
+
+class Run(RunState):
+    """Use it in a `with` statement, whose end marks the run as finished."""
+
+    def __init__(
+        self,
+        flags: TrainingFlags,
+        backend: Backend,
+        fields: Fields,
+        spec: Spec,
+        seed: int = 0,
+        *,
+        steps_per_call: int | None = None,
+        cpu_steps_per_call: int = MOST_STEPS_PER_CALL,
+        log_epochs: int = 1,
+        log_steps: int | None = None,
+    ) -> None:
+        super().__init__(flags, backend, fields, spec, seed)
+        self.record_before = record_before(flags)
+        fields.remember(self.record_before.get("learned", {}))
+        self.params, self.replicas = flags.params, backend.replicas
+        self.fold = flags.fold or 0
+        self.log_epochs, self.log_steps = log_epochs, log_steps
+        self.stated_call, self.usual_call = steps_per_call, cpu_steps_per_call
+        if backend.device != "cpu":
+            self.usual_call = max(self.usual_call, ACCELERATOR_STEPS_PER_CALL)
+        self.progress = Progress(counts_epochs=log_steps is None)
+        self.phase_steps: dict[str, int] = {}
+        self.phases_begun = 0
+        self.listeners: list[Listener] = []
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """Variables that are made inside it are copied to every replica."""
+        with self.backend.scope(), recalling_origins(self.record_before):
+            yield
+
+    def require_even(self, batch_size: int) -> None:
+        if batch_size < 1 or batch_size % self.replicas:
+            problem = f"A batch of {batch_size} does not divide"
+            sys.exit(f"{problem} among {self.replicas} replicas.")
+
+    def train_batches(
+        self,
+        examples: Examples,
+        batch_size: int,
+        augment: Augment | Mapping[str, Augment] | None = None,
+        *,
+        shuffle: bool = True,
+        keep_last: bool = False,
+        has_batch_norm: bool = False,
+        cache: bool | str = False,
+    ) -> TrainBatches:
+        self.require_even(batch_size)
+        # Weights can't keep padding out of BatchNorm, so pad only where it must be.
+        pads = not has_batch_norm or self.backend.device == "tpu" or self.replicas > 1
+        options = (cache, self.seed, augment, shuffle, keep_last, pads)
+        self.batches = TrainBatches(examples, self.fields.whole, batch_size, *options)
+        self.splits.append(self.batches)
+        return self.batches
+
+    def eval_batches(
+        self, examples: Examples, batch_size: int, *, cache: bool | str = False
+    ) -> EvalBatches:
+        self.require_even(batch_size)
+        if self.flags.smoke:
+            examples = examples.take(slice(2 * batch_size))
+        batches = EvalBatches(examples, self.fields.whole, batch_size, cache)
+        self.splits.append(batches)
+        return batches
+
+    def expect_phases(self, steps: dict[str, int]) -> None:
+        """Where there are several: each one's length, by its name and in order."""
+        self.phase_steps = steps
+
+    @contextlib.contextmanager
+    def exactly(self, model: keras.Model, **options: Any) -> Iterator[None]:
+        """Inside it, `model.fit` is the loop below. `options` are those of `loop`.
+
+        Keras's own overruns an epoch when it takes many steps a call, can't resume in
+        the middle of one, and goes wrong on replicas in several ways.
+        """
+
+        def fit(batches: TrainBatches, **arguments: Any) -> None:
+            with self.loop(model, batches, **arguments, **options) as loop:
+                train_steps = loop.repeat(loop.train_step)
+                for _ in loop.epochs():
+                    for count in loop.calls():
+                        train_steps(count)
+                    loop.validate()
+
+        with with_methods(model, fit=fit):
+            yield
+
+    @contextlib.contextmanager
+    def loop(
+        self,
+        model: keras.Model,
+        batches: TrainBatches,
+        *,
+        validation_data: EvalBatches | None = None,
+        epochs: int = 1,
+        steps: int | None = None,
+        callbacks: Sequence[Listener | keras.callbacks.Callback] = (),
+        class_weight: Any = None,
+        freeze: Sequence[str] = (),
+        freeze_batch_norm: bool = False,
+    ) -> Iterator[Loop]:
+        """Begin the next phase of a compiled model. It lasts `steps`, or else `epochs`."""
+        steps = epochs * batches.per_epoch if steps is None else steps
+        listeners = [self.progress, *(c for c in callbacks if isinstance(c, Listener))]
+        index, self.phases_begun = self.phases_begun, self.phases_begun + 1
+        if index == 0:
+            self.model, self.batches, self.listeners = model, batches, listeners
+            self.period = self.log_steps or self.log_epochs * batches.per_epoch
+            mend(model, self.fields.blank_inputs(1), self.backend)
+            self.open([*self.phase_steps.values()] or [steps])
+        if self.checkpoint and index < self.checkpoint.state.get("index", 0):
+            yield EndedLoop(self)
+        else:
+            self.begin_phase(index, steps)
+            others = [c for c in callbacks if not isinstance(c, Listener)]
+            is_plain = not hasattr(model.loss, "updates")
+            with (
+                without_spare_weights(model) if is_plain else contextlib.nullcontext(),
+                frozen(model, freeze, freeze_batch_norm) as frozen_weights,
+            ):
+                loop = self.loop_type()(
+                    self, validation_data, listeners, others, class_weight
+                )
+                loop.choose_call_sizes(self.stated_call, self.usual_call)
+                loop.prepare(frozen_weights, self.checkpoint)
+                self.checkpoint = None
+                yield loop
+        uncompile(model)
+
+    def loop_type(self) -> type[Loop]:
+        """Objectives bring their own."""
+        return getattr(self.model.loss, "loop_type", Loop)
+
+    def shortened(self, steps: int) -> int:
+        if steps < 1:
+            sys.exit(f"A phase must take one step or more, not {steps}.")
+        return min(steps, SMOKE_STEPS) if self.flags.smoke else steps
+
+    def begin_phase(self, index: int, steps: int) -> None:
+        if self.phase_steps:
+            print(f"Phase {list(self.phase_steps)[index]}")
+        metrics, steps = self.loop_type().make_metrics(self), self.shortened(steps)
+        self.phase = Phase(index, self.step, steps, self.period, metrics)
+        self.phase.is_resumed = self.checkpoint is not None
+
+    def open(self, phase_steps: list[int]) -> None:
+        """Claim the folder, find where to go on from, and check the data."""
+        flags, model = self.flags, self.model
+        self.backend.adapt_model(model)
+        if flags.init_from:
+            load_weights_or_checkpoint(model, flags.init_from)
+            survey = self.record_before.get("data", {})
+            if problem := self.fields.misordered(self.batches.examples, survey):
+                print(f"Warning: {flags.init_from} {problem}, and the spec does not.")
+        for split in self.splits:
+            self.fields.check(split.examples)
+        self.record = new_record(self, sum(map(self.shortened, phase_steps)))
+        copies = 1 + sum(listener.copies for listener in self.listeners)
+        out = flags.out if self.backend.is_chief and not flags.smoke else None
+        claim = claimed(out, flags.fresh, size=4 * copies * model.count_params())
+        self.folder = self.cleanup.enter_context(claim)
+        self.checkpoint = find_start(self, self.listeners)
+        copy_spec(self.spec, self.folder)
+        for field in self.fields.all.values():
+            for name, text in field.files().items():
+                write_text(self.folder, name, text)
+        for listener in self.listeners:
+            listener.on_run_begin(self)
+
+    def save(
+        self,
+        model: keras.Model,
+        name: str,
+        custom_objects: dict[str, Any] | None = None,
+        loads_whole: bool = True,
+    ) -> None:
+        require_finite(self.step, *model.get_weights())
+        with self.writing_weights(name) as path:
+            model.save(path)
+            if self.flags.smoke and loads_whole:
+                keras.models.load_model(path, custom_objects)
+            elif self.flags.smoke:
+                model.load_weights(path)
+
+    def finish(self) -> None:
+        require_finite(self.step, *self.model.get_weights())
+        for listener in self.listeners:
+            listener.on_run_end(self)
+        for name in (
+            self.earlier_record.get("made", {}).keys() - self.record["made"].keys()
+        ):
+            print(
+                f"Warning: {name} in {self.folder} is of an earlier stage of this run."
+            )
+        self.record |= {"finished": True, "epoch_seconds": self.epoch_seconds}
+        write_json(self.folder, "run.json", self.record)
+        self.backend.on_any_worker(False)  # no worker may leave while another needs it
+        out = self.flags.out
+        if not (self.backend.is_chief or self.flags.smoke):
+            return print("The first worker has written the run.")
+        print("The smoke run passed." if self.flags.smoke else f"The run is in {out}.")
+        if (name := self.spec.weights) and not self.flags.smoke:
+            kind = "best" if name.endswith(".weights.h5") else "last"
+            users = "which the report, predictions and exports use"
+            print(
+                f"The model is {os.path.join(out, name)}: the {kind} weights, {users}."
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool:
+        with self.cleanup, self.backend.naming_failures():
+            if error is None:
+                self.finish()
+            elif not isinstance(error, AlreadyFinished):
+                raise error
+        return True
