@@ -123,12 +123,12 @@ class Scoring:
                 val.arguments["reduction"],
                 "remove `reduction`",
             )
-        elif hint := instead_of_batch_loss(val.value):
+        elif remedy := instead_of_batch_loss(val.value):
             self._report.add(
                 codes.LOSS,
                 f"{show(val.value)} does not give one loss for each example",
                 val.span,
-                hint,
+                remedy,
             )
         elif self._word and self.output.kind == "number" and _NOT_FOR_STANDARDIZED.fullmatch(val.value.path[7:]):
             message = f"{show(val.value)} does not suit `{self.output.name}`, which the loss sees standardized"

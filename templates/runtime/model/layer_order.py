@@ -59,7 +59,7 @@ def identities(names: dict[str, str]) -> dict[str | int, str]:
 
 
 def misplaced(stored: Any, slots: dict[str, keras.Layer]) -> dict[str, str]:
-    classes, moves = collections.defaultdict(list), {}
+    classes, moves = collections.defaultdict(list), dict[str, str]()
     for slot, layer in slots.items():
         is_named = "name" in getattr(stored.get(f"{slot}/vars"), "attrs", {})
         if is_named and layer.weights:
