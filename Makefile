@@ -51,10 +51,12 @@ HUB = .venv-hub
 HUB_TESTS ?= hub and not full
 HUB_BACKENDS ?= tensorflow jax
 test-hub: $(HUB)/.installed
-	set -e; for backend in $(HUB_BACKENDS); do KERAS_BACKEND=$$backend $(HUB)/bin/pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"; done
+	set -e; for backend in $(HUB_BACKENDS); do KERAS_BACKEND=$$backend $(HUB)/bin/python -m pytest -n 2 -rP tests/scripts -m "$(HUB_TESTS)"; done
 
-$(HUB)/.installed: pyproject.toml constraints.txt
+# It sees the main environment's packages, and holds only those that differ.
+$(HUB)/.installed: $(VENV)/.all
 	$(PYTHON) -m venv $(HUB)
+	$(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))" >"$$(echo $(HUB)/lib/python*/site-packages)/main.pth"
 	grep -v '^keras==' constraints.txt >$(HUB)/constraints.txt
 	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]" onnxruntime
 	touch $@

@@ -87,11 +87,12 @@ def test_released_runs_are_compared_with_no_heavy_library(cli, release):
     runs = [str(path.parent) for path in sorted(release.rglob("run.json"))]
     code = "import sys; sys.modules.update(dict.fromkeys(['keras', 'tensorflow', 'numpy'])); from tpugen.cli import main; main()"
     page = subprocess.check_output([sys.executable, "-c", code, "compare", *runs, "--output-format", "html"], text=True)
+    home = release if release == RELEASES[0] else release / "runs/fit"
     finished, stopped = json.loads(
-        cli("compare", str(release / "finished"), str(release / "stopped"), "--output-format", "json")
+        cli("compare", str(home / "finished"), str(home / "stopped"), "--output-format", "json")
     )["runs"]
     assert "<polyline" in page and (finished["state"], stopped["state"]) == ("finished", "unfinished")
-    assert finished["scores"]["val_loss"] == json.loads((release / "finished/history.json").read_text())["val_loss"][-1]
+    assert finished["scores"]["val_loss"] == json.loads((home / "finished/history.json").read_text())["val_loss"][-1]
     assert cli("compare", *runs, "--output-format", "markdown").count("\n") == len(runs) + 2
     assert "there is no run in" in cli("compare", str(release), status=2)
 

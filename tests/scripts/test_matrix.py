@@ -51,6 +51,7 @@ def exports(case):
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix))
 @pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_spec_with_a_task(project, case):
     has_export, text = exports(case), matrix.text_of(case)
     write_every_source()

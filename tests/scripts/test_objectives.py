@@ -75,6 +75,7 @@ objective fool {; return {"miss": ops.softplus(-critic(artist(code)))}; }
 TURNS = "updates = [update(critic, judge, SGD(0.1, momentum=0.5)), update(artist, fool, Adam(0.01, use_ema=true))]"
 
 
+@pytest.mark.full_on_jax
 def test_a_generator_resumes_and_draws_samples(project, rows):
     sections = {"train": f"length = 3 epochs; schedule = linear(); {TURNS}", "save": "checkpoints = every(3 steps)"}
     job = job_with(project, GAN, model="artist(code)", **sections)

@@ -127,6 +127,6 @@ def test_a_stored_sweep_goes_on(cli, release):
     pytest.importorskip("optuna")
     shutil.copytree(release / "sweep", ".", dirs_exist_ok=True)
     before = json.loads(Path("runs/job-sweep/sweep.json").read_text())["trials"]
-    cli("sweep", "job.tpuspec", "--trials", 3)
+    cli("sweep", "job.tpuspec", "--trials", 3)  # which makes it a grid
     after = json.loads(Path("runs/job-sweep/sweep.json").read_text())["trials"]
-    assert len(after) == 3 and after[:2] == before
+    assert after[:2] == before and {trial["values"]["width"] for trial in after} == {"2", "3", "4"}
