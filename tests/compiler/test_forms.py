@@ -39,6 +39,7 @@ def built(cli):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("specs/*.tpuspec")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_the_examples_scripts_are_short(path):
     files = tpugen.build(path, runtime="copy")
     most = (160, 120) if path.stem in ("mnist_mlp", "cifar") else (250, 200)
@@ -83,6 +84,7 @@ def test_an_unknown_form_is_named(cli):
 
 
 @pytest.mark.parametrize("old", FORMS)
+@pytest.mark.slow
 def test_changing_the_form_leaves_nothing_of_the_old_one(cli, built, old):
     built(old)
     new = FORMS[FORMS.index(old) - 1]
@@ -108,6 +110,7 @@ def test_orphans_go_and_the_shared_runtime_goes_last(cli, built, form):
 
 
 @pytest.mark.parametrize("form", HOMES)
+@pytest.mark.slow
 def test_an_edited_runtime_is_kept_and_an_older_one_is_replaced(cli, built, form):
     built(form)
     module, script = HOMES[form] / "flags.py", Path("generated/a/train.py")

@@ -33,6 +33,7 @@ def widths(found):
         '(2 in [1] + [2]) + ("x" not in "abc") + ([1] == (1,)) + 0x10 + 1_000',
     ],
 )
+@pytest.mark.slow
 def test_arithmetic_is_python_s_in_the_checker_and_in_the_script(expression):
     text = spec(f"let n = {expression}", model="Flatten(); Dense(n); Dense(classes)")
     [printed] = [

@@ -77,6 +77,7 @@ def finished(job, *flags, status=0, **options):
         pytest.param("records", "none", "fit", marks=full),
     ],
 )
+@pytest.mark.full
 def test_two_processes_reach_one_s_weights_though_one_is_killed(project, capsys, source, sharding, loop):
     job = team_job(project, source, sharding, loop)
     finished(job, "--out", "unbroken")

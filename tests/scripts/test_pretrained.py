@@ -98,6 +98,7 @@ def test_minilm_agrees_with_its_onnx_copy(project, hub):
 
 
 @needs_hub
+@pytest.mark.full
 def test_lora_trains_only_its_own_weights_resumes_and_predicts_offline(project, hub):
     pd.DataFrame({"text": ["a fine day", "awful rain"] * 6, "mood": ["good", "bad"] * 6}).to_csv("t.csv", index=False)
     top = f'input words = text("text", length=6, tokenizer="{MINILM}"); output mood = label("mood", classes=2)'

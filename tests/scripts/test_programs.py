@@ -20,7 +20,7 @@ def run(program, *arguments):
 
 
 @pytest.mark.both_backends
-@pytest.mark.full_on_jax
+@pytest.mark.full
 def test_one_that_writes_the_files_flat_and_runs_them(project):
     Path("job.tpuspec").write_text(
         on_backend(spec(augment="random_flip()", save="checkpoints = every(1 epoch)"), BACKEND)
