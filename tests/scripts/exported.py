@@ -82,9 +82,7 @@ def assert_named_export_agrees(job, run, case):
             trained.columns = {"of": "probability"}
             assert_close(got["wanted_probabilities"][:, 2:].max(1), trained.predict("new.csv").of, case)
         case "image":
-            assert (
-                np.abs(got["wanted"] * 255 - np.stack(wanted.wanted)).max() <= 0.5 + 255 * TOLERANCES[case["precision"]]
-            )
+            assert np.abs(got["wanted"] - np.stack(wanted.wanted)).max() <= 0.5 + 255 * TOLERANCES[case["precision"]]
         case _:
             [values] = got.values()
             assert_close(
