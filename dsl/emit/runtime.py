@@ -1,6 +1,7 @@
 """The runtime's modules: what each defines and imports, and those that a script needs."""
 
 import ast
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -8,12 +9,14 @@ from importlib.util import resolve_name
 from typing import NamedTuple
 
 from .rendering import TEMPLATES
-from .scopes import defined_by
 
 PACKAGE = "_runtime"
 LINE_LENGTH = 88
 # A script runs the first, which imports the second, before it imports anything else.
 START, QUIET = f"{PACKAGE}.start", f"{PACKAGE}.backend.quiet"
+# Parsing the whole runtime would take a fifth of a build. It is black-formatted, so patterns can find its top level.
+_HEAD = re.compile(r'\A"""(?s:.*?)"""|\n(?:import|from \S+ import) (?:\([^)]*\)|.*)')
+_DEFINITION = re.compile(r"\n(?:(?:def|class) (\w+)|(\w+)(?:: | = ))")
 
 
 class Import(NamedTuple):
@@ -47,18 +50,16 @@ class Module:
 
 
 def _module(name: str, text: str) -> Module:
-    statements, imports = ast.parse(text).body, []
-    last = statements[0]  # its docstring
-    for node in statements:
+    head = text[: max(found.end() for found in _HEAD.finditer(text))]
+    imports = []
+    for node in ast.parse(head).body:
         if isinstance(node, ast.Import):
             imports += [Import(alias.name, None, alias.asname) for alias in node.names]
-            last = node
         elif isinstance(node, ast.ImportFrom):
             source = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
             imports += [Import(source, alias.name, alias.asname) for alias in node.names]
-            last = node
-    body = "\n".join(text.split("\n")[last.end_lineno :]).strip("\n")
-    return Module(name, text, body, defined_by(statements), tuple(imports))
+    body = text.removeprefix(head)
+    return Module(name, text, body.strip("\n"), frozenset(map("".join, _DEFINITION.findall(body))), tuple(imports))
 
 
 @cache

@@ -197,3 +197,12 @@ def test_the_pre_commit_hook_s_command_follows_the_project_s_form(built):
     command = [sys.executable, "-m", "tpugen", "build", "--check"]
     assert "entry: tpugen build --check" in (ROOT / ".pre-commit-hooks.yaml").read_text()
     assert subprocess.run(command, check=False).returncode == 0
+
+
+def test_the_runtime_s_top_level_is_found_as_python_finds_it():
+    for module in runtime.modules().values():
+        _, *statements = ast.parse(module.text).body
+        imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
+        assert module.defines == defined_by(statements), module.name
+        assert len(module.imports) == sum(len(node.names) for node in imports), module.name
+        assert list(map(ast.dump, ast.parse(module.body).body)) == list(map(ast.dump, statements[len(imports) :]))
