@@ -23,6 +23,7 @@ from ..review.words import settings_of
 
 STATES = {TrialState.COMPLETE: "finished", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 FIRST_TRIALS = 5  # which run to their end, so that there is something to compare with
+GUIDED_DRAWS, MOST_DRAWS = 10, 500  # in search of values that no trial has had
 
 
 class WrongStudy(Exception):
@@ -76,10 +77,27 @@ class Study:
             sampler = optuna.samplers.TPESampler(
                 seed=(self._seed + len(trials)) % 2**32, constant_liar=True, n_startup_trials=FIRST_TRIALS + 3
             )
-            if not self._grid:
-                return sampler if sum(trial.state != TrialState.FAIL for trial in trials) < self.budget else None
-            free = [cell for cell in self._grid if all(trial.params != cell for trial in trials)]
-            return optuna.samplers.PartialFixedSampler(free[0], sampler) if free else None
+            if self._grid:
+                free = [cell for cell in self._grid if all(trial.params != cell for trial in trials)]
+                return optuna.samplers.PartialFixedSampler(free[0], sampler) if free else None
+            if sum(trial.state != TrialState.FAIL for trial in trials) >= self.budget:
+                return None
+            if any(isinstance(values, Range) and not values.is_whole for _, values in self.sweep.over):
+                return sampler
+            return optuna.samplers.PartialFixedSampler(self._untried(trials, sampler), optuna.samplers.RandomSampler())
+
+    def _untried(self, trials: list[Any], sampler: Any) -> dict[str, Any]:
+        """Among few values Optuna repeats its best, which would only give the same score again."""
+        rehearsal = optuna.create_study(direction=self._study.direction, sampler=sampler)
+        rehearsal.add_trials(trials)
+        tried = [trial.params for trial in trials]
+        for draw in range(MOST_DRAWS):
+            if draw == GUIDED_DRAWS:
+                rehearsal.sampler = optuna.samplers.RandomSampler((self._seed + len(trials)) % 2**32)
+            self._choose(proposal := rehearsal.ask())
+            if proposal.params not in tried:
+                break
+        return proposal.params
 
     def _orphan(self, trials: list[Any], held: contextlib.ExitStack) -> optuna.Trial | None:
         """A trial of this folder whose worker has died, as the system then frees its lock."""

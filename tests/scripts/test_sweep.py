@@ -69,8 +69,9 @@ def test_a_grid_is_covered_once_through_a_failure_and_a_stop(project, cli, monke
     assert "not --rate" in cli("sweep", "job.tpuspec", "--", "--rate", "1", status=2)
 
 
-def test_hopeless_trials_stop_early_and_the_others_differ(project, cli, monkeypatch):
-    """With made-up histories, which end the better the nearer the rate is to 0.01."""
+@pytest.fixture
+def made_up_histories(monkeypatch):
+    """They end the better the nearer the rate is to 0.01."""
 
     def made_up(plan, spec, folder, flags, watch, vet):
         rate, history = plan.phases[0].learning_rate.value, []
@@ -82,6 +83,16 @@ def test_hopeless_trials_stop_early_and_the_others_differ(project, cli, monkeypa
         (folder / "history.json").write_text(json.dumps({"val_accuracy": [row["val_accuracy"] for row in history]}))
 
     monkeypatch.setattr("tpugen.experiments.sweep.train_trial", made_up)
+
+
+@pytest.mark.parametrize("widths", ["[2, 3, 4, 5]", "range(2, 5)"])
+def test_no_values_are_tried_twice_while_others_are_left(project, cli, made_up_histories, widths):
+    write_spec(f'{{"rate": [0.0001, 0.001, 0.01, 0.1], "width": {widths}}}')
+    cli("sweep", "job.tpuspec", "--trials", "15")
+    assert len({json.dumps(each["values"]) for each in summary()["trials"]}) == 15
+
+
+def test_hopeless_trials_stop_early_and_the_others_differ(project, cli, made_up_histories):
     write_spec('{"rate": log_range(1e-5, 1), "width": range(2, 9)}')
     for count in ("3", "20"):
         cli("sweep", "job.tpuspec", "--trials", count)
