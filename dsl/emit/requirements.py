@@ -55,8 +55,10 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
     is_gpu = plan.strategy.device == "gpu"
     tensorflow = _TENSORFLOW_FOR_TPU if is_tpu else "tensorflow[and-cuda]>=2.19" if is_gpu else "tensorflow>=2.19"
-    if is_jax and (is_tpu or is_gpu):  # the full package would bring libraries that JAX has too
-        tensorflow = "tensorflow-cpu>=2.19"
+    if is_jax:
+        # Beside an accelerator, the full package would bring libraries that JAX has too.
+        package = "tensorflow-cpu" if is_tpu or is_gpu else "tensorflow"
+        tensorflow = f"{package}>={'2.20' if plan.save.export else '2.19'}"  # 2.19 can't hold what JAX exports
     versions = {
         "keras": "keras>={}.{},<{}".format(*plan.min_keras, NEXT_KERAS),
         "jax": "jax[tpu]>=0.7.2" if is_tpu else "jax[cuda12]>=0.7.2" if is_gpu else "jax>=0.7.2",

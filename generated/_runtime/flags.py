@@ -185,7 +185,7 @@ def inference_flags(
     add("--weights", metavar="FILE", help="another model or weights file")
     is_needed = needs_input and not (generates or draws)
     add("--input", metavar="PATH", required=is_needed, help="new data to predict on")
-    add("--output", metavar="FILE", help="where to write predictions, as CSV")
+    add("--output", metavar="FILE", help="where to write the predictions")
     if generates:
         add_prompt_flags(parser, params or {})
     if draws and "samples" not in (params or {}):

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 import keras
@@ -58,6 +58,12 @@ def all_layers(model: keras.Model) -> list[keras.Layer]:
     return list(private_attribute(model, "_flatten_layers")())
 
 
+def count_as_layers(model: keras.Model, parts: Iterable[keras.Layer]) -> None:
+    """Keras 3.13 leaves a Functional model's attributes out of its weights."""
+    held = private_attribute(model, "_layers")
+    held.extend([part for part in parts if part not in held])
+
+
 def confine_training_flags(layer: keras.Layer) -> None:
     """Make `base(x, training=False)` in a Functional model hold for `base`, and for it alone.
 
@@ -93,7 +99,7 @@ def confine_training_flags(layer: keras.Layer) -> None:
             context.set_value("training", before)
             return outputs
 
-        return run_as_keras_does(graph, inputs, call_fn=call)
+        return run_as_keras_does(graph, inputs, lambda operation: operation, call)
 
     vars(graph)["_run_through_graph"] = run
 

@@ -18,10 +18,12 @@ import pytest
 import tpugen
 from tests.scripts.datasets import tf
 from tpugen.probes.scripts import load, rehearse, write_files
+from tpugen.templates.runtime.backend.export_formats import export_obstacle
 from tpugen.templates.runtime.flags import DeviceFlags
 
 BACKEND = keras.backend.backend()
 needs_tensorflow = pytest.mark.skipif(tf is None, reason="TensorFlow is not installed")
+needs_exports = pytest.mark.skipif(bool(export_obstacle()), reason=export_obstacle() or "")
 
 
 def jax_only(test):

@@ -202,12 +202,15 @@ def random_model(seed):
     is_arithmetic, batch = seed % 3 == 0, np.random.RandomState(seed).randn(11, *start).astype("float32")
     for _ in range(dice.randint(2, 7)):
         line = Arithmetic(dice).any(shape) if is_arithmetic else written(*Layers(dice).any(shape))
+        # Asked first, as TensorFlow 2.19 dies of some poolings that `check` refuses.
+        if tpugen.check(text=headless(start, [*lines, line])).has_errors:
+            continue
         runs = (
             not isinstance(in_keras(start, [*lines, line], batch), str)
             if is_arithmetic
             else keras_accepts(start, [*lines, line])[0]
         )
-        if not runs or tpugen.check(text=headless(start, [*lines, line])).has_errors:
+        if not runs:
             continue
         applied = line.removeprefix("x = ") if is_arithmetic or line.endswith(("x)", "skip)", "])")) else f"{line}(x)"
         x = eval(applied, names)

@@ -16,7 +16,16 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import tpugen
 from tests.scripts.datasets import photo_folder, write_records
-from tests.scripts.project import ARRAYS, assert_weights, first_batches, jax_only, needs_tensorflow, save_arrays, tf
+from tests.scripts.project import (
+    ARRAYS,
+    assert_weights,
+    first_batches,
+    jax_only,
+    needs_exports,
+    needs_tensorflow,
+    save_arrays,
+    tf,
+)
 from tests.scripts.test_resume import assert_same_run, demanding
 from tests.specs import RELEASES, spec
 
@@ -146,6 +155,19 @@ def test_a_run_changes_backend_at_a_checkpoint_in_both_directions(project, capsy
 
 @jax_only
 @needs_tensorflow
+def test_a_tensorflow_too_old_to_export_is_named_before_training(project, monkeypatch):
+    job = project(spec(save='export = ["saved_model"]'))
+    Path("tensorflow-2.19.1.dist-info").mkdir()
+    Path("tensorflow-2.19.1.dist-info/METADATA").write_text("Name: tensorflow\nVersion: 2.19.1\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.raises(SystemExit, match=r"needs TensorFlow 2\.20 or later: pip install -U tensorflow$"):
+        job.train()
+    assert not (job.run / "history.json").exists()
+    assert "tensorflow>=2.20\n" in (job.folder / "requirements.txt").read_text()
+
+
+@jax_only
+@needs_exports
 def test_exports_take_raw_inputs_and_agree_with_the_model(project):
     raw = save_arrays()["x_test"]
     model = "Conv2D(4, 3); BatchNormalization(); Dropout(0.5); Flatten(); Dense(classes)"

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.scripts.listings import named
-from tests.scripts.project import assert_weights, first_batches, needs_tensorflow
+from tests.scripts.project import assert_weights, first_batches, needs_exports
 from tpugen.templates.runtime.data.folder_source import paired_rows
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.mask import Mask
@@ -126,7 +126,7 @@ def test_masks_are_written_at_the_photos_size_as_they_were_stored(project, fit, 
             job.infer("--input", "photos", "--output", folder)
 
 
-@needs_tensorflow
+@needs_exports
 def test_a_cropped_mask_exports_and_tells_of_what_it_did_not_see(project, capsys):
     save_pairs(8)
     top = 'input photo = image("image", shape=(8, 8, 1), fit="crop"); output parts = mask("mask", classes=3)'

@@ -13,6 +13,7 @@ from tests.scripts.datasets import write_every_source
 from tests.scripts.exported import assert_named_export_agrees, assert_short_export_agrees
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, assert_weights, read_rows
+from tpugen.templates.runtime.backend.export_formats import export_obstacle
 
 
 def cases_of(specs):
@@ -34,8 +35,11 @@ def assert_resumes_from_an_epoch(project, text, case, unbroken, parts=(".",)):
         job.train_with(on_steps=die)
     assert len(job.json("history", job.run / parts[0])["loss"]) == 1
     job.train()
+    # With checkpoints, TensorFlow's replicas pool a metric's sums after each call, which rounds them otherwise.
+    is_pooled = BACKEND == "tensorflow" and unbroken.json("run", unbroken.run / parts[0])["replicas"] > 1
+    alike = project(text, "alike", runtime=case["runtime"]).train() if is_pooled else unbroken
     for part in parts:
-        assert job.json("history", job.run / part) == unbroken.json("history", unbroken.run / part)
+        assert job.json("history", job.run / part) == alike.json("history", alike.run / part)
         for saved in Path(unbroken.run, part).glob("model.keras"):
             assert_weights(job.weights(job.run / part), unbroken.weights(saved.parent))
 
@@ -45,7 +49,10 @@ def assert_was_validated(loss, history):
 
 
 def exports(case):
-    return "export" in (case["save"] or "") and pytest.importorskip("tensorflow")
+    has_export = "export" in (case["save"] or "")
+    if has_export and (obstacle := export_obstacle()):
+        pytest.skip(obstacle)
+    return has_export
 
 
 @pytest.mark.both_backends

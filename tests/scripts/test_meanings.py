@@ -13,7 +13,7 @@ from PIL import Image
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_table
 from tests.scripts.project import first_batches, read_rows, tf
 from tests.specs import spec
-from tpugen.templates.runtime.data.decoding import decode_image
+from tpugen.templates.runtime.data.decoding import decode_image, warn_of_unused_bits
 from tpugen.templates.runtime.data.images import read_image_folder
 
 RAMP = np.linspace(10, 250, 64).reshape(8, 8)
@@ -73,6 +73,14 @@ def test_a_deep_tiff_keeps_its_contrast(pixels):
 def test_a_tiff_of_no_known_range_is_named(pixels):
     with pytest.raises(SystemExit, match=r"scan: its \w+ values .* fill no known range"):
         decode_image(encoded(Image.fromarray(pixels), "TIFF"), "scan", (8, 8))
+
+
+@pytest.mark.parametrize("top, warnings", [(4095, 1), (4096, 0), (0, 0)])
+def test_twelve_bits_in_a_png_of_sixteen_are_warned_of_once(top, warnings, capsys):
+    warn_of_unused_bits.cache_clear()
+    for _ in range(2):
+        decode_image(encoded(Image.fromarray(np.uint16([[0, top]])), "PNG"), "scan", (8, 8))
+    assert capsys.readouterr().out.count("nearly black") == warnings
 
 
 def test_avif_and_heic_are_read_or_their_library_is_named(monkeypatch):

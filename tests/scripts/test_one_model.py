@@ -109,7 +109,7 @@ def test_a_table_far_from_the_training_one_is_named_and_a_sorted_one_is_not_scor
     job = table_job(project).train()
     write_table("new.csv", ["a"], [[5], [39000]])
     job.infer("--input", "new.csv")
-    assert "1 cells of 'a' lie far outside training's 0 to 39, first in row 3" in capsys.readouterr().out
+    assert "'a' has 1 cell far outside training's 0 to 39, first in row 3" in capsys.readouterr().out
     write_table("t.csv", ["a", "y"], [(n, n / 10) for n in reversed(range(40))])
     with pytest.raises(SystemExit, match=r"t\.csv or its split is not what .* was trained on"):
         job.infer()
@@ -164,6 +164,21 @@ def test_a_run_of_the_first_release_keeps_its_class_order_and_its_hash_of_python
     (job.run / "run.json").write_text(json.dumps(record))
     assert job.train().json("run")["learned"]["classes"] == ["Zebra", "ant"] and "Resuming" in capsys.readouterr().out
     assert job.train("--fresh").json("run")["learned"]["classes"] == ["ant", "Zebra"]
+    assert "order ['ant', 'Zebra'], where Keras and tpugen 0.1 have ['Zebra', 'ant']" in capsys.readouterr().out
+
+
+def test_weights_that_name_no_classes_are_taken_to_have_capitals_first(project, capsys):
+    x, _, _ = photo_folder()
+    write_folder("pets", x, [f"{('Zebra', 'ant')[n % 2]}/{n}.png" for n in range(len(x))])
+    job = project(spec(dataset=PHOTOS.replace('"photos"', '"pets"')))
+    model = job.script.build_model()
+    *others, kernel, _ = model.get_weights()
+    model.set_weights([*others, kernel * 0, np.float32([9, 0])])  # always the first class
+    model.save_weights("bare.weights.h5")
+    job.infer("--weights", "bare.weights.h5", "--input", "pets/ant", "--output", "out.csv")
+    assert "Zebra" in Path("out.csv").read_text() and ",ant," not in Path("out.csv").read_text()
+    assert job.train("--init-from", "bare.weights.h5").json("run")["learned"]["classes"] == ["Zebra", "ant"]
+    assert capsys.readouterr().out.count("order ['Zebra', 'ant'], as in Keras and tpugen 0.1") == 2
 
 
 def test_predictions_never_replace_what_a_script_reads(project):

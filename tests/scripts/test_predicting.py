@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.scripts.listings import BODY, FACTS, HEADS, PRICE, SOLD, TABLE, homes, named, save_photos
-from tests.scripts.project import ARRAYS, needs_tensorflow, save_arrays, tf
+from tests.scripts.project import ARRAYS, needs_exports, save_arrays, tf
 from tests.specs import spec
 from tpugen.templates.runtime.data.table import Table
 
@@ -34,7 +34,7 @@ def as_export_takes(rows, port):
     return cells.to_numpy(port["dtype"])
 
 
-@needs_tensorflow
+@needs_exports
 def test_predict_the_script_and_both_exports_agree(project):
     frame = homes().assign(**{"1st floor (m²)": lambda rows: rows.area**2})
     frame.to_csv("homes.csv", index=False)
@@ -148,7 +148,7 @@ def test_rows_in_memory_keep_their_own_values(project, capsys):
     Path("gap.csv").write_text("area,rooms,city\n50,2,None\n,,\n60,2,None\n")
     assert (
         len(trained.predict("gap.csv")) == 2
-        and "skipped 1 rows with every cell empty, first row 3" in capsys.readouterr().out
+        and "skipped 1 row with every cell empty, first row 3" in capsys.readouterr().out
     )
 
 

@@ -99,7 +99,7 @@ def test_a_thousand_is_not_one_and_average_may_be_a_category(tmp_path):
 def test_a_row_of_units_is_warned_of_and_a_listing_s_accents_may_be_decomposed(project, capsys):
     write_table("t.csv", ["id", "size", "town"], [("no.", "", "-"), (1, "", "a"), (2, 5, "b")])
     read_csv("t.csv", ["size"], {"town": ["a"]}, allow_missing=True)
-    assert "1 rows have no known input, first row 2" in capsys.readouterr().out
+    assert "has 1 row with no known input, first row 2" in capsys.readouterr().out
     write_folder("photos", photo_folder()[0][:2], ["\xe9.png", "o\u0308.png"])
     write_table("list.csv", ["file"], [["e\u0301.png"], ["\xf6"]])
     assert np.asarray(read_image_csv("list.csv", (8, 8), "photos", "file").x).shape == (2, 8, 8)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.scripts.listings import named
-from tests.scripts.project import assert_weights, first_batches, needs_tensorflow, tf
+from tests.scripts.project import assert_weights, first_batches, needs_exports, tf
 from tpugen.templates.runtime.data.examples import Examples
 from tpugen.templates.runtime.data.text_files import TextFileRows, read_text
 from tpugen.templates.runtime.fields.collection import Fields
@@ -173,7 +173,7 @@ def test_a_text_files_stretches_lose_nothing(tmp_path):
         read_text(str(path))
 
 
-@needs_tensorflow
+@needs_exports
 def test_an_export_takes_ids(project):
     reviews()
     top = f'input words = text("text", length=8, vocabulary=12); {MOOD}'

@@ -1,6 +1,7 @@
 """Decoding images."""
 
 import contextlib
+import functools
 import io
 import sys
 from collections.abc import Iterator
@@ -50,6 +51,14 @@ def open_image(data: bytes, name: str) -> Iterator[Any]:
         sys.exit(f"Could not read the image {name}: {error}")
 
 
+@functools.cache  # so it is said once
+def warn_of_unused_bits() -> None:
+    print(
+        "Warning: a 16-bit image has no value above 4,095, so it is read as nearly black. "
+        "If your images hold 12 bits or fewer, scale them up to 65,535 or save them with 8."
+    )
+
+
 def as_bytes(pixels: Any) -> Any:
     """From floats of 0 to 1 or 0 to 255, or from 16-bit whole numbers."""
     low, high = float(pixels.min()), float(pixels.max())
@@ -63,6 +72,8 @@ def as_bytes(pixels: Any) -> Any:
     if not fits:
         held = f"its {pixels.dtype} values of {low:g} to {high:g}"
         raise ValueError(f"{held} fill no known range; save it with 8 bits a channel")
+    if top == 65535 and 255 < high < 4096:
+        warn_of_unused_bits()
     return (pixels * (255 / top)).round().clip(0, 255).astype("uint8")
 
 

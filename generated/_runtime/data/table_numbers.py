@@ -125,6 +125,6 @@ def parse_numbers(
         if column not in may_be_empty:
             problem = "has no value; for an input, `missing` can fill it"
             table.refuse(column, np.isnan(values), problem)
-        table.count(column, np.isnan(values), "are missing")
+        table.count(column, np.isnan(values), "with no value")
         table.refuse(column, np.abs(values) > 3e38, "is too large")
     return plain

@@ -10,6 +10,7 @@ from keras import ops
 from ..backend.interface import Tensor
 from ..data.dates import CLOCK_PARTS, order_shown, read_dates
 from ..data.examples import Examples
+from ..data.names import counted
 from ..data.rows import Rows, Wanted
 from ..data.survey import Survey
 from .base import Input, Port
@@ -56,7 +57,9 @@ class Date(Input):
             self.learned.setdefault("order", order)
         dates = read_dates(rows, self.column, self.format, order)
         if count := np.isnan(dates[:, 0]).sum():
-            print(f"{rows.source}: {count} cells of {self.column!r} are missing.")
+            print(
+                f"{rows.source}: {self.column!r} has {counted(count, 'cell')} with no value."
+            )
         return dates
 
     def lessons(self) -> list[str]:

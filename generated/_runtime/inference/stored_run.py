@@ -198,6 +198,7 @@ class StoredRun:
             problem = f"{self.path('run.json')} has no {lost[0]!r} under 'learned'"
             sys.exit(f"{problem}. {RECORD_ADVICE}")
         if fields.unlearned() and self.flags.weights:
+            fields.expect_bare_weights()
             problem = f"{self.weights} comes with no {' or '.join(fields.unlearned())}"
             print(
                 f"Warning: {problem}, so that is learned from the spec's training data."

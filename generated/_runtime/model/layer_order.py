@@ -87,7 +87,7 @@ def levels_of(group: Any, model: keras.Model, path: str = "") -> Iterator[Level]
 
 @contextlib.contextmanager
 def in_order_for(model: keras.Model, path: str) -> Iterator[str]:
-    """Yield that local file, or a copy whose weights lie where this model looks for them."""
+    """Yield that local file's weights, where this model looks for them."""
     with tempfile.TemporaryDirectory() as scratch:
         weights = path
         if path.endswith(".keras"):
@@ -98,8 +98,11 @@ def in_order_for(model: keras.Model, path: str) -> Iterator[str]:
         names = [name for level in levels for name in level.names]
         # Only a spec's layers are known to be made in the same turn after an edit.
         if names and any(level.is_edited for level in levels) and passport_text(path):
-            path = shutil.copyfile(weights, os.path.join(scratch, "moved.weights.h5"))
-            with h5py.File(path, "a") as file:
+            if weights == path:
+                weights = shutil.copyfile(
+                    path, os.path.join(scratch, "moved.weights.h5")
+                )
+            with h5py.File(weights, "a") as file:
                 for level in levels:
                     for old, new in level.moves.items():
                         file[level.path].move(old, f"moved-{new}")
@@ -110,7 +113,7 @@ def in_order_for(model: keras.Model, path: str) -> Iterator[str]:
                 f"Warning: {os.path.basename(path)} has {', '.join(names)} in another "
                 "order. Weights are loaded by position, so check that none are swapped."
             )
-        yield path
+        yield weights
 
 
 def load_weights_in_order(model: keras.Model, path: str, advice: str = "") -> None:

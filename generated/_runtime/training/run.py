@@ -52,6 +52,8 @@ class Run(RunState):
         super().__init__(flags, backend, fields, spec, seed)
         self.record_before = record_before(flags)
         fields.remember(self.record_before.get("learned", {}))
+        if flags.init_from and not self.record_before:
+            fields.expect_bare_weights()
         self.params, self.replicas = flags.params, backend.replicas
         self.fold = flags.fold or 0
         self.log_epochs, self.log_steps = log_epochs, log_steps

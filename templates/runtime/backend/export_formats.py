@@ -1,6 +1,7 @@
 """Writing and running SavedModel and TFLite files."""
 
 import contextlib
+import importlib.metadata
 import re
 import sys
 import tempfile
@@ -11,11 +12,23 @@ from typing import Any
 import keras
 import numpy as np
 
+from .file_systems import is_installed
 from .interface import Tensor
 from .optional import tensorflow_for
 from .tensors import IS_JAX, framework
 
 EXPORTING = "`export`"
+
+
+def export_obstacle() -> str | None:
+    """Found without importing TensorFlow, which could claim the accelerator from JAX."""
+    if not is_installed("tensorflow"):
+        return "`export` needs a library: pip install tensorflow-cpu"
+    for name in ("tensorflow", "tensorflow-cpu") if IS_JAX else ():
+        for package in importlib.metadata.distributions(name=name):
+            if package.version.startswith("2.19."):
+                return f"On JAX, `export` needs TensorFlow 2.20 or later: pip install -U {name}"
+    return None
 
 
 @contextlib.contextmanager

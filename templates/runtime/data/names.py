@@ -20,3 +20,7 @@ def fold(text: object) -> str:
 def shortened(value: object, most: int = 80) -> str:
     text = repr(value)
     return text if len(text) <= most else f"{text[:most]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .examples import Examples, sample_of
+from .names import counted
 
 Survey: TypeAlias = dict[
     str, Any
@@ -75,7 +76,7 @@ def check_columns(examples: Examples, survey: Survey) -> None:
         values, seen = examples.x[:, at], survey["columns"].get(name, [None, None])
         now, far = plain_range(values), lie_far(values, values, seen)
         if far.any():
-            problem = f"{far.sum()} cells of {name!r} lie far outside"
+            problem = f"{name!r} has {counted(far.sum(), 'cell')} far outside"
             place = f", first in {examples.place(far.argmax())}"
         elif (
             len(values) >= FEWEST_TO_JUDGE and is_shrunk(now, seen) and now[1] < seen[0]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .names import EMPTY_CELLS, fold, shortened
+from .names import EMPTY_CELLS, counted, fold, shortened
 from .table_files import TableFormat, table_bytes
 from .table_layout import Header, find_header, looks_like_data
 from .table_quotes import BLANKS
@@ -165,7 +165,7 @@ class Table:
 
     def count(self, column: str, found: Any, problem: str) -> None:
         if found.any():
-            cells = f"{self.path}: {found.sum()} cells of {column!r}"
+            cells = f"{self.path}: {column!r} has {counted(found.sum(), 'cell')}"
             print(f"{cells} {problem}, first in row {self.rows[found.argmax()]}.")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from .names import counted
 from .table_layout import Header, lines_of
 from .table_quotes import BLANKS, check_quotes, csv_reader
 
@@ -99,8 +100,8 @@ def parse_with_care(
     if misfit or not numbers:
         sys.exit(misfit or f"{path} has no rows below its header.")
     if skipped := [number for number in emptied if number < numbers[-1]]:
-        rows = f"{len(skipped)} rows with every cell empty, first row {skipped[0]}"
-        print(f"{path}: skipped {rows}. They get no position and no prediction.")
+        rows = f"{counted(len(skipped), 'row')} with every cell empty, first row {skipped[0]}"
+        print(f"{path}: skipped {rows}. Such rows get no position and no prediction.")
     return parse_csv(tidy.getvalue().encode(), ",", width, 4 * longest), np.array(
         numbers
     )

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .examples import Examples, pairs
-from .names import fold, shortened
+from .names import counted, fold, shortened
 from .table import Table
 from .table_files import TableFormat
 from .table_numbers import parse_numbers
@@ -112,7 +112,7 @@ def category_indices(
             f"is not one of {shortened(list(names), 500)}; `missing` can allow that"
         )
         table.refuse(column, indices < 0, problem)
-    table.count(column, indices < 0, "have no known category")
+    table.count(column, indices < 0, "with no known category")
     return indices
 
 
@@ -154,7 +154,8 @@ def read_csv(
         start += len(names)
     if allow_missing and (is_blank := has_no_input(x, len(numbers))).any():
         first = f"first row {table.rows[is_blank.argmax()]}"
-        print(f"Warning: {path}: {is_blank.sum()} rows have no known input, {first}.")
+        rows_without = f"{counted(is_blank.sum(), 'row')} with no known input"
+        print(f"Warning: {path} has {rows_without}, {first}.")
     ids = table.texts(id) if id else np.arange(len(table))
     examples = pairs(path, x, ids=ids, columns=numbers, categories=categories)
     return with_labels(examples, table, parsed, target, group)

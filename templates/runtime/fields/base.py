@@ -13,7 +13,7 @@ from ..backend.interface import Tensor
 from ..backend.team import TEAM
 from ..backend.tensors import divided
 from ..data.examples import Examples
-from ..data.names import MISSING_LABELS, fold, shortened
+from ..data.names import MISSING_LABELS, counted, fold, shortened
 from ..data.rows import Rows, Wanted
 from ..data.survey import Survey, category_names, check_new_input, survey_of
 from .limits import Limit
@@ -74,6 +74,7 @@ class Field:
     peers: "Mapping[str, Field]"  # all of the model's, by name
     learned: Learned
     remembered: Learned  # by an earlier run, whose weights this one goes on from
+    has_bare_weights = False  # given by the user, with no record of what they learned
 
     def wanted(self, rows: Rows) -> Wanted:
         """The columns that it reads. It is asked before `rows` is open, and after."""
@@ -226,7 +227,7 @@ class Output(Field, abc.ABC):
             sys.exit(f"{examples.source} has no target at all for {self.name!r}.")
         if count := np.sum(~is_known):
             print(
-                f"{examples.source}: {count} rows count for nothing in {self.name!r}."
+                f"{examples.source}: {self.name!r} does not count in {counted(count, 'row')}."
             )
         known = self.encode(examples.take(is_known))
         y = np.full((len(examples), *known.shape[1:]), self.gap, known.dtype)

@@ -81,6 +81,10 @@ class Fields:
         for name, field in self.all.items():
             field.remembered.update(self.share(learned, name))
 
+    def expect_bare_weights(self) -> None:
+        for field in self.all.values():
+            field.has_bare_weights = True
+
     def unlearned(self) -> list[str]:
         return [
             f"{name}.{lesson}" if self.are_named else lesson

@@ -65,6 +65,30 @@ def find_classes(examples: Examples, count: int, always_names: bool) -> list[str
     return names
 
 
+def in_safe_order(
+    examples: Examples, names: list[str], has_bare_weights: bool
+) -> list[str]:
+    """Weights that name no classes are from Keras or tpugen 0.1, which put capitals first."""
+    if names == numbered(len(names)):
+        return names
+    spellings = spellings_of(examples.y)
+    by_capitals = sorted(names, key=lambda name: min(spellings[fold(name)]))
+    if by_capitals == names:
+        return names
+    if has_bare_weights:
+        names, why = (
+            by_capitals,
+            "as in Keras and tpugen 0.1, since the weights name none",
+        )
+    else:
+        why = f"where Keras and tpugen 0.1 have {shortened(by_capitals)}"
+    print(
+        f"Warning: the classes are in the order {shortened(names)}, {why}. "
+        "List them in `classes` to choose the order."
+    )
+    return names
+
+
 def index_of_names(names: Sequence[str]) -> dict[str, int]:
     """A class goes by its name, or by its index where no name is a number."""
     by_name = {fold(name): index for index, name in enumerate(names)}
@@ -192,7 +216,11 @@ class Label(Output):
             # Stored weights keep the order that they were trained with.
             before = self.remembered.get("classes", [])
             is_same = sorted(map(fold, before)) == sorted(map(fold, found))
-            self.learned["classes"] = before if is_same else found
+            self.learned["classes"] = (
+                before
+                if is_same
+                else in_safe_order(examples, found, self.has_bare_weights)
+            )
         return class_indices(examples, self.names)
 
     def classes(self) -> list[str]:

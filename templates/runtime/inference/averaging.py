@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -89,16 +89,22 @@ class Averaged(Predictor):
         ):
             scores, of_parts = self.mean_scores(loss, metrics, loss_weights)
         else:
-            scores, of_parts = self.scores_of_means(loss, metrics, loss_weights)
+            score = self.scoring_means(loss, metrics, loss_weights)
+            scores = score(slice(None))
             if not (self.has_views or any(part.predictors[1:] for part in self.parts)):
                 # Only a fold's own model knows its penalties and its targets' scale.
                 mean, of_parts = self.mean_scores(loss, metrics, loss_weights)
                 scores |= {key: mean[key] for key in mean if key.endswith("loss")}
+            elif self.parts[1:]:
+                of_parts = [score(part.rows) for part in self.parts]
+            else:
+                of_parts = [scores]
         return scores if self.parts[0].fold is None else scores | {"folds": of_parts}
 
-    def scores_of_means(
+    def scoring_means(
         self, loss: Any, metrics: Metrics, loss_weights: Any
-    ) -> tuple[Scores, list[Scores]]:
+    ) -> Callable[[Any], Scores]:
+        """A function that scores the mean predictions of some rows."""
         grader = Grader(self.backend, self.fields, loss, loss_weights)
         with self.backend.scope():
             scorer = MeanScorer(
@@ -111,10 +117,7 @@ class Averaged(Predictor):
                 dataclasses.replace(self.batches, examples=self.examples.take(rows))
             )
 
-        whole = score(slice(None))
-        return whole, (
-            [score(part.rows) for part in self.parts] if self.parts[1:] else [whole]
-        )
+        return score
 
     def mean_scores(
         self, loss: Any, metrics: Metrics, loss_weights: Any

@@ -12,12 +12,12 @@ import numpy as np
 
 from ..backend.export_formats import (
     as_tflite,
+    export_obstacle,
     on_the_cpu,
     run_saved_model,
     run_tflite,
     write_saved_model,
 )
-from ..backend.file_systems import is_installed
 from ..backend.files import naming_failed_write, path_exists, publish, writing
 from ..backend.interface import Tensor
 from ..backend.team import TEAM
@@ -37,8 +37,8 @@ class Exports(Listener):
         self.formats, self.tolerance, self.copies = formats, tolerance, len(formats)
 
     def on_run_begin(self, run: RunState) -> None:
-        if not is_installed("tensorflow"):  # said now, and not after hours of training
-            sys.exit("`export` needs a library: pip install tensorflow-cpu")
+        if obstacle := export_obstacle():  # said now, and not after hours of training
+            sys.exit(obstacle)
 
     def on_run_end(self, run: RunState) -> None:
         if TEAM.index:

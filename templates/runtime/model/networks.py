@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from ..backend.interface import Tensor
+from ..keras_private import count_as_layers
 from ..training.draws import DRAW
 
 
@@ -14,6 +15,7 @@ def with_networks(model: keras.Model, *networks: keras.Model) -> keras.Model:
     # A weights file follows attributes in the alphabet's order. This one comes after
     # "layers", so that plain Keras finds the networks that the model itself applies.
     model.shared_networks = {network.name: network for network in networks}
+    count_as_layers(model, networks)
     return model
 
 
