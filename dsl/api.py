@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from .analysis import Analysis as Analysis
 from .analysis import Read, analyze, codes
 from .analysis.limits import TOTAL_BYTES
 from .diagnostics import Diagnostic, Span
-from .plan.plan import Plan
+from .plan.plan import RUNTIME_FORMS, Plan
 
 SpecPath: TypeAlias = str | os.PathLike[str]
 _UNNAMED = "spec.tpuspec"
-RUNTIME_FORMS = ("copy", "shared", "inline")
 
 
 class SpecError(ValueError):
@@ -38,13 +37,25 @@ def read_file(path: str) -> bytes:
         return file.read(TOTAL_BYTES + 1)
 
 
-def check(path: SpecPath = _UNNAMED, *, text: str | None = None, read: Read = read_file) -> Analysis:
-    """Every diagnostic, and the Plan if there is no error. Raises OSError if `path` can't be read."""
+def check(
+    path: SpecPath = _UNNAMED,
+    *,
+    text: str | None = None,
+    read: Read = read_file,
+    runtime: str | None = None,
+    default_runtime: str | None = None,
+) -> Analysis:
+    """Every diagnostic, and the Plan if there is no error. Raises OSError if `path` can't be read.
+
+    `runtime` wins over the spec's own setting, and that over `default_runtime`.
+    """
+    if runtime not in (None, *RUNTIME_FORMS):
+        raise ValueError(f"runtime must be one of {', '.join(RUNTIME_FORMS)}, not {runtime!r}")
     name = os.fspath(path)
     if text is None:
-        return analyze(name, read)
+        return analyze(name, read, runtime, default_runtime)
     data = text.encode(errors="surrogatepass")
-    return analyze(name, lambda each: data if each == name else read(each))
+    return analyze(name, lambda each: data if each == name else read(each), runtime, default_runtime)
 
 
 def plan_of(analysis: Analysis) -> Plan:
@@ -56,21 +67,13 @@ def plan_of(analysis: Analysis) -> Plan:
 
 
 def render(
-    plan: Plan,
-    origin: str,
-    *,
-    line_length: int = 88,
-    notebook: bool = False,
-    runtime: str = "inline",
-    downloads: bool = True,
+    plan: Plan, origin: str, *, line_length: int = 88, notebook: bool = False, downloads: bool = True
 ) -> dict[str, str]:
     """The files of a plan; `origin` is the spec's path as their headers give it."""
     # black and Jinja are slow to import, and `check` needs neither.
     from .emit import files
 
-    if runtime not in RUNTIME_FORMS:
-        raise ValueError(f"runtime must be one of {', '.join(RUNTIME_FORMS)}, not {runtime!r}")
-    return files.render(plan, origin, files.Options(cast(Any, runtime), line_length, notebook, downloads))
+    return files.render(plan, origin, files.Options(line_length, notebook, downloads))
 
 
 def notebook_warnings(plan: Plan, spec: str) -> list[Diagnostic]:
@@ -88,12 +91,15 @@ def build(
     text: str | None = None,
     line_length: int = 88,
     notebook: bool = False,
-    runtime: str = "inline",
+    runtime: str | None = None,
 ) -> dict[str, str]:
-    """Each generated file's text, by its path from the output folder. Nothing is written."""
+    """Each generated file's text, by its path from the output folder. Nothing is written.
+
+    Without `runtime` the spec's own setting counts, or else "inline".
+    """
     origin = os.path.basename(path) if os.path.isabs(path) else os.fspath(path).replace(os.sep, "/")
-    plan = plan_of(check(path, text=text))
-    return render(plan, origin, line_length=line_length, notebook=notebook, runtime=runtime)
+    plan = plan_of(check(path, text=text, runtime=runtime))
+    return render(plan, origin, line_length=line_length, notebook=notebook)
 
 
 def explain(path: SpecPath = _UNNAMED, *, text: str | None = None) -> dict[str, Any]:

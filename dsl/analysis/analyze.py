@@ -12,7 +12,7 @@ from ..diagnostics import Diagnostic, Span
 from ..plan import expressions as e
 from ..plan.fields import OutputField
 from ..plan.model import Block, Function, Node
-from ..plan.plan import Plan
+from ..plan.plan import PLAIN, Plan
 from ..plan.settings import Infer, Phase, Update
 from ..syntax import tree
 from . import agreement, codes, devices, outputs
@@ -26,6 +26,7 @@ from .model import Model, build_model, check_blocks, check_networks, reachable_b
 from .named_fields import with_head
 from .objectives import Objectives, names_in_objectives
 from .phases import PhaseReader
+from .plain import check_plain
 from .report import PastLimit, Report
 from .scoring import Scoring
 from .settings import Settings
@@ -54,13 +55,16 @@ class Analysis:
         return any(each.severity == "error" for each in self.diagnostics)
 
 
-def analyze(path: str, read: Read) -> Analysis:
-    """`read` gives a file's bytes. Raises its OSError only for `path` itself."""
+def analyze(path: str, read: Read, runtime: str | None = None, default_runtime: str | None = None) -> Analysis:
+    """`read` gives a file's bytes. Raises its OSError only for `path` itself.
+
+    `runtime` wins over the spec's setting, and that over `default_runtime`.
+    """
     data, report = read(path), Report()
     loader = Loader(read, report)
     passes, plan = None, None
     try:
-        passes = _Passes(TopLevel(loader.load(path, data), report, UserCode(loader, report)), path)
+        passes = _Passes(TopLevel(loader.load(path, data), report, UserCode(loader, report)), path, runtime, default_runtime)
         plan = passes.run()
     except PastLimit:
         pass
@@ -103,8 +107,9 @@ def _oldest_keras(pieces: object) -> tuple[int, int]:
 
 
 class _Passes:
-    def __init__(self, top: TopLevel, path: str) -> None:
+    def __init__(self, top: TopLevel, path: str, runtime: str | None, default_runtime: str | None) -> None:
         self.top, self._report, self._spec, self._path = top, top.report, top.spec, path
+        self._runtime, self._default_runtime = runtime, default_runtime
         self.builder: GraphBuilder | None = None
         self._start = Span(path, 1, 1, 1, 1)
 
@@ -258,8 +263,11 @@ class _Passes:
             flag_rules=tuple(report.flag_rules),
             notes=self._notes(),
             sweep=read_sweep(sweep, readers[-1].logged or {}, saving.best),
+            runtime=self._runtime or general.value("runtime") or self._default_runtime,
         )
         outputs.check_views(infer, plan)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)
+        if plan.runtime == PLAIN and not report.failures:
+            check_plain(plan, [dataset, strategy, save, log, infer, sweep], training)
         return plan

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..plan.plan import RUNTIME_FORMS
 from . import kinds as k
 from .records import Quantity
 from .slots import CLASSES, LOSS, METRIC, METRICS, OBJECTIVE, OPTIMIZER, RESCALE, Slot
@@ -43,6 +44,7 @@ _FILE_NAME = k.Expects(
 SECTIONS: dict[str, dict[str, Slot]] = {
     "": {
         "seed": Slot(k.whole(0), 0, True),
+        "runtime": Slot(k.one_of(*RUNTIME_FORMS), None),
         "task": Slot(k.one_of("classification", "binary", "multilabel", "regression", "autoencoder"), "classification"),
     },
     "dataset": {

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from .. import api
+from ..plan.plan import RUNTIME_FORMS
 from .check import report
 from .drift import RUNTIME, Drift, folder_drift, has_notebook, orphans, runtime_drift, shared_runtime_is_used
 from .messages import print_diagnostics
@@ -52,9 +53,9 @@ def _apply(drifts: list[Drift], force: bool, folder: Path, root: Path) -> bool:
     return True
 
 
-def _clashing(specs: Sequence[str], form: str) -> set[str]:
+def _clashing(specs: Sequence[str], shares_runtime: bool) -> set[str]:
     """Letter case does not count, as it does not on every disk."""
-    by_name: dict[str, list[str]] = {RUNTIME: ["the shared runtime"]} if form == "shared" else {}
+    by_name: dict[str, list[str]] = {RUNTIME: ["the shared runtime"]} if shares_runtime else {}
     for spec in specs:
         by_name.setdefault(Path(spec).stem.casefold(), []).append(spec)
     clashes = [group for group in by_name.values() if len(group) > 1]
@@ -74,11 +75,12 @@ def build_specs(
     runtime: str | None = None,
 ) -> bool:
     config = load_config()
-    root, form = Path(out or config.out), runtime or config.runtime
-    analyses = {spec: api.check(spec) for spec in find_specs(paths)}
+    root = Path(out or config.out)
+    analyses = {spec: api.check(spec, runtime=runtime, default_runtime=config.runtime) for spec in find_specs(paths)}
     is_clean = "error" not in report(list(analyses.values()), to_stderr=True)
     whole = [spec for spec, analysis in analyses.items() if analysis.plan or analysis.has_errors]
-    clashing = _clashing(whole, form)
+    forms = {analysis.plan.runtime for analysis in analyses.values() if analysis.plan}
+    clashing = _clashing(whole, "shared" in forms)
     changes: dict[Path, list[Drift]] = {}
     shared: dict[str, str] = {}
     for spec, analysis in analyses.items():
@@ -87,9 +89,7 @@ def build_specs(
                 print_diagnostics(warnings, analysis.texts, to_stderr=True)
             folder = root / plan.name
             with_notebook = notebook or has_notebook(folder)
-            files = api.render(
-                plan, origin_of(spec), line_length=config.line_length, notebook=with_notebook, runtime=form
-            )
+            files = api.render(plan, origin_of(spec), line_length=config.line_length, notebook=with_notebook)
             shared |= {name.removeprefix("../"): files.pop(name) for name in list(files) if name.startswith("../")}
             changes[folder] = list(folder_drift(folder, files))
         elif spec in map(os.path.normpath, paths) and spec not in whole:
@@ -120,21 +120,25 @@ def _write(changes: dict[Path, list[Drift]], shared: dict[str, str], root: Path,
     return all(applied)
 
 
+runtime_option = click.option(
+    "--runtime",
+    type=click.Choice(RUNTIME_FORMS),
+    help="Where the scripts' runtime goes: in each folder, once in the output folder, in each script, or nowhere, for "
+    "plain scripts [default: the spec's, or copy].",
+)
+
+
 @click.command("build")
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--out", type=click.Path(file_okay=False), metavar="DIR", help="Where to write [default: generated].")
 @click.option("--check", is_flag=True, help="Write nothing; show what is out of date.")
 @click.option("--force", is_flag=True, help="Also overwrite files that were edited by hand.")
 @click.option("--notebook", is_flag=True, help="Add train.ipynb. Later builds keep it up to date.")
-@click.option(
-    "--runtime",
-    type=click.Choice(api.RUNTIME_FORMS),
-    help="Where the scripts' runtime goes: in each folder, once in the output folder, or in each script [default: copy].",
-)
+@runtime_option
 def command(
     paths: tuple[str, ...], out: str | None, check: bool, force: bool, notebook: bool, runtime: str | None
 ) -> None:
-    """Write train.py, infer.py, requirements.txt and their runtime for each spec.
+    """Write train.py, infer.py, requirements.txt and any runtime for each spec.
 
     \b
     Examples:

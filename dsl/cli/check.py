@@ -4,7 +4,7 @@ import click
 
 from .. import api
 from .messages import FORMATS, print_diagnostics
-from .project import find_specs
+from .project import find_specs, load_config
 
 
 def report(analyses: Sequence[api.Analysis], output_format: str = "full", *, to_stderr: bool = False) -> set[str]:
@@ -27,8 +27,8 @@ def command(paths: tuple[str, ...], output_format: str, strict: bool) -> None:
       tpugen check
       tpugen check cifar.tpuspec --strict --output-format concise
     """
-    specs = find_specs(paths)
-    seen = report([api.check(each) for each in specs], output_format)
+    specs, config = find_specs(paths), load_config()
+    seen = report([api.check(spec, default_runtime=config.runtime) for spec in specs], output_format)
     if "error" in seen or (strict and "warning" in seen):
         raise SystemExit(1)
     if output_format == "full":

@@ -10,6 +10,9 @@ from .project import ENDING
 _EXAMPLE = """\
 # A first spec. Train it with `tpugen run`; see what it amounts to with `tpugen explain`.
 
+# Plain scripts, which import nothing of tpugen's. Remove this for tables, text or folds.
+runtime = "none"
+
 # A param is also a flag of the scripts: --rate 0.01
 param rate = 0.003
 

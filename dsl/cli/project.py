@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..api import RUNTIME_FORMS
+from ..plan.plan import RUNTIME_FORMS
 from .messages import Unusable
 
 ENDING = ".tpuspec"

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -7,8 +8,8 @@ from pathlib import Path
 import click
 
 from .. import api
-from ..plan.plan import Plan
-from .build import build_specs
+from ..plan.plan import PLAIN, Plan
+from .build import build_specs, runtime_option
 from .messages import Unusable, has_jax_alone, require_extra
 from .project import load_config
 
@@ -17,9 +18,10 @@ _FOR_INFERENCE = ("--weights", "--input", "--output")
 # These two give way to a param of the same name.
 _FOR_GENERATING = ("--prompt", "--length", "--temperature", "--samples")
 _FOLD = "--fold"
+_FOLDERS = ("--out", "--run")
 
 
-def route(flags: Sequence[str], params: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+def route(flags: Sequence[str], params: Sequence[str] = (), is_plain: bool = False) -> tuple[list[str], list[str]]:
     """Share the flags between train.py and infer.py; a value follows its flag."""
     training: list[str] = []
     inference: list[str] = []
@@ -27,10 +29,11 @@ def route(flags: Sequence[str], params: Sequence[str] = ()) -> tuple[list[str], 
     for word in flags:
         is_flag = word.startswith("--")
         name, sign, value = word.partition("=") if is_flag else (name, "", "")
-        is_folder = is_flag and name in ("--out", "--run")
+        is_folder = is_flag and name in _FOLDERS
         if name not in _FOR_INFERENCE and (name not in _FOR_GENERATING or name[2:] in params):
             training.append(f"--out{sign}{value}" if is_folder else word)
-        if name not in _FOR_TRAINING:
+        # A plain infer.py takes its params from the run, and needs no device.
+        if name in (*_FOR_INFERENCE, *_FOLDERS) if is_plain else name not in _FOR_TRAINING:
             inference.append(f"--run{sign}{value}" if is_folder else word)
     return training, inference
 
@@ -43,7 +46,8 @@ def require_backend(plan: Plan) -> None:
 
 
 def _run_script(script: Path, flags: list[str]) -> None:
-    with subprocess.Popen([sys.executable, str(script), *flags]) as process:
+    variables = {"TF_CPP_MIN_LOG_LEVEL": "3"} | os.environ  # a plain script leaves TensorFlow's log on
+    with subprocess.Popen([sys.executable, str(script), *flags], env=variables) as process:
         # Ctrl-C reaches the script by itself. Either way it may need time to save.
         before = signal.signal(signal.SIGINT, lambda *_: None), signal.signal(
             signal.SIGTERM, lambda *_: process.terminate()
@@ -58,7 +62,8 @@ def _run_script(script: Path, flags: list[str]) -> None:
 @click.command("run")
 @click.argument("spec", type=click.Path(dir_okay=False))
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED)
-def command(spec: str, flags: tuple[str, ...]) -> None:
+@runtime_option
+def command(spec: str, flags: tuple[str, ...], runtime: str | None) -> None:
     """Build a spec, train it, then evaluate it. FLAGS, after --, go to the scripts.
 
     \b
@@ -66,12 +71,13 @@ def command(spec: str, flags: tuple[str, ...]) -> None:
       tpugen run specs/digits.tpuspec
       tpugen run cifar.tpuspec -- --device cpu --replicas 8 --smoke
     """
-    plan = api.plan_of(api.check(spec))
+    config = load_config()
+    plan = api.plan_of(api.check(spec, runtime=runtime, default_runtime=config.runtime))
     require_backend(plan)
-    if not build_specs([spec], None):
+    if not build_specs([spec], None, runtime=runtime):
         raise SystemExit(1)
     params = [constant.name for constant in plan.constants if constant.is_param]
-    folder, (training, inference) = Path(load_config().out, plan.name), route(flags, params)
+    folder, (training, inference) = Path(config.out, plan.name), route(flags, params, plan.runtime == PLAIN)
     _run_script(folder / "train.py", training)
     names = {each.partition("=")[0] for each in flags}
     if names & {"--smoke", "--help", "-h"} or (_FOLD in names and "fold" not in params):

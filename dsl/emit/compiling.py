@@ -7,7 +7,6 @@ from ..plan import expressions as e
 from ..plan.settings import Metric, Patience, Phase, Schedule, Update
 from .code import call, dict_of, expression, list_of, literal, one_or_dict, unless
 from .script import Script
-from .settings import STEPS_PER_EPOCH
 
 
 def _constructed(script: Script, expr: e.Expr, wrapper: str) -> ast.expr:
@@ -83,7 +82,7 @@ def schedule_code(script: Script, schedule: Schedule, rate: ast.expr, decay: ast
         warmup=script.settings.steps(schedule.warmup) if schedule.warmup else None,
         hold=script.settings.steps(schedule.hold) if schedule.hold else None,
         floor=script.print(schedule.floor.expr) if schedule.floor else None,
-        stepped=expression(STEPS_PER_EPOCH) if schedule.stepped == "epoch" else None,
+        stepped=script.settings.per_epoch if schedule.stepped == "epoch" else None,
     )
 
 

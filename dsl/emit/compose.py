@@ -10,7 +10,7 @@ from ..plan.plan import Plan
 from . import runtime
 from .code import call, comment_text, comments, expression, literal, statement
 from .imports import import_groups, imports_of
-from .names import StandIns, names_taken, renamer
+from .names import names_taken, with_safe_names
 from .rendering import formatted, rendered
 from .runtime import Import, Module
 from .scopes import Piece, piece
@@ -71,21 +71,20 @@ def _names_of_runtime(draft: Draft) -> set[str]:
 
 
 def draft_of(plan: Plan, write: Callable[[Script], None], form: Form, *, downloads: bool) -> Draft:
-    """Written twice where the user has names: first with stand-ins, to see which are taken."""
     around = {"os", "sys", "read_spec"} | (set() if form == "inline" else {"runpy", "Path"})
-    stand_ins = StandIns()
-    write(script := Script(plan, stand_ins, downloads=downloads))
-    draft = _draft(script, around)
-    if not stand_ins.names:
-        return draft
-    taken = around | {"look_beside"} | names_taken(part for section in draft.sections.values() for part in section)
-    if form == "inline":
-        taken |= _names_of_runtime(draft)
-    write(script := Script(plan, renamer(stand_ins.names, taken), downloads=downloads))
-    return _draft(script, around)
+
+    def written(rename: Callable[[str], str]) -> Draft:
+        write(script := Script(plan, rename, downloads=downloads))
+        return _draft(script, around)
+
+    def taken_in(draft: Draft) -> set[str]:
+        own = names_taken(part for section in draft.sections.values() for part in section)
+        return around | {"look_beside"} | own | (_names_of_runtime(draft) if form == "inline" else set())
+
+    return with_safe_names(written, taken_in)
 
 
-def _environment(plan: Plan) -> list[ast.stmt]:
+def environment(plan: Plan) -> list[ast.stmt]:
     """What the libraries read while they are imported."""
     lines = [statement('os.environ["KERAS_BACKEND"] = name', name=literal(plan.strategy.backend))]
     if plan.strategy.backend == "tensorflow" and plan.graph.has("convolution"):
@@ -98,12 +97,12 @@ def _imports(plan: Plan, draft: Draft, form: Form) -> str:
     if form == "inline":
         quiet = runtime.modules()[runtime.QUIET]
         standard, *others = import_groups(draft.outside_imports - draft.own_imports | set(quiet.imports))
-        before = [rendered(standard), rendered(_environment(plan)), quiet.body]
+        before = [rendered(standard), rendered(environment(plan)), quiet.body]
     else:
         standard, *others = import_groups(draft.imports - draft.own_imports)
         start = literal(f"{RUNTIME_FOLDERS[form]}/start.py")
         binding = statement("runpy.run_path(str(Path(__file__).parent / start))", start=start)
-        before = [rendered(standard), rendered([*_environment(plan), binding])]
+        before = [rendered(standard), rendered([*environment(plan), binding])]
     return "# ruff: noqa: E402\n" + "\n\n".join([*before, *map(rendered, filter(None, others))])
 
 
@@ -123,9 +122,9 @@ def _joined_runtime(draft: Draft, line_length: int) -> str:
     return "\n\n\n".join(parts)
 
 
-def _unplaced_notes(plan: Plan, draft: Draft, trains: bool) -> list[ast.stmt]:
+def unplaced_notes(plan: Plan, sections: dict[str, list[Piece]], trains: bool) -> list[ast.stmt]:
     """Comments on settings that have no line of their own in the script."""
-    pieces = [part for section in draft.sections.values() for part in section]
+    pieces = [part for section in sections.values() for part in section]
     placed = {line.strip() for part in pieces for line in part.text.split("\n")}
     lines = []
     for setting, notes in plan.notes:
@@ -151,6 +150,6 @@ def sections_of(
     for title, pieces in draft.sections.items():
         texts = [part.text for part in pieces]
         if title == "Settings":
-            texts = ["\n".join([rendered(_unplaced_notes(plan, draft, trains)), *texts, rendered([spec])])]
+            texts = ["\n".join([rendered(unplaced_notes(plan, draft.sections, trains)), *texts, rendered([spec])])]
         found.append(Section(title, "\n\n\n".join(formatted(text, line_length) for text in texts)))
     return found

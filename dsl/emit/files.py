@@ -3,14 +3,16 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from ..plan.plan import Plan
+from ..plan.plan import PLAIN, Plan
 from . import runtime
 from .code import docstring
 from .compose import Draft, Form, Section, draft_of, sections_of, spec_statement
 from .header import json_with_stamp, manifest_of, with_header
 from .infer_script import write_infer
 from .notebook import notebook
+from .plain.files import plain_files
 from .rendering import formatted, rendered
 from .requirements import requirements
 from .stored_spec import for_inference, stored_spec
@@ -22,7 +24,6 @@ _RUN = 'if __name__ == "__main__":\n    main(sys.argv[1:])'
 
 @dataclass(frozen=True)
 class Options:
-    form: Form = "inline"
     line_length: int = 88
     notebook: bool = False
     downloads: bool = True  # whether train.py fetches pretrained weights
@@ -46,7 +47,9 @@ def _runtime_folder(form: Form, drafts: list[Draft]) -> dict[str, str]:
 
 def render(plan: Plan, origin: str, options: Options) -> dict[str, str]:
     """Each file's text by its path from the folder. `origin` is the spec's path as headers give it."""
-    form, line_length = options.form, options.line_length
+    if plan.runtime == PLAIN:
+        return plain_files(plan, origin, options.line_length, options.notebook)
+    form, line_length = cast(Form, plan.runtime or "inline"), options.line_length
     training = draft_of(plan, write_train, form, downloads=options.downloads)
     inference = draft_of(plan, write_infer, form, downloads=False)
     to_train = requirements(plan, training.outside_imports)

@@ -7,7 +7,11 @@ from .code import call, literal
 from .script import Function, Script
 
 
-def _test(script: Script, rule: FlagRule) -> ast.expr:
+def flag_name(param: str) -> str:
+    return f"--{param.replace('_', '-')}"
+
+
+def flag_test(script: Script, rule: FlagRule) -> ast.expr:
     bounds, value = rule.bounds, script.print(rule.expr)
     above: ast.cmpop = ast.Lt() if bounds.is_low_open else ast.LtE()
     below: ast.cmpop = ast.Lt() if bounds.is_high_open else ast.LtE()
@@ -20,8 +24,8 @@ def add_flag_rules(script: Script) -> list[ast.stmt]:
     """Gives the statement that checks the flags, if any has a rule."""
     body: list[ast.stmt] = []
     for rule in script.plan.flag_rules:
-        flags = " or ".join(f"--{name.replace('_', '-')}" for name in rule.params)
-        body.append(ast.Expr(call("require_flag", literal(flags), _test(script, rule), literal(rule.words))))
+        flags = " or ".join(map(flag_name, rule.params))
+        body.append(ast.Expr(call("require_flag", literal(flags), flag_test(script, rule), literal(rule.words))))
     if not body:
         return []
     name = "check_flags"

@@ -31,7 +31,6 @@ class _Subclass(Template):
     path = "model/subclass.j2"
     parameters: ast.arguments
     assignments: list[ast.stmt]
-    attributes: list[ast.Name]
     takes_params: bool
 
 
@@ -226,9 +225,9 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
             assignments += [*comments(notes), assign(f"self.{name.id}", script.print(layer))]
     else:
         _add_builder(script, "build_layers", _functional(script, body))
-        names, assignments = [ast.Name("network")], [assign("self.network", script.call("build_layers"))]
+        assignments = [assign("self.network", script.call("build_layers"))]
     parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
-    script.add("Model", _Subclass(parameters, assignments, names, script.takes_params("Network")))
+    script.add("Model", _Subclass(parameters, assignments, script.takes_params("Network")))
     inputs = {field.name: _keras_input(field) for field in script.plan.fed_inputs}
     building = [assign("model", script.call("Network")), ast.Expr(call("model", one_or_dict(inputs, len(inputs))))]
     _add_builder(script, "build_model", [*building, statement("return model")], policy)

@@ -3,14 +3,16 @@
 import keyword
 import symtable
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from .scopes import Piece, scopes
 
+_Draft = TypeVar("_Draft")
 _STAND_IN = "_user_"
 _RESERVED = (*keyword.kwlist, "x", "params", "os", "sys", "runpy", "Path", "SPEC", "__debug__", "__file__")
 
 
-class StandIns:
+class _StandIns:
     """Renames for a first draft, which shows what the script itself needs."""
 
     def __init__(self) -> None:
@@ -33,7 +35,7 @@ def names_taken(pieces: Iterable[Piece]) -> set[str]:
     return taken
 
 
-def renamer(names: Iterable[str], taken: set[str]) -> Callable[[str], str]:
+def _renamer(names: Iterable[str], taken: set[str]) -> Callable[[str], str]:
     """A name is a constant's or a block's, or ends in ".local" or ".py"."""
     names, taken, chosen = list(names), set(taken), {}
     for name in sorted(names, key=lambda name: "." in name):  # a local gives way to a constant
@@ -44,3 +46,9 @@ def renamer(names: Iterable[str], taken: set[str]) -> Callable[[str], str]:
         chosen[name] = wanted
         taken.add(wanted)
     return chosen.__getitem__
+
+
+def with_safe_names(write: Callable[[Callable[[str], str]], _Draft], taken_in: Callable[[_Draft], set[str]]) -> _Draft:
+    """Writes twice where the user has names: first with stand-ins, to see which are taken."""
+    draft = write(stand_ins := _StandIns())
+    return write(_renamer(stand_ins.names, taken_in(draft))) if stand_ins.names else draft

@@ -2,11 +2,11 @@
 
 import ast
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import black
 import jinja2
@@ -21,28 +21,35 @@ class Template:
     path: ClassVar[str]
 
 
-class _Printed(str):
-    """Text that came from syntax trees."""
+class Printed(str):
+    """Text that came from syntax trees and templates alone."""
 
 
-def _unparse(node: ast.AST) -> str:
+Line: TypeAlias = ast.stmt | Printed
+
+
+def _unparse(node: ast.AST | Printed) -> str:
     """With black's quotes where no string holds a quote, which spares black a second pass."""
     match node:
+        case Printed():
+            return node
         case ast.Return(ast.Tuple(items)):  # which would be given brackets
             return f"return {', '.join(map(_unparse, items))}"
+        case ast.Assign([target], ast.Tuple([_, _, *_] as items)) if not isinstance(target, ast.Name) or target.id.islower():
+            return f"{_unparse(target).strip('()')} = {', '.join(map(_unparse, items))}"
     text = ast.unparse(ast.fix_missing_locations(node))
     return text if '"' in text or "\\" in text or "#" in text else text.replace("'", '"')
 
 
-def _lines(statements: Sequence[ast.stmt], depth: int = 0) -> _Printed:
+def _lines(statements: Sequence[Line], depth: int = 0) -> Printed:
     """The filter `lines`: statements at an indentation, each with its line end."""
-    return _Printed("".join(f"{textwrap.indent(_unparse(node), '    ' * depth)}\n" for node in statements))
+    return Printed("".join(f"{textwrap.indent(_unparse(node), '    ' * depth)}\n" for node in statements))
 
 
 def _only_code(value: object) -> str:
     if isinstance(value, ast.AST):
         return _unparse(value)
-    if not isinstance(value, _Printed):
+    if not isinstance(value, Printed):
         raise TypeError(f"A template tried to print {value!r}, which is not a syntax tree")
     return value
 
@@ -63,7 +70,12 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def rendered(part: Template | ast.Module | Sequence[ast.stmt]) -> str:
+def macros_of(path: str) -> Mapping[str, Callable[..., str]]:
+    """Like a template, a macro can print nothing but trees."""
+    return vars(_environment().get_template(path).module)
+
+
+def rendered(part: Template | ast.Module | Sequence[Line]) -> str:
     if isinstance(part, ast.Module):
         return ast.unparse(part)
     if isinstance(part, Template):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..plan.plan import Plan
 from .code import call, mentions, statement
 from .printer import Printer
-from .rendering import Template, rendered
+from .rendering import Line, Template, rendered
 from .scopes import Piece, piece
 from .settings import Settings
 
@@ -20,16 +20,18 @@ class Function(Template):
     name: ast.Name
     parameters: ast.arguments
     returns: ast.expr
-    body: list[ast.stmt]
+    body: Sequence[Line]
     decorator: ast.expr | None = None
     comments: Sequence[ast.stmt] = ()
 
 
 class Script:
+    per_epoch = "batches.per_epoch"
+
     def __init__(self, plan: Plan, rename: Callable[[str], str], *, downloads: bool) -> None:
         self.plan, self.downloads = plan, downloads
         self.print = Printer(plan, rename, downloads=downloads)
-        self.settings = Settings(plan, self.print)
+        self.settings = Settings(plan, self.print, self.per_epoch)
         self._sections: dict[str, list[Piece]] = {}
         self._take_params: set[str] = set()
 

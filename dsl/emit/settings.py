@@ -12,8 +12,6 @@ from .printer import Printer
 from .rendering import Template, rendered
 from .scopes import Piece, piece
 
-STEPS_PER_EPOCH = "batches.per_epoch"
-
 
 @dataclass(frozen=True)
 class _Param:
@@ -29,8 +27,9 @@ class _Params(Template):
 
 
 class Settings:
-    def __init__(self, plan: Plan, printer: Printer) -> None:
-        self._plan, self._print = plan, printer
+    def __init__(self, plan: Plan, printer: Printer, per_epoch: str) -> None:
+        """`per_epoch` is the script's name for the number of steps in an epoch."""
+        self._plan, self._print, self.per_epoch = plan, printer, expression(per_epoch)
         self._defined: dict[str, tuple[ast.expr, tuple[str, ...]]] = {}
 
     def define(self, name: str, code: ast.expr, notes: tuple[str, ...] = ()) -> ast.expr:
@@ -57,8 +56,8 @@ class Settings:
         if time.unit != "epochs":
             return amount
         if isinstance(amount, ast.Constant) and amount.value == 1:
-            return expression(STEPS_PER_EPOCH)
-        return expression(f"amount * {STEPS_PER_EPOCH}", amount=amount)
+            return self.per_epoch
+        return expression("amount * per_epoch", amount=amount, per_epoch=self.per_epoch)
 
     def _constants(self) -> list[list[ast.stmt]]:
         found = []

@@ -11,7 +11,7 @@ from .runs import Run
 
 def _recorded(run: Run) -> dict[str, str]:
     """All that is known of the settings of a run that has no spec."""
-    settings = {name: run.record["settings"].get(name) for name in ("seed", "batch_size", "steps")}
+    settings = {name: value for name, value in run.record["settings"].items() if name != "steps_per_epoch"}
     found = {f"param {name}": spell(value) for name, value in run.record.get("params", {}).items()}
     hashes = {f"{part} (hash)": str(value) for part, value in run.record.get("fingerprint", {}).items()}
     return {name: spell(value) for name, value in settings.items()} | found | hashes

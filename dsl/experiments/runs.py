@@ -11,6 +11,7 @@ from typing import Any
 from .. import api
 from ..analysis.sweep import as_written
 from ..plan.plan import Plan
+from ..plan.settings import Monitor
 
 SWEEP_FILE = "sweep.json"
 Row = dict[str, float]
@@ -28,21 +29,27 @@ class Run:
     record: dict[str, Any] = field(default_factory=dict)  # with folds, the first one's
     histories: tuple[list[Row], ...] = ()  # one for each fold
     seconds: float | None = None  # spent in training steps
-    plan: Plan | None = None  # the first release kept no copy of the spec
+    plan: Plan | None = None  # plain scripts and the first release keep no copy of the spec
     report: dict[str, Any] = field(default_factory=dict)
     mistakes: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def best(self) -> Monitor | None:
+        """What picked the weights that infer.py uses. A plain script's record says, as it keeps no spec."""
+        if self.plan:
+            return self.plan.save.best if self.plan.infer.weights == "best" else None
+        return Monitor(*self.record["best"]) if "best" in self.record else None
+
+    @property
     def scores(self) -> Row:
         """The history's at the weights that infer.py uses, as a mean over any folds. Then the report's."""
-        rows = [chosen_row(history, self.plan) for history in self.histories if history]
+        rows = [chosen_row(history, self.best) for history in self.histories if history]
         names = [name for name in (rows[0] if rows else ()) if name != "learning_rate"]
         found = {name: fmean(row[name] for row in rows) for name in names if all(name in row for row in rows)}
         return found | {f"report.{name}": each for name, each in self.report.items() if isinstance(each, int | float)}
 
 
-def chosen_row(history: Sequence[Row], plan: Plan | None) -> Row:
-    best = plan.save.best if plan and plan.infer.weights == "best" else None
+def chosen_row(history: Sequence[Row], best: Monitor | None) -> Row:
     if best and (rows := [row for row in history if best.name in row]):
         return (min if best.goal == "lowest" else max)(rows, key=lambda row: row[best.name])
     return history[-1]
@@ -74,7 +81,9 @@ def _plan(folder: Path, record: dict[str, Any]) -> Plan | None:
         return None
     lines = [f"param {param} = {as_written(value)}" for param, value in record.get("params", {}).items()]
     text = "\n".join([f"extends {as_written(spec.name)}", *lines])
-    return api.check(spec.with_name(f"as run {spec.name}"), text=text).plan or api.check(spec).plan
+    # Only the runtime keeps a spec, so that is what ran, whatever the spec says.
+    as_run = api.check(spec.with_name(f"as run {spec.name}"), text=text, runtime="copy")
+    return as_run.plan or api.check(spec, runtime="copy").plan
 
 
 def _numbered(folder: Path, prefix: str) -> list[Path]:
@@ -86,10 +95,12 @@ def _made_with(record: dict[str, Any]) -> object:
     return record.get("fingerprint", {}) | {"examples": None}, record.get("params")
 
 
-def _is_report_current(folder: Path, histories: Sequence[list[Row]]) -> bool:
+def _is_report_current(folder: Path, record: dict[str, Any], histories: Sequence[list[Row]]) -> bool:
     """Whether it is of the weights that the run has now. A run of the first release does not say."""
     basis = read_json(folder / "report-basis.json")
-    return not basis or (not basis.get("weights") and basis.get("last_rows") == [each[-1:] for each in histories])
+    # A plain script names the run's length, and the runtime its last rows.
+    is_latest = basis == record["settings"] or basis.get("last_rows") == [rows[-1:] for rows in histories]
+    return not basis or (is_latest and not basis.get("weights"))
 
 
 def read_run(folder: Path) -> Run:
@@ -119,7 +130,7 @@ def read_run(folder: Path) -> Run:
         histories,
         sum(seconds) if seconds else None,
         plan,
-        *(reports if _is_report_current(folder, histories) else ()),
+        *(reports if _is_report_current(folder, record, histories) else ()),
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from .expressions import Global, Made, Value, walk
 from .fields import InputField, OutputField
 from .model import Graph, Node
-from .plan import Plan, UserModule
+from .plan import PLAIN, Plan, UserModule
 from .settings import Batch, Duration, Monitor, Objective, Patience, Phase, Schedule, Source, Split
 from .user_code import code_of, with_imports
 
@@ -186,6 +186,23 @@ def first_fingerprint(plan: Plan) -> dict[str, str]:
     return _hashes(plan, lambda named: [module.text for module in named])
 
 
+def _bookkeeping(plan: Plan) -> list[object]:
+    phases = [(each.name, each.loop, [metric.make for metric in each.metrics], each.early_stopping) for each in plan.phases]
+    return [phases, plan.log.every, plan.save.best, plan.save.model, plan.infer.weights]
+
+
+def plain_bookkeeping(plan: Plan) -> str:
+    """A plain script's checkpoint holds the history as it is, so what fills that may not change either."""
+    return json.dumps(canonical(_bookkeeping(plan)))
+
+
+def plain_fingerprint(plan: Plan) -> dict[str, str]:
+    """Short enough for one line. The parts that inference needs are the runtime's, so each opens the other's runs."""
+    hashes = fingerprint(plan)
+    kept = {part: hashes.pop(part) for part in ("model", "preprocessing")}
+    return kept | {"training": f"{zlib.crc32(json.dumps([hashes, plain_bookkeeping(plan)]).encode()):08x}"}
+
+
 def params_behind(plan: Plan, root: object) -> set[str]:
     """The params that any expression in `root` uses, through other constants too."""
     names = {part.name for part in walk(root) if isinstance(part, Global)}
@@ -207,4 +224,4 @@ def params_in_fingerprint(plan: Plan) -> list[str]:
         )
         for each in parts["data"]
     ]
-    return sorted(params_behind(plan, list(parts.values())))
+    return sorted(params_behind(plan, [*parts.values(), _bookkeeping(plan) if plan.runtime == PLAIN else None]))

@@ -7,6 +7,10 @@ from .fields import InputField, OutputField
 from .model import Comments, Graph, Program
 from .settings import Augmentation, Dataset, Infer, Log, Objective, Phase, Save, Strategy, Sweep
 
+# Where the scripts' runtime goes. Plain scripts have none.
+PLAIN = "none"
+RUNTIME_FORMS = ("copy", "shared", "inline", PLAIN)
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -74,6 +78,7 @@ class Plan:
     notes: tuple[tuple[str, Comments], ...] = ()  # comments on settings, by dotted name
     flag_rules: tuple[FlagRule, ...] = ()
     sweep: Sweep | None = None
+    runtime: str | None = None  # one of RUNTIME_FORMS, where the spec or its caller chose one
     title: Comments = field(default=(), compare=False)  # the spec's opening comment
     files: tuple[SourceFile, ...] = field(default=(), compare=False)  # the spec comes first
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
 def built(plan: Plan) -> Iterator[Path]:
     """Its train.py fetches no pretrained weights."""
     with tempfile.TemporaryDirectory() as folder:
-        write_files(Path(folder), api.render(plan, plan.name, runtime="copy", downloads=False))
+        write_files(Path(folder), api.render(replace(plan, runtime="copy"), plan.name, downloads=False))
         yield Path(folder)
 
 
@@ -34,7 +35,8 @@ def for_reading(plan: Plan) -> Plan:
 
 
 def load(path: Path) -> Any:
-    module = ModuleType(path.stem)
+    # AutoGraph looks for a lambda's source through its module.
+    module = sys.modules["__generated__"] = ModuleType("__generated__")
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..plan.expressions import Made
-from ..plan.fingerprint import fingerprint
+from ..plan.fingerprint import fingerprint, plain_bookkeeping
 from ..plan.model import Graph, Node
-from ..plan.plan import Plan
+from ..plan.plan import PLAIN, Plan
 from .explain import explanation
 from .words import settings_of, spell, spell_layer
 
@@ -185,6 +185,10 @@ def compare(old: Plan, new: Plan) -> dict[str, Any]:
             changes.append(_change(kind, name, before.get(name), after.get(name)))
     figures, prints = (explanation(old), explanation(new)), (fingerprint(old), fingerprint(new))
     blockers = [part for part in prints[0] if prints[0][part] != prints[1][part]]
+    if (old.runtime == PLAIN) != (new.runtime == PLAIN):
+        blockers.append("runtime")
+    elif old.runtime == PLAIN and plain_bookkeeping(old) != plain_bookkeeping(new):
+        blockers.append("what is logged and kept")
 
     def both(pick: Any) -> dict[str, Any]:
         return {"old": pick(figures[0]), "new": pick(figures[1])}

@@ -211,6 +211,8 @@ def settings_of(plan: Plan) -> dict[str, str]:
         sections[""]["outputs"] = [field.name for field in plan.outputs if field.declared]
         for name in ("shape", "classes", "labels", "rescale", "standardize"):
             del sections["dataset"][name]
+    if plan.runtime:
+        sections[""]["runtime"] = plan.runtime
     if spell(data.validation_batch) == spell(data.batch):
         sections["dataset"]["validation_batch"] = None
     if flags := sorted(each.name for each in plan.constants if each.is_param):

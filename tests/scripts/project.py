@@ -66,6 +66,8 @@ class Project:
         return load(self.folder / "infer.py")
 
     def train(self, *flags):
+        if tf:  # or a plain script's collectives would clash with those of an earlier test in this process
+            tf.distribute.MirroredStrategy._collective_key_base += 1000
         self.script.main(list(map(str, flags)))
         return self
 

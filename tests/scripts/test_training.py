@@ -251,3 +251,17 @@ def test_profile_notices_slow_input(project, capsys):
     )
     project(spec(augment='python("slow.py:crawl")', train="length = 20 steps")).train("--profile")
     assert "Training waits on its input" in capsys.readouterr().out
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize("replicas", [1, 4])
+def test_the_repeats_that_fill_a_batch_add_nothing_to_a_penalty_on_activity(project, replicas):
+    arrays = save_arrays()
+    model = "Flatten(); Dense(classes, activity_regularizer=L1L2(0.5, 0.25))"
+    job = project(spec(dataset=ARRAYS, model=model, train="length = 1 epoch"))
+    job.train("--replicas", replicas).infer("--replicas", replicas)
+    kernel, bias = job.weights()
+    logits = arrays["x_test"].reshape(37, -1) / 255 @ kernel + bias
+    entropies = np.log(np.exp(logits).sum(1)) - logits[range(37), arrays["y_test"]]
+    wanted = np.mean(entropies + 0.5 * np.abs(logits).sum(1) + 0.25 * np.square(logits).sum(1))
+    assert [job.json("report")["loss"], *job.json("history")["val_loss"]] == pytest.approx([wanted] * 2, rel=1e-6)

@@ -1,0 +1,65 @@
+"""What follows from a Plan, and decides the shape of its plain scripts."""
+
+from collections.abc import Iterator
+
+from ...plan import expressions as e
+from ...plan.plan import Plan
+from ...plan.settings import Duration, Phase, Split
+
+
+def _argument_names(value: object) -> Iterator[str]:
+    """Of a layer, and of those that it wraps."""
+    if isinstance(value, e.Made):
+        for name, inner in value.arguments:
+            yield name
+            yield from _argument_names(inner)
+
+
+def has_penalties(plan: Plan) -> bool:
+    return any(name.endswith("_regularizer") for node in plan.graph.nodes for name in _argument_names(node.layer))
+
+
+def trains_statistics(plan: Plan) -> bool:
+    return plan.graph.has("batch_norm") and any(phase.batch_norm != "frozen" for phase in plan.phases)
+
+
+def has_fixed_data(plan: Plan) -> bool:
+    """Whether the spec alone says what the data is, so that there is nothing to learn or to compare."""
+    data = plan.dataset
+    are_built_in = all(source.kind == "builtin" for source in data.sources)
+    may_be_replaced = are_built_in and isinstance(data.validation, Split) and data.source["name"].value != "digits"
+    return are_built_in and not (may_be_replaced or data.standardize or plan.inputs[0].limit)
+
+
+def streams_images(plan: Plan) -> bool:
+    """Whether training decodes image files batch by batch."""
+    return plan.dataset.source.is_streamed and not plan.dataset.cache
+
+
+def is_one(time: Duration, unit: str) -> bool:
+    return (time.unit, time.amount.expr) == (unit, e.Literal(1))
+
+
+def divides(part: Duration, whole: Duration) -> bool:
+    """Whether that is certain, whatever the data and the flags."""
+    if is_one(part, "steps") and whole.unit != "minutes":
+        return True
+    match part.amount.expr, whole.amount.expr:
+        case e.Literal(int(small)), e.Literal(int(large)):
+            return part.unit == whole.unit and large % small == 0
+    return part.unit == whole.unit and (part == whole or part.amount.expr == e.Literal(1))
+
+
+def goes_by_epochs(plan: Plan, phase: Phase) -> bool:
+    """Whether it lasts whole epochs, each of which is a row of the history."""
+    return phase.length.unit == "epochs" and is_one(plan.log.every, "epochs")
+
+
+def logged_by(plan: Plan, phase: Phase) -> list[str]:
+    names = ["loss", *(metric.name for metric in phase.metrics)]
+    held_out = [f"val_{name}" for name in names if plan.dataset.validation]
+    return [*names, *held_out, *["learning_rate"] * any(each.schedule for each in plan.phases)]
+
+
+def history_names(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(name for phase in plan.phases for name in logged_by(plan, phase)))

@@ -1,0 +1,161 @@
+"""A plain script while it is being written."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+
+from ...plan import expressions as e
+from ...plan.plan import Plan
+from ..code import call, expression, literal, statement
+from ..rendering import Line, Printed, macros_of, rendered
+from ..scopes import Piece, piece
+from ..script import Script
+
+BLANK = Printed("")
+SECTIONS = ("Settings", "Devices", "Data", "Model", "Training", "Main")
+# `main` makes these. A function that uses one gets it as a parameter.
+_PASSED = ("params", "learned")
+# A macro of these files that takes no arguments is a helper, which a script gets if it names it.
+_HELPERS = {
+    "images": "Data",
+    "labels": "Data",
+    "data": "Data",
+    "augment": "Data",
+    "layers": "Model",
+    "metrics": "Training",
+    "scores": "Main",
+    "training": "Training",
+}
+_HEADER = re.compile(r"^( *)(def .*:)$", re.MULTILINE)
+
+
+def macro(name: str, /, **arguments: object) -> Printed:
+    """The lines that "FILE.MACRO" gives, from `templates/plain/`."""
+    file, _, own = name.partition(".")
+    return Printed(macros_of(f"plain/{file}.j2")[own](**arguments).strip("\n"))
+
+
+def _indented(body: Sequence[Line]) -> str:
+    return textwrap.indent(rendered(body or [ast.Pass()]), "    ")
+
+
+def block(header: str, body: Sequence[Line], /, *, otherwise: Sequence[Line] = (), **parts: ast.expr) -> Printed:
+    """A compound statement. `header` is a pattern, such as "if test:"."""
+    opening = rendered([statement(f"{header} pass", **parts)]).removesuffix("    pass")
+    return Printed(opening + _indented(body) + (f"\nelse:\n{_indented(otherwise)}" if otherwise else ""))
+
+
+def fits_a_line(line: ast.stmt) -> bool:
+    """Inside a function, at black's usual length."""
+    return len(rendered([line])) <= 84
+
+
+def needs(body: Sequence[Line]) -> frozenset[str]:
+    """The names that these lines use and do not set."""
+    return piece(block("def _():", body)).needs
+
+
+def refusal(test: str | ast.expr, message: str, /, **parts: ast.expr) -> Printed:
+    """`message` is a pattern for a string, in its quotes."""
+    test = expression(test, **parts) if isinstance(test, str) else test
+    return block("if test:", [statement(f"raise SystemExit({message})", **parts)], test=test)
+
+
+@cache
+def _helpers() -> dict[str, tuple[str, str]]:
+    """Each one's section and macro, by its name."""
+    return {
+        name: (section, f"{file}.{name}")
+        for file, section in _HELPERS.items()
+        for name, made in macros_of(f"plain/{file}.j2").items()
+        if getattr(made, "arguments", None) == ()
+    }
+
+
+def _with_header(found: re.Match[str], change: Callable[[ast.FunctionDef], None]) -> str:
+    function = statement(f"{found[2]} pass")
+    assert isinstance(function, ast.FunctionDef)
+    change(function)
+    return found[1] + rendered([function]).removesuffix("\n    pass")
+
+
+def _without_annotations(part: Piece) -> Piece:
+    """The model's code has them for the runtime's sake, and they name its types."""
+
+    def strip(function: ast.FunctionDef) -> None:
+        function.returns = None
+        for parameter in (node for node in ast.walk(function.args) if isinstance(node, ast.arg)):
+            parameter.annotation = None
+
+    text = _HEADER.sub(lambda found: _with_header(found, strip), part.text)
+    return part if text == part.text else piece(text)
+
+
+def _with_sizes_joined(settings: list[Piece]) -> list[Piece]:
+    """The data's shape and its number of classes share a line."""
+    for at, (first, second) in enumerate(pairwise(settings)):
+        if first.text.startswith("SHAPE = ") and second.text.startswith("CLASSES = "):
+            text = f"SHAPE, CLASSES = {first.text.partition(' = ')[2]}, {second.text.partition(' = ')[2]}"
+            return [*settings[:at], Piece(text, first.defines | second.defines, frozenset()), *settings[at + 2 :]]
+    return settings
+
+
+class PlainScript(Script):
+    per_epoch = "per_epoch"
+
+    def __init__(self, plan: Plan, rename: Callable[[str], str], *, trains: bool) -> None:
+        super().__init__(plan, rename, downloads=trains)
+        self.trains, self.is_jax = trains, plan.strategy.backend == "jax"
+        self._passed: dict[str, list[str]] = {}
+
+    def seed(self) -> ast.expr:
+        """The default one needs no name, unless augmentation uses it too."""
+        seed = self.plan.seed
+        is_default = seed.expr == e.Literal(0) and not (seed.comments or self.plan.augment)
+        return literal(0) if is_default else self.settings.named("SEED", seed)
+
+    def define(self, section: str, code: Printed) -> None:
+        """Add a function, once. It gains a parameter for each of `main`'s values that it uses."""
+        part = piece(code)
+        [name] = part.defines
+        if name in self._passed:
+            return
+        self._passed[name] = [passed for passed in _PASSED if passed in part.needs]
+
+        def extend(function: ast.FunctionDef) -> None:
+            function.args.args[:0] = map(ast.arg, self._passed[name])
+
+        text = _HEADER.sub(lambda found: _with_header(found, extend), code, count=1)
+        self._sections.setdefault(section, []).append(piece(text))
+
+    def call(self, function: str, *arguments: ast.expr) -> ast.Call:
+        if function not in self._passed:  # the model's own
+            return super().call(function, *arguments)
+        return call(function, *map(ast.Name, self._passed[function]), *arguments)
+
+    def reference(self, function: str) -> ast.expr:
+        passed = self._passed[function]
+        return call("functools.partial", *map(ast.Name, [function, *passed])) if passed else ast.Name(function)
+
+    def drop(self, function: str) -> None:
+        self._sections["Model"] = [part for part in self._sections["Model"] if function not in part.defines]
+
+    def _add_helpers(self) -> None:
+        """Those that are named, and those that they name."""
+        while True:
+            pieces = [part for section in self._sections.values() for part in section]
+            needed = {name for part in pieces for name in part.needs} - {name for part in pieces for name in part.defines}
+            if not (wanted := [name for name in _helpers() if name in needed]):
+                return
+            for name in reversed(wanted):
+                section, path = _helpers()[name]
+                self._sections.setdefault(section, []).insert(0, piece(macro(path)))
+
+    def sections(self) -> dict[str, list[Piece]]:
+        self._add_helpers()
+        found = super().sections()
+        found["Settings"] = _with_sizes_joined(found["Settings"])
+        return {title: list(map(_without_annotations, found[title])) for title in SECTIONS if found.get(title)}

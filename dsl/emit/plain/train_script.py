@@ -1,0 +1,202 @@
+"""Writes train.py."""
+
+import ast
+
+from ...plan import expressions as e
+from ...plan.fingerprint import params_in_fingerprint, plain_fingerprint
+from ...plan.plan import Constant
+from ...plan.settings import Phase
+from ..code import assign, call, comments, dict_of, expression, literal, mentions, statement
+from ..flag_rules import flag_name, flag_test
+from ..model import add_model
+from ..rendering import Line, rendered
+from .augment import add_augment
+from .batches import Sizes, batch_size, held_out_batches, steps_per_epoch
+from .custom_loop import CustomLoop
+from .data import add_load_data, array_names, checksum, define_sizes, fixed_data, too_few
+from .facts import has_fixed_data, history_names
+from .fit_loop import FitLoop, best_callback
+from .pictures import curves, preview
+from .script import BLANK, PlainScript, block, macro, needs, refusal
+
+_GIVEN_TO_TRAIN = ("model", "data", "strategy", "replicas", "out", "args")
+
+
+def _freezing(phase: Phase) -> list[Line]:
+    if not (phase.freeze or phase.batch_norm == "frozen"):
+        return []
+    names, batch_norm = literal(list(phase.freeze)) if phase.freeze else None, phase.batch_norm == "frozen"
+    return [assign("frozen", call("freeze", ast.Name("model"), names, batch_norm=literal(True) if batch_norm else None))]
+
+
+def _phase(writer: CustomLoop | FitLoop) -> list[Line]:
+    phase, is_last = writer.phase, writer.phase is writer.plan.phases[-1]
+    lines: list[Line] = [BLANK, *comments([f"Phase {phase.name}"])] if writer.is_one_of_several else []
+    if phase.start == "best":
+        lines.append(statement('model.load_weights(out / "best.weights.h5")'))
+    own = [*_freezing(phase), *writer.lines()]
+    if "first_row" in rendered(own):
+        lines.append(statement('first_row = len(history["loss"])'))
+    lines += own
+    if not is_last:
+        lines += [block("for layer in frozen:", [statement("layer.trainable = True")])] * bool(_freezing(phase))
+        lines.append(statement(f"first {'=' if writer.is_first else '+='} int(optimizer.iterations.numpy())"))
+    return lines
+
+
+def _saving(script: PlainScript, writers: list[CustomLoop | FitLoop]) -> list[Line]:
+    name = script.plan.save.model
+    if not name:
+        return []
+    path = expression("out / name", name=literal(name))
+    is_compiled = any(isinstance(writer, FitLoop) for writer in writers)
+    holds_more = any(_freezing(writer.phase) or (isinstance(writer, FitLoop) and writer.has_own_objects) for writer in writers)
+    if not (holds_more or (is_compiled and name.endswith(".h5"))):
+        return [statement("model.save(path)", path=path)]
+    return [
+        *comments(["A copy holds nothing of training, so it loads anywhere."]),
+        assign("final", script.call("build_model")),
+        statement("final.set_weights(model.get_weights())"),
+        statement("final.save(path)", path=path),
+    ]
+
+
+def _add_train(script: PlainScript) -> ast.expr:
+    plan, data = script.plan, script.plan.dataset
+    sizes = Sizes(script)
+    lines: list[Line] = [*sizes.lines, *(fixed_data(script) if has_fixed_data(plan) else [])]
+    if not has_fixed_data(plan):
+        lines.append(statement(f"{array_names(plan)} = data"))
+    if data.validation and not has_fixed_data(plan):
+        few = statement("x_val, y_val = x_val[: 2 * size], y_val[: 2 * size]", size=sizes.validation)
+        lines.append(block("if args.smoke:", [few]))
+    if data.cache and data.source.is_streamed:
+        lines += [statement(f"{name} = read_images({name})") for name in ("x", "x_val")[: 1 + bool(data.validation)]]
+    lines += preview(script)
+    lines += [statement("model.summary()")] * plan.log.summary
+    rest: list[Line] = held_out_batches(script) if data.validation else []
+    writers = [(CustomLoop if phase.loop == "custom" else FitLoop)(script, phase) for phase in plan.phases]
+    has_own_history = any(isinstance(writer, CustomLoop) or writer.has_own_ending for writer in writers)
+    if has_own_history and not writers[0].restores_whole_history:
+        rest.append(assign("history", dict_of({name: ast.List([]) for name in history_names(plan)})))
+    if plan.save.best and not writers[0].keeps_best_itself():
+        rest.append(best_callback(plan.save.best.name, plan.save.best.goal))
+    if plan.log.tensorboard:
+        rest.append(statement('tf.summary.create_file_writer(f"{out}/tensorboard", max_queue=0).set_as_default()'))
+    rest += [line for writer in writers for line in _phase(writer)]
+    rest += [*_saving(script, writers), *curves(script, expression("history" if has_own_history else "model.history.history"))]
+    if "per_epoch" in needs(rest):
+        lines.append(assign("per_epoch", steps_per_epoch(script)))
+    body = [*lines, *rest]
+    given: dict[str, ast.expr] = {name: ast.Name(name) for name in _GIVEN_TO_TRAIN if name in needs(body)}
+    if isinstance(writers[0], CustomLoop) and writers[0].is_given_total:
+        given["total"] = writers[0].steps_to_take
+    script.define("Training", block(f"def train({', '.join(given)}):", body))
+    return script.call("train", *given.values())
+
+
+def _param_flag(script: PlainScript, param: Constant) -> Line:
+    spellings = map(literal, dict.fromkeys([flag_name(param.name), f"--{param.name}"]))
+    options = {"type": ast.Name(type(param.value).__name__)}
+    if isinstance(param.value, bool):
+        options = {"type": expression("json.loads"), "choices": literal([True, False]), "nargs": literal("?"), "const": literal(True)}
+    default = expression("PARAMS[name]", name=literal(param.name))
+    return ast.Expr(call("parser.add_argument", *spellings, default=default, **options))
+
+
+def _flags(script: PlainScript) -> list[Line]:
+    plan, params = script.plan, [constant for constant in script.plan.constants if constant.is_param]
+    defaults = {"out": literal(f"runs/{plan.name}"), "device": literal(plan.strategy.device)}
+    replicas = script.settings.named("REPLICAS", plan.strategy.replicas) if plan.strategy.replicas else None
+    lines: list[Line] = [macro("main.flags", **defaults, is_jax=script.is_jax)]
+    lines += [*(_param_flag(script, param) for param in params), statement("args = parser.parse_args(argv)")]
+    lines += [statement("params = {name: getattr(args, name) for name in PARAMS}")] * bool(params)
+    for rule in plan.flag_rules:
+        problem = f"{' or '.join(map(flag_name, rule.params))} is out of range: {rule.words}."
+        lines.append(refusal(ast.UnaryOp(ast.Not(), flag_test(script, rule)), "problem", problem=literal(problem)))
+    return lines + ([statement("args.replicas = args.replicas or stated", stated=replicas)] if replicas else [])
+
+
+def _devices(script: PlainScript) -> list[Line]:
+    data = script.plan.dataset
+    batches = {"BATCH_SIZE": data.batch, "VALIDATION_BATCH_SIZE": data.validation and data.validation_batch}
+    sizes = {name: batch_size(script, batch, name) for name, batch in batches.items() if batch and not batch.per_replica}
+    count = "use_devices(args)" if script.is_jax else "strategy.num_replicas_in_sync"
+    lines: list[Line] = [statement("strategy = get_strategy(args)")] * (not script.is_jax)
+    if not sizes:
+        return [*lines, statement(f"replicas = {count}")]
+    test = " or ".join(f"{name} % replicas" for name in sizes).replace("replicas", f"(replicas := {count})", 1)
+    return [*lines, refusal(test, 'f"The batch does not divide among {replicas} replicas."', **sizes)]
+
+
+def _model(script: PlainScript) -> list[Line]:
+    lines: list[Line] = [statement("keras.utils.set_random_seed(seed)", seed=script.seed())]
+    building = assign("model", script.call("build_model"))
+    if not script.is_jax:
+        lines.append(block("with strategy.scope():", [building]))
+        lines.append(statement('print(f"Replicas: {replicas}, on {model.weights[0].value.device}")'))
+    else:
+        if any("Attention" in node.layer.path for node in script.plan.graph.nodes):
+            lines += comments(["On a TPU that kernel is causal and unscaled."])
+            lines.append(statement("keras.config.disable_flash_attention()"))
+        lines.append(building)
+    return [*lines, block("if args.init_from:", [statement("model.load_weights(args.init_from)")])]
+
+
+def _length(script: PlainScript) -> ast.expr:
+    """Of the last phase, which alone may grow."""
+    *earlier, last = script.plan.phases
+    return script.settings.amount(last.length, f"{last.name}_".upper() if earlier else "")
+
+
+def _record(script: PlainScript, learns: bool) -> list[Line]:
+    """What run.json holds, but for whether the run is finished."""
+    plan, last = script.plan, script.plan.phases[-1]
+    length = _length(script)
+    hashes = script.settings.define("HASHES", literal(plain_fingerprint(plan)))
+    more = {f"param {name}": script.print(e.Global(name)) for name in params_in_fingerprint(plan)}
+    if not has_fixed_data(plan):
+        more["examples"] = checksum(script, expression("*data"))
+    if plan.dataset.batch.per_replica and plan.save.checkpoints:
+        more["global batch"] = batch_size(script, plan.dataset.batch, "BATCH_SIZE")
+    parts = {"format": literal(1), "settings": dict_of({last.length.unit: length}), "fingerprint": hashes}
+    lines: list[Line] = [assign("run", dict_of(parts))]
+    lines += [statement('run["fingerprint"] = HASHES | more', more=dict_of(more))] * bool(more)
+    lines += [statement('run["params"] = params')] * any(constant.is_param for constant in plan.constants)
+    lines += [statement('run["learned"] = learned')] * learns
+    if plan.save.best and plan.infer.weights == "best":
+        lines.append(assign('run["best"]', literal([plan.save.best.name, plan.save.best.goal])))
+    return lines
+
+
+def _add_main(script: PlainScript, load: ast.expr | None, train: ast.expr) -> None:
+    plan, data = script.plan, script.plan.dataset
+    learns = mentions("learned", [load, train])
+    body = [*_flags(script), *_devices(script)]
+    if load:
+        body += [*[statement("learned = {}")] * learns, assign("data", load)]
+        body += [too_few(batch_size(script, data.batch, "BATCH_SIZE"))] * (data.last_batch == "drop")
+    record = _record(script, learns)
+    has_one_line_record = len(record) == 1
+    body += [*_model(script), *record]
+    resumes = bool(plan.save.checkpoints)
+    # With nothing to resume from, what an unfinished run has left must not pass for this one's.
+    is_dead = 'not (old["finished"] or any(out.glob("checkpoints/**/ckpt-*")))' if resumes else 'not old["finished"]'
+    can_restart = "args.fresh" if resumes and not plan.save.best else f"args.fresh or {is_dead}"
+    last = plan.phases[-1]
+    limits = {"unit": literal(last.length.unit), "length": _length(script) if resumes else None}
+    fingerprint = expression("HASHES" if has_one_line_record else 'run["fingerprint"]')
+    body.append(macro("main.run_folder", moves=expression(f"old and ({can_restart})"), fingerprint=fingerprint, is_jax=script.is_jax, **limits))
+    weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
+    body += [ast.Expr(train), statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)]
+    script.define("Main", block("def main(argv=None):", body))
+
+
+def write_train(script: PlainScript) -> None:
+    script.seed()  # which comes first among the settings
+    define_sizes(script)
+    script.define("Devices", macro("devices.use_devices" if script.is_jax else "devices.get_strategy"))
+    load = None if has_fixed_data(script.plan) else add_load_data(script)
+    add_augment(script)
+    add_model(script)
+    _add_main(script, load, _add_train(script))
