@@ -64,7 +64,9 @@ def analyze(path: str, read: Read, runtime: str | None = None, default_runtime: 
     loader = Loader(read, report)
     passes, plan = None, None
     try:
-        passes = _Passes(TopLevel(loader.load(path, data), report, UserCode(loader, report)), path, runtime, default_runtime)
+        passes = _Passes(
+            TopLevel(loader.load(path, data), report, UserCode(loader, report)), path, runtime, default_runtime
+        )
         plan = passes.run()
     except PastLimit:
         pass

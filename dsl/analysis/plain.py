@@ -51,7 +51,9 @@ def _data(plan: Plan, dataset: Settings) -> Iterator[_Refusal]:
 
 
 def _augmentations(plan: Plan, dataset: Settings) -> Iterator[_Refusal]:
-    lines = [line for section in dataset.top.spec.sections.values() if section.kind == "augment" for line in section.body]
+    lines = [
+        line for section in dataset.top.spec.sections.values() if section.kind == "augment" for line in section.body
+    ]
     for operation, line in zip(plan.augment, lines, strict=True):
         if operation.effect not in ("moves", "warps", "colours") or operation.name == "rand_augment":
             yield line.span, f"augment with `{operation.name}`"

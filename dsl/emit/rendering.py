@@ -35,7 +35,9 @@ def _unparse(node: ast.AST | Printed) -> str:
             return node
         case ast.Return(ast.Tuple(items)):  # which would be given brackets
             return f"return {', '.join(map(_unparse, items))}"
-        case ast.Assign([target], ast.Tuple([_, _, *_] as items)) if not isinstance(target, ast.Name) or target.id.islower():
+        case ast.Assign([target], ast.Tuple([_, _, *_] as items)) if (
+            not isinstance(target, ast.Name) or target.id.islower()
+        ):
             return f"{_unparse(target).strip('()')} = {', '.join(map(_unparse, items))}"
     text = ast.unparse(ast.fix_missing_locations(node))
     return text if '"' in text or "\\" in text or "#" in text else text.replace("'", '"')

@@ -70,7 +70,9 @@ def train_trial(plan: Plan, spec: Path, folder: Path, flags: Sequence[str], watc
     """What it prints goes to a file in its folder. A signal that stops it stops the caller too."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, _leaving_no_trace(), open(folder / LOG_FILE, "a", 1, "utf-8") as log:
-        write_files(Path(scratch), api.render(replace(plan, runtime="copy"), os.path.abspath(spec).replace(os.sep, "/")))
+        write_files(
+            Path(scratch), api.render(replace(plan, runtime="copy"), os.path.abspath(spec).replace(os.sep, "/"))
+        )
         try:
             with contextlib.redirect_stdout(log):
                 _add_watch(script := load(Path(scratch, "train.py")), watch, vet)

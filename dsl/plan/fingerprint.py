@@ -187,7 +187,9 @@ def first_fingerprint(plan: Plan) -> dict[str, str]:
 
 
 def _bookkeeping(plan: Plan) -> list[object]:
-    phases = [(each.name, each.loop, [metric.make for metric in each.metrics], each.early_stopping) for each in plan.phases]
+    phases = [
+        (each.name, each.loop, [metric.make for metric in each.metrics], each.early_stopping) for each in plan.phases
+    ]
     return [phases, plan.log.every, plan.save.best, plan.save.model, plan.infer.weights]
 
 

@@ -53,7 +53,8 @@ def check_record(record: Record) -> None:
     for key, kind in RECORD_KEYS.items():
         if not isinstance(record.get(key), kind):
             raise ValueError(f"it has no usable {key!r}")
-    if not isinstance(record["settings"].get("steps"), int):
+    settings = record["settings"]  # a plain script's may count in epochs
+    if not isinstance(settings.get("steps", settings.get("epochs")), int):
         raise ValueError("its settings have no usable 'steps'")
     for key in ("params", "learned", "data"):
         if not isinstance(record.get(key, {}), dict):

@@ -9,12 +9,13 @@ import black
 import pytest
 
 import tpugen
-from tests import matrix, matrix_of_fields
+from tests import matrix, matrix_of_fields, matrix_of_plain
 from tests.pairwise import pairs_of, stored_cases
 from tests.specs import ROOT
 from tpugen.probes.scripts import write_files
 
 REASONS = {matrix: {"E302", "E303", "E309"}, matrix_of_fields: {"E206", "E302", "E303", "E304", "E309", "E310"}}
+REASONS[matrix_of_plain] = {"E303", "E313"}
 each_matrix = pytest.mark.parametrize("specs", REASONS, ids=lambda specs: specs.__name__)
 
 
@@ -35,7 +36,7 @@ def test_every_accepted_spec_lints(specs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(matrix.OWN_SOURCE)
     for index, case in enumerate(stored_cases(specs)):
-        files = tpugen.build(text=specs.text_of(case), runtime=case["runtime"])
+        files = tpugen.build(text=specs.text_of(case), runtime=case.get("runtime"))
         write_files(Path(f"generated/{index}"), {name: text for name, text in files.items() if "/" not in name})
         for name in ("train.py", "infer.py") if index % 20 == 0 else ():
             assert black.format_str(files[name], mode=black.Mode()) == files[name]
@@ -45,6 +46,7 @@ def test_every_accepted_spec_lints(specs, tmp_path, monkeypatch):
         ROOT / "pyproject.toml",
         "--config",
         "lint.isort.known-first-party=['own', '_runtime']",
+        *["--ignore", "ANN"] * (specs is matrix_of_plain),  # which, like the source examples, have no annotations
         "--exclude",
         "own.py",
         "--no-cache",

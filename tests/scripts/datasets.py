@@ -73,6 +73,7 @@ def photo_folder(folder="photos", count=30):
 def write_every_source():
     x, y, names = photo_folder()
     np.savez("data.npz", x_train=x, **{task: np.c_[y, 1 - y] if task == "multilabel" else y for task in TASKS})
+    np.save("new.npy", x)
     rows = [
         (name, index, "" if index == 3 else index % 5, "uv"[index % 2], *[label] * len(TASKS))
         for index, (name, label) in enumerate(zip(names, y, strict=True))

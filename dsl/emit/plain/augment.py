@@ -43,7 +43,9 @@ class _Body:
         lines: list[Line] = []
         for name, axis in (how for way, how in _FLIPS.items() if way in mode):
             if self._script.is_jax:
-                lines.append(statement("flips = jax.random.bernoulli(seed, shape=(len(x), 1, 1, 1))", seed=next(self._seeds)))
+                lines.append(
+                    statement("flips = jax.random.bernoulli(seed, shape=(len(x), 1, 1, 1))", seed=next(self._seeds))
+                )
                 lines.append(statement(f"x = jnp.where(flips, jnp.flip(x, {axis}), x)"))
             else:
                 lines.append(statement(f"x = tf.image.stateless_random_flip_{name}(x, seed)", seed=next(self._seeds)))

@@ -10,7 +10,7 @@ from .data import classes_in, scaled
 from .facts import streams_images, trains_statistics
 from .script import PlainScript, fits_a_line, macro
 
-_X, _Y, _WEIGHTS = map(ast.Name, ("x", "y", "weights"))
+_X, _Y, _WEIGHTS = map(expression, ("x", "y", "weights"))
 
 
 def batch_size(script: PlainScript, batch: Batch, name: str) -> ast.expr:
@@ -27,7 +27,9 @@ class Sizes:
         self.lines: list[Line] = []
         self.training = self.validation = self._named("size", batch_size(script, data.batch, "BATCH_SIZE"))
         if data.validation and data.validation_batch:
-            self.validation = self._named("val_size", batch_size(script, data.validation_batch, "VALIDATION_BATCH_SIZE"))
+            self.validation = self._named(
+                "val_size", batch_size(script, data.validation_batch, "VALIDATION_BATCH_SIZE")
+            )
 
     def _named(self, name: str, size: ast.expr) -> ast.expr:
         if isinstance(size, ast.Name):
@@ -110,7 +112,11 @@ def _dataset(script: PlainScript, phase: Phase, first: ast.expr | None) -> list[
     keeps_last, streams = data.last_batch == "keep", streams_images(plan)
     parts = {"seed": script.seed(), "size": Sizes(script).training, "first": first or _X}
     methods = ["shuffle(len(x), seed=seed)"] * data.shuffle
-    methods += ["batch(size)" if keeps_last else "batch(size, drop_remainder=True)", "repeat()", *["skip(first)"] * bool(first)]
+    methods += [
+        "batch(size)" if keeps_last else "batch(size, drop_remainder=True)",
+        "repeat()",
+        *["skip(first)"] * bool(first),
+    ]
     methods += ["map(lambda rows, y: (read_batch(x, rows), y), tf.data.AUTOTUNE)"] * streams
     arguments, x, y = "x, y", _X, _Y
     if plan.augment:
@@ -148,7 +154,9 @@ def _generator(script: PlainScript, phase: Phase, steps: ast.expr) -> list[Line]
     taken = _fill(script, phase, "len(x)") if keeps_last else _taken(script, _X, _Y, of_class, in_graph=False)
     lines.append(statement("batches = (taken for x, y in batches)", taken=taken))
     if keeps_last and of_class:
-        lines.append(statement("batches = ((x, y, weights * of_class) for x, y, weights in batches)", of_class=of_class))
+        lines.append(
+            statement("batches = ((x, y, weights * of_class) for x, y, weights in batches)", of_class=of_class)
+        )
     return lines
 
 
@@ -170,10 +178,16 @@ def held_out_batches(script: PlainScript) -> list[Line]:
         lines: list[Line] = [assign("held_out" if script.is_jax else "arrays", filled)]
     else:
         x, y = (expression(f"{name}[rows]") for name in ("x_val", "y_val"))
-        arrays = ast.Tuple([ast.Name("rows"), y, _WEIGHTS]) if streams else _taken(script, x, y, _WEIGHTS, in_graph=False)
+        arrays = (
+            ast.Tuple([ast.Name("rows"), y, _WEIGHTS]) if streams else _taken(script, x, y, _WEIGHTS, in_graph=False)
+        )
         lines = [macro("batches.filled_rows", count=count, arrays=assign("arrays", arrays))]
     if script.is_jax:
         return lines
     lines.append(statement("held_out = tf.data.Dataset.from_tensor_slices(arrays).batch(size, True)", size=size))
     taken = _taken(script, expression("read_batch(x_val, rows)"), _Y, _WEIGHTS, in_graph=True)
-    return lines + [statement("held_out = held_out.map(lambda rows, y, weights: taken, tf.data.AUTOTUNE)", taken=taken)] * streams
+    return (
+        lines
+        + [statement("held_out = held_out.map(lambda rows, y, weights: taken, tf.data.AUTOTUNE)", taken=taken)]
+        * streams
+    )

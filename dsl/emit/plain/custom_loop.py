@@ -12,14 +12,27 @@ from .facts import goes_by_epochs, has_penalties
 from .phase import PhaseWriter, metric_code
 from .script import BLANK, block, fits_a_line, macro
 
-_SAFE_NAMES = ("accuracy", "auc", "precision", "recall", "macro_precision", "macro_recall", "macro_f1", "mae", "mse", "rmse")
+_SAFE_NAMES = (
+    "accuracy",
+    "auc",
+    "precision",
+    "recall",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "mae",
+    "mse",
+    "rmse",
+)
 _BUILT_BY_THEIR_FIRST_BATCH = ("metrics.F1Score", "metrics.FBetaScore", "metrics.R2Score", "metrics.AUC")
 
 
 def _distributed(lines: list[Line]) -> list[Line]:
     *earlier, last = lines
     assert isinstance(last, ast.Assign)
-    joined, apart = (assign("ds", call("strategy.experimental_distribute_dataset", ds)) for ds in (last.value, ast.Name("ds")))
+    joined, apart = (
+        assign("ds", call("strategy.experimental_distribute_dataset", ds)) for ds in (last.value, ast.Name("ds"))
+    )
     return [*earlier, joined] if fits_a_line(joined) else [*lines, apart]
 
 
@@ -27,7 +40,9 @@ class CustomLoop(PhaseWriter):
     def _metrics(self) -> dict[str, Metric]:
         """By their variables' names."""
         numbered = enumerate(self.phase.metrics, 1)
-        return {metric.name if metric.name in _SAFE_NAMES else f"metric_{number}": metric for number, metric in numbered}
+        return {
+            metric.name if metric.name in _SAFE_NAMES else f"metric_{number}": metric for number, metric in numbered
+        }
 
     @property
     def _all_metrics(self) -> ast.expr:
@@ -57,7 +72,9 @@ class CustomLoop(PhaseWriter):
         lines = [*self.optimizer(), statement("optimizer.build(model.trainable_variables)"), *self.loss(of_each=True)]
         lines.append(statement('mean_loss = keras.metrics.Mean(name="loss")'))
         lines += [assign(name, metric_code(self.script, metric)) for name, metric in self._metrics().items()]
-        late = [name for name, metric in self._metrics().items() if metric.make.value.path in _BUILT_BY_THEIR_FIRST_BATCH]
+        late = [
+            name for name, metric in self._metrics().items() if metric.make.value.path in _BUILT_BY_THEIR_FIRST_BATCH
+        ]
         if late:
             first_batch = [statement(f"{name}.update_state(y[:1], y[:1])") for name in late]
             lines.append(block("with keras.StatelessScope():", first_batch))
@@ -65,8 +82,8 @@ class CustomLoop(PhaseWriter):
 
     def _updates(self, losses: ast.expr, has_weights: bool) -> list[Line]:
         real = expression("tf.sign(weights)") if has_weights else None
-        pairs = [("mean_loss", [losses]), *((name, [ast.Name("y"), ast.Name("outputs")]) for name in self._metrics())]
-        return [ast.Expr(call(f"{name}.update_state", *values, real)) for name, values in pairs]
+        given = {"mean_loss": [losses]} | {name: [expression("y"), expression("outputs")] for name in self._metrics()}
+        return [ast.Expr(call(f"{name}.update_state", *values, real)) for name, values in given.items()]
 
     def _losses(self, *, in_training: bool) -> ast.expr:
         """Of each example. Added to each, a penalty counts once on any number of replicas."""
@@ -106,7 +123,11 @@ class CustomLoop(PhaseWriter):
 
     def _images(self) -> ast.expr:
         field, images = self.plan.inputs[0], expression("strategy.gather(batch[0], 0)")
-        are_viewable = field.brightest and field.rescale and field.rescale.expr == e.Binary("/", e.Literal(1), e.Literal(field.brightest))
+        are_viewable = (
+            field.brightest
+            and field.rescale
+            and field.rescale.expr == e.Binary("/", e.Literal(1), e.Literal(field.brightest))
+        )
         if field.standardize or not are_viewable:
             return call("viewable", images)
         return expression("images[..., None]", images=images) if len(field.shape) == 2 else images
@@ -124,7 +145,7 @@ class CustomLoop(PhaseWriter):
 
     def _set_rate(self, epoch: str) -> list[Line]:
         is_set = bool(self.phase.schedule) and not self.by_step
-        return [statement(f"optimizer.learning_rate = learning_rate({epoch})")] * is_set
+        return [statement(f"optimizer.learning_rate = {self.rate_at}({epoch})")] * is_set
 
     def _by_epochs(self) -> list[Line]:
         ending = self._row("epoch + 1")
@@ -140,9 +161,13 @@ class CustomLoop(PhaseWriter):
         taking = expression("strategy.run(train_step, batch)")
         body: list[Line] = [assign("loss", taking) if self._has_inner_steps else ast.Expr(taking)]
         if self._has_inner_steps and (board := self.plan.log.tensorboard):
-            write = statement('tf.summary.scalar("loss", strategy.reduce("sum", loss, None), step)', step=self.of_run("step"))
+            write = statement(
+                'tf.summary.scalar("loss", strategy.reduce("sum", loss, None), step)', step=self.of_run("step")
+            )
             is_each = (board.every.unit, board.every.amount.expr) == ("steps", e.Literal(1))
-            body.append(write if is_each else block("if step % every == 0:", [write], every=self.settings.steps(board.every)))
+            body.append(
+                write if is_each else block("if step % every == 0:", [write], every=self.settings.steps(board.every))
+            )
         row = self._row("step")
         row += [assign("has_stalled", expression("times > 0", times=self.stalled))] if self.stalled else []
         row += self._set_rate("step // per_epoch")
@@ -150,20 +175,30 @@ class CustomLoop(PhaseWriter):
         before += [statement("share_statistics()")] * self.shares_statistics
         saving = self.checkpoint("step % every == 0", [] if self.saves_with_each_row else before)
         row += saving * self.saves_with_each_row
-        body += [block("if step % period == 0 or step == total:", row, period=self.period), *saving * (not self.saves_with_each_row)]
+        body += [
+            block("if step % period == 0 or step == total:", row, period=self.period),
+            *saving * (not self.saves_with_each_row),
+        ]
         lines: list[Line] = [assign("total", self.steps_to_take)] * (not self.is_given_total)
         if self.stalled:
             body.append(block("if has_stalled:", [ast.Break()]))
-            lines.append(assign("has_stalled", expression("times > 0", times=self.stalled) if self.checkpoints else literal(False)))
+            lines.append(
+                assign(
+                    "has_stalled", expression("times > 0", times=self.stalled) if self.checkpoints else literal(False)
+                )
+            )
             lines += [statement("total = done if has_stalled else total")] * bool(self.checkpoints)
         lines += self._set_rate("done // per_epoch" if self.checkpoints else "0")
         header = f"for step, batch in zip(range({'done + 1' if self.checkpoints else 1}, total + 1), ds, strict=False):"
         return [*lines, block(header, body)]
 
     def lines(self) -> list[Line]:
-        plan = self.plan
         runs_between_rows = self.checkpoints and not self.saves_with_each_row
-        sums = expression("[metric.variables for metric in metrics]", metrics=self._all_metrics) if runs_between_rows else None
+        sums = (
+            expression("[metric.variables for metric in metrics]", metrics=self._all_metrics)
+            if runs_between_rows
+            else None
+        )
         batches = training_batches(self.script, self.phase, self.first_batch, self.total)
         batches = _distributed(batches) if self.goes_by_steps else batches
         return [

@@ -106,7 +106,9 @@ def add_read_image(script: PlainScript) -> None:
 def add_tfrecord(script: PlainScript) -> None:
     output, may_lack_labels = script.plan.outputs[0], not script.trains
     count = math.prod(output.shape or ()) if output.kind == "number" else 1
-    label = call("feature_values", *map(ast.Name, ("features", "label", "place")), literal(count) if count > 1 else None)
+    label = call(
+        "feature_values", *map(ast.Name, ("features", "label", "place")), literal(count) if count > 1 else None
+    )
     function = macro(
         "images.tfrecord",
         targets=_targets(script, "tfrecord", "pattern", "np.array(labels)"),
@@ -204,7 +206,9 @@ def limit_checks(script: PlainScript, x: str, y: str | None, source: ast.expr) -
     plan, lines = script.plan, []
     if limit := plan.inputs[0].limit:
         # Images are decoded for this, so a few must do.
-        values = scaled(script, decoded(plan, expression(f"{x}[:32]" if plan.dataset.source.is_streamed else x)), in_graph=False)
+        values = scaled(
+            script, decoded(plan, expression(f"{x}[:32]" if plan.dataset.source.is_streamed else x)), in_graph=False
+        )
         lines.append(_limit_check(script, "check_values", limit, values, source))
     if y and plan.outputs[0].has_labels and (limit := plan.outputs[0].limit):
         lines.append(_limit_check(script, "check_targets", limit, ast.Name(y), source))
@@ -218,7 +222,9 @@ def _learning(script: PlainScript) -> list[Line]:
     if field.standardize:
         # A grey image has one mean, where other arrays have one for each column.
         is_picture = bool(field.brightest or field.learns_range)
-        width = "SHAPE[-1]" if len(field.shape) != 2 else "1" if is_picture else '1 if x.dtype == "uint8" else SHAPE[-1]'
+        width = (
+            "SHAPE[-1]" if len(field.shape) != 2 else "1" if is_picture else '1 if x.dtype == "uint8" else SHAPE[-1]'
+        )
         chunk = decoded(plan, expression("x[start : start + 256]"))
         script.define("Data", macro("data.mean_and_deviation", width=expression(width), chunk=chunk))
         lines.append(statement("learned.update(mean_and_deviation(x))"))
@@ -248,10 +254,18 @@ def fixed_data(script: PlainScript) -> list[Line]:
     if isinstance(data.validation, Split):
         return [assign(array_names(script.plan), add_load_data(script))]
     if data.validation:
-        return [assign(array_names(script.plan), ast.Tuple([ast.Starred(reading(script, source)) for source in (data.source, data.validation)]))]
+        return [
+            assign(
+                array_names(script.plan),
+                ast.Tuple([ast.Starred(reading(script, source)) for source in (data.source, data.validation)]),
+            )
+        ]
     lines = _builtin_lines(script, data.source["name"].value, data.source["split"].value)
     inputs, targets = _builtin_arrays(script.plan).elts
-    return [*lines, *(assign(name, code) for name, code in (("x", inputs), ("y", targets)) if ast.unparse(code) != name)]
+    return [
+        *lines,
+        *(assign(name, code) for name, code in (("x", inputs), ("y", targets)) if ast.unparse(code) != name),
+    ]
 
 
 def add_load_data(script: PlainScript) -> ast.expr:
@@ -261,5 +275,5 @@ def add_load_data(script: PlainScript) -> ast.expr:
 
 
 def too_few(size: ast.expr) -> Line:
-    message = '''f'There are {len(data[0])} training examples, too few for one batch: set last_batch = "keep".\''''
-    return refusal("len(data[0]) < size", message, size=size)
+    message = 'There are {len(data[0])} training examples, too few for one batch: set last_batch = "keep".'
+    return refusal("len(data[0]) < size", f"f{message!r}", size=size)

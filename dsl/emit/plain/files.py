@@ -82,7 +82,9 @@ def _as_script(plan: Plan, sections: list[Section], line_length: int) -> str:
     imports, settings, *definitions = (section.text for section in sections)
     # black wants two empty lines above a definition, with any comments on it.
     starts_with_definition = next(line for line in settings.split("\n") if line[:1] != "#").startswith("def ")
-    top = "\n\n".join([formatted(rendered(docstring(title)), line_length), imports + "\n" * starts_with_definition, settings])
+    top = "\n\n".join(
+        [formatted(rendered(docstring(title)), line_length), imports + "\n" * starts_with_definition, settings]
+    )
     return "\n\n\n".join([top, *definitions, _RUN]) + "\n"
 
 

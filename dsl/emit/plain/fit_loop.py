@@ -55,7 +55,10 @@ class FitLoop(PhaseWriter):
         # A call that did not divide an epoch would run on into the next.
         test = "steps % n == 0" + " and every % n == 0" * bool(board and not self.boards_each_row)
         every = self.settings.steps(board.every) if board else literal(1)
-        return [assign("most", most), statement(f"per_call = max(n for n in range(1, most + 1) if {test})", every=every)]
+        return [
+            assign("most", most),
+            statement(f"per_call = [n for n in range(1, most + 1) if {test}][-1]", every=every),
+        ]
 
     def _compiling(self) -> list[Line]:
         lines, options = [*self.optimizer(), *self.loss(of_each=False)], {}
@@ -100,35 +103,56 @@ class FitLoop(PhaseWriter):
         if not board or self.boards_each_row:
             return []
         write = statement('tf.summary.scalar("loss", logs["loss"], step)', step=self.of_run("step"))
-        when = write if is_one(board.every, "steps") else block("if step % every == 0:", [write], every=self.settings.steps(board.every))
+        when = (
+            write
+            if is_one(board.every, "steps")
+            else block("if step % every == 0:", [write], every=self.settings.steps(board.every))
+        )
         return [block("def log_step(batch, logs):", [statement("step = int(optimizer.iterations.numpy())"), when])]
 
     def _callbacks(self) -> list[Line]:
         plan, phase = self.plan, self.phase
         # A script that ends each epoch itself says there what has happened.
-        found: list[ast.expr] = [call("keras.callbacks.TerminateOnNaN", raise_error=unless(False, not self.has_own_ending))]
+        found: list[ast.expr] = [
+            call("keras.callbacks.TerminateOnNaN", raise_error=unless(False, not self.has_own_ending))
+        ]
         if self.shares_statistics:
             hook = "on_test_begin" if plan.dataset.validation else "on_epoch_end"
             found.append(expression(f"keras.callbacks.LambdaCallback({hook}=share_statistics)"))
         if phase.schedule and not self.by_step:
-            found.append(expression("keras.callbacks.LearningRateScheduler(learning_rate)"))
+            found.append(expression(f"keras.callbacks.LearningRateScheduler({self.rate_at})"))
         if plan.save.best and not self.keeps_best_itself():
             found.append(ast.Name("best"))
         if (stopping := phase.early_stopping) and not self.checkpoints:
             delta = self.script.print(stopping.min_delta.expr) if stopping.min_delta else None
             name, mode = literal(stopping.monitor.name), literal(_MODES[stopping.monitor.goal])
-            found.append(call("keras.callbacks.EarlyStopping", name, min_delta=delta, patience=rows_of(self.script, stopping), mode=mode))
+            found.append(
+                call(
+                    "keras.callbacks.EarlyStopping",
+                    name,
+                    min_delta=delta,
+                    patience=rows_of(self.script, stopping),
+                    mode=mode,
+                )
+            )
         if self.has_own_ending:
             hooks = {"on_train_batch_end": ast.Name("log_step") if self._log_step() else None}
             found.append(call("keras.callbacks.LambdaCallback", on_epoch_end=ast.Name("end_epoch"), **hooks))
         found += [self.script.print(callback.expr) for callback in phase.callbacks]
-        return [assign("callbacks", list_of(found[:1])), *(ast.Expr(call("callbacks.append", made)) for made in found[1:])]
+        return [
+            assign("callbacks", list_of(found[:1])),
+            *(ast.Expr(call("callbacks.append", made)) for made in found[1:]),
+        ]
 
     def _length(self) -> list[Line]:
         """Keras calls each row of the history an epoch."""
         if goes_by_epochs(self.plan, self.phase):
             return [self.epochs_and_steps(), *[statement("total = epochs * steps")] * bool(self.checkpoints)]
-        return [statement("total, steps = (3, 3) if args.smoke else (length, period)", length=self.total, period=self.period)]
+        return [
+            statement(
+                "total, steps = (3, 3) if args.smoke else (length, period)", length=self.total, period=self.period
+            )
+        ]
 
     def _fitting(self, left: ast.expr) -> list[Line]:
         plan, lines = self.plan, []
@@ -144,7 +168,9 @@ class FitLoop(PhaseWriter):
             options["validation_batch_size"] = Sizes(self.script).validation
         lines.append(assign("options", ast.Dict(list(map(literal, options)), list(options.values()))))
         held_out = "validation_data=held_out, " * bool(plan.dataset.validation)
-        fit = statement(f"model.fit({'batches' if self.script.is_jax else 'ds'}, {held_out}callbacks=callbacks, **options)")
+        fit = statement(
+            f"model.fit({'batches' if self.script.is_jax else 'ds'}, {held_out}callbacks=callbacks, **options)"
+        )
         if self.checkpoints:
             test = "if done < total and not stalled:" if self.stalled else "if done < total:"
             return [*lines, block(test, [fit], stalled=self.stalled or literal(None))]
@@ -176,4 +202,7 @@ class FitLoop(PhaseWriter):
 def best_callback(monitor: str, goal: str) -> Line:
     """One for all phases, as it remembers the best score."""
     options = {"save_best_only": literal(True), "save_weights_only": literal(True), "mode": literal(_MODES[goal])}
-    return assign("best", call("keras.callbacks.ModelCheckpoint", expression('out / "best.weights.h5"'), literal(monitor), **options))
+    return assign(
+        "best",
+        call("keras.callbacks.ModelCheckpoint", expression('out / "best.weights.h5"'), literal(monitor), **options),
+    )

@@ -46,7 +46,9 @@ def _held_out(script: PlainScript, source: Source | Split) -> list[Line]:
     if not has_fixed_data(plan):
         parts = (expression(f"{name}[{rows}]") for rows in ("~is_held", "is_held") for name in "xy")
         message = '"The data or its split has changed, so these rows may have been trained on."'
-        lines.append(refusal('run and run["fingerprint"].get("examples") != now', message, now=data.checksum(script, *parts)))
+        lines.append(
+            refusal('run and run["fingerprint"].get("examples") != now', message, now=data.checksum(script, *parts))
+        )
     ids = "ids[is_held]" if is_streamed else "np.flatnonzero(is_held)"
     return [*lines, statement(f"x, y, ids = x[is_held], y[is_held], {ids}")]
 
@@ -68,7 +70,7 @@ def _image_files(script: PlainScript) -> Line:
 def _new_input(script: PlainScript) -> list[Line]:
     """It has the form that the training set has."""
     source, field = script.plan.dataset.source, script.plan.inputs[0]
-    arrays = [statement("x = np.load(args.input)"), macro("infer.pick_array")]
+    arrays: list[Line] = [statement("x = np.load(args.input)"), macro("infer.pick_array")]
     if source.is_streamed:
         lines = [_image_files(script)]
     elif source.kind == "npz":
@@ -102,7 +104,9 @@ def _examples(script: PlainScript, source: Source | Split) -> list[Line]:
     """The new input if there is any, and else the held-out set."""
     plan = script.plan
     if has_fixed_data(plan) and isinstance(source, Source):  # which passes the input's checks
-        choice = statement("x, y = (np.load(args.input), None) if args.input else own", own=data.reading(script, source))
+        choice = statement(
+            "x, y = (np.load(args.input), None) if args.input else own", own=data.reading(script, source)
+        )
         return [choice, *_new_input(script)[1:]]
     needs_ids = isinstance(source, Split) and not plan.dataset.source.is_streamed
     new = [*_new_input(script), *[statement("ids = range(len(x))")] * needs_ids]
@@ -115,7 +119,8 @@ def _results(script: PlainScript) -> list[Line]:
     is_streamed = plan.dataset.source.is_streamed
     if infer.on is None:
         return [*_new_input(script), *_predicting(script), *writing(script, has_ids=is_streamed)]
-    source, lines = getattr(plan.dataset, infer.on), []
+    source = getattr(plan.dataset, infer.on)
+    lines: list[Line] = []
     if infer.also_on_validation and plan.dataset.validation:
         scoring = [*_held_out(script, plan.dataset.validation), *_predicting(script), *reporting(script)]
         lines.append(block("if not args.input:", scoring))

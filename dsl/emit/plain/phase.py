@@ -32,6 +32,9 @@ class PhaseWriter:
         self.is_one_of_several, self.is_first = len(self.plan.phases) > 1, phase is self.plan.phases[0]
         self.prefix = f"{phase.name}_".upper() if self.is_one_of_several else ""
         self.checkpoints, self.by_step = self.plan.save.checkpoints, changes_each_step(self.plan, phase)
+        self.rate_at = (
+            f"learning_rate_{self.plan.phases.index(phase) + 1}" if self.is_one_of_several else "learning_rate"
+        )
         self.rate = script.print(phase.learning_rate.expr)
         self.clips = not script.is_jax and any(phase.optimizer.value.get(name) for name in _CLIPPING)
         self.stalled = phase.early_stopping and times_stalled(script, phase.early_stopping)
@@ -57,7 +60,11 @@ class PhaseWriter:
         return lines if self.script.is_jax else [block("with strategy.scope():", lines)]
 
     def schedule(self) -> list[Line]:
-        return [rate_function(self.script, self.phase, self.prefix, self.rate)] if self.phase.schedule else []
+        return (
+            [rate_function(self.script, self.phase, self.rate_at, self.prefix, self.rate)]
+            if self.phase.schedule
+            else []
+        )
 
     def sharing(self) -> list[Line]:
         return [macro("devices.share_statistics")] * self.shares_statistics
@@ -67,7 +74,7 @@ class PhaseWriter:
         assert isinstance(made, e.KerasCall)
         is_whole = isinstance(self.phase.learning_rate.value, int)  # which Keras refuses
         rate = call("float", self.rate) if is_whole else self.rate
-        named = {"learning_rate": expression("lambda: learning_rate(optimizer.iterations)") if self.by_step else rate}
+        named = {"learning_rate": expression(f"lambda: {self.rate_at}(optimizer.iterations)") if self.by_step else rate}
         for name, value in made.arguments.named:
             named.setdefault(name, self.script.print(value))
             if self.clips and name in _CLIPPING and self.phase.optimizer.value.get(name):
@@ -111,7 +118,10 @@ class PhaseWriter:
             log = expression('tf.Variable("{}")')
             keep = self.script.print(self.checkpoints.keep.expr)
             lines += [
-                assign("state", call("tf.train.Checkpoint", model=model, optimizer=ast.Name("optimizer"), sums=sums, log=log)),
+                assign(
+                    "state",
+                    call("tf.train.Checkpoint", model=model, optimizer=ast.Name("optimizer"), sums=sums, log=log),
+                ),
                 assign("manager", call("tf.train.CheckpointManager", ast.Name("state"), self._folder(), keep)),
                 statement("manager.restore_or_initialize()"),
             ]
@@ -139,8 +149,10 @@ class PhaseWriter:
 
     @property
     def saves_with_each_row(self) -> bool:
-        every = self.checkpoints and self.checkpoints.every
-        return bool(every) and (every == self.plan.log.every or divides(every, self.plan.log.every) and self.phase.loop == "fit")
+        if not self.checkpoints:
+            return False
+        every, row = self.checkpoints.every, self.plan.log.every
+        return every == row or (self.phase.loop == "fit" and divides(every, row))
 
     def checkpoint(self, is_due: str, before: list[Line]) -> list[Line]:
         """`is_due` is a pattern that may use `every`. The phase's last step is always kept."""
@@ -162,7 +174,9 @@ class PhaseWriter:
         return refusal("not np.isfinite(loss)", NOT_FINITE, loss=loss)
 
     def rate_of_last_step(self) -> ast.expr:
-        return expression("float(learning_rate(step - 1))" if self.by_step else "float(optimizer.learning_rate.numpy())")
+        return expression(
+            f"float({self.rate_at}(step - 1))" if self.by_step else "float(optimizer.learning_rate.numpy())"
+        )
 
     def unlogged(self) -> list[str]:
         """What only other phases log."""
@@ -184,7 +198,9 @@ class PhaseWriter:
         if len(names) > 2:
             lines = [block("for name in names:", [statement(write, step=step)], names=literal(names))]
         if board.images:
-            lines.append(statement(f'tf.summary.image("input", images, step, {board.images})', images=images, step=step))
+            lines.append(
+                statement(f'tf.summary.image("input", images, step, {board.images})', images=images, step=step)
+            )
         return lines
 
     def keeps_best_itself(self) -> bool:
@@ -195,6 +211,8 @@ class PhaseWriter:
         """Once the history has its new row."""
         lines: list[Line] = [self.require_finite(self.latest("loss"))]
         if (best := self.plan.save.best) and self.keeps_best_itself():
-            self.script.define("Training", macro("training.keep_best", monitor=literal(best.name), is_lowest=best.goal == "lowest"))
+            self.script.define(
+                "Training", macro("training.keep_best", monitor=literal(best.name), is_lowest=best.goal == "lowest")
+            )
             lines.append(statement("keep_best(model, score, out)", score=self.latest(best.name)))
         return [*lines, *self._board(images), statement('(out / "history.json").write_text(json.dumps(history))')]

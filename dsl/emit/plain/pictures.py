@@ -27,12 +27,18 @@ def preview(script: PlainScript) -> list[Line]:
     if not plan.log.preview:
         return []
     if plan.outputs[0].is_one_class:
-        names = "CLASS_NAMES" if plan.dataset.class_names else 'learned["classes"]' if plan.outputs[0].names_from else None
-        title = expression(f"{names}[label]" if names else "label", label=expression("classes[row]", classes=classes_in(plan, "y")))
+        names = (
+            "CLASS_NAMES" if plan.dataset.class_names else 'learned["classes"]' if plan.outputs[0].names_from else None
+        )
+        title = expression(
+            f"{names}[label]" if names else "label", label=expression("classes[row]", classes=classes_in(plan, "y"))
+        )
     script.define("Training", macro("training.preview", sample=sample_images(script, literal(0)), title=title))
     return [ast.Expr(script.call("draw_preview", ast.Name("x"), ast.Name("y"), expression('out / "preview.png"')))]
 
 
 def curves(script: PlainScript, history: ast.expr) -> list[Line]:
     names = [name for name in history_names(script.plan) if not name.startswith("val_")]
-    return [macro("training.curves", width=literal(5 * len(names)), names=literal(names), history=history)] * script.plan.log.curves
+    return [
+        macro("training.curves", width=literal(5 * len(names)), names=literal(names), history=history)
+    ] * script.plan.log.curves

@@ -17,7 +17,7 @@ def _class_column(plan: Plan, content: str) -> ast.expr:
     names = class_names(plan) if has_names else expression("np.arange(CLASSES).astype(str)")
     if output.kind == "labels":
         joint = literal(";" if has_names and any(" " in name for name in output.names or ()) else " ")
-        pattern = "as_text(joint.join(np.compress(row, names)) for row in guesses)"
+        pattern = "as_text([joint.join(np.compress(row, names)) for row in guesses])"
         return expression(pattern, joint=joint, names=names, guesses=guesses)
     return expression("as_text(np.take(names, guesses))", names=names, guesses=guesses) if has_names else guesses
 
@@ -57,9 +57,16 @@ def writing(script: PlainScript, *, has_ids: bool) -> list[Line]:
     ids = expression("as_text(ids)" if plan.dataset.source.is_streamed else "ids" if has_ids else "range(len(x))")
     (first_key, first), *others = (_column(plan, *column, ids, _chances(plan)) for column in plan.infer.columns)
     lines: list[Line] = []
-    lines.append(assign("columns", ast.Dict([first_key, *(key for key, _ in others[:1])], [first, *(values for _, values in others[:1])])))
+    lines.append(
+        assign(
+            "columns",
+            ast.Dict([first_key, *(key for key, _ in others[:1])], [first, *(values for _, values in others[:1])]),
+        )
+    )
     for key, values in others[1:]:
-        lines.append(statement("columns[key] = values" if key else "columns |= values", key=key or values, values=values))
+        lines.append(
+            statement("columns[key] = values" if key else "columns |= values", key=key or values, values=values)
+        )
     path = expression('args.run / "predictions.csv"')
     if plan.infer.output and isinstance(plan.infer.output.value, str):
         path = call("Path", script.settings.named("OUTPUT", plan.infer.output))

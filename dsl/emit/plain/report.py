@@ -67,10 +67,12 @@ def _loss(script: PlainScript) -> list[Line]:
 def _scoring(script: PlainScript) -> list[Line]:
     """They leave the scores in `report`."""
     plan, output = script.plan, script.plan.outputs[0]
-    lines = _loss(script) if plan.infer.report_loss else [statement("report = {}")]
+    lines: list[Line] = _loss(script) if plan.infer.report_loss else [statement("report = {}")]
     if any(metric.make.value.path == "MacroScore" for metric in plan.infer.report):
         pattern = "np.eye(CLASSES, dtype=bool)[[classes, guesses]]" if output.is_one_class else "y > 0.5, guesses"
-        lines.append(statement(f"actual, guessed = {pattern}", classes=classes_in(plan, "y"), guesses=guessed_classes(plan)))
+        lines.append(
+            statement(f"actual, guessed = {pattern}", classes=classes_in(plan, "y"), guesses=guessed_classes(plan))
+        )
     for metric in plan.infer.report:
         lines.append(statement("report[name] = score", name=literal(metric.name), score=_score(script, metric)))
     if any(metric.make.value.path == "RocAuc" for metric in plan.infer.report):
@@ -80,10 +82,15 @@ def _scoring(script: PlainScript) -> list[Line]:
 
 def reporting(script: PlainScript) -> list[Line]:
     plan = script.plan
-    lines = [*_scoring(script), statement("""print(*(f"{name}: {score:.4f}" for name, score in report.items()), sep="\\n")""")]
+    lines = [
+        *_scoring(script),
+        statement("""print(*(f"{name}: {score:.4f}" for name, score in report.items()), sep="\\n")"""),
+    ]
     writing: list[Line] = []
     if plan.infer.confusion:
-        details = call("confusion", classes_in(plan, "y"), guessed_classes(plan), class_names(plan), expression("args.run"))
+        details = call(
+            "confusion", classes_in(plan, "y"), guessed_classes(plan), class_names(plan), expression("args.run")
+        )
         writing.append(statement("report |= details", details=details))
     writing.append(statement('(args.run / "report.json").write_text(json.dumps(report))'))
     if plan.save.checkpoints:

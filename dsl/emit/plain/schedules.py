@@ -74,17 +74,21 @@ def _factor(script: PlainScript, schedule: Schedule, length: ast.expr, by_step: 
     if not delays:
         return lines, factor
     early = expression("ops.minimum(step / warmup, 1)", warmup=delays[0]) if schedule.warmup else literal(1)
-    return [*lines, assign("decay", factor)], expression(f"{np}.where(clock < start, early, decay)", clock=clock, early=early)
+    return [*lines, assign("decay", factor)], expression(
+        f"{np}.where(clock < start, early, decay)", clock=clock, early=early
+    )
 
 
-def rate_function(script: PlainScript, phase: Phase, prefix: str, rate: ast.expr) -> Line:
+def rate_function(script: PlainScript, phase: Phase, name: str, prefix: str, rate: ast.expr) -> Line:
     """Of the epoch, or of the step. Each counts from 0 in its phase."""
     schedule = phase.schedule
     assert schedule
     if schedule.patience and schedule.factor:
-        factor = expression("factor ** times", factor=script.print(schedule.factor.expr), times=times_stalled(script, schedule.patience))
+        factor = expression(
+            "factor ** times", factor=script.print(schedule.factor.expr), times=times_stalled(script, schedule.patience)
+        )
         factor = call("max", factor, script.print(schedule.floor.expr)) if schedule.floor else factor
-        return block("def learning_rate(epoch):", [statement("return float(rate * factor)", rate=rate, factor=factor)])
+        return block(f"def {name}(epoch):", [statement("return float(rate * factor)", rate=rate, factor=factor)])
     by_step, settings = changes_each_step(script.plan, phase), script.settings
     length = settings.steps(phase.length, prefix) if by_step else settings.amount(phase.length, prefix)
     lines, factor = _factor(script, schedule, length, by_step)
@@ -92,4 +96,4 @@ def rate_function(script: PlainScript, phase: Phase, prefix: str, rate: ast.expr
         lines = [statement('step = ops.cast(step, "float32")'), *lines]
     is_float = by_step or not (lines or isinstance(phase.learning_rate.value, int))  # which Keras insists on
     result = statement("return rate * factor" if is_float else "return float(rate * factor)", rate=rate, factor=factor)
-    return block(f"def learning_rate({'step' if by_step else 'epoch'}):", [*lines, result])
+    return block(f"def {name}({'step' if by_step else 'epoch'}):", [*lines, result])

@@ -147,7 +147,9 @@ class PlainScript(Script):
         """Those that are named, and those that they name."""
         while True:
             pieces = [part for section in self._sections.values() for part in section]
-            needed = {name for part in pieces for name in part.needs} - {name for part in pieces for name in part.defines}
+            needed = {name for part in pieces for name in part.needs} - {
+                name for part in pieces for name in part.defines
+            }
             if not (wanted := [name for name in _helpers() if name in needed]):
                 return
             for name in reversed(wanted):

@@ -26,7 +26,9 @@ def _freezing(phase: Phase) -> list[Line]:
     if not (phase.freeze or phase.batch_norm == "frozen"):
         return []
     names, batch_norm = literal(list(phase.freeze)) if phase.freeze else None, phase.batch_norm == "frozen"
-    return [assign("frozen", call("freeze", ast.Name("model"), names, batch_norm=literal(True) if batch_norm else None))]
+    return [
+        assign("frozen", call("freeze", ast.Name("model"), names, batch_norm=literal(True) if batch_norm else None))
+    ]
 
 
 def _phase(writer: CustomLoop | FitLoop) -> list[Line]:
@@ -50,7 +52,9 @@ def _saving(script: PlainScript, writers: list[CustomLoop | FitLoop]) -> list[Li
         return []
     path = expression("out / name", name=literal(name))
     is_compiled = any(isinstance(writer, FitLoop) for writer in writers)
-    holds_more = any(_freezing(writer.phase) or (isinstance(writer, FitLoop) and writer.has_own_objects) for writer in writers)
+    holds_more = any(
+        _freezing(writer.phase) or (isinstance(writer, FitLoop) and writer.has_own_objects) for writer in writers
+    )
     if not (holds_more or (is_compiled and name.endswith(".h5"))):
         return [statement("model.save(path)", path=path)]
     return [
@@ -84,7 +88,10 @@ def _add_train(script: PlainScript) -> ast.expr:
     if plan.log.tensorboard:
         rest.append(statement('tf.summary.create_file_writer(f"{out}/tensorboard", max_queue=0).set_as_default()'))
     rest += [line for writer in writers for line in _phase(writer)]
-    rest += [*_saving(script, writers), *curves(script, expression("history" if has_own_history else "model.history.history"))]
+    rest += [
+        *_saving(script, writers),
+        *curves(script, expression("history" if has_own_history else "model.history.history")),
+    ]
     if "per_epoch" in needs(rest):
         lines.append(assign("per_epoch", steps_per_epoch(script)))
     body = [*lines, *rest]
@@ -97,9 +104,14 @@ def _add_train(script: PlainScript) -> ast.expr:
 
 def _param_flag(script: PlainScript, param: Constant) -> Line:
     spellings = map(literal, dict.fromkeys([flag_name(param.name), f"--{param.name}"]))
-    options = {"type": ast.Name(type(param.value).__name__)}
+    options = {"type": expression(type(param.value).__name__)}
     if isinstance(param.value, bool):
-        options = {"type": expression("json.loads"), "choices": literal([True, False]), "nargs": literal("?"), "const": literal(True)}
+        options = {
+            "type": expression("json.loads"),
+            "choices": literal([True, False]),
+            "nargs": literal("?"),
+            "const": literal(True),
+        }
     default = expression("PARAMS[name]", name=literal(param.name))
     return ast.Expr(call("parser.add_argument", *spellings, default=default, **options))
 
@@ -120,7 +132,9 @@ def _flags(script: PlainScript) -> list[Line]:
 def _devices(script: PlainScript) -> list[Line]:
     data = script.plan.dataset
     batches = {"BATCH_SIZE": data.batch, "VALIDATION_BATCH_SIZE": data.validation and data.validation_batch}
-    sizes = {name: batch_size(script, batch, name) for name, batch in batches.items() if batch and not batch.per_replica}
+    sizes = {
+        name: batch_size(script, batch, name) for name, batch in batches.items() if batch and not batch.per_replica
+    }
     count = "use_devices(args)" if script.is_jax else "strategy.num_replicas_in_sync"
     lines: list[Line] = [statement("strategy = get_strategy(args)")] * (not script.is_jax)
     if not sizes:
@@ -181,14 +195,25 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: ast.expr) -> No
     body += [*_model(script), *record]
     resumes = bool(plan.save.checkpoints)
     # With nothing to resume from, what an unfinished run has left must not pass for this one's.
-    is_dead = 'not (old["finished"] or any(out.glob("checkpoints/**/ckpt-*")))' if resumes else 'not old["finished"]'
+    is_dead = 'old == run | {"finished": False}' + ' and not any(out.glob("checkpoints/**/ckpt-*"))' * resumes
     can_restart = "args.fresh" if resumes and not plan.save.best else f"args.fresh or {is_dead}"
     last = plan.phases[-1]
     limits = {"unit": literal(last.length.unit), "length": _length(script) if resumes else None}
     fingerprint = expression("HASHES" if has_one_line_record else 'run["fingerprint"]')
-    body.append(macro("main.run_folder", moves=expression(f"old and ({can_restart})"), fingerprint=fingerprint, is_jax=script.is_jax, **limits))
+    body.append(
+        macro(
+            "main.run_folder",
+            moves=expression(f"old and ({can_restart})"),
+            fingerprint=fingerprint,
+            is_jax=script.is_jax,
+            **limits,
+        )
+    )
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
-    body += [ast.Expr(train), statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)]
+    body += [
+        ast.Expr(train),
+        statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights),
+    ]
     script.define("Main", block("def main(argv=None):", body))
 
 

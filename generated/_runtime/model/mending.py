@@ -34,6 +34,7 @@ REARRANGING_LAYERS = (
     layers.TimeDistributed,
     layers.ZeroPadding1D,
 )
+ROW_REGULARIZERS = keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2
 
 
 @functools.cache
@@ -45,17 +46,28 @@ def sums_activity_over_the_batch() -> bool:
 
 
 def make_per_example(regularizer: Any) -> None:
-    """Its class keeps its name, so that a saved model is as it would have been."""
-    kind = type(regularizer)
+    """Its class keeps its name, so that a saved model is as it would have been.
+
+    Keras's L1 and L2 give each row's part, so that padding can be left out of the sum.
+    """
+    kind, sums = type(regularizer), sums_activity_over_the_batch()
+    by_rows = kind in ROW_REGULARIZERS
 
     def mean_penalty(self: Any, outputs: Tensor) -> Tensor:
-        penalty = kind.__call__(self, outputs)
-        return penalty / keras.ops.cast(keras.ops.shape(outputs)[0], penalty.dtype)
+        count = keras.ops.shape(outputs)[0]
+        if by_rows:
+            rows = keras.ops.reshape(outputs, (count, -1))
+            l1, l2 = (float(getattr(self, name, 0)) for name in ("l1", "l2"))
+            penalty = keras.ops.sum(l1 * keras.ops.abs(rows) + l2 * rows * rows, 1)
+        else:
+            penalty = kind.__call__(self, outputs)
+        return penalty / keras.ops.cast(count, penalty.dtype) if sums else penalty
 
-    if not hasattr(kind, "is_per_example"):
+    if (by_rows or sums) and not hasattr(kind, "is_per_example"):
         members = {
             "__call__": mean_penalty,
-            "__module__": kind.__module__,
+            # Keras loads its own classes only from their public module.
+            "__module__": kind.__module__.replace(".src.regularizers", ""),
             "is_per_example": True,
         }
         regularizer.__class__ = type(kind.__name__, (kind,), members)
@@ -111,10 +123,7 @@ def mend(model: keras.Model, blank_inputs: Any, backend: Backend) -> None:
         )
         if isinstance(layer, layers.RNN | layers.Bidirectional):
             layer.supports_masking = True  # Keras 3.16's do not hand a mask on
-        if (
-            isinstance(layer.activity_regularizer, keras.Regularizer)
-            and sums_activity_over_the_batch()
-        ):
+        if isinstance(layer.activity_regularizer, keras.Regularizer):
             make_per_example(layer.activity_regularizer)
         scale_each_clip_alone(layer)
         confine_training_flags(layer)

@@ -80,8 +80,12 @@ def with_penalties(
     """Added to each example's loss, a penalty counts once on any number of replicas."""
     if not penalties:
         return losses
-    total = 0
-    for penalty in penalties:
-        total += keras.ops.sum(keras.ops.cast(penalty, "float32"))
+    total = keras.ops.zeros(())
+    for penalty in (keras.ops.cast(penalty, "float32") for penalty in penalties):
+        if batch.weights is not None and tuple(penalty.shape) == tuple(losses.shape):
+            # Each row's part goes to that row, so that padding adds none.
+            losses += penalty * keras.ops.cast(keras.ops.shape(penalty)[0], "float32")
+        else:
+            total += keras.ops.sum(penalty)
     # In a short batch, the replicas' own activity penalties would count unequally.
     return losses + (total if batch.weights is None else backend.mean(total))
