@@ -11,6 +11,7 @@ ROWS = {
     "processes": ("start_up", "scaling", "whole_job"),
     "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
     "pipelines": ("augmentation", "photos"),
+    "plain": ("plain_epoch", "plain_pipeline"),
     "tables": ("table_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }

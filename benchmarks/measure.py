@@ -57,9 +57,9 @@ def process(*command: Any) -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def built(name: str, text: str) -> Path:
+def built(name: str, text: str, runtime: str = "copy") -> Path:
     """The path of train.py, built in the current folder."""
-    write_files(Path(name), tpugen.build(f"{name}.tpuspec", text=text, runtime="copy"))
+    write_files(Path(name), tpugen.build(f"{name}.tpuspec", text=text, runtime=runtime))
     return Path(name, "train.py").absolute()
 
 

@@ -20,7 +20,7 @@ from .measure import built, example, interleaved, report, require_alike, seconds
 from .photo_folders import photo_spec, write_photos
 
 
-def _drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
+def drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
     """Inside a graph, as a training step takes them."""
     iterator = iter(batches)
 
@@ -35,7 +35,7 @@ def _drained(batches: tf.data.Dataset, count: int) -> Callable[[], float]:
     return lambda: seconds(drain)
 
 
-def _brightness(batches: Iterable[Any]) -> float:
+def mean_brightness(batches: Iterable[Any]) -> float:
     return float(np.mean([np.asarray(each[0])[:, ::4, ::4].mean() for each in batches]))
 
 
@@ -50,8 +50,8 @@ def augmentation() -> None:
     for name, changes in (("tpugen", ""), ("no augmentation", "augment { }")):
         script = load(built("input", example("cifar", f"dataset {{ validation = none }}; {changes}")))
         pipelines[name] = _training_batches(script, by_hand.BATCH, script.augment if name == "tpugen" else None)
-    require_alike([_brightness(each.take(78)) for each in pipelines.values()], 0.02)
-    timers = {name: _drained(each, 400) for name, each in pipelines.items()}
+    require_alike([mean_brightness(each.take(78)) for each in pipelines.values()], 0.02)
+    timers = {name: drained(each, 400) for name, each in pipelines.items()}
     pairs = [("(a)", "tpugen"), ("(b)", "tpugen"), ("(a)", "no augmentation")]
     report("CIFAR flip, pad and crop, 400 batches", interleaved(timers, 7), pairs)
 
@@ -71,7 +71,7 @@ def _photos(size: tuple[int, int], count: int) -> None:
     def first_pass(loader: Callable[[], tf.data.Dataset]) -> float:
         began = time.perf_counter()
         iterator = iter(loader())
-        brightness.append(_brightness(itertools.islice(iterator, count // 32)))
+        brightness.append(mean_brightness(itertools.islice(iterator, count // 32)))
         return time.perf_counter() - began
 
     loaders = {"`image_dataset_from_directory`": keras_own, "tpugen": ours}

@@ -18,7 +18,7 @@ def start_up() -> None:
     commands = {
         "check": (TPUGEN, "check", spec),
         "importing lark and click": (sys.executable, "-c", "import lark, click"),
-        "build": (TPUGEN, "build", spec),
+        "build": (TPUGEN, "build", spec, "--runtime", "copy"),
         "importing those, jinja2 and black": (sys.executable, "-c", "import lark, click, jinja2, black"),
     }
     found = interleaved({name: _timer(*each) for name, each in commands.items()}, 15)
@@ -39,7 +39,7 @@ def scaling() -> None:
         "20 specs": "many2000",
         "2 specs": "many200",
     }
-    found = interleaved({name: _timer(TPUGEN, "build", each) for name, each in paths.items()}, 3)
+    found = interleaved({name: _timer(TPUGEN, "build", each, "--runtime", "copy") for name, each in paths.items()}, 3)
     report("`build`, whole process", found, [("2,000 layers", "200 layers"), ("20 specs", "2 specs")])
 
 

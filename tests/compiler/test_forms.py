@@ -77,7 +77,7 @@ def test_the_command_copies_by_default_and_the_function_gives_flat_names(cli):
 
 
 def test_an_unknown_form_is_named(cli):
-    with pytest.raises(ValueError, match="one of copy, shared, inline, not 'link'"):
+    with pytest.raises(ValueError, match="one of copy, shared, inline, none, not 'link'"):
         tpugen.build(text=spec(), runtime="link")
     Path("pyproject.toml").write_text('[tool.tpugen]\nruntime = "link"\n')
     assert "runtime must be one of" in cli("build", status=2)
@@ -179,7 +179,7 @@ def test_the_runtime_s_modules_can_share_one_namespace():
             assert same == meaning or (not same.member and same.package == meaning.package), (module.name, name)
         inner = [node for top in ast.parse(module.text).body for node in ast.walk(top) if node is not top]
         assert not any(isinstance(node, ast.ImportFrom) for node in inner), "only the top's imports are followed"
-    for path in ROOT.glob("generated/[a-z]*/*.py"):
+    for path in (path for record in ROOT.glob("generated/*/spec.json") for path in record.parent.glob("*.py")):
         assert not defined_by(ast.parse(path.read_text()).body) & meanings.keys(), path
 
 

@@ -5,6 +5,15 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
+
+from tests.scripts.project import BACKEND
+
+
+def each_loop(test):
+    """On each backend, those that it has."""
+    loops = ["fit", "custom"] if BACKEND == "tensorflow" else ["fit"]
+    return pytest.mark.both_backends(pytest.mark.parametrize("loop", loops)(test))
 
 
 @contextlib.contextmanager
@@ -12,11 +21,11 @@ def dying_at_row(number):
     """The script dies just before it writes that row of its history, and so before that row's checkpoint."""
     write, rows = Path.write_text, []
 
-    def write_or_die(path, text):
+    def write_or_die(path, text, **options):
         rows.extend([text] * (path.name == "history.json"))
         if len(rows) == number:
             raise InterruptedError
-        return write(path, text)
+        return write(path, text, **options)
 
     with mock.patch.object(Path, "write_text", write_or_die), contextlib.suppress(InterruptedError):
         yield

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import linecache
 import subprocess
 import sys
 from functools import cached_property
@@ -54,6 +55,7 @@ class Project:
         self.folder, self.run = Path("generated", name).absolute(), Path("runs", name)
         files = tpugen.build(f"{name}.tpuspec", runtime=runtime)
         write_files(self.folder, files)
+        linecache.clearcache()  # or AutoGraph would read an earlier script of this name
         for file in files:
             sys.modules.pop(file.removesuffix(".py"), None)
 

@@ -11,21 +11,9 @@ from unittest import mock
 import pytest
 
 from tests.scripts.project import BACKEND, tf
+from tests.scripts.tpu import pretend_tpu, replica_counts
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.backend.hardware import has_tpu_chips
-
-
-def pretend_tpu():
-    """Enough for the real TPUStrategy to be built and traced, though not run."""
-
-    class PretendTpu(tf.distribute.cluster_resolver.TPUClusterResolver):
-        def get_tpu_system_metadata(self):
-            devices = [mock.Mock() for _ in range(8)]
-            for core, device in enumerate(devices):
-                device.name = f"/job:localhost/replica:0/task:0/device:TPU:{core}"
-            return tf.tpu.experimental.TPUSystemMetadata(8, 1, 8, None, devices)
-
-    return PretendTpu("local")
 
 
 @pytest.mark.parametrize("loop", ["fit", "custom"])
@@ -54,9 +42,7 @@ def test_both_loops_trace_under_the_real_tpu_strategy(project, loop):
     finally:
         tf.config.set_soft_device_placement(was_soft)
     assert len(graphs) == 3  # training, averaging statistics, and validation
-    for graph in graphs:
-        nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
-        assert [node.attr["num_replicas"].i for node in nodes if node.op == "TPUReplicateMetadata"] == [8]
+    assert all(replica_counts(graph) == [8] for graph in graphs)
 
 
 @pytest.mark.both_backends

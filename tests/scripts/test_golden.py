@@ -1,7 +1,6 @@
 """The six example specs compute what the source examples computed."""
 
 import contextlib
-import json
 import math
 
 import keras
@@ -9,62 +8,8 @@ import numpy as np
 import pytest
 
 import tpugen
+from tests.scripts.golden import EXAMPLES, fix_weights, golden, shares_of_tolerance, synthesize, variant
 from tests.scripts.project import BACKEND
-from tests.specs import ROOT
-from tpugen.templates.runtime.keras_private import all_layers
-
-# spec: (golden file, dataset, steps in a full epoch, what the variant changes)
-EXAMPLES = {
-    "mnist_mlp": ("mlp_cpu", "mnist", 469, ""),
-    "mnist_mlp_tpu": ("mlp_cpu", "mnist", 469, ""),
-    "mnist_convnet": ("mnist_cnn", "mnist", 469, ""),
-    "mnist_checkpoints": ("checkpoint_cnn", "mnist", 1200, 'validation = builtin("mnist", split="test")'),
-    "cifar": ("cifar_cnn10", "cifar10", 390, "batch = 16"),
-    "cifar_efficientnet": ("efficientnet", "cifar10", 1563, ""),
-}
-
-
-def golden(name):
-    return json.loads((ROOT / f"tests/golden/{EXAMPLES[name][0]}.json").read_text())
-
-
-def variant(name, extra=""):
-    untrained = "let pretrained = none" if name == "cifar_efficientnet" else ""
-    return f"""extends "{ROOT}/specs/{name}.tpuspec"
-        {untrained}
-        dataset {{
-          shuffle = false
-          {EXAMPLES[name][3]}
-        }}
-        augment {{ }}
-        save {{ best = none }}
-        log {{ every = 1 step }}
-        {extra}"""
-
-
-def synthesize(path, trajectory):
-    shape, cut = trajectory["image_shape"], trajectory["n_train"]
-    count, random = cut + trajectory["n_test"], np.random.RandomState(2019)
-    patterns = random.randint(0, 256, (10, *shape))
-    y = random.randint(0, 10, count).astype("uint8")
-    x = ((patterns[y] + random.randint(0, 256, (count, *shape))) // 2).astype("uint8")
-    assert x[:cut].sum() == trajectory["x_train_sum"]
-    assert y[:8].tolist() == trajectory["y_train_first"]
-    y = y.reshape(-1, 1) if len(shape) == 3 else y
-    np.savez(path, x_train=x[:cut], y_train=y[:cut], x_test=x[cut:], y_test=y[cut:])
-
-
-def fix_weights(model, trajectory):
-    kernels = [each for each in model.trainable_weights if each.ndim > 1]
-    assert [list(each.shape) for each in kernels] == trajectory["kernel_shapes"]
-    for seed, kernel in enumerate(kernels):
-        draws = np.random.RandomState(seed).standard_normal(kernel.shape)
-        kernel.assign(np.float32(draws / math.sqrt(math.prod(kernel.shape[:-1]))))
-    assert kernels[0].numpy().ravel()[:3] == pytest.approx(trajectory["first_kernel_head"])
-    for layer in all_layers(model):
-        if isinstance(layer, keras.layers.Dropout):
-            layer.rate = 0
-    return model
 
 
 @pytest.fixture
@@ -75,7 +20,7 @@ def follow(project, tmp_path, monkeypatch):
         trajectory = golden(name)["trajectory"]
         synthesize(f"{EXAMPLES[name][1]}.npz", trajectory)
         monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))
-        job = project(variant(name, extra))
+        job = project(variant(name, f"log {{ every = 1 step }}\n{extra}"))
         wanted = trajectory["step_loss"]
 
         def stop_after_the_golden_steps(run):
@@ -89,12 +34,7 @@ def follow(project, tmp_path, monkeypatch):
                 on_period_begin=stop_after_the_golden_steps,
             )
         history = job.json("history")
-        if "test_batch_loss" in trajectory:  # that example averages batches, not examples
-            last = np.average(trajectory["test_batch_loss"][-1], weights=[128, 16])
-        else:
-            last = trajectory.get("final_test_loss") or trajectory["per_epoch"]["test_loss"][-1]
-        errors = np.abs(np.divide([*history["loss"], history["val_loss"][-1]], [*wanted, last]) - 1)
-        return errors / [*trajectory["rtol"]["step_loss"], trajectory["rtol"]["test_loss"]]
+        return shares_of_tolerance(trajectory, history["loss"], history["val_loss"][-1])
 
     return run
 
@@ -132,7 +72,7 @@ def setting(layer, key):
 def test_layers_optimizer_and_rates_are_the_examples(project, name):
     """This also covers dropout rates, initializers and BatchNorm's momentum."""
     wanted, epoch, job = golden(name), EXAMPLES[name][2], project(variant(name))
-    [loop] = job.loops(examples=epoch * tpugen.check("job.tpuspec").plan.dataset.batch.size.value)
+    [loop] = job.loops(examples=epoch * tpugen.check("job.tpuspec", runtime="copy").plan.dataset.batch.size.value)
     script, model = job.script, loop.model
     x, layers = keras.Input(script.SHAPE), []
     for layer in model.layers:

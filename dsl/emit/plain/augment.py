@@ -1,6 +1,7 @@
 """The function `augment`, which changes a whole batch of raw images."""
 
 import ast
+from itertools import pairwise
 
 from ...plan.settings import Augmentation
 from ..code import assign, comments, expression, literal, statement
@@ -27,7 +28,7 @@ class _Body:
         self._seeds = iter([of_step] if count == 1 else [expression(f"seeds[{at}]") for at in range(count)])
         split = expression(f"{'jax' if script.is_jax else 'tf'}.random.split(seed, {count})", seed=of_step)
         self.lines: list[Line] = [assign("seeds", split)] if count > 1 else []
-        are_floats = False
+        are_floats, self._has_padded_places = False, False
         for operation in self._field.augment:
             if not are_floats and (operation.effect != "moves" or self._fills_with_mean(operation)):
                 self.lines.append(statement('x = ops.cast(x, "float32")'))
@@ -53,8 +54,14 @@ class _Body:
 
     def _pad(self, operation: Augmentation, pixels: ast.expr) -> Line:
         arguments, is_jax = dict(operation.arguments), self._script.is_jax
+        (height, width), mode = self._sides, arguments["mode"].value
         self._sides = tuple(side + 2 * arguments["pixels"].value for side in self._sides)
-        mode = arguments["mode"].value
+        is_cropped = any(
+            one is operation and next_.name == "random_crop" for one, next_ in pairwise(self._field.augment)
+        )
+        if is_cropped and height == width and mode != "constant" and not is_jax:
+            self._has_padded_places = True
+            return macro("augment.pad_places", side=literal(height), pixels=pixels, mode=literal(mode.upper()))
         padding = f"{'jnp' if is_jax else 'tf'}.pad(x, [[0, 0], [n, n], [n, n], [0, 0]], mode)"
         parts = {"n": pixels, "mode": literal(mode if is_jax else mode.upper())}
         if self._fills_with_mean(operation):
@@ -74,7 +81,9 @@ class _Body:
         else:
             draws = f'tf.random.stateless_uniform([2, {count}, 1], seed, 0, {down * across}, "int32")'
             pattern = f"{draws} % [[[{down}]], [[{across}]]]"
-        return macro("augment.crop", starts=expression(pattern, seed=next(self._seeds)), is_jax=is_jax, **given)
+        by_places, self._has_padded_places = self._has_padded_places, False
+        starts = expression(pattern, seed=next(self._seeds))
+        return macro("augment.crop", starts=starts, is_jax=is_jax, by_places=by_places, **given)
 
     def _operation(self, operation: Augmentation) -> list[Line]:
         script, arguments = self._script, dict(operation.arguments)

@@ -73,8 +73,10 @@ class PhaseWriter:
         made = self.phase.optimizer.expr
         assert isinstance(made, e.KerasCall)
         is_whole = isinstance(self.phase.learning_rate.value, int)  # which Keras refuses
-        rate = call("float", self.rate) if is_whole else self.rate
-        named = {"learning_rate": expression(f"lambda: {self.rate_at}(optimizer.iterations)") if self.by_step else rate}
+        rate: ast.expr = call("float", self.rate) if is_whole else self.rate
+        if self.phase.schedule:
+            rate = expression(f"lambda: {self.rate_at}(optimizer.iterations)" if self.by_step else f"{self.rate_at}(0)")
+        named: dict[str, ast.expr] = {"learning_rate": rate}
         for name, value in made.arguments.named:
             named.setdefault(name, self.script.print(value))
             if self.clips and name in _CLIPPING and self.phase.optimizer.value.get(name):

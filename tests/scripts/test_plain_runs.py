@@ -1,0 +1,208 @@
+"""A plain script's run folder: resuming, and what is never written over."""
+
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+from packaging.version import Version
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import tpugen
+from tests.scripts.plain import dying_at_row, each_loop, stored_weights
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, save_arrays
+from tests.specs import RELEASES, ROOT, spec
+
+EACH_EPOCH = "checkpoints = every(1 epoch)"
+
+
+@pytest.fixture
+def plain(project):
+    def build(train="length = 2 epochs", top="", **more):
+        return project(spec(top, **{"dataset": ARRAYS, "train": train} | more), runtime="none")
+
+    save_arrays()
+    return build
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def refusal(capsys, action, *flags):
+    with pytest.raises(SystemExit) as stop:
+        action(*flags)
+    assert stop.value.code
+    return f"{stop.value} {capsys.readouterr().err}"
+
+
+@each_loop
+@pytest.mark.parametrize("replicas", [1, 4])
+def test_a_resumed_run_has_its_optimizer_schedule_and_batches(plain, loop, replicas):
+    train = f'loop = "{loop}"; length = 4 epochs; optimizer = Adam(0.01); schedule = cosine(warmup=3 steps)'
+    # On several replicas Keras's `fit` starts the data twice, so a resumed run shuffles in another way.
+    dataset = ARRAYS + "; shuffle = false" * (loop == "fit" and replicas > 1 and BACKEND == "tensorflow")
+    job = plain(train, dataset=dataset, augment="random_flip()", save=EACH_EPOCH).train("--replicas", replicas)
+    with dying_at_row(3):
+        job.train("--replicas", replicas, "--out", "broken")
+    assert len(job.json("history", "broken")["loss"]) == 2
+    job.train("--replicas", replicas, "--out", "broken")
+    assert job.json("history", "broken") == job.json("history")
+    assert_weights(stored_weights(job, run="broken"), stored_weights(job))
+
+
+@each_loop
+def test_after_a_restart_no_worse_epoch_replaces_the_best_and_the_best_is_what_is_scored(plain, loop):
+    """The highest training loss is the first epoch's."""
+    save = f'{EACH_EPOCH}; best = highest("loss")'
+    job = plain(f'loop = "{loop}"; length = 4 epochs; optimizer = SGD(0.01)', save=save)
+    with dying_at_row(3):
+        job.train()
+    history = job.train().infer().json("history")
+    assert history["loss"] == sorted(history["loss"], reverse=True)
+    assert job.json("report")["loss"] == pytest.approx(history["val_loss"][0], rel=1e-5) != history["val_loss"][-1]
+
+
+@each_loop
+def test_a_finished_run_can_be_lengthened(plain, loop):
+    whole = plain(f'loop = "{loop}"; length = 3 epochs', save=EACH_EPOCH).train("--out", "whole")
+    plain(f'loop = "{loop}"; length = 1 epoch', save=EACH_EPOCH).train()
+    longer = plain(f'loop = "{loop}"; length = 3 epochs', save=EACH_EPOCH).train()
+    assert_weights(stored_weights(longer), stored_weights(whole, run="whole"))
+
+
+@pytest.mark.parametrize("save", [None, EACH_EPOCH])
+def test_a_finished_run_is_not_trained_over(plain, capsys, save):
+    job = plain(top="param rate = 0.01", train="length = 1 epoch; optimizer = SGD(rate)", save=save).train()
+    before = contents("runs")
+    job.train()
+    assert "is finished" in capsys.readouterr().out
+    assert "--fresh" in refusal(capsys, job.train, "--rate", 0.02)
+    job.train("--smoke")
+    assert contents("runs") == before
+    job.train("--fresh", "--rate", 1e-9, "--init-from", job.run / "model.keras")
+    [old] = Path("runs").glob("job.old-*")
+    assert list(contents(old).values()) == list(before.values())
+    assert_weights(job.weights(), job.weights(old), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": 'Flatten(); Dense(classes, activation="softmax")'},
+        {"train": "length = 2 epochs; optimizer = Adam(0.5)"},
+        {"dataset": ARRAYS.replace("255", "128")},
+        {"dataset": ARRAYS.replace("16", "8")},
+        {"augment": "random_flip()"},
+        {"top": "seed = 1"},
+        {},
+    ],
+    ids=lambda change: next(iter(change), "data"),
+)
+def test_a_checkpoint_of_other_settings_or_data_is_refused(plain, capsys, change):
+    with dying_at_row(2):
+        plain(save=EACH_EPOCH).train()
+    before = contents("runs")
+    if not change:
+        save_arrays(count=99)
+    assert "another run's" in refusal(capsys, plain(save=EACH_EPOCH, **change).train)
+    assert contents("runs") == before
+
+
+def test_a_run_that_died_with_no_checkpoint_is_moved_aside_by_its_own_command_only(plain, capsys):
+    job = plain('loop = "custom"; length = 2 epochs; optimizer = SGD(rate)', "param rate = 0.01")
+    with dying_at_row(2):
+        job.train()
+    assert "no finished run" in refusal(capsys, job.infer)
+    assert "not empty" in refusal(capsys, job.train, "--rate", 0.02)  # for all it knows, that one is still going
+    job.train().infer()
+    assert len(job.json("history", *Path("runs").glob("job.old-*"))["loss"]) == 1
+
+
+@pytest.mark.parametrize("save", [None, EACH_EPOCH])
+def test_out_is_a_local_folder_of_the_run_s_own(plain, capsys, save):
+    job = plain(save=save)
+    assert "is a URL" in refusal(capsys, job.train, "--out", "memory://bucket/run") and not list(Path().glob("memory*"))
+    assert "--fresh" in refusal(capsys, job.train, "--out", "generated", "--fresh")
+    assert (job.folder / "train.py").exists()
+
+
+@each_loop
+def test_a_loss_that_is_not_finite_stops_the_run(plain, loop):
+    model = "Flatten(); Dense(8); Dense(8); Dense(classes)"
+    for save in (None, EACH_EPOCH):
+        job = plain(f'loop = "{loop}"; length = 3 epochs; optimizer = SGD(1e30)', model=model, save=save)
+        with pytest.raises((SystemExit, RuntimeError), match=r"not finite|NaN"):
+            job.train("--fresh")
+        assert not job.json("run")["finished"] and [path.name for path in contents(job.run)] == ["run.json"]
+
+
+def test_infer_refuses_another_model_s_run_and_replaces_only_predictions(plain, capsys):
+    job = plain().train()
+    Path("notes.csv").write_text("mine")
+    assert "not replaced" in refusal(capsys, job.infer, "--output", "notes.csv")
+    assert Path("notes.csv").read_text() == "mine"
+    job.infer("--output", "ours.csv").infer("--output", "ours.csv")
+    assert "other preprocessing" in refusal(capsys, plain(dataset=ARRAYS.replace("255", "128")).infer)
+
+
+def test_compare_reads_plain_runs_beside_the_runtime_s(project, cli):
+    text = spec(train='length = 2 epochs; metrics = ["accuracy"]')
+    jobs = [project(text, form, runtime=form).train().infer() for form in ("none", "copy")]
+    table = cli("compare", *(job.run for job in jobs))
+    assert all(f"{job.json('report')['accuracy']:.4g}" in table for job in jobs)
+
+
+def test_a_released_run_is_scored_and_its_checkpoints_are_left_to_the_runtime(project, capsys):
+    stored = RELEASES[0]
+    for name in ("stopped", "finished"):
+        shutil.copytree(stored / name, name)
+    job = project('runtime = "none"\n' + (stored / "job.tpuspec").read_text(), runtime=None)
+    if Version(keras.__version__) >= Version(job.json("run", "finished")["versions"]["keras"]):  # which can read it
+        report = job.infer("--run", "finished").json("report", "finished")
+        assert report == pytest.approx(job.json("report", stored / "finished"), rel=1e-4)
+    flags = ("--out", "stopped", "--rate", 0.02, "--device", "cpu", "--replicas", 1)
+    assert "--runtime copy" in refusal(capsys, job.train, *flags)
+    project(Path("job.tpuspec").read_text(), runtime="copy").train(*flags)
+    assert "Resuming from step 43." in capsys.readouterr().out
+
+
+@pytest.mark.ci_takes(2)
+@pytest.mark.parametrize("name", ["mnist_mlp", "mnist_convnet", "mnist_checkpoints", "mnist_mlp_tpu", "cifar"])
+def test_the_six_score_what_their_released_specs_trained(project, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))
+    save_arrays("mnist.npz", 128, (28, 28), 10)
+    save_arrays("cifar10.npz", 128, (32, 32, 3), 10)
+    short = "train { length = 1 step }"
+    old = project(f'extends "{RELEASES[1]}/examples/{name}.tpuspec"\n{short}')
+    wanted = old.train("--device", "cpu").infer("--device", "cpu").json("report")
+    (old.run / "report.json").unlink()
+    new = project(f'extends "{ROOT}/specs/{name}.tpuspec"\n{short}', runtime=None)
+    assert new.infer().json("report") == pytest.approx(wanted, rel=1e-5)
+
+
+@pytest.mark.parametrize("loop", ["fit", "custom"])
+def test_tensorboard_gets_each_step_once_and_pictures_are_drawn(plain, loop):
+    log = "tensorboard = every(1 step, images=3); preview = true; curves = true"
+    job = plain(f'loop = "{loop}"; length = 2 epochs', log=log).train()
+    events = EventAccumulator(str(job.run / "tensorboard"), {"tensors": 0}).Reload()
+    assert [each.step for each in events.Tensors("loss")] == list(range(1, 13))
+    assert [each.step for each in events.Tensors("val_loss")] == [6, 12]
+    assert len(events.Tensors("input")[0].tensor_proto.string_val) == 2 + 3
+    assert (job.run / "preview.png").exists() and (job.run / "curves.png").exists()
+
+
+@pytest.mark.both_backends
+@pytest.mark.full_on_jax
+def test_a_notebook_runs_from_top_to_bottom(tmp_path):
+    text = spec('runtime = "none"; param rate = 0.01', train="length = 2 epochs; optimizer = Adam(rate)")
+    files = tpugen.build(text=on_backend(text, BACKEND), notebook=True)
+    notebook = nbformat.reads(files["train.ipynb"], 4)
+    nbformat.validate(notebook)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    [history] = tmp_path.glob("runs/*/history.json")
+    assert np.diff(json.loads(history.read_text())["loss"]) < 0
