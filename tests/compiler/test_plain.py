@@ -42,10 +42,10 @@ def test_each_source_example_is_three_short_files_of_public_names(name):
 @pytest.mark.parametrize(
     ("name", "parts"),
     [
-        ("cifar", "TPUStrategy flip_left_right tf.pad load_data Conv2D .shuffle .batch SGD .compile Scheduler .fit"),
-        ("cifar_efficientnet", "TPUStrategy load_data EfficientNetB0 ModelCheckpoint np.cos .compile .fit savefig"),
-        ("mnist_convnet", "TPUClusterResolver initialize_tpu_system load_data Sequential .compile .fit"),
-        ("mnist_mlp", "load_data Dense .shuffle GradientTape average_loss distribute_dataset strategy.run model.h5"),
+        ("cifar", "TPUStrategy flip_left_right tf.pad Conv2D load_data .shuffle .batch SGD .compile Scheduler .fit"),
+        ("cifar_efficientnet", "TPUStrategy EfficientNetB0 load_data ModelCheckpoint np.cos .compile .fit savefig"),
+        ("mnist_convnet", "TPUClusterResolver initialize_tpu_system Sequential load_data .compile .fit"),
+        ("mnist_mlp", "Dense load_data .shuffle GradientTape average_loss distribute_dataset strategy.run model.h5"),
         ("mnist_checkpoints", "keras.Model load_data GradientTape CheckpointManager summary.scalar manager.save"),
     ],
 )

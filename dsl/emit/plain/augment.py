@@ -99,7 +99,7 @@ class _Body:
         if operation.effect == "colours":
             top = self._field.brightest
             given["top"] = literal(top) if top else expression('learned["brightest"]')
-        script.define("Data", macro("augment.uniform", is_jax=script.is_jax))
+        script.define("Augmentation", macro("augment.uniform", is_jax=script.is_jax))
         return [macro(f"augment.{operation.name}", seed=next(self._seeds), **given)]
 
 
@@ -112,4 +112,4 @@ def add_augment(script: PlainScript) -> None:
         lines = [statement("x = x[..., None]"), *lines, statement("x = x[..., 0]")]
     # The last line assigns to `x`.
     body = Printed("\nreturn ".join(f"\n{rendered(lines)}".rsplit("\nx = ", 1)).strip())
-    script.define("Data", block("def augment(x, step):", [body]))
+    script.define("Augmentation", block("def augment(x, step):", [body]))

@@ -15,7 +15,7 @@ from ..scopes import Piece, piece
 from ..script import Script
 
 BLANK = Printed("")
-SECTIONS = ("Settings", "Devices", "Data", "Model", "Training", "Main")
+SECTIONS = ("Settings", "Devices", "Augmentation", "Model", "Data", "Training", "Main")
 # `main` makes these. A function that uses one gets it as a parameter.
 _PASSED = ("params", "learned")
 # A macro of these files that takes no arguments is a helper, which a script gets if it names it.
@@ -23,7 +23,7 @@ _HELPERS = {
     "images": "Data",
     "labels": "Data",
     "data": "Data",
-    "augment": "Data",
+    "augment": "Augmentation",
     "layers": "Model",
     "metrics": "Training",
     "scores": "Main",
