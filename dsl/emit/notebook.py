@@ -5,7 +5,8 @@ import json
 from ..plan.plan import Plan
 from .compose import Section
 from .header import STAMP_KEY, cells_checksum
-from .requirements import NEXT_KERAS
+from .requirements import tensorflow_range
+from .versions import TENSORFLOW_FOR_TPU
 
 _SHARED_NAMES = {"google": "google.protobuf", "orbax": "orbax.checkpoint"}
 _INTRODUCTION = """\
@@ -17,21 +18,49 @@ Run all cells. To pass flags, edit the last one: `main(["--smoke"])`."""
 _INSTALL = """\
 import importlib.metadata
 import importlib.util
-import re
 import subprocess
 import sys
 
-# Only what is missing is installed, so the platform's own JAX stays.
+from packaging.requirements import Requirement
+
+# Nothing is installed if all of these are there, and in range.
 NEEDED = {needed}
-missing = []
-for module, package in NEEDED.items():
-    if not (importlib.util.find_spec(module.partition(".")[0]) and importlib.util.find_spec(module)):
-        missing.append(package)
-if importlib.util.find_spec("keras"):
-    version = tuple(map(int, re.findall(r"\\d+", importlib.metadata.version("keras"))[:2]))
-    missing += [] if {keras} <= version < {too_new} else [NEEDED["keras"]]
-if missing:
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *missing], check=True)"""
+OTHER_BUILDS = {other_builds}
+OF_ANY_VERSION = {of_any_version}
+JAX_PLUGINS = {{"libtpu": "tpu", "jax-cuda12-plugin": "cuda12", "jax-cuda13-plugin": "cuda13"}}
+
+
+def version_of(package):
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def install_what_is_needed():
+    lacking = [package for module, package in OF_ANY_VERSION.items() if not importlib.util.find_spec(module)]
+    kept, loaded = [], {{}}
+    for module, line in NEEDED.items():
+        builds = [Requirement(each) for each in [line, *OTHER_BUILDS.get(module, [])]]
+        wanted = next((each for each in builds if version_of(each.name)), builds[0])
+        version = version_of(wanted.name)
+        if module in sys.modules:
+            loaded[wanted.name] = version
+        if version and wanted.specifier.contains(version, prereleases=True):
+            # pip is told of these too, or it might move them. The platform's JAX suits its accelerator, so it stays.
+            kept.append(f"jax=={{version}}" if module == "jax" else f"{{wanted.name}}{{wanted.specifier}}")
+        else:
+            if module == "jax":  # a plugin works only with its own JAX
+                wanted.extras = {{extra for plugin, extra in JAX_PLUGINS.items() if version_of(plugin)}} or wanted.extras
+            lacking.append(str(wanted))
+    if lacking:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *lacking, *kept], check=True)
+        importlib.invalidate_caches()
+    if stale := [package for package, version in loaded.items() if version_of(package) != version]:
+        raise RuntimeError(f"Restart the kernel and run all cells again: it has loaded another {{', '.join(stale)}}.")
+
+
+install_what_is_needed()"""
 
 
 def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
@@ -39,15 +68,32 @@ def _cell(name: str, text: str, kind: str = "code") -> dict[str, object]:
     return cell | ({"execution_count": None, "outputs": []} if kind == "code" else {})
 
 
-def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
-    if plan.strategy.backend == "jax" and "tensorflow" in needed:
-        # The full package would bring libraries that JAX has too.
-        needed = needed | {"tensorflow": "tensorflow-cpu>=2.19"}
+def _install(plan: Plan, needed: dict[str, str]) -> str:
+    other_builds = {}
+    # KerasHub takes no build but the full one.
+    if "tensorflow" in needed and "keras_hub" not in needed:
+        full, for_cpu = (package + tensorflow_range(plan) for package in ("tensorflow", "tensorflow-cpu"))
+        # The builds share their files, so one must not be installed over another.
+        builds = [full, for_cpu]
+        if plan.strategy.backend == "jax":
+            # The full package would bring libraries that JAX has too.
+            needed = needed | {"tensorflow": for_cpu}
+        else:
+            builds.append(TENSORFLOW_FOR_TPU)
+        other_builds["tensorflow"] = [each for each in builds if each != needed["tensorflow"]]
     # Many packages put their modules under these two names.
     needed = {_SHARED_NAMES.get(module, module): package for module, package in needed.items()}
-    oldest, too_new = ((3, 15), (3, 16)) if "keras_hub" in needed else (plan.min_keras, (NEXT_KERAS, 0))
-    install = _INSTALL.format(needed=json.dumps(needed, indent=4), keras=oldest, too_new=too_new)
-    cells = [_cell("install", install), _cell("introduction", _INTRODUCTION, "markdown")]
+    # What only a user's own code imports has no range, and its package may have another name than we guess.
+    limited = {module: line for module, line in needed.items() if "<" in line or "==" in line}
+    return _INSTALL.format(
+        needed=json.dumps(limited, indent=4),
+        other_builds=json.dumps(other_builds),
+        of_any_version=json.dumps({module: line for module, line in needed.items() if module not in limited}),
+    )
+
+
+def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
+    cells = [_cell("install", _install(plan, needed)), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [
         _cell(f"file-{index}", f"%%writefile {module.name}.py\n{module.text}")
         for index, module in enumerate(plan.user_modules)

@@ -78,7 +78,7 @@ def test_a_model_outside_the_catalog_has_the_shape_that_is_stated():
 
 def test_scripts_name_versions_that_work_together_and_infer_downloads_no_weights():
     files = tpugen.build(ROOT / "specs/questions_minilm.tpuspec", runtime="copy")
-    assert {"keras==3.15.*", "keras-hub==0.32.*", "safetensors"} < set(files["requirements.txt"].split())
+    assert {"keras==3.15.*", "keras-hub==0.32.*", "safetensors<0.9"} < set(files["requirements.txt"].split())
     assert "weights=False" in files["infer.py"] and "weights=False" not in files["train.py"]
 
 

@@ -242,17 +242,25 @@ def test_a_long_chain_of_constants_is_no_deep_recursion():
 
 def test_what_keras_lacked_raises_the_requirement():
     text = spec(model="MultiHeadAttention(2, 4, sliding_window=3)(x, x); Flatten(); Dense(classes)")
-    assert "keras>=3.15,<4\n" in tpugen.build(text=text)["requirements.txt"]
+    assert "keras>=3.15,<3.17\n" in tpugen.build(text=text)["requirements.txt"]
     needed = tpugen.build(text=spec(dataset=DIGITS, log="tensorboard = every(1 step)"))[
         "requirements.txt"
     ].splitlines()[3:]
-    assert needed == ["h5py", "keras>=3.13,<4", "numpy", "pandas", "scikit-learn", "tensorboard", "tensorflow>=2.19"]
+    assert needed == [
+        "h5py<4",
+        "keras>=3.13,<3.17",
+        "numpy<2.6",
+        "pandas<4",
+        "scikit-learn<2",
+        "tensorboard<2.23",
+        "tensorflow>=2.19,<2.23",
+    ]
 
 
 @pytest.mark.parametrize("name", ["GroupQueryAttention", "GroupedQueryAttention"])
 def test_a_renamed_layer_needs_no_newer_keras(name):
     files = tpugen.build(text=spec(model=f"{name}(4, 2, 1)(x, x); Flatten(); Dense(classes)"))
-    assert "keras>=3.13,<4\n" in files["requirements.txt"] and "layers.GroupQueryAttention(4" in files["train.py"]
+    assert "keras>=3.13,<3.17\n" in files["requirements.txt"] and "layers.GroupQueryAttention(4" in files["train.py"]
 
 
 def test_the_stored_parser_tables_are_current():

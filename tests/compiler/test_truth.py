@@ -77,12 +77,12 @@ def test_verdict(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("backend", "wanted"),
-    [("tensorflow", {"tensorflow[and-cuda]>=2.19"}), ("jax", {"jax[cuda12]>=0.7.2"})],
+    [("tensorflow", {"tensorflow[and-cuda]>=2.19,<2.23"}), ("jax", {"jax[cuda12]>=0.7.2,<0.13"})],
 )
 def test_requirements_name_cuda_and_a_table_s_library(backend, wanted):
     dataset, strategy = TABLE.replace("t.csv", "t.xlsx"), f'device = "gpu"; backend = "{backend}"'
     files = tpugen.build(text=spec('task = "binary"', dataset=dataset, model="Dense(1)", strategy=strategy))
-    assert set(files["requirements.txt"].splitlines()) >= wanted | {"openpyxl"}
+    assert set(files["requirements.txt"].splitlines()) >= wanted | {"openpyxl<4"}
 
 
 def test_imported_code_counts_and_comments_do_not(tmp_path, monkeypatch):
