@@ -1,14 +1,18 @@
 """The `strategy` section, and what a device or a backend asks of the rest."""
 
+from ..catalog.hub import HUB, PRETRAINED
 from ..catalog.signatures import argument
 from ..plan.durations import global_batch, steps_per_epoch
+from ..plan.expressions import Made
 from ..plan.plan import Plan
 from ..plan.settings import Dataset, Strategy
 from . import codes
+from .report import Report
 from .settings import Settings
 from .values import show
 
 _GUIDE = "see the Cloud TPU performance guide, cloud.google.com/tpu/docs/performance-guide"
+_KERAS_FOR_HUB = (3, 15)
 
 
 def read_strategy(settings: Settings) -> Strategy:
@@ -39,9 +43,30 @@ def check_batches(data: Dataset, strategy: Strategy, dataset: Settings) -> None:
         dataset.complain(codes.BATCH, "batch", message, 'make it smaller, or set `last_batch = "keep"`')
 
 
+def _is_from_a_hub(layer: Made) -> bool:
+    """Hugging Face's, or a preset. A folder may hold a run, which needs no KerasHub."""
+    source = str(layer.get("source"))
+    return layer.path == PRETRAINED and (source.startswith(HUB) or source.isidentifier())
+
+
+def _check_hub_models(plan: Plan, report: Report) -> None:
+    """Refuses what no environment can hold together with KerasHub."""
+    node = next((node for node in plan.graph.all_nodes() if _is_from_a_hub(node.layer)), None)
+    if node is None:
+        return
+    if plan.strategy.device == "tpu" and plan.strategy.backend != "jax":
+        message = "on a TPU, a model from a hub needs JAX: TensorFlow's build for TPUs is too old for KerasHub"
+        report.add(codes.BACKEND, message, node.span, 'use `backend = "jax"`')
+    if plan.min_keras > _KERAS_FOR_HUB:
+        has, needs = ("{}.{}".format(*version) for version in (_KERAS_FOR_HUB, plan.min_keras))
+        message = f"a model from a hub needs Keras {has}, but this spec uses something that is new in {needs}"
+        report.add(codes.CONFLICT, message, node.span, f"leave out the layer, operation or argument that {has} lacks")
+
+
 def check_device(plan: Plan, strategy: Settings, save: Settings) -> None:
     chosen, report = plan.strategy, strategy.report
     is_jax = chosen.backend == "jax"
+    _check_hub_models(plan, report)
     for node in plan.graph.all_nodes():
         name = show(node.layer)
         instead = "use `augment`, which runs on the CPU, or bilinear resizing"
