@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-oldest test-jax test-hub gallery matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-install test-oldest test-jax test-hub gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/digits.tpuspec
@@ -19,6 +19,10 @@ test-fast: $(VENV)/.dev
 test-full: $(VENV)/.all
 	$(PYTEST) -rP -m full
 	KERAS_BACKEND=jax $(PYTEST) -rP tests/scripts -m "both_backends and full"
+
+# What a user gets today, with no constraints. Unless PYTHON is given, it takes the newest that it finds.
+test-install:
+	$(PYTHON) -m tests.fresh_install $(if $(filter file,$(origin PYTHON)),,$(PYTHON))
 
 # Colab's versions. The catalog, `verify` and packaging need the newest, so their tests are left out.
 OLDEST = .venv-oldest
