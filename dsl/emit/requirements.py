@@ -72,6 +72,7 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     if is_jax and plan.save.checkpoints:
         modules.add("orbax")
     if is_jax:
+        modules.add("scipy")  # Keras imports the part of JAX that needs it, and JAX 0.12 does not bring it
         text = "".join(file.text for file in plan.files)
         modules.update(library for scheme, library in _BUCKETS.items() if scheme in text)
     modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}
