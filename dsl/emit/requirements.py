@@ -5,7 +5,15 @@ from collections.abc import Iterable
 
 from ..plan.plan import Plan
 from .runtime import Import
-from .versions import KERAS_FOR_HUB, RANGES, TENSORFLOW_FOR_TPU, range_from, ranged
+from .versions import (
+    KERAS_FOR_HUB,
+    RANGES,
+    TENSORFLOW_FOR_HUB,
+    TENSORFLOW_FOR_JAX_EXPORTS,
+    TENSORFLOW_FOR_TPU,
+    range_from,
+    ranged,
+)
 
 _PACKAGES = {
     "google": "protobuf",
@@ -31,9 +39,9 @@ def _needs_hub(plan: Plan) -> bool:
 
 
 def tensorflow_range(plan: Plan) -> str:
-    # 2.19 can't hold what JAX exports, and is too old for KerasHub.
-    needs_later = (plan.strategy.backend == "jax" and plan.save.export) or _needs_hub(plan)
-    return range_from("tensorflow", "2.20") if needs_later else RANGES["tensorflow"]
+    if plan.strategy.backend == "jax" and plan.save.export:
+        return range_from("tensorflow", TENSORFLOW_FOR_JAX_EXPORTS)
+    return range_from("tensorflow", TENSORFLOW_FOR_HUB) if _needs_hub(plan) else RANGES["tensorflow"]
 
 
 def _tensorflow(plan: Plan) -> str:

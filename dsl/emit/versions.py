@@ -38,8 +38,11 @@ RANGES = {
     "optuna": ">=4,<6",
     "pygls": ">=2,<4",
 }
-# KerasHub imports on this Keras alone.
+# KerasHub imports on this Keras alone, and needs this TensorFlow or later.
 KERAS_FOR_HUB = (3, 15)
+TENSORFLOW_FOR_HUB = "2.20"
+# The oldest that reads what every JAX in range exports: 2.21 can't read 0.11.2's.
+TENSORFLOW_FOR_JAX_EXPORTS = "2.22"
 # Newer builds for TPUs abort on import; this one is for Python 3.12 and older, on Linux.
 TENSORFLOW_FOR_TPU = "tensorflow-tpu==2.19.1"
 

@@ -163,7 +163,7 @@ def test_a_tensorflow_too_old_to_export_is_named_before_training(project, monkey
     with pytest.raises(SystemExit, match=r"needs TensorFlow 2\.20 or later: pip install -U tensorflow$"):
         job.train()
     assert not (job.run / "history.json").exists()
-    assert "tensorflow>=2.20,<2.23\n" in (job.folder / "requirements.txt").read_text()
+    assert "tensorflow>=2.22,<2.23\n" in (job.folder / "requirements.txt").read_text()
 
 
 @jax_only
