@@ -6,7 +6,7 @@ PYTEST = $(BIN)/pytest -n 2
 .PHONY: demo test test-fast test-full test-install test-oldest test-jax test-hub gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
-	$(BIN)/tpugen run specs/digits.tpuspec
+	$(BIN)/tpugen run specs/demo.tpuspec
 
 # A process has one Keras backend, so JAX gets a second pass.
 test: $(VENV)/.all
@@ -70,8 +70,8 @@ gallery: $(if $(filter $(VENV),$(GALLERY_IN)),$(VENV)/.all,$(GALLERY_IN)/.instal
 	$(GALLERY_IN)/bin/pytest -n 2 -m "" tests/scripts/test_gallery.py
 
 matrix: $(VENV)/.all
-	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py
-	KERAS_BACKEND=jax $(PYTEST) -m "" tests/scripts/test_matrix.py
+	$(PYTEST) -m "" tests/compiler/test_matrix.py tests/scripts/test_matrix.py tests/scripts/test_plain_matrix.py
+	KERAS_BACKEND=jax $(PYTEST) -m "" tests/scripts/test_matrix.py tests/scripts/test_plain_matrix.py
 
 lint: $(VENV)/.all
 	$(BIN)/ruff check .

@@ -57,8 +57,7 @@ def install(python, folder, env):
 
 
 def accuracy(tpugen, example, folder, env):
-    (scratch := folder / example).mkdir()
-    shutil.copy(ROOT / f"specs/{example}.tpuspec", scratch)
+    scratch = shutil.copytree(ROOT / "specs", folder / example)
     score = float(run(tpugen, "run", f"{example}.tpuspec", cwd=scratch, env=env).rpartition("accuracy: ")[2])
     print(f"{example}: accuracy {score}", flush=True)
     return score
@@ -72,6 +71,7 @@ def main(python=None):
         folder = Path(name)
         tpugen = install(python or newest_python(), folder, env)
         assert accuracy(tpugen, "digits", folder, env) > 0.95
+        assert accuracy(tpugen, "demo", folder, env) > 0.95
         if data and Path(data, "mnist.npz").exists():
             assert accuracy(tpugen, "mnist_mlp", folder, env) >= 0.97
         else:

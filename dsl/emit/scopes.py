@@ -33,7 +33,9 @@ def defined_by(statements: Iterable[ast.stmt]) -> frozenset[str]:
 
 def piece(text: str) -> Piece:
     tables = scopes(symtable.symtable(text, "<generated>", "exec"))
-    symbols = (symbol for table in tables for symbol in table.get_symbols())
+    # From Python 3.12 on, a comprehension at the top leaves its variable there.
+    symbols = [symbol for symbol in tables[0].get_symbols() if not symbol.is_assigned()]
+    symbols += [symbol for table in tables[1:] for symbol in table.get_symbols()]
     used = {symbol.get_name() for symbol in symbols if symbol.is_global() and symbol.is_referenced()}
     defines = defined_by(ast.parse(text).body)
     return Piece(text, defines, frozenset(used - defines - {"__conditional_annotations__"}))  # Python 3.14's own

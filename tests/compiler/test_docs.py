@@ -52,7 +52,12 @@ def test_what_commands_print_and_what_scripts_hold(cli, page, tmp_path):
         if code.startswith("import tpugen"):
             exec(code)
         else:
-            assert any(code in path.read_text() for path in ROOT.glob("generated/*/train.py")), code
+            scripts = [path.read_text() for path in ROOT.glob("generated/*/train.py")]
+            assert code in "".join([*scripts, tpugen.build("specs/mnist_mlp.tpuspec", runtime="copy")["train.py"]])
+
+
+def test_the_readme_shows_the_real_spec():
+    assert saved_specs(PAGES[0])["cifar.tpuspec"] == (ROOT / "specs/cifar.tpuspec").read_text()
 
 
 def test_every_word_setting_and_flag_is_documented(cli):

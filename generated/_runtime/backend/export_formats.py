@@ -20,14 +20,20 @@ from .tensors import IS_JAX, framework
 EXPORTING = "`export`"
 
 
+def version_of(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:3]))
+
+
 def export_obstacle() -> str | None:
     """Found without importing TensorFlow, which could claim the accelerator from JAX."""
     if not is_installed("tensorflow"):
         return "`export` needs a library: pip install tensorflow-cpu"
+    # Each TensorFlow reads JAX's programs only up to some version.
+    least = (2, 22) if version_of(framework.__version__) >= (0, 11, 2) else (2, 20)
     for name in ("tensorflow", "tensorflow-cpu") if IS_JAX else ():
         for package in importlib.metadata.distributions(name=name):
-            if package.version.startswith("2.19."):
-                return f"On JAX, `export` needs TensorFlow 2.20 or later: pip install -U {name}"
+            if version_of(package.version) < least:
+                return f"With this JAX, `export` needs TensorFlow 2.22: pip install -U {name}"
     return None
 
 
