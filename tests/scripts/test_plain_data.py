@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records
 from tests.scripts.plain import each_loop, fitted_batches
-from tests.scripts.project import ARRAYS, read_rows, save_arrays
+from tests.scripts.project import ARRAYS, read_rows, save_arrays, tf
 from tests.specs import spec
 
 PIXELS = "shape = (8, 8, 3); classes = 2; rescale = 1 / 255; batch = 10"
@@ -129,6 +129,13 @@ def test_a_phone_photo_stands_upright_in_both_scripts(plain):
     job = plain(PHOTOS)
     for script in (job.script, job.infer_script):
         assert np.array_equal(script.read_image("turned.png"), x[0])
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_an_image_of_16_bits_is_refused(plain, channels):
+    photo_folder()
+    Path("photos/dog/020.png").write_bytes(tf.io.encode_png(np.full((8, 8, channels), 4000, "uint16")).numpy())
+    stops(plain(PHOTOS), "020.png: above 8 bits a channel")
 
 
 def test_a_damaged_image_is_named_before_the_first_step(plain):
