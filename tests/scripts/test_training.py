@@ -236,6 +236,17 @@ def test_exports_take_raw_input(project):
         job.script.Exports(["tflite"]).require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy())
 
 
+@needs_tensorflow
+@both
+def test_a_transposed_convolution_exports_to_tflite(project):
+    raw = save_arrays()["x_test"]
+    grows = 'Conv2DTranspose(2, 3, strides=2, padding="same"); Conv2DTranspose(2, (5, 1), strides=2, padding="same")'
+    model = f'{grows}; Reshape((32, 64)); Conv1DTranspose(2, 3, strides=2, padding="same"); Flatten(); Dense(classes)'
+    job = project(spec(dataset=ARRAYS, model=model, save='export = ["tflite"]')).train()
+    wanted = keras.ops.softmax(job.model()(raw / 255))
+    np.testing.assert_allclose(run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
+
+
 @both
 def test_profile_writes_a_trace_and_says_whether_input_is_the_limit(project, capsys):
     model = "Flatten(); Dense(2048); Dense(2048); Dense(classes)"

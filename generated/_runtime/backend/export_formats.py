@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from ..keras_private import all_layers
 from .file_systems import is_installed
 from .interface import Tensor
 from .optional import tensorflow_for
@@ -54,6 +55,38 @@ def on_the_cpu(model: keras.Model) -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(rounds)
 
 
+@contextlib.contextmanager
+def cropping(layer: keras.Layer) -> Iterator[None]:
+    """Computes a transposed convolution whole, and cuts its "same" part out."""
+    whole = layer.call
+    margins = [
+        max((size - 1) * rate + 1 - stride, 0)
+        for size, rate, stride in zip(
+            layer.kernel_size, layer.dilation_rate, layer.strides, strict=True
+        )
+    ]
+    kept = [slice(margin // 2, margin // 2 - margin or None) for margin in margins]
+    axes = [slice(None)] * (2 if layer.data_format == "channels_first" else 1)
+    layer.padding, layer.call = "valid", lambda x: whole(x)[(*axes, *kept)]
+    try:
+        yield
+    finally:
+        layer.padding = "same"
+        del layer.call
+
+
+@contextlib.contextmanager
+def as_tflite_needs(model: keras.Model) -> Iterator[None]:
+    """TFLite's converter misreads the uneven padding of JAX's transposed convolutions."""
+    kinds = (keras.layers.Conv1DTranspose, keras.layers.Conv2DTranspose)
+    with contextlib.ExitStack() as stack:
+        for layer in all_layers(model) if IS_JAX else ():
+            is_padded = isinstance(layer, kinds) and layer.padding == "same"
+            if is_padded and layer.output_padding is None:
+                stack.enter_context(cropping(layer))
+        yield
+
+
 def write_saved_model(
     folder: str,
     model: keras.Model,
@@ -76,8 +109,9 @@ def write_saved_model(
     anywhere = {"native_serialization_platforms": ("cpu", "cuda", "tpu")}
     # TFLite can't hold a seed's state, so there the variables become constants.
     options = {"is_static": True} if batch_size else {"jax2tf_kwargs": anywhere}
-    archive.add_endpoint("serve", serve, signature, **options if IS_JAX else {})
-    archive.write_out(folder, verbose=False)
+    with as_tflite_needs(model) if batch_size else contextlib.nullcontext():
+        archive.add_endpoint("serve", serve, signature, **options if IS_JAX else {})
+        archive.write_out(folder, verbose=False)
 
 
 def run_saved_model(folder: str, raw: Any) -> Any:
