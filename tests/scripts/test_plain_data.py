@@ -83,7 +83,8 @@ def test_every_held_out_example_is_scored_once_and_in_order(plain, loop, replica
 @pytest.mark.both_backends
 def test_a_split_of_sorted_data_has_each_class_and_never_leaks(plain):
     np.savez("data.npz", x_train=np.arange(100.0)[:, None], y_train=np.arange(100) // 50)
-    job = plain('source = npz("data.npz"); validation = split(0.2); shape = (1,); classes = 2; batch = 20')
+    dataset = 'source = npz("data.npz"); validation = split(0.2); shape = (1,); classes = 2; batch = 20'
+    job = plain(dataset, train="length = 3 epochs")
     batches, held_out = fitted_batches(job, 12)
     [(x, y, _)] = held_out.as_numpy_iterator() if hasattr(held_out, "as_numpy_iterator") else [held_out]
     assert np.bincount(y).tolist() == [10, 10]

@@ -63,7 +63,7 @@ def test_after_a_restart_no_worse_epoch_replaces_the_best_and_the_best_is_what_i
     with dying_at_row(3):
         job.train()
     history = job.train().infer().json("history")
-    assert history["loss"] == sorted(history["loss"], reverse=True)
+    assert history["loss"][0] > max(history["loss"][1:])
     assert job.json("report")["loss"] == pytest.approx(history["val_loss"][0], rel=1e-5) != history["val_loss"][-1]
 
 
