@@ -11,12 +11,13 @@ import shutil
 import sqlite3
 import sys
 from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 from click.testing import CliRunner
 
 import tpugen
-from tests import matrix, matrix_of_fields
+from tests import matrix, matrix_of_fields, stored_sources
 from tests.pairwise import stored_cases
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, Project
@@ -38,6 +39,8 @@ RUNS = {
     "updates": {"input": "date", "output": "array", "trained_by": "updates"},
     "jax": {"input": "one_hot", "trained_by": "objective", "backend": "jax", "replicas": 2, "sharding": "weights"},
 }
+RUNS |= {f"jax_{name}": RUNS[name] | {"backend": "jax"} for name in ("folds", "text", "masks", "series")}
+SOURCES_ON_JAX = ("parquet", "short_csv")
 SWEEP = spec(
     "let width = 2",
     model="Flatten(); Dense(width); Dense(classes)",
@@ -56,17 +59,29 @@ def write_json(name, content):
     Path(name).write_text(json.dumps(content, indent=1) + "\n")
 
 
-def store_run(name, case):
+def store_run(name, text, write_data):
     """A finished run, and one that was killed a step after a checkpoint."""
-    Path("runs", name).mkdir(parents=True)
-    with chdir(Path("runs", name)):
-        # Adam would make steps of the rounding in a bias that BatchNormalization cancels.
-        text = matrix_of_fields.text_of(case).replace("Dense(4, kernel", "Dense(4, use_bias=false, kernel")
-        write_data_for(tpugen.check(text=text).plan, 24)
+    if (folder := Path("runs", name)).exists():
+        return
+    folder.mkdir(parents=True)
+    with chdir(folder):
+        write_data()
         job = Project(text).train("--out", "finished").stop_at(3, "--out", "stopped")
-        job.infer("--run", "finished", "--input", "rows.csv")
+        job.infer("--run", "finished", "--input", *Path().glob("rows*"))
+        shutil.rmtree("unused", ignore_errors=True)
         if name != "fit":
             shutil.rmtree("generated")
+
+
+def store_runs():
+    for name, changes in RUNS.items():
+        if (PLAIN | changes)["backend"] == BACKEND:
+            # Adam would make steps of the rounding in a bias that BatchNormalization cancels.
+            text = matrix_of_fields.text_of(PLAIN | changes).replace("Dense(4, k", "Dense(4, use_bias=false, k")
+            store_run(name, text, partial(write_data_for, tpugen.check(text=text).plan, 24))
+    for name in SOURCES_ON_JAX if BACKEND == "jax" else stored_sources.SOURCES:
+        text, (write_data, _) = stored_sources.text_of(name, BACKEND), stored_sources.SOURCES[name]
+        store_run(f"jax_{name}" if BACKEND == "jax" else name, text, write_data)
 
 
 def store_compiler_output():
@@ -106,13 +121,7 @@ def store_sweep():
     with chdir("sweep"):
         Path("job.tpuspec").write_text(SWEEP)
         printed("sweep", "job.tpuspec")
-
-
-def forget_this_machine():
-    """Orbax and the sweep note where they ran, and need not know."""
-    for note in Path().rglob("commit_success.txt"):
-        note.write_text("")
-    with closing(sqlite3.connect("sweep/runs/job-sweep/study.db")) as study:
+    with closing(sqlite3.connect("sweep/runs/job-sweep/study.db")) as study:  # it notes where it ran
         study.executescript(
             """UPDATE trial_user_attributes SET value_json = '"elsewhere"' WHERE key = 'home'; VACUUM"""
         )
@@ -121,10 +130,9 @@ def forget_this_machine():
 if __name__ == "__main__":
     (folder := ROOT / "tests/released" / sys.argv[1]).mkdir(exist_ok=True)
     with chdir(folder):
-        if BACKEND == "tensorflow":
+        if BACKEND == "tensorflow" and not Path("sweep").exists():
             store_compiler_output()
             store_sweep()
-        for name, changes in RUNS.items():
-            if (PLAIN | changes)["backend"] == BACKEND:
-                store_run(name, PLAIN | changes)
-        forget_this_machine()
+        store_runs()
+        for note in Path().rglob("commit_success.txt"):  # Orbax notes where it ran
+            note.write_text("")

@@ -106,7 +106,7 @@ def test_a_later_release_s_stopped_run_ends_as_it_would_have(project, capsys, st
         for name, values in job.json("history", finished).items():
             assert job.json("history", stopped)[name] == pytest.approx(values, rel=1e-4), name
     [old] = (stored / "finished").glob("predictions*")
-    job.infer("--run", "finished", "--input", "rows.csv", "--output", new := Path(old.name))
+    job.infer("--run", "finished", "--input", *Path().glob("rows*"), "--output", new := Path(old.name))
     if old.is_dir():
         for mask in old.glob("*.png"):
             assert np.array_equal(Image.open(mask), Image.open(new / mask.name))
