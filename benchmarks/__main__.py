@@ -12,7 +12,7 @@ ROWS = {
     "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
-    "tables": ("table_reading", "table_growth"),
+    "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
 KNOWN = {row: module for module, rows in ROWS.items() for row in rows}

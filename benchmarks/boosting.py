@@ -15,7 +15,7 @@ from sklearn import compose, datasets, ensemble, impute, linear_model, metrics, 
 
 import tpugen
 from tpugen.cli import main as command_line
-from tpugen.probes.scripts import load
+from tpugen.scripts import load
 
 # Each takes the truth and the predictions: values, or the second class's probabilities. Lower is better.
 ERRORS: dict[str, Callable[[Any, Any], float]] = {

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import tpugen
-from tpugen.probes.scripts import write_files
+from tpugen.scripts import write_files
 
 ROOT = Path(__file__).parents[1]
 Outcome = tuple[list[float], float]  # each epoch's seconds, and the last one's loss

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tpugen.probes.scripts import load
+from tpugen.scripts import load
 
 from .measure import example
 

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tpugen.probes.scripts import load
-from tpugen.templates.runtime.backend.pipeline import pipeline_of
-from tpugen.templates.runtime.data.batches import TrainBatches
+from tpugen.scripts import load
+from tpugen.templates.runtime.backends.tensorflow.loader import pipeline_of
+from tpugen.templates.runtime.loading.batches import TrainBatches
 
 from . import by_hand
 from .measure import built, example, interleaved, report, require_alike, seconds

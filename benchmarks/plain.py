@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import tensorflow as tf
 
-from tpugen.probes.scripts import load
+from tpugen.scripts import load
 
 from . import by_hand
 from .measure import Outcome, built, example, interleaved, report, require_alike, steady

@@ -4,12 +4,22 @@ import contextlib
 import io
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 
-from tpugen.templates.runtime.data.tables import read_csv
+from tpugen.templates.runtime.fields.categories import OneHot
+from tpugen.templates.runtime.fields.collection import Fields
+from tpugen.templates.runtime.fields.label import Label
+from tpugen.templates.runtime.fields.number import Number
+from tpugen.templates.runtime.fields.numbers import Numbers
+from tpugen.templates.runtime.fields.table_row import TableRow
+from tpugen.templates.runtime.loading.reading import read_fields
+from tpugen.templates.runtime.sources.table import TableRows
 
 from .measure import interleaved, process, report, seconds
 from .processes import TPUGEN
@@ -29,16 +39,33 @@ def _write_table(path: str, rows: int, numbers: int, longest_cell: int = 0) -> N
     table.assign(label=dice.choice(["no", "yes"], rows)).to_csv(path, index=False)
 
 
+def _reading(path: str, id: str | None = None, **fields: Any) -> Callable[[], float]:
+    return lambda: seconds(lambda: read_fields(TableRows(path, id), Fields(**fields)))
+
+
 def table_reading() -> None:
     _write_table("table.csv", 500_000, 19)
-    numbers = [f"n{at}" for at in range(19)]
+    numbers, label = [f"n{at}" for at in range(19)], Label(["no", "yes"], column="label")
+    row = TableRow(numbers, {"town": _TOWNS}, missing="median")
     readers = {
-        "tpugen": lambda: seconds(lambda: read_csv("table.csv", numbers, {"town": _TOWNS}, "label", "id", None, True)),
+        "the short form": _reading("table.csv", "id", input=row, output=label),
+        "named fields": _reading("table.csv", "id", sizes=Numbers(numbers), town=OneHot({"town": 3}), label=label),
         "`pandas.read_csv`": lambda: seconds(lambda: pd.read_csv("table.csv")),
     }
     with contextlib.redirect_stdout(io.StringIO()):
         found = interleaved(readers, 5)
-    report("A table of 500,000 rows and 22 columns", found, [("tpugen", "`pandas.read_csv`")])
+    ratios = [(form, "`pandas.read_csv`") for form in ("the short form", "named fields")]
+    report("A table of 500,000 rows and 22 columns", found, ratios)
+
+
+def parquet_reading() -> None:
+    columns = np.random.RandomState(0).randn(100, 500_000)
+    pd.DataFrame({f"n{at}": column for at, column in enumerate(columns)}).to_parquet("wide.parquet")
+    readers = {
+        "tpugen": _reading("wide.parquet", size=Numbers(["n7"]), price=Number(["n70"])),
+        "pyarrow": lambda: seconds(lambda: pyarrow.parquet.read_table("wide.parquet", columns=["n7", "n70"])),
+    }
+    report("Two of a Parquet file's 100 columns, of 500,000 rows", interleaved(readers, 21), [("tpugen", "pyarrow")])
 
 
 def _jobs(name: str, rows: int, numbers: int, longest_cell: int) -> dict[str, tuple[float, float]]:

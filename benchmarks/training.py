@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tpugen.probes.scripts import load
+from tpugen.scripts import load
 
 from . import by_hand
 from .measure import Outcome, add_callback, built, example, few_batches, report, require_alike, seconds, steady, trained

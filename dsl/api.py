@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .analysis import Analysis as Analysis
-from .analysis import Read, analyze, codes
-from .analysis.limits import TOTAL_BYTES
+from .analysis import Read, analyze
+from .analysis.values import codes
+from .analysis.values.limits import TOTAL_BYTES
 from .diagnostics import Diagnostic, Span
 from .plan.plan import RUNTIME_FORMS, Plan
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import keras
 
-from tpugen.templates.runtime.data.tokenizing import fetch_tokenizer
-from tpugen.templates.runtime.keras_private import all_layers
+from tpugen.templates.runtime.errors import ScriptError
+from tpugen.templates.runtime.fields.tokenizing import fetch_tokenizer
+from tpugen.templates.runtime.keras_fixes.private import all_layers
 from tpugen.templates.runtime.model.backbones import open_backbone
 
 TEXT_MODELS = (
@@ -55,7 +56,7 @@ def text_facts(source: str) -> dict[str, Any]:
 def loads_at(source: str, shape: tuple[int, ...]) -> bool:
     try:
         open_backbone(source, None, shape, with_weights=True)
-    except SystemExit:
+    except ScriptError:
         return False
     return True
 

@@ -1,6 +1,6 @@
 """From a spec's files to its Plan, with every mistake that can be found without data."""
 
 from .analyze import Analysis, analyze
-from .loader import Read
+from .values.loader import Read
 
 __all__ = ["Analysis", "Read", "analyze"]

@@ -15,25 +15,26 @@ from ..plan.model import Block, Function, Node
 from ..plan.plan import PLAIN, Plan
 from ..plan.settings import Infer, Phase, Update
 from ..syntax import tree
-from . import agreement, codes, devices, outputs
-from .constants import TopLevel
-from .fields import input_limit, target_limit
-from .graph import INVALID, GraphBuilder
-from .head import check_causality, check_width, has_free_head
-from .loader import Loader, Read, Section
-from .lowering import Lowered, lower
-from .model import Model, build_model, check_blocks, check_networks, reachable_blocks
-from .named_fields import with_head
-from .objectives import Objectives, names_in_objectives
-from .phases import PhaseReader
-from .plain import check_plain
-from .report import PastLimit, Report
-from .scoring import Scoring
-from .settings import Settings
-from .sources import opening_comment, source_files
-from .sweep import read_sweep
-from .updates import check_all_are_trained, read_updates
-from .user_code import UserCode
+from .data.fields import input_limit, target_limit
+from .data.lowering import Lowered, lower
+from .data.named_fields import with_head
+from .model.graph import INVALID, GraphBuilder
+from .model.head import check_causality, check_width, has_free_head
+from .model.model import Model, build_model, check_blocks, check_networks, reachable_blocks
+from .model.objectives import Objectives, names_in_objectives
+from .training import agreement, devices, outputs
+from .training.phases import PhaseReader
+from .training.plain import check_plain
+from .training.scoring import Scoring
+from .training.sweep import read_sweep
+from .training.updates import check_all_are_trained, read_updates
+from .values import codes
+from .values.constants import TopLevel
+from .values.loader import Loader, Read, Section
+from .values.report import PastLimit, Report
+from .values.settings import Settings
+from .values.spec_files import opening_comment, source_files
+from .values.user_code import UserCode
 
 _EXAMPLES = {
     "dataset": 'dataset { source = builtin("mnist") ... }',

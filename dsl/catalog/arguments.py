@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from ..plan.plan import Bounds
-from . import kinds as k
-from .kinds import Expects
+from . import expects as k
+from .expects import Expects
 from .records import Entry
 from .signatures import strings
 

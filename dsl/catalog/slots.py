@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from . import kinds as k
-from .kinds import Expects
+from . import expects as k
+from .expects import Expects
 from .records import REQUIRED
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..api import SpecError
+from ..scripts import is_script_error
 from .messages import Unusable, print_diagnostics
 
 _COMMANDS = (
@@ -46,6 +47,10 @@ class _Commands(click.Group):
             print_diagnostics(error.diagnostics, error.texts, to_stderr=True)
             ctx.exit(1)
         except BrokenPipeError:
+            raise
+        except ValueError as error:
+            if is_script_error(error):
+                raise Unusable(str(error)) from None
             raise
         except OSError as error:
             raise Unusable(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None

@@ -15,7 +15,7 @@ def command(spec: str) -> None:
     """
     plan = api.plan_of(api.check(spec))
     require_readers("matplotlib")
-    from ..probes.audit import Audit
+    from ..audit.audit import Audit
 
     audit = Audit(plan)
     audit.run()

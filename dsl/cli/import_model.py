@@ -31,7 +31,7 @@ def command(model: str, name: str | None) -> None:
     if taken := [path for path in (spec, weights) if os.path.lexists(path)]:
         raise Unusable(f"{taken[0]} exists already: choose another --name")
     require_readers("h5py")
-    from ..emit.code import one_line
+    from ..code import one_line
     from ..importing.drafting import draft
     from ..importing.loading import CannotImport, load
     from ..importing.proving import write_weights

@@ -79,12 +79,9 @@ def command(
     text = _EXAMPLE
     if data:
         require_readers("regex", "tokenizers")
-        from ..probes.guess import guess_spec
+        from ..init.guess import guess_spec
 
-        try:
-            text, guesses = guess_spec(path.name, data, target, test, sample, time)
-        except SystemExit as refusal:  # the scripts' readers speak this way
-            raise Unusable(str(refusal)) from None
+        text, guesses = guess_spec(path.name, data, target, test, sample, time)
         click.echo("\n".join(guesses))
     if has_jax_alone():
         text += '\n# TensorFlow is not installed here.\nstrategy {\nbackend = "jax"\n}\n'

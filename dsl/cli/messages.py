@@ -37,7 +37,7 @@ def require_readers(*modules: str) -> None:
     backend = "jax" if has_jax_alone() else "tensorflow"
     require_extra("train", backend, "keras", "PIL", "pyarrow", "sklearn", *modules)
     if "keras" not in sys.modules:
-        from ..templates.runtime.backend.quiet import import_quietly
+        from ..templates.runtime.io.quiet import import_quietly
 
         os.environ["KERAS_BACKEND"] = backend
         import_quietly("keras")

@@ -6,8 +6,8 @@ from .. import api
 from ..diagnostics import Diagnostic, Span
 from ..plan.durations import global_batch
 from ..plan.plan import Plan
-from ..probes.tpu_types import GIB, Tpu
-from ..probes.verify import CompilerCrashed, compiler, largest_batch
+from ..verify.tpu_types import GIB, Tpu
+from ..verify.verify import CompilerCrashed, compiler, largest_batch
 from .messages import Unusable, print_diagnostics, require_extra
 
 _NOT_COVERED = {

@@ -3,10 +3,10 @@
 import ast
 from dataclasses import replace
 
+from ..code import assign, call, comments, expression, literal, one_or_dict, statement, unless
 from ..plan import expressions as e
 from ..plan.fields import InputField, OutputField
 from ..plan.settings import Augmentation
-from .code import assign, call, comments, expression, literal, one_or_dict, statement, unless
 from .data import add_function
 from .script import Script
 

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterable, Sequence
 
+from ..code import call, dict_of, expression, list_of, literal, one_or_dict, unless
 from ..plan import expressions as e
 from ..plan.settings import Metric, Patience, Phase, Schedule, Update
-from .code import call, dict_of, expression, list_of, literal, one_or_dict, unless
 from .script import Script
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, TypeAlias
 
+from ..code import call, comment_text, comments, expression, literal, statement
 from ..plan.plan import Plan
 from . import runtime
-from .code import call, comment_text, comments, expression, literal, statement
 from .imports import import_groups, imports_of
 from .names import names_taken, with_safe_names
 from .rendering import formatted, rendered

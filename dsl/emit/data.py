@@ -2,11 +2,13 @@
 
 import ast
 
+from ..code import assign, call, expression, literal, statement, unless
 from ..plan.settings import Source, Split
-from .code import assign, call, expression, literal, statement, unless
+from ..sources import SOURCES
+from ..sources.base import given_code
+from ..sources.series import series_code
 from .fields import fields_code
-from .readers import SHAPE, as_new_input, given_code, read_listing, read_records, read_source, read_table
-from .rows import new_rows_body, rows_code, series_code
+from .new_input import file_kinds, new_input_body, other_columns
 from .script import Function, Script
 
 FIELDS = ast.Name("fields")
@@ -24,18 +26,20 @@ def add_fields(script: Script) -> None:
 
 
 def _encoded(script: Script, source: Source, group: str | None = None) -> ast.expr:
-    data = script.plan.dataset
-    if not script.plan.names_fields:
-        return call("fields.encode", read_source(script, source, group))
+    """`group` is the column that a split must keep whole."""
+    plan, data = script.plan, script.plan.dataset
+    rows = SOURCES[source.kind].rows(source, script, file_kinds(plan))
     weights = unless(None, data.weights) if source is data.source else None
     if source.kind == "series":
         ends = {name: given_code(script, source, name) for name in ("start", "end")}
-        read = call("_.read", rows_code(script, source), FIELDS, **ends, weights=weights)
+        read = call("_.read", rows, FIELDS, **ends, weights=weights)
         read.func = ast.Attribute(series_code(script, source), "read")
         return call("fields.encode", read)
-    targets = literal("optional") if source is data.test else None
-    read = call("read_fields", rows_code(script, source), FIELDS, targets, weights=weights, group=unless(None, group))
-    return call("fields.encode", read)
+    may_lack = plan.names_fields and source is data.test
+    is_unlabelled = not source.labelled and plan.outputs[0].has_labels
+    targets = literal("optional") if may_lack else literal("unread") if is_unlabelled else None
+    options = {"weights": weights, "group": unless(None, group), "columns": other_columns(plan, source)}
+    return call("fields.encode", call("read_fields", rows, FIELDS, targets, **options))
 
 
 def _strata(script: Script) -> ast.expr | None:
@@ -97,40 +101,9 @@ def add_load_examples(script: Script, source: Source, name: str) -> ast.Call:
     return script.call(name, FIELDS)
 
 
-def _when(test: str, result: ast.expr) -> ast.stmt:
-    return ast.If(expression(test), [ast.Return(result)], [])
-
-
-def _read_input_body(script: Script) -> list[ast.stmt]:
-    field, path = script.plan.inputs[0], ast.Name("path")
-    by_kind = {source.kind: source for source in script.plan.dataset.sources}
-    if table := by_kind.get("csv"):
-        return [ast.Return(read_table(script, table, path, **as_new_input(script, table)))]
-    key = script.print(by_kind["npz"]["x"].expr) if "npz" in by_kind else literal("x")
-    arrays = call("check_arrays", call("read_npz", path, key, guess=literal(True)), SHAPE)
-    body = [_when('path.lower().endswith((".npz", ".npy"))', arrays)] if field.takes_image_files else []
-    if listing := by_kind.get("image_csv"):
-        body.append(
-            _when(
-                "has_table_ending(path)",
-                read_listing(script, listing, path, **as_new_input(script, listing)),
-            )
-        )
-    if records := by_kind.get("tfrecord"):
-        body.append(_when("holds_records(path)", read_records(script, records, path, literal(None))))
-    if not field.takes_image_files:
-        return [*body, ast.Return(arrays)]
-    if field.brightest is None:
-        body.append(statement("fields.input.require_bytes()"))
-    return [*body, ast.Return(call("read_images", path, SHAPE))]
-
-
 def add_read_input(script: Script) -> ast.expr:
     """Gives the function that reads what is to be predicted."""
-    if script.plan.names_fields:
-        add_function(script, "read_input", "given: Any, fields: Fields", "Examples", new_rows_body(script))
-    else:
-        add_function(script, "read_input", "path: str, fields: Fields", "Examples", _read_input_body(script))
+    add_function(script, "read_input", "given: Any, fields: Fields", "Examples", new_input_body(script))
     return script.reference("read_input")
 
 

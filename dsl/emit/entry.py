@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from .code import call, expression, literal, mentions, statement, unless
+from ..code import call, expression, literal, mentions, statement, unless
 from .script import PARAMS, Script
 
 

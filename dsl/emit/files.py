@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from ..code import docstring
 from ..plan.plan import PLAIN, Plan
 from . import runtime
-from .code import docstring
 from .compose import Draft, Form, Section, draft_of, sections_of, spec_statement
 from .header import json_with_stamp, manifest_of, with_header
 from .infer_script import write_infer

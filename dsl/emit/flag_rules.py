@@ -2,8 +2,8 @@
 
 import ast
 
+from ..code import call, literal
 from ..plan.plan import FlagRule
-from .code import call, literal
 from .script import Function, Script
 
 

@@ -3,15 +3,14 @@
 import ast
 from dataclasses import dataclass
 
+from ..code import assign, call, expression, list_of, literal, statement, unless
 from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Source, Split
-from .code import assign, call, expression, list_of, literal, statement, unless
 from .compiling import loss_code, loss_weights_code, metric_items
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input, folds_code, load_data_call
 from .entry import connect, default_params, fetch_params, read_flags
 from .model import add_model, custom_objects
 from .objectives import add_objectives, update_code
-from .readers import given_code
 from .rendering import Template
 from .script import Script
 from .training import batch_size
@@ -154,17 +153,6 @@ def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
     return [ast.If(expression("flags.input"), [new], own), write]
 
 
-def _table_columns(script: Script) -> dict[str, ast.expr | None]:
-    """What a table must hold, for a spec that names no fields."""
-    by_kind = {source.kind: source for source in script.plan.dataset.sources}
-    if table := by_kind.get("csv"):
-        names = [
-            script.settings.named(name.upper(), table[name]) for name in ("numbers", "categories") if table[name].value
-        ]
-        return {"table": list_of(map(ast.Starred, names)), "id": given_code(script, table, "id")}
-    return {"table": list_of([given_code(script, by_kind["image_csv"], "file")])} if "image_csv" in by_kind else {}
-
-
 def _views(script: Script) -> ast.expr | None:
     plan = script.plan
     images = [field.name for field in plan.fed_inputs if field.kind == "image"]
@@ -196,7 +184,7 @@ def write_infer(script: Script) -> None:
     parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]
     if not fields:
         parts[-1] = script.call("make_fields")
-    trained = call("Trained", *parts, size, read, columns, **_table_columns(script), views=_views(script))
+    trained = call("Trained", *parts, size, read, columns, views=_views(script))
     decorator = call(
         "opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script), folds=folds_code(script)
     )

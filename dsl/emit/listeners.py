@@ -2,9 +2,9 @@
 
 import ast
 
+from ..code import call, expression, list_of, literal, unless
 from ..plan.plan import Plan
 from ..plan.settings import Phase
-from .code import call, expression, list_of, literal, unless
 from .compiling import metric_items, patience_code
 from .script import Script
 

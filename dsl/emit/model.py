@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from ..code import Noted, assign, call, comments, expression, list_of, literal, one_or_dict, statement, unless
 from ..plan import expressions as e
 from ..plan import model as m
 from ..plan.fields import InputField
-from .code import Noted, assign, call, comments, expression, list_of, literal, one_or_dict, statement, unless
 from .rendering import Template
 from .script import PARAMS, Function, Script
 
@@ -229,8 +229,8 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
     parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
     script.add("Model", _Subclass(parameters, assignments, script.takes_params("Network")))
     inputs = {field.name: _keras_input(field) for field in script.plan.fed_inputs}
-    building = [assign("model", script.call("Network")), ast.Expr(call("model", one_or_dict(inputs, len(inputs))))]
-    _add_builder(script, "build_model", [*building, statement("return model")], policy)
+    building = statement("(model := made)(given)", made=script.call("Network"), given=one_or_dict(inputs, len(inputs)))
+    _add_builder(script, "build_model", [building, statement("return model")], policy)
 
 
 def add_model(script: Script) -> None:

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterable
 
+from ..code import call, comments, literal, unless
 from ..plan import expressions as e
 from ..plan.model import Function as Code
 from ..plan.settings import Objective, Update
-from .code import call, comments, literal, unless
 from .model import statements
 from .script import Function, Script
 

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from ..code import call, expression
 from ..plan import expressions as e
 from ..plan.model import WHOLE_MODEL, Assign, For, Unpack
 from ..plan.plan import Plan
-from .code import call, expression
 
 _OPERATORS: dict[str, Any] = {
     "+": ast.Add,

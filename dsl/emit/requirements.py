@@ -16,6 +16,7 @@ from .versions import (
 )
 
 _PACKAGES = {
+    "bs4": "beautifulsoup4",
     "google": "protobuf",
     "google_crc32c": "google-crc32c",
     "keras_hub": "keras-hub",
@@ -81,6 +82,7 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
         modules.add("orbax")
     if is_jax:
         modules.add("scipy")  # Keras imports the part of JAX that needs it, and JAX 0.12 does not bring it
+    if "fsspec" in modules:
         text = "".join(file.text for file in plan.files)
         modules.update(library for scheme, library in _BUCKETS.items() if scheme in text)
     modules -= sys.stdlib_module_names | {module.name for module in plan.user_modules}

@@ -13,7 +13,7 @@ from .rendering import TEMPLATES
 PACKAGE = "_runtime"
 LINE_LENGTH = 88
 # A script runs the first, which imports the second, before it imports anything else.
-START, QUIET = f"{PACKAGE}.start", f"{PACKAGE}.backend.quiet"
+START, QUIET = f"{PACKAGE}.start", f"{PACKAGE}.io.quiet"
 # Parsing the whole runtime would take a fifth of a build. It is black-formatted, so patterns can find its top level.
 _HEAD = re.compile(r'\A"""(?s:.*?)"""|\n(?:import|from \S+ import) (?:\([^)]*\)|.*)')
 _DEFINITION = re.compile(r"\n(?:(?:def|class) (\w+)|(\w+)(?:: | = ))")
@@ -94,5 +94,5 @@ def needed_by(imports: Iterable[Import]) -> list[Module]:
 def runtime_files(needed: Iterable[Module] | None = None) -> dict[str, str]:
     """Texts by path: these modules and all that importing them takes, or else the whole runtime."""
     names = set(modules()) if needed is None else {START, QUIET, *(module.name for module in needed)}
-    names |= {f"{name.rpartition('.')[0]}.__init__" for name in names}
+    names |= {f"{name[:at]}.__init__" for name in names for at, letter in enumerate(name) if letter == "."}
     return {module.path: module.text for module in modules().values() if module.name in names}

@@ -3,9 +3,11 @@
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from ..code import call, mentions, statement
+from ..plan.expressions import Value
 from ..plan.plan import Plan
-from .code import call, mentions, statement
 from .printer import Printer
 from .rendering import Line, Template, rendered
 from .scopes import Piece, piece
@@ -34,6 +36,15 @@ class Script:
         self.settings = Settings(plan, self.print, self.per_epoch)
         self._sections: dict[str, list[Piece]] = {}
         self._take_params: set[str] = set()
+
+    def value(self, value: Value[Any]) -> ast.expr:
+        return self.print(value.expr)
+
+    def setting(self, name: str, value: Value[Any]) -> ast.expr:
+        return self.settings.named(name, value)
+
+    def constant(self, name: str, code: ast.expr) -> ast.expr:
+        return self.settings.define(name, code)
 
     def add(self, section: str, template: Template) -> None:
         self._sections.setdefault(section, []).append(piece(rendered(template)))

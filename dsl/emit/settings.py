@@ -4,10 +4,10 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
+from ..code import assign, comments, expression, literal, statement
 from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.settings import Duration
-from .code import assign, comments, expression, literal, statement
 from .printer import Printer
 from .rendering import Template, rendered
 from .scopes import Piece, piece

@@ -3,15 +3,15 @@
 import ast
 from dataclasses import dataclass
 
+from ..code import assign, call, expression, unless
 from ..plan import expressions as e
 from .augment import add_augment
-from .code import assign, call, expression, unless
 from .data import add_fields, add_load_data, folds_code, load_data_call
 from .entry import connect, fetch_params, read_flags
 from .flag_rules import add_flag_rules
+from .jit_policy import MOST_STEPS_PER_CALL, cpu_steps_per_call, when_to_compile
 from .model import add_model
 from .objectives import add_objectives
-from .pace import MOST_STEPS_PER_CALL, cpu_steps_per_call, when_to_compile
 from .rendering import Template
 from .script import Script
 from .training import add_train

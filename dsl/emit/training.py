@@ -3,11 +3,11 @@
 import ast
 from dataclasses import dataclass
 
+from ..code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
 from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Batch, Phase, Source
-from .code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
 from .compiling import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
 from .listeners import phase_listeners, run_listeners
 from .model import custom_objects
@@ -98,23 +98,18 @@ def _prefix(plan: Plan, phase: Phase) -> str:
 def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
     plan = script.plan
     length, in_epochs = script.settings.amount(phase.length, _prefix(plan, phase)), phase.length.unit == "epochs"
-    as_in_keras = {
+    options = {
         "validation_data": ast.Name("held_out") if plan.dataset.validation else None,
-        "epochs": length if in_epochs else None,
+        "epochs" if in_epochs else "steps": length,
         "class_weight": _class_weights(script, phase),
         "callbacks": callbacks,
-    }
-    ours = {
-        "steps": None if in_epochs else length,
         "freeze": unless([], list(phase.freeze)),
         "freeze_batch_norm": unless(False, phase.batch_norm == "frozen"),
     }
-    if phase.loop == "custom":
-        context = call("run.loop", _MODEL, _BATCHES, **as_in_keras, **ours)
-        function = "take_turns(loop)" if phase.updates else "train_epochs(model, loop)"
-        return statement(f"with context as loop: {function}", context=context)
-    context, fit = call("run.exactly", _MODEL, **ours), call("model.fit", _BATCHES, **as_in_keras)
-    return statement("with context: fit", context=context, fit=fit)
+    if phase.loop == "fit":
+        return ast.Expr(call("run.fit", _MODEL, _BATCHES, **options))
+    function = "take_turns(loop)" if phase.updates else "train_epochs(model, loop)"
+    return statement(f"with context as loop: {function}", context=call("run.loop", _MODEL, _BATCHES, **options))
 
 
 def _updates(script: Script, phase: Phase, prefix: str) -> list[Noted]:

@@ -3,6 +3,7 @@
 # A range ends at what was tested: at the next minor version where those break things, and else at the next major.
 RANGES = {
     # What the scripts import.
+    "beautifulsoup4": ">=4.13,<5",
     "fsspec": "<2027",
     "gcsfs": "<2027",
     "google-crc32c": "<2",

@@ -81,7 +81,9 @@ def table_of(found: dict[str, Any]) -> list[list[str]]:
             f"{run['parameters']:,}" if run["parameters"] else "",
         ]
         rows.append([run["name"], run["state"], *figures, *(run["settings"].get(name) or "" for name in settings)])
-    return rows
+    # A plain script's run has no seconds or parameters.
+    filled = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return list(map(list, zip(*filled, strict=True)))
 
 
 def as_text(found: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from .. import api
-from ..analysis.sweep import as_written
+from ..analysis.training.sweep import as_written
 from ..plan.plan import Plan
 from ..plan.settings import Monitor
 

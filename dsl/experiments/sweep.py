@@ -12,7 +12,7 @@ from typing import Any
 from optuna.trial import TrialState
 
 from .. import api
-from ..analysis.sweep import as_written
+from ..analysis.training.sweep import as_written
 from ..plan.plan import Plan
 from .runs import SWEEP_FILE, read_run
 from .study import Study, WrongStudy, values_of

@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import api
 from ..plan.plan import Plan
-from ..probes.scripts import load, write_files
+from ..scripts import load, write_files
 from .study import WrongStudy
 
 LOG_FILE = "train.log"

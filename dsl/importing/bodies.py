@@ -9,9 +9,9 @@ from typing import Any
 
 import keras
 
-from ..analysis.sweep import as_written
-from ..catalog.sections import RESERVED_NAMES
-from ..catalog.words import TENSOR_WORDS, WORDS
+from ..analysis.training.sweep import as_written
+from ..language.sections import RESERVED_NAMES
+from ..language.words import TENSOR_WORDS, WORDS
 from .applications import application_of
 from .arithmetic import operation_text
 from .calls import by_parameter, call_text, value_text

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..analysis.sweep import as_written
+from ..analysis.training.sweep import as_written
 from ..catalog import signatures
 from ..catalog.records import REQUIRED, Entry
 from .loading import CannotImport

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from .. import api
-from ..analysis.sweep import as_written
+from ..analysis.training.sweep import as_written
 from ..plan.plan import Plan
 from .bodies import Writer
 from .calls import value_text

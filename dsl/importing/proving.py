@@ -8,9 +8,9 @@ import keras
 import numpy as np
 
 from ..plan.plan import Plan
-from ..probes.scripts import built, for_reading, load
-from ..templates.runtime.keras_private import all_layers
-from ..templates.runtime.model.passport import add_passport
+from ..scripts import built, for_reading, load
+from ..templates.runtime.keras_fixes.private import all_layers
+from ..templates.runtime.runs.weights_metadata import add_weights_metadata
 from .loading import CannotImport
 from .steps import graph_of, leaves, steps_of
 
@@ -79,7 +79,7 @@ def write_weights(old: Any, plan: Plan, path: Path) -> float:
         script = load(folder / "train.py")
     _move_weights(old, model := script.build_model(), plan)
     model.save_weights(path)
-    add_passport(str(path), {})  # which says that a spec made its layers
+    add_weights_metadata(str(path), {})  # which says that a spec made its layers
     (model := script.build_model()).load_weights(path)
     with np.errstate(all="ignore"):
         gap = max(_gap(model, plan, *pair) for pair in _own_outputs(old, plan))

@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from ..analysis.sweep import as_written
+from ..analysis.training.sweep import as_written
 from ..catalog import signatures
 from ..catalog.slots import METRIC_WORDS
 from .calls import call_text, plain_number

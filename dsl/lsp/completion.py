@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..catalog import arguments, signatures
-from ..catalog.field_words import words_for
-from ..catalog.kinds import Expects, one_of
+from ..catalog.expects import Expects, one_of
 from ..catalog.ops import op_names
-from ..catalog.sections import SECTIONS
-from ..catalog.words import TENSOR_WORDS, WORDS, words_of
+from ..kinds import words_for
+from ..language.sections import SECTIONS
+from ..language.words import TENSOR_WORDS, WORDS, words_of
 
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\w+|[=!<>]=|\S|\n""")
 _CLASS_KINDS = {

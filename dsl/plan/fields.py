@@ -44,7 +44,7 @@ class Limit:
 @dataclass(frozen=True)
 class InputField:
     name: str
-    kind: Literal["image", "array", "numbers", "category", "one_hot", "date", "text", "audio", "past", "noise"]
+    kind: str  # its word, or for the short form "image" or "array"
     shape: tuple[int, ...]
     dtype: str = "float32"  # as the model takes it
     rescale: Value[float] | None = None

@@ -190,7 +190,8 @@ def _bookkeeping(plan: Plan) -> list[object]:
     phases = [
         (each.name, each.loop, [metric.make for metric in each.metrics], each.early_stopping) for each in plan.phases
     ]
-    return [phases, plan.log.every, plan.save.best, plan.save.model, plan.infer.weights]
+    counting = plan.strategy.backend, plan.phases[-1].length.unit
+    return [phases, counting, plan.log.every, plan.save.best, plan.save.model, plan.infer.weights]
 
 
 def plain_bookkeeping(plan: Plan) -> str:

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from .errors import ScriptError
+
 Params: TypeAlias = Mapping[str, Any]
 MOST_SAMPLES = 100_000
 
@@ -61,7 +63,7 @@ def finite_number(text: str) -> float:
 def require_flag(flag: str, is_allowed: bool, rule: str) -> None:
     """A flag is held to the rule that `tpugen check` holds its default to."""
     if not is_allowed:
-        sys.exit(f"{flag} is out of range: {rule}.")
+        raise ScriptError(f"{flag} is out of range: {rule}.")
 
 
 def add_param_flags(parser: argparse.ArgumentParser, defaults: Params) -> None:

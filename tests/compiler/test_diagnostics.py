@@ -10,7 +10,7 @@ import pytest
 
 import tpugen
 from tests.specs import DIGITS, ROOT, codes, plan, spec
-from tpugen.analysis import codes as analysis_codes
+from tpugen.analysis.values import codes as analysis_codes
 from tpugen.cli.messages import full
 from tpugen.syntax import report as syntax_codes
 

@@ -10,10 +10,10 @@ import pytest
 import tpugen
 from tests.docs import PAGES, as_whole_spec, blocks, links, save_specs, saved_specs
 from tests.specs import ROOT
-from tpugen.catalog.sections import COLUMN_WORDS, SECTIONS
 from tpugen.catalog.slots import METRIC_WORDS
-from tpugen.catalog.words import TENSOR_WORDS, WORDS
 from tpugen.cli import main
+from tpugen.language.sections import COLUMN_WORDS, SECTIONS
+from tpugen.language.words import TENSOR_WORDS, WORDS
 
 MANUAL = "\n".join(each.read_text() for each in PAGES)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda each: str(each.relative_to(ROOT)))

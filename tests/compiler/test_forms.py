@@ -16,7 +16,7 @@ from tests.specs import ROOT, spec
 from tpugen.emit import runtime
 from tpugen.emit.header import checksum
 from tpugen.emit.scopes import defined_by
-from tpugen.probes.scripts import write_files
+from tpugen.scripts import write_files
 
 FORMS = ("copy", "shared", "inline")
 HOMES = {"copy": Path("generated/a/_runtime"), "shared": Path("generated/_runtime")}
@@ -185,11 +185,11 @@ def test_the_runtime_s_modules_can_share_one_namespace():
 
 def test_only_the_backend_imports_tensorflow_or_jax_and_one_module_knows_keras_s_insides():
     for module in runtime.modules().values():
-        if not module.name.startswith("_runtime.backend."):
+        if not module.name.startswith("_runtime.backends."):
             assert not {"tensorflow", "jax"} & {entry.package for entry in module.imports}, module.name
         attributes = [node.attr for node in ast.walk(ast.parse(module.text)) if isinstance(node, ast.Attribute)]
         assert not [name for name in attributes if re.fullmatch(r"_(?!exit$).*(?<!__)", name)], module.name
-        assert "keras.src" not in module.text or module.name == "_runtime.keras_private"
+        assert "keras.src" not in module.text or module.name == "_runtime.keras_fixes.private"
 
 
 def test_the_pre_commit_hook_s_command_follows_the_project_s_form(built):

@@ -247,6 +247,7 @@ def test_what_keras_lacked_raises_the_requirement():
         "requirements.txt"
     ].splitlines()[3:]
     assert needed == [
+        "fsspec<2027",
         "h5py<4",
         "keras>=3.13,<3.17",
         "numpy<2.6",

@@ -12,7 +12,7 @@ import tpugen
 from tests import matrix, matrix_of_fields, matrix_of_plain
 from tests.pairwise import pairs_of, stored_cases
 from tests.specs import ROOT
-from tpugen.probes.scripts import write_files
+from tpugen.scripts import write_files
 
 REASONS = {matrix: {"E302", "E303", "E309"}, matrix_of_fields: {"E206", "E302", "E303", "E304", "E309", "E310"}}
 REASONS[matrix_of_plain] = {"E303", "E313"}

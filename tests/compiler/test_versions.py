@@ -30,6 +30,7 @@ PHOTOS = 'source = builtin("cifar10"); batch = 64'
 RESNET = "hf://timm/resnet18.a1_in1k"
 # Like Colab's images, with a TPU and without.
 COLAB_TPU = {
+    "fsspec": "2025.3.0",
     "h5py": "3.14.0",
     "huggingface_hub": "1.33.0",
     "jax": "0.7.2",

@@ -1,5 +1,7 @@
+import functools
 import os
 import socket
+import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests.scripts.project import Project, tf
-from tpugen.templates.runtime.model.hub_files import HubFolder
+from tpugen.templates.runtime.io.hub_files import HubFolder
 
 # What AutoGraph can't convert, such as `:=`, would only print a long warning.
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
@@ -38,6 +40,13 @@ else:
     stop_tuning_replicas()
 
 
+@functools.cache
+def commit_number():
+    """From the commit's hash, so that the same commit always runs the same cases."""
+    found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=Path(__file__).parent, capture_output=True, check=False)
+    return int(found.stdout.strip() or b"0", 16)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Marks what `make test` has no time for."""
@@ -48,8 +57,9 @@ def pytest_collection_modifyitems(items):
         if item.get_closest_marker("ci_takes") and not item.get_closest_marker("full"):
             cases[item.function].append(item)
     for group in cases.values():
-        [count] = group[0].get_closest_marker("ci_takes").args
-        for item in set(group) - {group[at * len(group) // count] for at in range(count)}:
+        marker = group[0].get_closest_marker("ci_takes")
+        [count], first = marker.args, commit_number() if marker.kwargs.get("rotating") else 0
+        for item in set(group) - {group[(first + at * len(group) // count) % len(group)] for at in range(count)}:
             item.add_marker("full")
 
 
@@ -99,7 +109,7 @@ def hub(no_network, monkeypatch):
         monkeypatch.setenv(name, value)
     try:
         HubFolder("hf://sentence-transformers/all-MiniLM-L6-v2", "tokenizer.json")
-    except SystemExit as refusal:
+    except ValueError as refusal:
         pytest.skip(str(refusal))
 
     def go_offline():

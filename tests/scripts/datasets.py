@@ -41,7 +41,7 @@ def as_example(image, label, key):
     if label is not None:
         features["class"] = ("int64_list", np.ravel(label).tolist())
     example = (
-        tf.train.Example() if tf else import_module("tpugen.templates.runtime.backend.record_files").RecordExample()
+        tf.train.Example() if tf else import_module("tpugen.templates.runtime.sources.tfrecord_format").RecordExample()
     )
     for name, (kind, values) in features.items():
         feature = example.features.feature[name] if tf else example.features.feature.add(key=name).value

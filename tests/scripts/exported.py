@@ -8,7 +8,7 @@ import soundfile
 from PIL import Image
 
 from tests.scripts.project import tf
-from tpugen.templates.runtime.data.tokenizing import compiled_tokenizer
+from tpugen.templates.runtime.fields.tokenizing import compiled_tokenizer
 
 # Half-precision sums round otherwise in a graph that was compiled apart.
 TOLERANCES = {"float32": 1e-4, "mixed_float16": 2**-8, "mixed_bfloat16": 2**-5}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.specs import ROOT
-from tpugen.templates.runtime.keras_private import all_layers
+from tpugen.templates.runtime.keras_fixes.private import all_layers
 
 # spec: (golden file, dataset, steps in a full epoch, what the variant changes)
 EXAMPLES = {

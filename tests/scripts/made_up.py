@@ -11,7 +11,7 @@ import soundfile
 from PIL import Image
 
 from tests.scripts.datasets import write_folder, write_records, write_table
-from tpugen.catalog.words import BUILTINS
+from tpugen.sources.builtin import BUILTINS
 
 WORDS = ["north", "south", "rain", "sun", "early", "late", "train", "boat", "red", "green", "seven", "twelve"]
 ENDINGS = {"image": ".png", "mask": ".png", "audio": ".wav", "text": ".txt", "array": ".npy", "label": ".npy"}

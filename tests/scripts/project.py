@@ -18,8 +18,8 @@ import pytest
 
 import tpugen
 from tests.scripts.datasets import tf
-from tpugen.probes.scripts import load, rehearse, write_files
-from tpugen.templates.runtime.backend.export_formats import export_obstacle
+from tpugen.scripts import load, rehearse, write_files
+from tpugen.templates.runtime.export.formats import export_obstacle
 from tpugen.templates.runtime.flags import DeviceFlags
 
 BACKEND = keras.backend.backend()
@@ -154,7 +154,7 @@ class Project:
 
 def first_batches(batches, count=1, first_step=0):
     """As tuples of NumPy arrays."""
-    module = import_module(f"tpugen.templates.runtime.backend.{BACKEND}_backend")
+    module = import_module(f"tpugen.templates.runtime.backends.{BACKEND}.backend")
     backend = module.Jax if BACKEND == "jax" else module.TensorFlow
     return list(islice(backend.whole_batches(batches.recipe(), first_step), count))
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.scripts.project import BACKEND, assert_weights, read_rows, save_arrays, tf
 from tests.specs import spec
-from tpugen.probes.accelerators import keras_as_on
+from tpugen.verify.accelerators import keras_as_on
 
 both = pytest.mark.both_backends
 ASKS = re.compile(
@@ -134,7 +134,7 @@ def test_on_a_tpu_host(project, monkeypatch):
     job.script  # noqa: B018 (loads its runtime)
     if BACKEND == "jax":
         monkeypatch.delenv("JAX_PLATFORMS")
-        module = sys.modules["_runtime.backend.jax_devices"]
+        module = sys.modules["_runtime.backends.jax.devices"]
         with mock.patch.object(module, "has_tpu_chips", return_value=True), mock.patch("jax.config.update") as update:
             job.train("--smoke", "--device", "cpu")
         update.assert_any_call("jax_platforms", "cpu")
@@ -143,7 +143,7 @@ def test_on_a_tpu_host(project, monkeypatch):
         with pytest.raises(SystemExit, match="pip install cloud-tpu-client"):
             job.train("--tpu", "my-pod")
         monkeypatch.setitem(sys.modules, "ipykernel", mock.Mock())
-        monkeypatch.setattr(sys.modules["_runtime.backend.hardware"], "has_tpu_chips", lambda: True)
+        monkeypatch.setattr(sys.modules["_runtime.backends.hardware"], "has_tpu_chips", lambda: True)
         with pytest.raises(SystemExit, match='only JAX reaches the TPU: set backend = "jax"'):
             job.train()
 

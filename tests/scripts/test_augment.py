@@ -9,7 +9,7 @@ import pytest
 
 from tests.scripts.project import BACKEND, first_batches, save_arrays
 from tests.specs import spec
-from tpugen.catalog.words import words_of
+from tpugen.language.words import words_of
 
 DATASET = 'source = npz("data.npz"); validation = npz("data.npz", x="x_test", y="y_test"); classes = 2; shuffle = false; batch = 200'
 # Red counts columns and green rows, so a pixel tells where it came from.

@@ -13,7 +13,7 @@ import pytest
 from tests.scripts.project import BACKEND, tf
 from tests.scripts.tpu import pretend_tpu, replica_counts
 from tests.specs import DIGITS, spec
-from tpugen.templates.runtime.backend.hardware import has_tpu_chips
+from tpugen.templates.runtime.backends.hardware import has_tpu_chips
 
 
 @pytest.mark.parametrize("loop", ["fit", "custom"])

@@ -12,18 +12,18 @@ from scipy import stats
 
 from tests.scripts.listings import BODY, FACTS, PRICE, SOLD, homes, named, save_photos
 from tests.scripts.project import assert_weights, first_batches, needs_tensorflow, tf
-from tpugen.templates.runtime.data.lazy_source import python_rows
-from tpugen.templates.runtime.data.table_source import TableRows
-from tpugen.templates.runtime.fields.amount import Amount
 from tpugen.templates.runtime.fields.array import Array
 from tpugen.templates.runtime.fields.categories import Category, OneHot
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.date import Date
 from tpugen.templates.runtime.fields.label import Label
 from tpugen.templates.runtime.fields.labels import Labels
+from tpugen.templates.runtime.fields.number import Number
 from tpugen.templates.runtime.fields.numbers import Numbers
 from tpugen.templates.runtime.fields.photo import Photo
-from tpugen.templates.runtime.fields.reading import read_fields
+from tpugen.templates.runtime.loading.reading import read_fields
+from tpugen.templates.runtime.sources.python import python_rows
+from tpugen.templates.runtime.sources.table import TableRows
 
 pytestmark = pytest.mark.both_backends
 
@@ -72,10 +72,10 @@ def test_numbers_are_read_as_people_write_them():
 
 def test_a_pattern_passes_over_what_the_spec_names_elsewhere():
     columns = dict.fromkeys(["id", "p2", "p1", "p_city", "price"], (1, 2, 3))
-    examples_of(columns, all=(field := Numbers(["*"], count=2)), city=Category("p_city", 3), y=Amount(["price"]))
+    examples_of(columns, all=(field := Numbers(["*"], count=2)), city=Category("p_city", 3), y=Number(["price"]))
     assert field.names == ["p2", "p1"]
-    with pytest.raises(SystemExit, match=r"3 columns fit 'all', not 2: \['p2', 'p1', 'p_city'\]"):
-        examples_of(columns, all=Numbers(["p*"], count=2), y=Amount(["price"]))
+    with pytest.raises(ValueError, match=r"3 columns fit 'all', not 2: \['p2', 'p1', 'p_city'\]"):
+        examples_of(columns, all=Numbers(["p*"], count=2), y=Number(["price"]))
 
 
 def test_every_day_of_three_centuries_has_its_weekday():
@@ -118,9 +118,9 @@ def test_new_dates_keep_the_order_that_training_showed():
         (lambda: Numbers(["c"], missing=None), [1.5, None], "row 1, column 'c': an empty cell has no value"),
         (lambda: Numbers(["c"]), np.array([1, np.inf]), "row 1, column 'c': 'inf' is too large"),
         (lambda: Numbers(["d"]), [1], "rows has no columns named 'd'; it has"),
-        (lambda: Amount(["c"]), [1, None], 'row 1, column .c.: an empty cell has no value; missing="skip"'),
-        (lambda: Amount(["c"], "log"), [1, 0], "row 1, column 'c': '0' has no log; transform=\"log1p\""),
-        (lambda: Amount(["c"], skips=True), [None, None], "no target at all"),
+        (lambda: Number(["c"]), [1, None], 'row 1, column .c.: an empty cell has no value; missing="skip"'),
+        (lambda: Number(["c"], "log"), [1, 0], "row 1, column 'c': '0' has no log; transform=\"log1p\""),
+        (lambda: Number(["c"], skips=True), [None, None], "no target at all"),
         (lambda: Label(["a", "b"], column="c"), ["a", "NA"], "row 1, column 'c': 'NA' is no label"),
         (lambda: Label(["a", "b"], column="c", skips=True), ["a", "", "c"], "example 2: the label 'c' is not one"),
         (lambda: Array("c", (2,)), ["1;2", "1;2;3"], r"row 1, column 'c': this is \(3,\), but the spec says \(2,\)"),
@@ -133,14 +133,14 @@ def test_new_dates_keep_the_order_that_training_showed():
     ],
 )
 def test_what_cannot_be_read_is_named(field, cells, message):
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(ValueError, match=message):
         examples_of({"c": cells}, given=field())
 
 
 def test_several_classes_come_from_lists_or_from_columns():
     columns = {"tags": [["cat", "dog"], "dog", None], "cat": [1, 0, None], "dog": [1, 1, None]}
     names = ["cat", "dog"]
-    got = examples_of(columns, a=Labels(names, columns=["tags"]), b=Labels(names, columns=names, skips=True)).targets
+    got = examples_of(columns, a=Labels(names, column=["tags"]), b=Labels(names, column=names, skips=True)).targets
     assert got["a"].tolist() == [[1, 1], [0, 1], [0, 0]] and got["b"].tolist() == [[1, 1], [0, 1], [-1, -1]]
 
 
@@ -163,10 +163,10 @@ def test_files_bytes_and_arrays_give_the_same_pixels(tmp_path, fit, wanted):
 def test_each_file_of_a_glob_has_its_own_order_and_decimal_mark(tmp_path):
     (tmp_path / "1.csv").write_text("a,y\n1.5,1\n")
     (tmp_path / "2.csv").write_text("y;a\n2;2,5\n0;3\n")
-    fields = Fields(a=Numbers(["a"]), y=Amount(["y"]))
+    fields = Fields(a=Numbers(["a"]), y=Number(["y"]))
     assert read_fields(TableRows(f"{tmp_path}/*.csv"), fields).x.tolist() == [[1.5], [2.5], [3]]
-    with pytest.raises(SystemExit, match=r"row 3 of .*2.csv, column 'y'"):
-        read_fields(TableRows(f"{tmp_path}/*.csv"), Fields(a=Numbers(["a"]), y=Amount(["y"], "log")))
+    with pytest.raises(ValueError, match=r"row 3 of .*2.csv, column 'y'"):
+        read_fields(TableRows(f"{tmp_path}/*.csv"), Fields(a=Numbers(["a"]), y=Number(["y"], "log")))
 
 
 OWN = """

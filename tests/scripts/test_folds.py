@@ -14,9 +14,9 @@ from tests.scripts.listings import named
 from tests.scripts.project import ARRAYS, assert_weights, save_arrays
 from tests.scripts.test_masks import PAIRED, save_pairs
 from tests.specs import ROOT, spec
-from tpugen.templates.runtime.data.examples import pairs
-from tpugen.templates.runtime.data.folds import fold_at_random, fold_in_order, fold_of_groups
-from tpugen.templates.runtime.data.splits import split_at_random
+from tpugen.templates.runtime.examples.examples import pairs
+from tpugen.templates.runtime.loading.folds import fold_at_random, fold_in_order, fold_of_groups
+from tpugen.templates.runtime.loading.splits import split_at_random
 
 pytestmark = pytest.mark.both_backends
 FIELDS = (
@@ -52,7 +52,7 @@ def test_every_row_is_validated_once_and_groups_stay_whole(count, folds):
         assert np.ptp([np.bincount(held.y, minlength=3) for _, held in parts], axis=0).max() <= slack
         assert count == 5 or list(split(examples, 0, folds, y, seed=1)[1].x) != list(parts[0][1].x)
     assert not any(set(trained.groups) & set(held.groups) for trained, held in parts)
-    with pytest.raises(SystemExit, match="too few"):
+    with pytest.raises(ValueError, match="too few"):
         fold_of_groups(examples, 0, count + 1)
 
 

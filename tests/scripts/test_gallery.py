@@ -8,7 +8,7 @@ import tpugen
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, HUB_MARKS
 from tests.specs import EXAMPLES, GALLERY, spec
-from tpugen.probes.scripts import built, load
+from tpugen.scripts import built, load
 
 # The others are left to `make gallery`.
 IN_CI = ("simple_audio", "text_classification_from_scratch")

@@ -12,9 +12,9 @@ from PIL import Image
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records, write_table
 from tests.scripts.project import assert_weights, first_batches, peak_megabytes, read_rows
 from tests.specs import spec
-from tpugen.templates.runtime.data import decoding as reader
-from tpugen.templates.runtime.data.examples import pairs
-from tpugen.templates.runtime.data.splits import split_at_random, split_groups, split_tail
+from tpugen.templates.runtime.examples.examples import pairs
+from tpugen.templates.runtime.io import images as reader
+from tpugen.templates.runtime.loading.splits import split_at_random, split_groups, split_tail
 
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = ["cat", "dog"]; rescale = 1 / 255; batch = 5'
 RECORDS = PHOTOS.replace('image_folder("photos")', 'tfrecord("*.tfrec")')
@@ -90,7 +90,7 @@ def test_a_phone_photo_is_turned_upright():
 
 def test_a_picture_past_the_pixel_limit_is_named(monkeypatch):
     monkeypatch.setattr(reader, "MOST_PIXELS", 100)
-    with pytest.raises(SystemExit, match="picture: it has more than 100 pixels"):
+    with pytest.raises(ValueError, match="picture: it has more than 100 pixels"):
         decoded(encoded(Image.new("L", (11, 10))))
 
 
@@ -281,6 +281,6 @@ def test_a_disk_cache_that_cannot_be_written_is_named(project, monkeypatch, trou
     elif trouble == "full later":
         monkeypatch.setattr("tempfile.TemporaryFile", lambda dir: open("/dev/full", "r+b"))  # noqa: SIM115
     with pytest.raises(
-        SystemExit, match=rf"^Could not cache .* in {folder} \((No space left|Not a dir).*another folder.$"
+        ValueError, match=rf"^Could not cache .* in {folder} \((No space left|Not a dir).*another folder.$"
     ):
         examples.read_ahead(folder)

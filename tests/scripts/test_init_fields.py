@@ -11,7 +11,7 @@ import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_table
 from tests.scripts.project import read_rows
 from tests.specs import ROOT, fields_of
-from tpugen.probes.draft_names import FieldNames
+from tpugen.init.draft_names import FieldNames
 
 ROWS = np.arange(60)
 KAGGLE = ("--from", "train.csv", "--test", "test.csv", "--sample-submission", "sample.csv")

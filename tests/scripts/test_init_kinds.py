@@ -12,9 +12,9 @@ from PIL import Image
 import tpugen
 from tests.scripts.datasets import photo_folder, write_records
 from tests.specs import fields_of
-from tpugen.probes.guess_prose import is_prose_file
-from tpugen.probes.guess_shades import mask_classes
-from tpugen.probes.guess_texts import is_prose
+from tpugen.init.guess_prose import is_prose_file
+from tpugen.init.guess_shades import mask_classes
+from tpugen.init.guess_texts import is_prose
 
 ROWS = np.arange(120)
 REVIEWS = [f"the {('meal', 'room', 'view')[n % 3]} was very {('bad', 'good')[n % 2]} on day {n}" for n in ROWS]

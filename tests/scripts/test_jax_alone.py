@@ -65,7 +65,7 @@ def test_data_on_the_device_and_a_stream_give_one_model(project, monkeypatch, re
     save_arrays()
     job = project(demanding("fit", "2 epochs", dataset=f'{ARRAYS}; last_batch = "{last_batch}"', save=None))
     job.train("--replicas", replicas, "--out", "resident")
-    monkeypatch.setattr(sys.modules["_runtime.backend.jax_layout"], "ROOM_ON_CPUS", 0)
+    monkeypatch.setattr(sys.modules["_runtime.backends.jax.layout"], "ROOM_ON_CPUS", 0)
     job.train("--replicas", replicas)
     assert job.json("history")["loss"] == pytest.approx(job.json("history", "resident")["loss"], abs=1e-5)
 

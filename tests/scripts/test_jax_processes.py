@@ -70,14 +70,13 @@ def finished(job, *flags, status=0, **options):
     ("source", "sharding", "loop"),
     [
         ("photos", "weights", "fit"),
-        pytest.param("photos", "none", "custom", marks=full),
+        ("photos", "none", "custom"),
         pytest.param("arrays", "none", "fit", marks=full),
         pytest.param("arrays", "weights", "custom", marks=full),
         pytest.param("cached photos", "none", "fit", marks=full),
         pytest.param("records", "none", "fit", marks=full),
     ],
 )
-@pytest.mark.full
 def test_two_processes_reach_one_s_weights_though_one_is_killed(project, capsys, source, sharding, loop):
     job = team_job(project, source, sharding, loop)
     finished(job, "--out", "unbroken")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.specs import spec
-from tpugen.templates.runtime.model.passport import add_passport
+from tpugen.templates.runtime.runs.weights_metadata import add_weights_metadata
 from tpugen.templates.runtime.training.resuming import load_weights_or_checkpoint as load_weights
 
 pytestmark = pytest.mark.both_backends
@@ -23,7 +23,7 @@ def saved(model, name, is_ours=True):
     model(DIGITS)
     (model.save if name.endswith(".keras") else model.save_weights)(name)
     if is_ours:
-        add_passport(name, {})
+        add_weights_metadata(name, {})
     return np.asarray(model(DIGITS))
 
 

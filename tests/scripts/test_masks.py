@@ -8,11 +8,11 @@ from PIL import Image
 
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, first_batches, needs_exports
-from tpugen.templates.runtime.data.folder_source import paired_rows
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.mask import Mask
 from tpugen.templates.runtime.fields.photo import Photo
-from tpugen.templates.runtime.fields.reading import read_fields
+from tpugen.templates.runtime.loading.reading import read_fields
+from tpugen.templates.runtime.sources.paired import paired_rows
 
 pytestmark = pytest.mark.both_backends
 COLOURS = np.array([(0, 0, 0), (128, 0, 0), (128, 128, 128)], "uint8")
@@ -65,13 +65,13 @@ def test_grey_palette_and_colour_files(project, draw, classes):
 def test_what_does_not_fit_is_named(project):
     save_pairs(2, lambda y: Image.fromarray(np.where(y == 2, 255, y).astype("uint8")))
     assert (read(2, ignore=255)[0] == np.where(blocks() == 2, -1, blocks().astype(int))).all()
-    with pytest.raises(SystemExit, match=r"masks/0.png has the value 255, which is no class"):
+    with pytest.raises(ValueError, match=r"masks/0.png has the value 255, which is no class"):
         read(3)
     Image.fromarray(blocks()[:, :40]).save("masks/1.png")
-    with pytest.raises(SystemExit, match=r"masks/1.png is 40 x 32 pixels, but its image is 48 x 32"):
+    with pytest.raises(ValueError, match=r"masks/1.png is 40 x 32 pixels, but its image is 48 x 32"):
         read(3, ignore=255)
     Path("masks/1.png").unlink()
-    with pytest.raises(SystemExit, match=r"photos/1.bmp has no partner of that name in masks"):
+    with pytest.raises(ValueError, match=r"photos/1.bmp has no partner of that name in masks"):
         read(3)
 
 

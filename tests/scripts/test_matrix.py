@@ -13,7 +13,7 @@ from tests.scripts.datasets import write_every_source
 from tests.scripts.exported import assert_named_export_agrees, assert_short_export_agrees
 from tests.scripts.made_up import write_data_for
 from tests.scripts.project import BACKEND, assert_weights, read_rows
-from tpugen.templates.runtime.backend.export_formats import export_obstacle
+from tpugen.templates.runtime.export.formats import export_obstacle
 
 
 def cases_of(specs):
@@ -57,8 +57,7 @@ def exports(case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix))
-@pytest.mark.ci_takes(1)
-@pytest.mark.full_on_jax
+@pytest.mark.ci_takes(5, rotating=True)
 def test_a_spec_with_a_task(project, case):
     has_export, text = exports(case), matrix.text_of(case)
     write_every_source()
@@ -72,7 +71,7 @@ def test_a_spec_with_a_task(project, case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix_of_fields))
-@pytest.mark.ci_takes(1)
+@pytest.mark.ci_takes(5, rotating=True)
 def test_a_spec_with_named_fields(project, case):
     has_export, text = exports(case), matrix_of_fields.text_of(case)
     write_data_for(tpugen.check(text=text).plan)

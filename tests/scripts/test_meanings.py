@@ -13,8 +13,8 @@ from PIL import Image
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_table
 from tests.scripts.project import first_batches, read_rows, tf
 from tests.specs import spec
-from tpugen.templates.runtime.data.decoding import decode_image, warn_of_unused_bits
-from tpugen.templates.runtime.data.images import read_image_folder
+from tpugen.templates.runtime.io.images import decode_image, warn_of_unused_bits
+from tpugen.templates.runtime.sources.image_folder import image_folder_rows
 
 RAMP = np.linspace(10, 250, 64).reshape(8, 8)
 
@@ -46,7 +46,7 @@ def test_lists_of_labels(project, task, lists, classes, wanted):
         )
     )
     if isinstance(wanted, str):
-        with pytest.raises(SystemExit, match=wanted):
+        with pytest.raises(ValueError, match=wanted):
             job.data()
     else:
         assert job.data()[0].y.tolist() == wanted
@@ -55,11 +55,11 @@ def test_lists_of_labels(project, task, lists, classes, wanted):
 def test_class_folders_that_differ_by_case_or_link_to_their_parent_are_named(project):
     x, _, _ = photo_folder()
     write_folder("letters", x[:4], ["A/1.png", "a/2.png", "B/3.png", "b/4.png"])
-    with pytest.raises(SystemExit, match="'A' and 'a' would be one class"):
-        read_image_folder("letters", (8, 8))
+    with pytest.raises(ValueError, match="'A' and 'a' would be one class"):
+        image_folder_rows("letters")
     Path("photos/cat/all").symlink_to("..")
-    with pytest.raises(SystemExit, match="photos/cat/all and photos are one folder"):
-        read_image_folder("photos", (8, 8))
+    with pytest.raises(ValueError, match="photos/cat/all and photos are one folder"):
+        image_folder_rows("photos")
 
 
 @pytest.mark.parametrize("pixels", [np.float32(RAMP), np.float32(RAMP / 255), np.uint16(RAMP * 257)])
@@ -71,7 +71,7 @@ def test_a_deep_tiff_keeps_its_contrast(pixels):
     "pixels", [np.float32(RAMP * 16), np.float32(RAMP - 130), np.int32(RAMP), np.float32(RAMP * np.nan)]
 )
 def test_a_tiff_of_no_known_range_is_named(pixels):
-    with pytest.raises(SystemExit, match=r"scan: its \w+ values .* fill no known range"):
+    with pytest.raises(ValueError, match=r"scan: its \w+ values .* fill no known range"):
         decode_image(encoded(Image.fromarray(pixels), "TIFF"), "scan", (8, 8))
 
 
@@ -90,7 +90,7 @@ def test_avif_and_heic_are_read_or_their_library_is_named(monkeypatch):
         assert np.abs(decode_image(data, "photo", (4, 4, 3)).astype(int) - (200, 100, 50)).max() < 5
     monkeypatch.delitem(Image.OPEN, "HEIF")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(SystemExit, match=r"^Reading photo needs a library: pip install pillow-heif$"):
+    with pytest.raises(ValueError, match=r"^Reading photo needs a library: pip install pillow-heif$"):
         decode_image(heic.getvalue(), "photo", (4, 4, 3))
 
 
@@ -284,7 +284,7 @@ def test_pixels_that_were_scaled_already_are_named(project, capsys):
     )
     job = project(spec(dataset=dataset, model=model, train=train), "pretrained")
     [training] = job.data()
-    with pytest.raises(SystemExit, match="no value above 1, but the pretrained network takes pixels from 0 to 255"):
+    with pytest.raises(ValueError, match="no value above 1, but the pretrained network takes pixels from 0 to 255"):
         job.fields.check(training)
 
 

@@ -11,8 +11,8 @@ from tests.docs import as_whole_spec, blocks
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights
 from tests.specs import spec
+from tpugen.templates.runtime.model.draws import drawing, random_uniform
 from tpugen.templates.runtime.model.weights import networks_of
-from tpugen.templates.runtime.training.draws import drawing, random_uniform
 
 pytestmark = pytest.mark.both_backends
 TABLE = 'source = table("rows.csv"); validation = split(0.25, by="order"); batch = 8'

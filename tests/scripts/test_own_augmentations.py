@@ -52,5 +52,5 @@ def test_the_seed_follows_from_the_step(project):
 
 @pytest.mark.parametrize("result", ["np.asarray(x)", "x[:, :4]"])
 def test_one_that_cannot_be_compiled_stops_in_one_line(project, result):
-    with pytest.raises(SystemExit, match=r"^change[^\n]* can't be compiled [^\n]*keras.ops[^\n]*$"):
+    with pytest.raises(ValueError, match=r"^change[^\n]* can't be compiled [^\n]*keras.ops[^\n]*$"):
         first_batches(batches_with(project, result))

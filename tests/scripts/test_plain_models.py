@@ -1,6 +1,8 @@
 """What a plain script's model needs beyond Keras's layers, and the files that it is kept in."""
 
+import json
 import os
+from pathlib import Path
 from unittest import mock
 
 import keras
@@ -73,8 +75,9 @@ def test_imagenet_s_weights_are_loaded_and_inference_never_fetches_them(project,
     with mock.patch("keras.src.utils.file_utils.get_file", return_value=os.path.abspath("imagenet.weights.h5")):
         model = job.script.build_model()
     assert_weights(model.layers[1].get_weights(), stand_in.get_weights())
-    model.save("whole.keras")
-    job.infer("--weights", "whole.keras", "--output", "held.csv")
+    model.save("model.keras")
+    Path("run.json").write_text(json.dumps({"finished": True, "fingerprint": job.script.HASHES}))
+    job.infer("--weights", "model.keras", "--output", "held.csv")
     wanted = model.predict(np.load("cifar10.npz")["x_test"], verbose=0).max(1)
     assert [float(row["probability"]) for row in read_rows("held.csv")] == pytest.approx(wanted, abs=1e-6)
 

@@ -14,8 +14,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tpugen
 from tests.scripts.plain import dying_at_row, each_loop, stored_weights
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, save_arrays
-from tests.specs import RELEASES, ROOT, spec
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, read_rows, save_arrays
+from tests.specs import DIGITS, RELEASES, ROOT, plan, spec
+from tpugen.plan.fingerprint import plain_fingerprint
 
 EACH_EPOCH = "checkpoints = every(1 epoch)"
 
@@ -99,6 +100,8 @@ def test_a_finished_run_is_not_trained_over(plain, capsys, save):
         {"dataset": ARRAYS.replace("16", "8")},
         {"augment": "random_flip()"},
         {"top": "seed = 1"},
+        {"train": "length = 1 epoch"},
+        {"train": "length = 99 steps"},
         {},
     ],
     ids=lambda change: next(iter(change), "data"),
@@ -109,8 +112,68 @@ def test_a_checkpoint_of_other_settings_or_data_is_refused(plain, capsys, change
     before = contents("runs")
     if not change:
         save_arrays(count=99)
-    assert "another run's" in refusal(capsys, plain(save=EACH_EPOCH, **change).train)
+    assert "other settings" in refusal(capsys, plain(save=EACH_EPOCH, **change).train)
     assert contents("runs") == before
+
+
+@each_loop
+def test_a_longer_run_with_no_checkpoint_to_go_on_from_moves_the_old_one_aside(plain, loop):
+    best = 'best = lowest("val_loss")'
+    plain(f'loop = "{loop}"; length = 1 epoch', save=best).train()
+    before = contents("runs")
+    job = plain(f'loop = "{loop}"; length = 2 epochs', save=f"{best}; {EACH_EPOCH}").train().infer()
+    assert list(contents(*Path("runs").glob("job.old-*")).values()) == list(before.values())
+    assert job.json("report")["loss"] == pytest.approx(min(job.json("history")["val_loss"]), rel=1e-5)
+
+
+def test_each_backend_has_checkpoints_of_its_own():
+    texts = (on_backend(spec('runtime = "none"'), backend) for backend in ("tensorflow", "jax"))
+    assert len({plain_fingerprint(plan(text))["training"] for text in texts}) == 2
+
+
+@pytest.mark.parametrize("save", [None, EACH_EPOCH])
+def test_init_from_is_never_passed_over(plain, capsys, save):
+    job = plain(save=save).train().train("--out", "other")
+    assert "other settings" in refusal(capsys, job.train, "--init-from", "other/model.keras")
+    job.train("--init-from", "other/model.keras", "--out", "tuned")
+    assert job.json("run", "tuned")["fingerprint"]["init_from"] == "other/model.keras"
+
+
+def test_a_built_in_dataset_from_another_folder_is_other_data(plain, capsys, monkeypatch):
+    job = plain(dataset='source = builtin("mnist"); batch = 50')
+    for folder in ("few", "more"):
+        Path(folder).mkdir()
+        save_arrays(f"{folder}/mnist.npz", 50, (28, 28), 10)
+    monkeypatch.setenv("TPUGEN_DATA", "few")
+    job.train()
+    monkeypatch.setenv("TPUGEN_DATA", "more")
+    assert "other settings" in refusal(capsys, job.train)
+
+
+def test_another_split_of_the_digits_is_not_scored(plain, capsys):
+    plain(dataset=DIGITS).train()
+    assert "may have been trained on" in refusal(capsys, plain(dataset=DIGITS.replace("0.2", "0.2, seed=1")).infer)
+
+
+def test_weights_go_with_the_model_and_the_folder_of_their_own_run(plain, capsys):
+    def job_with(activation):
+        return plain(
+            model=f'Flatten(); Dense(4, activation="{activation}"); Dense(3)', save='best = lowest("val_loss")'
+        )
+
+    job_with("relu").train()
+    job = job_with("sigmoid").train("--out", "other").infer("--run", "other")
+    capsys.readouterr()
+    job.infer("--weights", "other/best.weights.h5")
+    assert f"loss: {job.json('report', 'other')['loss']:.4f}" in capsys.readouterr().out
+    job.infer("--weights", "other/best.weights.h5", "--input", "data.npz")
+    assert Path("other/predictions.csv").exists() and not (job.run / "predictions.csv").exists()
+    assert "no finished run" in refusal(capsys, job.infer, "--weights", shutil.copy("other/model.keras", "."))
+
+
+def test_a_smoke_run_leaves_a_callback_s_file_alone(plain):
+    job = plain('length = 2 epochs; callbacks = [CSVLogger("log.csv")]').train().train("--smoke")
+    assert [float(row["loss"]) for row in read_rows("log.csv")] == job.json("history")["loss"]
 
 
 def test_a_run_that_died_with_no_checkpoint_is_moved_aside_by_its_own_command_only(plain, capsys):
@@ -118,7 +181,7 @@ def test_a_run_that_died_with_no_checkpoint_is_moved_aside_by_its_own_command_on
     with dying_at_row(2):
         job.train()
     assert "no finished run" in refusal(capsys, job.infer)
-    assert "not empty" in refusal(capsys, job.train, "--rate", 0.02)  # for all it knows, that one is still going
+    assert "other settings" in refusal(capsys, job.train, "--rate", 0.02)  # for all it knows, that one is still going
     job.train().infer()
     assert len(job.json("history", *Path("runs").glob("job.old-*"))["loss"]) == 1
 
@@ -146,7 +209,7 @@ def test_infer_refuses_another_model_s_run_and_replaces_only_predictions(plain, 
     Path("notes.csv").write_text("mine")
     assert "not replaced" in refusal(capsys, job.infer, "--output", "notes.csv")
     assert Path("notes.csv").read_text() == "mine"
-    job.infer("--output", "ours.csv").infer("--output", "ours.csv")
+    job.infer("--output", "new/ours.csv").infer("--output", "new/ours.csv")
     assert "other preprocessing" in refusal(capsys, plain(dataset=ARRAYS.replace("255", "128")).infer)
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from tests.scripts.listings import BODY, FACTS, HEADS, PRICE, SOLD, TABLE, homes, named, save_photos
 from tests.scripts.project import ARRAYS, needs_exports, save_arrays, tf
 from tests.specs import spec
-from tpugen.templates.runtime.data.table import Table
+from tpugen.templates.runtime.sources.tables.formats import open_table
 
 pytestmark = pytest.mark.both_backends
 EVERY_KIND = f"""{FACTS}; {PRICE}; {SOLD}
@@ -154,7 +154,7 @@ def test_rows_in_memory_keep_their_own_values(project, capsys):
 
 def test_an_empty_cell_of_a_one_column_file_is_not_skipped_in_silence(tmp_path, capsys):
     (tmp_path / "t.csv").write_text('text\n""\nfirst words\n""\nlast words\n')
-    assert len(Table(str(tmp_path / "t.csv"), optional=["text"])) == 2
+    assert len(open_table(str(tmp_path / "t.csv"), optional=["text"])) == 2
     assert "skipped 2 rows with every cell empty, first row 2" in capsys.readouterr().out
 
 

@@ -9,10 +9,10 @@ import pytest
 from tests.scripts.listings import named
 from tests.scripts.project import ARRAYS, needs_hub, save_arrays
 from tests.specs import plan, spec
-from tpugen.templates.runtime.data.examples import Examples
+from tpugen.templates.runtime.examples.examples import Examples
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.text import Text
-from tpugen.templates.runtime.model.hub_files import HubFolder
+from tpugen.templates.runtime.io.hub_files import HubFolder
 
 pytestmark = pytest.mark.both_backends
 MINILM, RESNET = "hf://sentence-transformers/all-MiniLM-L6-v2", "hf://timm/resnet18.a1_in1k"
@@ -51,14 +51,14 @@ def test_an_application_has_taps(project):
     text = spec(dataset=dataset, model=f"{network}; GlobalAveragePooling2D()(x[0]); Dense(classes)")
     model = project(text).script.build_model()
     assert model.layers[-2].input.shape == (None, 16, 16, 16) and model.output_shape == (None, 3)
-    with pytest.raises(SystemExit, match=r"has no layer 'conv_pw1_relu' to tap; it has such as .'conv_pw_1_relu'"):
+    with pytest.raises(ValueError, match=r"has no layer 'conv_pw1_relu' to tap; it has such as .'conv_pw_1_relu'"):
         project(text.replace("pw_1", "pw1"), "typo").script.build_model()
 
 
 def test_a_failed_download_is_one_line(project, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)  # between its tries
     pytest.importorskip("huggingface_hub")
-    with pytest.raises(SystemExit, match=r"^Could not fetch hf://no/such-model \([^\n]*give a local folder.$"):
+    with pytest.raises(ValueError, match=r"^Could not fetch hf://no/such-model \([^\n]*give a local folder.$"):
         HubFolder("hf://no/such-model", "config.json")
 
 

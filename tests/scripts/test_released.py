@@ -62,7 +62,7 @@ def draw_as_tensorflow(monkeypatch):
 
         return jax.pure_callback(on_the_host, jax.ShapeDtypeStruct((count, len(x)), "float32"), seed)
 
-    monkeypatch.setattr(sys.modules["_runtime.backend.jax_feed"], "rows_of_epoch", rows_of_epoch)
+    monkeypatch.setattr(sys.modules["_runtime.backends.jax.loader"], "rows_of_epoch", rows_of_epoch)
     monkeypatch.setattr(sys.modules["_runtime.augment.geometry"], "draw", draw)
 
 

@@ -86,7 +86,6 @@ def kill_repeatedly(job, flags, kills, seed):
     ],
 )
 @pytest.mark.ci_takes(1)
-@pytest.mark.full_on_jax
 def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
     save_arrays()
     job, flags = project(demanding(loop, f"{20 + 10 * kills} epochs")), ("--replicas", replicas)
@@ -138,7 +137,6 @@ def workers(job, *flags):
 
 
 @pytest.mark.parametrize("loop", ["fit", pytest.param("custom", marks=pytest.mark.full)])
-@pytest.mark.full
 def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, loop):
     save_arrays()
     train = f'loop = "{loop}"; length = 20 epochs; optimizer = SGD(); metrics = ["accuracy"]'

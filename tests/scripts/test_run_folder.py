@@ -7,15 +7,16 @@ import shutil
 from pathlib import Path
 from unittest import mock
 
+import fsspec
 import h5py
 import numpy as np
 import pytest
 
-from tests.scripts.project import assert_weights, tf
+from tests.scripts.project import assert_weights
 from tests.specs import DIGITS, spec
-from tpugen.templates.runtime.backend import files
-from tpugen.templates.runtime.backend.checkpoint_files import read_checkpoint
-from tpugen.templates.runtime.training.folder import locked
+from tpugen.templates.runtime.io import files
+from tpugen.templates.runtime.runs.checkpoints import read_checkpoint
+from tpugen.templates.runtime.runs.folder import locked
 from tpugen.templates.runtime.training.resuming import newest_checkpoint
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
@@ -163,7 +164,7 @@ def test_a_write_that_fails_half_way_harms_nothing(project):
         Path(target).write_text("ha")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with mock.patch.object(files, "copy_bytes", fill_disk), pytest.raises(SystemExit, match="No space left"):
+    with mock.patch.object(files, "copy_bytes", fill_disk), pytest.raises(ValueError, match="No space left"):
         files.write_json(str(job.run), "history.json", {})
     assert snapshot(job.run) == before
 
@@ -178,13 +179,14 @@ def test_a_run_in_a_newer_format_is_refused(project):
 def test_a_run_folder_need_not_be_on_the_local_disk(project, tmp_path):
     job, remote = (
         project(spec(save=SAVING + '; export = ["saved_model"]', log="curves = true; tensorboard = every(5 steps)")),
-        f"ram://{tmp_path.name}/run",
+        f"memory://{tmp_path.name}/run",
     )
     job.stop_at(22, "--out", remote)
     job.train("--out", remote).infer("--run", remote).train()
-    assert tf.io.gfile.exists(f"{remote}/saved_model/saved_model.pb")
-    assert json.loads(tf.io.gfile.GFile(f"{remote}/history.json").read()) == job.json("history")
-    assert json.loads(tf.io.gfile.GFile(f"{remote}/report.json").read())["loss"] == pytest.approx(
+    bucket = fsspec.filesystem("memory")
+    assert bucket.exists(f"{remote}/saved_model/saved_model.pb")
+    assert json.loads(bucket.cat(f"{remote}/history.json")) == job.json("history")
+    assert json.loads(bucket.cat(f"{remote}/report.json"))["loss"] == pytest.approx(
         min(job.json("history")["val_loss"])
     )
 

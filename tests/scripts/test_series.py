@@ -7,10 +7,10 @@ import pytest
 
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, first_batches
-from tpugen.templates.runtime.data.lazy_source import python_rows
 from tpugen.templates.runtime.fields.collection import Fields
-from tpugen.templates.runtime.fields.series import Series, split_in_time
 from tpugen.templates.runtime.fields.windows import Future, Past
+from tpugen.templates.runtime.loading.series import Series, split_in_time
+from tpugen.templates.runtime.sources.python import python_rows
 
 pytestmark = pytest.mark.both_backends
 FIELDS = 'input history = past(["sales", "visits"], steps=6); output ahead = future("sales", steps=3, metrics=["mae"])'
@@ -77,7 +77,7 @@ def test_a_window_never_spans_two_series():
     ],
 )
 def test_a_gap_is_named_or_skipped(spoil, message, left):
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(ValueError, match=message):
         windows(spoil(counting(12)))
     assert [window[0] for window in values_of(windows(spoil(counting(12)), skips=True))] == left
     assert len(windows(spoil(counting(12)), end="2024-03-03")) == 1
@@ -98,7 +98,7 @@ def test_times_may_be_numbers():
 def test_rounded_years_have_no_false_gaps():
     frame = pd.DataFrame({"t": (1949 + np.arange(37) / 12).round(2), "v": np.arange(37)})
     assert len(windows(frame)) == 33 and float(windows(frame, forecasts=True).ids[0]) == pytest.approx(1952 + 1 / 12)
-    with pytest.raises(SystemExit, match="after a gap"):
+    with pytest.raises(ValueError, match="after a gap"):
         windows(frame.drop(9))
 
 

@@ -10,11 +10,11 @@ import soundfile
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights
 from tpugen.templates.runtime.augment.sound import shift_in_time
-from tpugen.templates.runtime.backend.tensors import seed_of_step
-from tpugen.templates.runtime.data.lazy_source import python_rows
 from tpugen.templates.runtime.fields.collection import Fields
-from tpugen.templates.runtime.fields.reading import read_fields
 from tpugen.templates.runtime.fields.sound import Sound
+from tpugen.templates.runtime.keras_fixes.tensors import seed_of_step
+from tpugen.templates.runtime.loading.reading import read_fields
+from tpugen.templates.runtime.sources.python import python_rows
 
 pytestmark = pytest.mark.both_backends
 
@@ -50,7 +50,7 @@ def test_any_rate_depth_and_channels_give_the_same_samples(tmp_path, name, rate,
 def test_a_pitch_too_high_for_the_rate_is_filtered_out_and_damage_is_named(tmp_path):
     assert np.abs(samples_of({"array": tone(7000, 16000), "sampling_rate": 16000})[100:1900]).max() < 0.01
     (tmp_path / "a.wav").write_text("no sound")
-    with pytest.raises(SystemExit, match=r"Could not read the sound .*a.wav"):
+    with pytest.raises(ValueError, match=r"Could not read the sound .*a.wav"):
         samples_of(tmp_path / "a.wav")
 
 
@@ -60,7 +60,7 @@ def test_a_cut_is_told_once_and_samples_of_no_known_scale_are_refused(capsys):
     rows = python_rows("rows", {"file": [tone(440, 8000)] * 2})
     np.asarray(read_fields(rows, Fields(clip=Sound("file", 8000, 1000))).x)
     assert capsys.readouterr().out.count("is cut to 0.125 s") == 1
-    with pytest.raises(SystemExit, match="int64, not floats or int16"):
+    with pytest.raises(ValueError, match="int64, not floats or int16"):
         samples_of(np.arange(100))
 
 

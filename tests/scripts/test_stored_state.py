@@ -12,7 +12,7 @@ import pytest
 import tpugen
 from tests.scripts.project import assert_weights, read_rows, tf
 from tests.specs import DIGITS, spec
-from tpugen.probes.scripts import load
+from tpugen.scripts import load
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 

@@ -14,19 +14,17 @@ import pytest
 import tpugen
 from tests.scripts.datasets import photo_folder, write_folder, write_table
 from tests.scripts.project import read_rows
+from tests.scripts.reading import read_csv, read_photos
 from tests.specs import fields_of, spec
-from tpugen.templates.runtime.data.listings import read_image_csv
-from tpugen.templates.runtime.data.table import Table
-from tpugen.templates.runtime.data.table_files import TableFormat
-from tpugen.templates.runtime.data.tables import read_csv
+from tpugen.templates.runtime.sources.image_csv import ListingRows
+from tpugen.templates.runtime.sources.tables.formats import open_table
+from tpugen.templates.runtime.sources.tables.header import TableFormat
 
 FRAME = pd.DataFrame({"id": ["007", "008"], "size": [1234.5, None], "town": ["Тверь", "Metz"], "price": [10, 20]})
 
 
 def read(path, **form):
-    examples = read_csv(
-        str(path), ["size"], {"town": ["Тверь", "Metz"]}, ["price"], "id", None, True, TableFormat(**form)
-    )
+    examples = read_csv(str(path), ["size"], {"town": ["Тверь", "Metz"]}, ["price"], "id", True, TableFormat(**form))
     return np.nan_to_num(examples.x, nan=-1).tolist(), examples.y.tolist(), examples.ids.tolist()
 
 
@@ -67,7 +65,7 @@ def test_stored_numbers_have_one_reading_and_pandas_index_is_a_column(tmp_path):
     frame = pd.DataFrame({"a": [1.234, 2.125], "b": ["$ -", "2,5"]}, pd.RangeIndex(892, 894, name="id"))
     frame.to_parquet(path := str(tmp_path / "t.parquet"))
     assert read_csv(path, ["a"], id="id").ids.tolist() == ["892", "893"]
-    with pytest.raises(SystemExit, match="row 2, column 'b': '2,5' is not a number"):
+    with pytest.raises(ValueError, match="row 2, column 'b': '2,5' is not a number"):
         read_csv(path, ["a", "b"])
     assert read_csv(path, ["b"]).x.tolist() == [[0], [2.5]]
 
@@ -75,13 +73,13 @@ def test_stored_numbers_have_one_reading_and_pandas_index_is_a_column(tmp_path):
 def test_a_guess_is_told_and_a_missing_library_or_sheet_is_one_line(tmp_path, capsys, monkeypatch):
     for encoding, said in {"utf-16": "took it as UTF-16", "cp1252": "took it as Windows-1252", "utf-8-sig": ""}.items():
         (tmp_path / "t.csv").write_bytes("a,b\né,1\n".encode(encoding))
-        assert Table(str(tmp_path / "t.csv"), ["a"])["a"].all().tolist() == ["é"]
+        assert open_table(str(tmp_path / "t.csv"), ["a"])["a"].all().tolist() == ["é"]
         assert said in (printed := capsys.readouterr().out) and bool(printed) == bool(said)
     write_workbook(path := tmp_path / "t.xlsx")
-    with pytest.raises(SystemExit, match=r"no sheet 'Nope', only \['Sheet', 'Prices'\]"):
+    with pytest.raises(ValueError, match=r"no sheet 'Nope', only \['Sheet', 'Prices'\]"):
         read(path, sheet="Nope")
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(SystemExit, match=r"^Reading .*t.xlsx needs a library: pip install openpyxl$"):
+    with pytest.raises(ValueError, match=r"^Reading .*t.xlsx needs a library: pip install openpyxl$"):
         read(path)
 
 
@@ -102,7 +100,7 @@ def test_a_row_of_units_is_warned_of_and_a_listing_s_accents_may_be_decomposed(p
     assert "has 1 row with no known input, first row 2" in capsys.readouterr().out
     write_folder("photos", photo_folder()[0][:2], ["\xe9.png", "o\u0308.png"])
     write_table("list.csv", ["file"], [["e\u0301.png"], ["\xf6"]])
-    assert np.asarray(read_image_csv("list.csv", (8, 8), "photos", "file").x).shape == (2, 8, 8)
+    assert np.asarray(read_photos(ListingRows("list.csv", "photos", "file"), (8, 8)).x).shape == (2, 8, 8)
 
 
 def test_init_reads_money_and_percentages_and_keeps_zeros(cli, project):
@@ -143,7 +141,7 @@ def test_a_missing_text_target_is_no_class(cli, project, mark):
     assert "4 rows have no 'y', first row 5" in cli("init", "--from", "t.csv")
     assert fields_of("t.tpuspec")["y"].items() >= {"classes": ("p", "q"), "missing": "skip"}.items()
     dataset = 'source = csv("t.csv", target="y", numbers=["a"]); batch = 4; classes = '
-    with pytest.raises(SystemExit, match=r"row 5: the label .* is missing"):
+    with pytest.raises(SystemExit, match=r"row 5, column 'y': .* is no label"):
         project(spec(dataset=f"{dataset}3")).train()
     if mark:
         assert project(spec(dataset=f'{dataset}["p", "q", "{mark}"]'), "stated").data()[0].y[3] == 2
@@ -160,7 +158,7 @@ def test_letter_case_does_not_decide_the_positive_class(project):
 def test_one_long_cell_costs_its_own_size(cli):
     write_table("t.csv", ["a", "note", "y"], [(n, "x" * (20_000 if n == 7 else 3), "pq"[n % 2]) for n in range(20_000)])
     cli("init", "warm")
-    import tpugen.probes.guess  # noqa: F401 (not to be measured)
+    import tpugen.init.guess  # noqa: F401 (not to be measured)
 
     tracemalloc.start()
     cli("init", "--from", "t.csv")
@@ -190,7 +188,7 @@ def test_init_finds_a_listing_of_ids_beside_its_images(cli, project):
 def test_addresses_over_several_lines_are_not_taken_for_hidden_rows(tmp_path):
     rows = [(1, "a", "Flat 2\n12, High St, Leeds"), (2, "b", "Dear all\nbye, then, now"), (3, "c", "one\ntwo")]
     write_table(path := str(tmp_path / "t.csv"), ["id", "kind", "address"], rows)
-    assert Table(path, ["address"])["address"].all().tolist() == [row[2] for row in rows]
+    assert open_table(path, ["address"])["address"].all().tolist() == [row[2] for row in rows]
 
 
 AWKWARD = [
@@ -235,8 +233,8 @@ def test_a_written_table_comes_back_with_every_row_or_is_refused_by_name(tmp_pat
             else:  # as a careless program writes it
                 file.writelines(separator.join(row) + "\n" for row in [["id", "p", "q", "n"], *rows])
         try:
-            table = Table(str(path), ["id", "p", "q", "n"])
-        except SystemExit as refusal:
+            table = open_table(str(path), ["id", "p", "q", "n"])
+        except ValueError as refusal:
             assert not is_quoted and "t.csv, row " in str(refusal), (seed, refusal)
             refused += 1
             continue

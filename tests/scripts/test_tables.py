@@ -9,8 +9,8 @@ from sklearn import metrics as sk
 
 from tests.scripts.datasets import write_table
 from tests.scripts.project import read_rows
+from tests.scripts.reading import read_csv
 from tests.specs import spec
-from tpugen.templates.runtime.data.tables import read_csv
 
 PLAIN = "id,size,town,price\n007,1234.5,Évry,10\n008,-0.25,Metz,20.5\n"
 
@@ -30,11 +30,6 @@ def read(data, tmp_path, **options):
         PLAIN.encode("utf-32"),
         PLAIN.encode("utf-32-be"),
         PLAIN.encode("cp1252"),
-        PLAIN.replace("price", "price,note")
-        .replace("10", "10,é")
-        .replace("20.5", "20.5,?")
-        .encode()
-        .replace(b"?", b"\xe9"),
         gzip.compress(PLAIN.encode(), mtime=0),
         PLAIN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
         PLAIN.replace("1234.5", "123450%").replace("-0.25", "-25 %"),
@@ -87,6 +82,7 @@ def test_any_way_of_saving_reads_the_same(data, tmp_path):
             PLAIN.replace("Évry", "Тверь").encode("cp1251"),
             "line 2: this is not UTF-8 or Windows-1252; state its encoding",
         ),
+        (PLAIN.encode().replace(b"Metz", b"M\xe9tz"), "line 2: this is not UTF-8 or .* save all of it as UTF-8"),
         (PLAIN.replace("1234.5", "$5").replace("-0.25", "€6"), "row 3, column 'size': '€6' is not in \\$"),
         (PLAIN.replace("1234.5", "5%"), "row 3, column 'size': '-0.25' is not in %"),
         (PLAIN + "Average,617.1,Metz,15.25\n", "row 4: this looks like a row of totals"),
@@ -105,7 +101,7 @@ def test_any_way_of_saving_reads_the_same(data, tmp_path):
     ],
 )
 def test_what_cannot_be_read_for_certain_is_named(data, message, tmp_path):
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(ValueError, match=message):
         read(data, tmp_path)
 
 
@@ -238,13 +234,13 @@ def test_regression_figures_agree_with_scikit_learn(project):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x_train": np.zeros((9, 5)), "y_train": np.zeros(9)}, r"an example is \(5,\), but the spec says \(4,\)"),
+        ({"x_train": np.zeros((9, 5)), "y_train": np.zeros(9)}, r"this is \(5,\), but the spec says \(4,\)"),
         (
             {"x_train": np.zeros((9, 4)), "y_train": np.arange(9) % 3 + 1},
             "example 2: the label 3 is not one of the classes",
         ),
-        ({"x_train": np.zeros((9, 4)), "y_train": np.zeros(8)}, "not as many labels"),
-        ({"x_train": np.full((9, 4), np.nan), "y_train": np.zeros(9)}, "example 0 holds NaN"),
+        ({"x_train": np.zeros((9, 4)), "y_train": np.zeros(8)}, "the columns differ in length"),
+        ({"x_train": np.full((9, 4), np.nan), "y_train": np.zeros(9)}, "row 0, column 'x_train': this holds NaN"),
         ({"x": np.zeros((9, 4))}, r"no array 'x_train', only \['x'\]"),
         ({"x_train": np.zeros((3, 4)), "y_train": np.zeros(3)}, "3 training examples do not fill a batch of 4"),
     ],
@@ -261,7 +257,7 @@ def test_a_python_source_and_balanced_weights(project):
     )
     dataset = 'source = python("mine.py:load", count=10); shape = (2,); classes = 2; batch = 5'
     job = project(spec(dataset=dataset, train='length = 1 epoch; class_weights = "balanced"')).train()
-    assert job.loops()[0].class_weights.tolist() == [2.5, 0.625]
+    assert job.loops()[0].criterion.class_weights.tolist() == [2.5, 0.625]
 
 
 def test_a_blank_line_in_a_single_column_is_told_of(tmp_path, capsys):

@@ -11,10 +11,10 @@ import pytest
 
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, first_batches, needs_exports, tf
-from tpugen.templates.runtime.data.examples import Examples
-from tpugen.templates.runtime.data.text_files import TextFileRows, read_text
+from tpugen.templates.runtime.examples.examples import Examples
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.text import Text
+from tpugen.templates.runtime.sources.text_file import TextFileRows, read_text
 
 pytestmark = pytest.mark.both_backends
 TABLE = 'source = table("texts.csv"); validation = split(0.25, by="order"); batch = 10'
@@ -169,7 +169,7 @@ def test_a_text_files_stretches_lose_nothing(tmp_path):
     (path := tmp_path / "a.txt").write_text(" a  b\n" * 300 + "字" * 900 + " ", encoding="utf-8")
     assert "".join(TextFileRows(str(path)).columns["text"]) == read_text(str(path))
     path.write_bytes("café".encode("cp1252"))
-    with pytest.raises(SystemExit, match="save it as UTF-8"):
+    with pytest.raises(ValueError, match="save it as UTF-8"):
         read_text(str(path))
 
 

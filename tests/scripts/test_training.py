@@ -9,8 +9,8 @@ import pytest
 
 from tests.scripts.project import ARRAYS, assert_weights, needs_tensorflow, read_rows, save_arrays, tf
 from tests.specs import DIGITS, spec
-from tpugen.templates.runtime.backend.export_formats import run_tflite
-from tpugen.templates.runtime.keras_private import schedule_of
+from tpugen.templates.runtime.export.formats import run_tflite
+from tpugen.templates.runtime.keras_fixes.private import schedule_of
 
 both = pytest.mark.both_backends
 OWN_CODE = """
@@ -232,7 +232,7 @@ def test_exports_take_raw_input(project):
     exported = tf.saved_model.load(job.run / "saved_model")
     np.testing.assert_allclose(exported.serve(raw), wanted, atol=1e-5)
     np.testing.assert_allclose(run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
-    with pytest.raises(SystemExit, match="differs from the model"):
+    with pytest.raises(ValueError, match="differs from the model"):
         job.script.Exports(["tflite"]).require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy())
 
 

@@ -5,8 +5,6 @@ import re
 import subprocess
 import sys
 
-import pytest
-
 from tests.docs import blocks, saved_specs
 from tests.scripts.project import read_rows
 from tests.specs import ROOT
@@ -17,7 +15,6 @@ def without_fractions(text):
     return re.sub(r"\d+\.\d+", "N", text)
 
 
-@pytest.mark.full
 def test_the_tutorial(tmp_path):
     page = ROOT / "docs/guides/first-model.md"
     shown = saved_specs(page)

@@ -20,7 +20,7 @@ def test_verdicts(project, capsys, names):
         try:
             load_weights(job.script.build_model(), "old.weights.h5")
             loads = True
-        except SystemExit:
+        except ValueError:
             loads = False
         try:
             job.train("--out", out)

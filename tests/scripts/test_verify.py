@@ -12,9 +12,9 @@ import pytest
 
 from tests.scripts.project import BACKEND, jax_only, needs_hub
 from tests.specs import ROOT, plan, spec
-from tpugen.probes.scripts import built
-from tpugen.probes.tpu_types import Tpu
-from tpugen.probes.verify import job_of, largest_batch
+from tpugen.scripts import built
+from tpugen.verify.tpu_types import Tpu
+from tpugen.verify.verify import job_of, largest_batch
 
 needs_libtpu = pytest.mark.skipif(not find_spec("libtpu"), reason="run `make libtpu`, on Linux x86-64")
 full = pytest.mark.full
@@ -99,7 +99,7 @@ def measured_on_cpus(planned, size=8):
     import jax
     from jax._src.lib import xla_client
 
-    from tpugen.probes.tpu_compiler import Steps
+    from tpugen.verify.tpu_compiler import Steps
 
     cpus = jax.devices("cpu")
     with built(planned) as folder:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
-from ..kinds import LARGEST_WHOLE, is_number, is_whole
+from ..expects import LARGEST_WHOLE, is_number, is_whole
 from ..records import BATCH, SOME, Axes, Refused, Tensor, spelled
 
 Result: TypeAlias = Tensor | list[Tensor]

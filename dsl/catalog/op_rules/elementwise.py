@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ..kinds import is_number
+from ..expects import is_number
 from ..records import Refused, Tensor
 from .call import OpCall, broadcast, kind_of, op_rule, promoted, tensor
 

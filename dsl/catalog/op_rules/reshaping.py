@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from ..kinds import is_whole
+from ..expects import is_whole
 from ..records import BATCH, SOME, Axes, Refused, Tensor, spelled
 from .call import MixesExamples, OpCall, op_rule, promoted, tensor
 

@@ -3,8 +3,8 @@
 import ast
 from itertools import pairwise
 
+from ...code import assign, comments, expression, literal, statement
 from ...plan.settings import Augmentation
-from ..code import assign, comments, expression, literal, statement
 from ..rendering import Line, Printed, rendered
 from .script import PlainScript, block, macro
 

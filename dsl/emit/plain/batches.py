@@ -2,9 +2,9 @@
 
 import ast
 
+from ...code import assign, call, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.settings import Batch, Phase
-from ..code import assign, call, expression, literal, statement
 from ..rendering import Line
 from .data import classes_in, scaled
 from .facts import streams_images, trains_statistics

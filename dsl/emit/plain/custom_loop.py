@@ -2,10 +2,10 @@
 
 import ast
 
+from ...code import assign, call, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.settings import Metric
-from ..code import assign, call, expression, literal, statement
-from ..pace import when_to_compile
+from ..jit_policy import when_to_compile
 from ..rendering import Line, Printed
 from .batches import class_weights, training_batches, weight_of_class
 from .facts import goes_by_epochs, has_penalties

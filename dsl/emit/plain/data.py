@@ -3,11 +3,11 @@
 import ast
 import math
 
+from ...code import assign, call, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.fields import Limit
 from ...plan.plan import Plan
 from ...plan.settings import Source, Split
-from ..code import assign, call, expression, literal, statement
 from ..rendering import Line
 from .script import PlainScript, block, macro, refusal
 

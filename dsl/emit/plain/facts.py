@@ -27,8 +27,8 @@ def has_fixed_data(plan: Plan) -> bool:
     """Whether the spec alone says what the data is, so that there is nothing to learn or to compare."""
     data = plan.dataset
     are_built_in = all(source.kind == "builtin" for source in data.sources)
-    may_be_replaced = are_built_in and isinstance(data.validation, Split) and data.source["name"].value != "digits"
-    return are_built_in and not (may_be_replaced or data.standardize or plan.inputs[0].limit)
+    is_split = isinstance(data.validation, Split)  # which must be the same when it is scored
+    return are_built_in and not (is_split or data.standardize or plan.inputs[0].limit)
 
 
 def streams_images(plan: Plan) -> bool:

@@ -4,8 +4,8 @@ import ast
 import builtins
 from collections.abc import Callable
 
+from ...code import docstring, literal, statement
 from ...plan.plan import Plan
-from ..code import docstring, literal, statement
 from ..compose import Section, unplaced_notes
 from ..header import with_short_header
 from ..imports import import_groups

@@ -3,8 +3,8 @@
 import ast
 import re
 
-from ..code import assign, call, expression, list_of, literal, statement, unless
-from ..pace import cpu_steps_per_call, when_to_compile
+from ...code import assign, call, expression, list_of, literal, statement, unless
+from ..jit_policy import cpu_steps_per_call, when_to_compile
 from ..rendering import Line
 from .batches import Sizes, class_weights, training_batches
 from .facts import goes_by_epochs, is_one
@@ -17,6 +17,8 @@ _STEPS_PER_CALL = 32  # for a model whose step is too short to hide Python's tim
 # Only the proportions of the weights matter to these. The language's own metrics are all such.
 _MEANS = re.compile(r"\w+|metrics\.(\w*(Accuracy|Error|Crossentropy|Hinge)|Precision|Recall|AUC)")
 _USUAL_ACCURACY = re.compile(r"\[keras\.metrics\.(Sparse)?CategoricalAccuracy\(name='accuracy'\)\]")
+# A smoke run would overwrite their files.
+_WRITING = tuple(f"callbacks.{name}" for name in ("CSVLogger", "ModelCheckpoint", "TensorBoard", "BackupAndRestore"))
 _MODES = {"lowest": "min", "highest": "max"}
 
 
@@ -138,11 +140,13 @@ class FitLoop(PhaseWriter):
         if self.has_own_ending:
             hooks = {"on_train_batch_end": ast.Name("log_step") if self._log_step() else None}
             found.append(call("keras.callbacks.LambdaCallback", on_epoch_end=ast.Name("end_epoch"), **hooks))
-        found += [self.script.print(callback.expr) for callback in phase.callbacks]
-        return [
-            assign("callbacks", list_of(found[:1])),
-            *(ast.Expr(call("callbacks.append", made)) for made in found[1:]),
-        ]
+        lines: list[Line] = [assign("callbacks", list_of(found[:1]))]
+        lines += [ast.Expr(call("callbacks.append", made)) for made in found[1:]]
+        for callback in phase.callbacks:
+            adding = ast.Expr(call("callbacks.append", self.script.print(callback.expr)))
+            may_write = callback.value.path in _WRITING
+            lines.append(block("if not args.smoke:", [adding]) if may_write else adding)
+        return lines
 
     def _length(self) -> list[Line]:
         """Keras calls each row of the history an epoch."""

@@ -2,12 +2,12 @@
 
 import ast
 
+from ...code import assign, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.fingerprint import plain_fingerprint
 from ...plan.settings import Source, Split
-from ..code import assign, expression, literal, statement
 from ..model import add_model
-from ..rendering import Line
+from ..rendering import Line, rendered
 from . import data
 from .facts import has_fixed_data
 from .predictions import writing
@@ -145,8 +145,7 @@ def write_infer(script: PlainScript) -> None:
         "infer.opening",
         folder=literal(f"runs/{plan.name}"),
         needs_input=plan.infer.on is None,
-        # Only the run knows these means and names.
-        needs_record=plan.dataset.standardize or plan.outputs[0].names_from == "folders",
+        loads_model="load_model" in rendered(body),
     )
     stored = [statement('params = PARAMS | run.get("params", {})')] * ("params" in needs(body))
     stored += [statement('learned = run.get("learned", {})')] * ("learned" in needs(body))

@@ -3,9 +3,9 @@
 import ast
 from dataclasses import replace
 
+from ...code import assign, call, comments, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.settings import Metric, Phase
-from ..code import assign, call, comments, expression, literal, statement
 from ..rendering import Line
 from .batches import steps_per_epoch
 from .facts import divides, history_names, logged_by, trains_statistics

@@ -2,7 +2,7 @@
 
 import ast
 
-from ..code import expression, literal
+from ...code import expression, literal
 from ..rendering import Line
 from .data import classes_in, decoded
 from .facts import history_names

@@ -2,8 +2,8 @@
 
 import ast
 
+from ...code import assign, call, expression, literal, statement
 from ...plan.plan import Plan
-from ..code import assign, call, expression, literal, statement
 from ..rendering import Line
 from .report import class_names, guessed_classes
 from .script import PlainScript, macro
@@ -67,7 +67,7 @@ def writing(script: PlainScript, *, has_ids: bool) -> list[Line]:
         lines.append(
             statement("columns[key] = values" if key else "columns |= values", key=key or values, values=values)
         )
-    path = expression('args.run / "predictions.csv"')
+    path = expression('folder / "predictions.csv"')
     if plan.infer.output and isinstance(plan.infer.output.value, str):
         path = call("Path", script.settings.named("OUTPUT", plan.infer.output))
     return [*lines, macro("infer.write_predictions", path=path)]

@@ -2,9 +2,9 @@
 
 import ast
 
+from ...code import assign, call, expression, literal, statement
 from ...plan.plan import Plan
 from ...plan.settings import Metric
-from ..code import assign, call, expression, literal, statement
 from ..rendering import Line
 from .data import classes_in
 from .facts import has_penalties

@@ -2,9 +2,9 @@
 
 import ast
 
+from ...code import assign, call, expression, literal, statement
 from ...plan.plan import Plan
 from ...plan.settings import Duration, Patience, Phase, Schedule
-from ..code import assign, call, expression, literal, statement
 from ..rendering import Line
 from .facts import goes_by_epochs, is_one
 from .script import PlainScript, block

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
 
+from ...code import call, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.plan import Plan
-from ..code import call, expression, literal, statement
 from ..rendering import Line, Printed, macros_of, rendered
 from ..scopes import Piece, piece
 from ..script import Script

@@ -2,11 +2,11 @@
 
 import ast
 
+from ...code import assign, call, comments, dict_of, expression, literal, mentions, statement
 from ...plan import expressions as e
 from ...plan.fingerprint import params_in_fingerprint, plain_fingerprint
 from ...plan.plan import Constant
 from ...plan.settings import Phase
-from ..code import assign, call, comments, dict_of, expression, literal, mentions, statement
 from ..flag_rules import flag_name, flag_test
 from ..model import add_model
 from ..rendering import Line, rendered
@@ -116,12 +116,19 @@ def _param_flag(script: PlainScript, param: Constant) -> Line:
     return ast.Expr(call("parser.add_argument", *spellings, default=default, **options))
 
 
+def _parses_late(script: PlainScript) -> bool:
+    """Whether the strategy is the first to need the flags."""
+    has_params = any(constant.is_param for constant in script.plan.constants)
+    return not (script.is_jax or has_params or script.plan.strategy.replicas)
+
+
 def _flags(script: PlainScript) -> list[Line]:
     plan, params = script.plan, [constant for constant in script.plan.constants if constant.is_param]
     defaults = {"out": literal(f"runs/{plan.name}"), "device": literal(plan.strategy.device)}
     replicas = script.settings.named("REPLICAS", plan.strategy.replicas) if plan.strategy.replicas else None
     lines: list[Line] = [macro("main.flags", **defaults, is_jax=script.is_jax)]
-    lines += [*(_param_flag(script, param) for param in params), statement("args = parser.parse_args(argv)")]
+    lines += [_param_flag(script, param) for param in params]
+    lines += [statement("args = parser.parse_args(argv)")] * (not _parses_late(script))
     lines += [statement("params = {name: getattr(args, name) for name in PARAMS}")] * bool(params)
     for rule in plan.flag_rules:
         problem = f"{' or '.join(map(flag_name, rule.params))} is out of range: {rule.words}."
@@ -136,7 +143,9 @@ def _devices(script: PlainScript) -> list[Line]:
         name: batch_size(script, batch, name) for name, batch in batches.items() if batch and not batch.per_replica
     }
     count = "use_devices(args)" if script.is_jax else "strategy.num_replicas_in_sync"
-    lines: list[Line] = [statement("strategy = get_strategy(args)")] * (not script.is_jax)
+    # As a name, it is printed without brackets of its own.
+    flags = ast.Name("args := parser.parse_args(argv)" if _parses_late(script) else "args")
+    lines: list[Line] = [assign("strategy", call("get_strategy", flags))] * (not script.is_jax)
     if not sizes:
         return [*lines, statement(f"replicas = {count}")]
     test = " or ".join(f"{name} % replicas" for name in sizes).replace("replicas", f"(replicas := {count})", 1)
@@ -168,14 +177,17 @@ def _record(script: PlainScript, learns: bool) -> list[Line]:
     plan, last = script.plan, script.plan.phases[-1]
     length = _length(script)
     hashes = script.settings.define("HASHES", literal(plain_fingerprint(plan)))
-    more = {f"param {name}": script.print(e.Global(name)) for name in params_in_fingerprint(plan)}
-    if not has_fixed_data(plan):
+    more = {"init_from": expression("args.init_from")}
+    more |= {f"param {name}": script.print(e.Global(name)) for name in params_in_fingerprint(plan)}
+    if has_fixed_data(plan):
+        more["from"] = expression('os.getenv("TPUGEN_DATA")')
+    else:
         more["examples"] = checksum(script, expression("*data"))
     if plan.dataset.batch.per_replica and plan.save.checkpoints:
         more["global batch"] = batch_size(script, plan.dataset.batch, "BATCH_SIZE")
-    parts = {"format": literal(1), "settings": dict_of({last.length.unit: length}), "fingerprint": hashes}
-    lines: list[Line] = [assign("run", dict_of(parts))]
-    lines += [statement('run["fingerprint"] = HASHES | more', more=dict_of(more))] * bool(more)
+    parts = {"format": literal(1), "settings": dict_of({last.length.unit: length}), "fingerprint": ast.Name("hashes")}
+    lines: list[Line] = [statement("hashes = stated | more", stated=hashes, more=dict_of(more))]
+    lines.append(assign("run", dict_of(parts)))
     lines += [statement('run["params"] = params')] * any(constant.is_param for constant in plan.constants)
     lines += [statement('run["learned"] = learned')] * learns
     if plan.save.best and plan.infer.weights == "best":
@@ -190,25 +202,10 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: ast.expr) -> No
     if load:
         body += [*[statement("learned = {}")] * learns, assign("data", load)]
         body += [too_few(batch_size(script, data.batch, "BATCH_SIZE"))] * (data.last_batch == "drop")
-    record = _record(script, learns)
-    has_one_line_record = len(record) == 1
-    body += [*_model(script), *record]
-    resumes = bool(plan.save.checkpoints)
-    # With nothing to resume from, what an unfinished run has left must not pass for this one's.
-    is_dead = 'old == run | {"finished": False}' + ' and not any(out.glob("checkpoints/**/ckpt-*"))' * resumes
-    can_restart = "args.fresh" if resumes and not plan.save.best else f"args.fresh or {is_dead}"
-    last = plan.phases[-1]
-    limits = {"unit": literal(last.length.unit), "length": _length(script) if resumes else None}
-    fingerprint = expression("HASHES" if has_one_line_record else 'run["fingerprint"]')
-    body.append(
-        macro(
-            "main.run_folder",
-            moves=expression(f"old and ({can_restart})"),
-            fingerprint=fingerprint,
-            is_jax=script.is_jax,
-            **limits,
-        )
-    )
+    body += [*_model(script), *_record(script, learns)]
+    length = _length(script) if plan.save.checkpoints else None
+    unit = literal(plan.phases[-1].length.unit)
+    body.append(macro("main.run_folder", length=length, unit=unit, is_jax=script.is_jax))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     body += [
         ast.Expr(train),

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.tensors import draw, fused, resample, take_for_each
+from ..keras_fixes.tensors import Tensor, draw, fused, resample, take_for_each
 
 
 @fused  # without XLA, moving single pixels is slow

@@ -2,8 +2,14 @@
 
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.tensors import draw, draw_gamma, draw_order, shaped_like, split_seed
+from ..keras_fixes.tensors import (
+    Tensor,
+    draw,
+    draw_gamma,
+    draw_order,
+    shaped_like,
+    split_seed,
+)
 
 
 def random_boxes(images: Tensor, seed: Tensor, height: Tensor, width: Tensor) -> Tensor:

@@ -1,22 +1,23 @@
 """What every input and output does, and the plainest input."""
 
 import abc
+import copy
 import dataclasses
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.team import TEAM
-from ..backend.tensors import divided
-from ..data.examples import Examples
-from ..data.names import MISSING_LABELS, counted, fold, shortened
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey, category_names, check_new_input, survey_of
-from .limits import Limit
+from ..errors import ScriptError
+from ..examples.array_checks import checked_batch
+from ..examples.data_profile import DataProfile, check_new_input, profile_of
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..io.process_group import PROCESSES
+from ..keras_fixes.tensors import Tensor, divided
+from ..names import MISSING_LABELS, counted, fold, shortened
+from ..sources.rows import Rows, Wanted
 
 Learned: TypeAlias = dict[str, Any]  # plain data, which is stored with the run
 Columns: TypeAlias = dict[str, Any]  # a prediction file's, by heading
@@ -35,7 +36,7 @@ def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
 
     starts = range(0, len(examples), 64)
     is_streamed = not isinstance(examples.x, np.ndarray)
-    chunks = TEAM.divide(moments, starts) if is_streamed else moments(starts)
+    chunks = PROCESSES.divide(moments, starts) if is_streamed else moments(starts)
     count, mean, squares = 0, np.zeros(features), np.zeros(features)
     for size, chunk_mean, variance in chunks:
         shift, share = chunk_mean - mean, size / (count + size)
@@ -75,6 +76,13 @@ class Field:
     learned: Learned
     remembered: Learned  # by an earlier run, whose weights this one goes on from
     has_bare_weights = False  # given by the user, with no record of what they learned
+    column: Any = ""  # its name in the source, or a list of names
+
+    def reading(self, column: str | Sequence[str]) -> Self:
+        """The same field, for a source that has another name for its column."""
+        field = copy.copy(self)
+        field.column = column
+        return field
 
     def wanted(self, rows: Rows) -> Wanted:
         """The columns that it reads. It is asked before `rows` is open, and after."""
@@ -112,13 +120,21 @@ class Input(Field):
     # Dividing rounds once, where a reciprocal rounds twice.
     divisor: float | None = None
     standardize: bool = False
-    # How many last columns standardizing leaves alone: a table's categories.
-    unscaled: int = 0
     missing: str | float | None = None  # "mean", "median" or a number fills the gaps
     limit: Limit | None = None  # on what `prepare` gives
     dtype: str = "float32"  # as the model takes it
+    column: str = ""
     is_drawn = False  # whether each training batch gets new normal draws for it
+    unscaled = 0  # how many last columns standardizing leaves alone
     takes_arrays = False  # whether a cell of its column is one
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(large=[self.column])
+
+    def read(self, rows: Rows) -> Any:
+        """One array in memory, which keeps its type."""
+        batch = rows.cells(self.column)
+        return checked_batch(batch, self.shape, "float32", rows, self.column)
 
     def lessons(self) -> list[str]:
         fills = ["fill"] if isinstance(self.missing, str) else []
@@ -133,9 +149,8 @@ class Input(Field):
         if self.standardize and not {"mean", "deviation"} <= self.learned.keys():
             features = self.features(training)
             self.learned.update(mean_and_deviation(training, features, self.fill))
-            scaled = features - self.unscaled
-            self.learned["mean"][scaled:] = [0.0] * self.unscaled
-            self.learned["deviation"][scaled:] = [1.0] * self.unscaled
+            for at in range(features - self.unscaled, features):
+                self.learned["mean"][at], self.learned["deviation"][at] = 0.0, 1.0
             if self.remembered.get("mean") == self.learned["mean"]:
                 # Stored weights keep a feature unscaled that they were trained on so.
                 was_left = np.equal(self.remembered["deviation"], 1)
@@ -146,29 +161,37 @@ class Input(Field):
     def is_picture(self) -> bool:
         return False
 
-    def expected(self) -> Survey:
-        """What the spec alone says of the data, for weights that hold no survey."""
+    def expected(self) -> DataProfile:
+        """What the spec alone says of the data, for weights that hold no profile."""
         return {}
 
     def check(self, examples: Examples) -> None:
         if self.limit:
             self.limit.check(examples, self.as_array(examples.x), self.prepare)
 
-    def survey(self, training: Examples) -> Survey:
-        return survey_of(training)
+    def profile(self, training: Examples) -> DataProfile:
+        return profile_of(training)
 
-    def check_new(self, examples: Examples, survey: Survey) -> None:
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
         """Stop at or warn of input that is unlike the training data."""
-        if survey := survey or self.expected():
-            is_picture = self.is_picture or survey.get("is_picture", False)
-            check_new_input(examples, survey, is_picture)
+        if profile := profile or self.expected():
+            is_picture = self.is_picture or profile.get("is_picture", False)
+            check_new_input(examples, profile, is_picture)
 
     def order(self, examples: Examples) -> dict[str, list[str]]:
-        """Lists of its survey that stored weights need in the same order."""
-        if examples.columns is None:
-            return {}
-        categories = category_names(examples.categories)
-        return {"columns": list(examples.columns), "categories": categories}
+        """Lists of its profile that stored weights need in the same order."""
+        return {}
+
+    def find_columns(self, rows: Rows, taken: Sequence[str]) -> None:
+        """Once `rows` is open. `taken` are the columns that the spec names."""
+
+    def columns_in_order(self, rows: Rows) -> list[str]:
+        """As an array that names no columns has them."""
+        return self.wanted(rows).names
+
+    def mask(self, values: Tensor) -> Tensor | None:
+        """Which positions of a batch are real, where the rest is padding."""
+        return None
 
     def ports(self, training: Examples) -> list[Port]:
         """Of a named input."""
@@ -224,7 +247,9 @@ class Output(Field, abc.ABC):
             return self.encode(examples)
         is_known = ~self.lacking(examples.y)
         if not is_known.any():
-            sys.exit(f"{examples.source} has no target at all for {self.name!r}.")
+            raise ScriptError(
+                f"{examples.source} has no target at all for {self.name!r}."
+            )
         if count := np.sum(~is_known):
             print(
                 f"{examples.source}: {self.name!r} does not count in {counted(count, 'row')}."
@@ -314,6 +339,8 @@ def missing_labels(y: Any, classes: Sequence[str]) -> Any:
         return np.isnan(y.reshape(len(y), -1)).all(1)
     words = set(MISSING_LABELS) - set(map(fold, classes))
     gaps = {text for text in set(y) if fold(text) in words}
+    if not gaps:
+        return np.zeros(len(y), bool)
     return np.fromiter(map(gaps.__contains__, y), bool)
 
 
@@ -324,7 +351,7 @@ def log_of(probabilities: Tensor) -> Tensor:
 def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
     label = np.asarray(examples.y[index]).tolist()
     where = f"{examples.source}, {examples.place(index)}"
-    sys.exit(f"{where}: the label {shortened(label)} {problem}.")
+    raise ScriptError(f"{where}: the label {shortened(label)} {problem}.")
 
 
 def spread(heading: str, values: Any, names: Sequence[object]) -> Columns:

@@ -1,28 +1,18 @@
 """The inputs `category` and `one_hot`."""
 
 import collections
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from ..data.names import MISSING_LABELS, fold, shortened
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey
+from ..examples.data_profile import DataProfile
+from ..examples.examples import Examples
+from ..keras_fixes.tensors import Tensor
+from ..names import MISSING_LABELS, category_key, shortened
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
-
-
-def category_key(text: str) -> str:
-    """As `fold`, and "2,5" is "2.5"."""
-    return (
-        re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", name)
-        if "," in (name := fold(text))
-        else name
-    )
 
 
 def commonest(texts: Any, room: int, kept: Sequence[str]) -> list[str]:
@@ -45,7 +35,9 @@ class OneHot(Input):
         self.rooms = dict(sizes)  # how many values each column may have
 
     def wanted(self, rows: Rows) -> Wanted:
-        return Wanted(list(self.rooms))
+        known = self.learned.get("values", {})
+        listed = [(column, value) for column in known for value in known[column]]
+        return Wanted(list(self.rooms), listed=listed)
 
     def read(self, rows: Rows) -> Any:
         return np.column_stack([rows.texts(column) for column in self.rooms])
@@ -86,13 +78,13 @@ class OneHot(Input):
         ids = np.concatenate([np.arange(1, room + 1, dtype="int32") for room in rooms])
         return ops.cast(ops.equal(ops.take(x, columns, 1), ids), "float32")
 
-    def survey(self, training: Examples) -> Survey:
+    def profile(self, training: Examples) -> DataProfile:
         return {"columns": list(self.rooms)}
 
     def order(self, examples: Examples) -> dict[str, list[str]]:
         return {"columns": list(self.rooms)}
 
-    def check_new(self, examples: Examples, survey: Survey) -> None:
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
         for column, texts in zip(self.rooms, examples.x.T, strict=True):
             unknown = [
                 text

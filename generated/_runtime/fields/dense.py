@@ -5,11 +5,11 @@ from typing import Any
 
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..keras_fixes.tensors import Tensor
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Input, Output, Picture, spread
-from .limits import Limit
 from .pixels import Pixels
 
 

@@ -1,13 +1,13 @@
 """The output `label` with a `shape`: a class for each position."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
+from ..errors import ScriptError
+from ..examples.examples import Examples
+from ..sources.rows import Rows, Wanted
 from .array import read_arrays
 from .label import BinaryLabel, Label
 
@@ -38,7 +38,7 @@ class LabelGrid(Label):
             problem = (
                 f"{y[at]} is not a class from 0 to {count - 1}; `ignore` can skip it"
             )
-            sys.exit(f"{examples.source}, {examples.place(at[0])}: {problem}.")
+            raise ScriptError(f"{examples.source}, {examples.place(at[0])}: {problem}.")
         return np.where(is_ignored, np.int32(self.gap), y)
 
     def titles(self, targets: Any) -> Sequence[object]:

@@ -1,15 +1,15 @@
 """The input `noise`."""
 
-import sys
 import zlib
 from typing import Any
 
 import numpy as np
 
-from ..data.arrays import read_npz
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey
+from ..errors import ScriptError
+from ..examples.data_profile import DataProfile
+from ..examples.examples import Examples
+from ..sources.array_pairs import input_array
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
 from .collection import Fields
 
@@ -31,7 +31,7 @@ class Noise(Input):
         draws = np.random.RandomState(zlib.crc32(self.name.encode()))
         return draws.standard_normal((len(values), *self.shape)).astype("float32")
 
-    def survey(self, training: Examples) -> Survey:
+    def profile(self, training: Examples) -> DataProfile:
         return {}
 
     def ports(self, training: Examples) -> list[Port]:
@@ -44,17 +44,17 @@ def given_noise(given: Any, fields: Fields) -> Examples:
     """For a model that is fed nothing else: an array, or a NumPy file, of its codes."""
     source = given if isinstance(given, str) else "the input"
     if len(fields.inputs) > 1:
-        sys.exit("This model takes several kinds of noise, so use --samples.")
+        raise ScriptError("This model takes several kinds of noise, so use --samples.")
     field = fields.input
     values = np.asarray(
-        read_npz(given, field.name, guess=True).x if isinstance(given, str) else given
+        input_array(given, field.name) if isinstance(given, str) else given
     )
     if (
         values.shape[1:] != field.shape
         or values.dtype.kind not in "iuf"
         or not np.isfinite(values).all()
     ):
-        sys.exit(
+        raise ScriptError(
             f"{source} must hold a code of {field.shape} numbers for each example."
         )
     return Examples(source, {field.name: values.astype("float32")})

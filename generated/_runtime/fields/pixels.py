@@ -1,26 +1,29 @@
 """An image as the input."""
 
 import dataclasses
-import sys
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples, sample_of
-from ..data.survey import Survey, looks_like_pictures
+from ..errors import ScriptError
+from ..examples.data_profile import DataProfile, looks_like_pictures
+from ..examples.examples import Examples, sample_of
+from ..keras_fixes.tensors import Tensor
 from .base import Input
 
 
 def brightest_pixel(examples: Examples) -> float:
     if (x := sample_of(examples.x)).min() < 0:
-        sys.exit(f"{examples.source}: to be augmented, pixels must start from 0.")
+        raise ScriptError(
+            f"{examples.source}: to be augmented, pixels must start from 0."
+        )
     return 255.0 if x.dtype == np.uint8 else float(x.max()) or 1.0
 
 
 @dataclasses.dataclass(eq=False)
 class Pixels(Input):
+    column: str = "image"
     brightest: float | None = 255  # None for arrays, whose range could be anything
     learns_range: bool = False  # whether augmentation needs those arrays' range
     may_be_numbers: bool = False  # whether that augmentation suits other arrays too
@@ -50,7 +53,7 @@ class Pixels(Input):
         is_bytes = self.learned.get("dtype") == "uint8"
         return bool(self.brightest or is_bytes or "brightest" in self.learned)
 
-    def expected(self) -> Survey:
+    def expected(self) -> DataProfile:
         if self.brightest or self.learned.get("dtype") == "uint8":
             return {"dtype": "uint8", "range": [0, self.brightest or 255]}
         return {}
@@ -58,12 +61,6 @@ class Pixels(Input):
     def features(self, training: Examples) -> int:
         """A grey image has one mean, where other arrays have one for each column."""
         return 1 if len(self.shape) == 2 and self.is_picture else self.shape[-1]
-
-    def require_bytes(self) -> None:
-        """Image files give 8-bit pixels, which a model of other arrays can't take."""
-        if self.learned["dtype"] != "uint8":
-            advice = "give it a .npz or .npy"
-            sys.exit(f"The model was not trained on 8-bit pixels: {advice}.")
 
     @property
     def top(self) -> float:

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
+from ..examples.examples import Examples
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Output, Picture, spread
 
 

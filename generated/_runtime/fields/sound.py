@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +10,13 @@ import numpy as np
 import scipy.signal
 import soundfile
 
-from ..backend.files import one_line
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
-from ..data.streams import Stream
-from ..data.survey import Survey
+from ..errors import ScriptError, one_line
+from ..examples.data_profile import DataProfile
+from ..examples.examples import Examples
+from ..examples.streams import Stream
+from ..sources.file_columns import cells_or_paths, column_or_pattern
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
-from .file_columns import cells_or_paths, column_or_pattern
 
 
 class Sound(Input):
@@ -44,7 +43,9 @@ class Sound(Input):
             try:
                 samples = self.mono(*self.decoded(cell))
             except (RuntimeError, ValueError, TypeError, OSError) as error:
-                sys.exit(f"Could not read the sound {name}: {one_line(error)}")
+                raise ScriptError(
+                    f"Could not read the sound {name}: {one_line(error)}"
+                ) from error
             if len(samples) > self.shape[0] and not has_warned:
                 has_warned = True
                 print(
@@ -89,13 +90,13 @@ class Sound(Input):
             mono = scipy.signal.resample_poly(mono, self.rate, rate)
         return mono
 
-    def survey(self, training: Examples) -> Survey:
+    def profile(self, training: Examples) -> DataProfile:
         return {}
 
-    def check_new(self, examples: Examples, survey: Survey) -> None:
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
         if (peak := np.abs(np.asarray(examples.x[:16])).max()) > 8:
             problem = f"{examples.source} has samples of up to {peak:.0f}"
-            sys.exit(f"{problem}, but sound runs from -1 to 1.")
+            raise ScriptError(f"{problem}, but sound runs from -1 to 1.")
 
     def ports(self, training: Examples) -> list[Port]:
         about = "A graph can't read sound files, so give mono samples from -1 to 1"

@@ -1,24 +1,22 @@
 """The input `text`."""
 
+import functools
 import json
 import os
-import sys
 from typing import Any
 
 import numpy as np
 
-from ..data.examples import Examples
-from ..data.gathered import Gathered, in_chunks
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey
-from ..data.text_files import text_files
-from ..data.tokenizing import (
-    compiled_tokenizer,
-    fetch_tokenizer,
-    learn_tokenizer,
-    with_limit,
-)
+from ..errors import ScriptError
+from ..examples.data_profile import DataProfile
+from ..examples.examples import Examples
+from ..examples.gathered import Gathered, in_chunks
+from ..keras_fixes.tensors import Tensor
+from ..sources.rows import Rows, Wanted
+from ..sources.text_file import read_texts
 from .base import Input, Port
+from .text_masks import text_mask
+from .tokenizing import compiled_tokenizer, fetch_tokenizer, learn_tokenizer, with_limit
 
 
 def are_ids(values: Any) -> bool:
@@ -59,8 +57,13 @@ class Text(Input):
     def read(self, rows: Rows) -> Any:
         cells = rows.cells(self.column)
         if rows.file_column == self.column or isinstance(cells[0], os.PathLike):
-            return text_files(rows.homes[0], cells)
+            return Gathered(
+                cells, functools.partial(read_texts, rows.homes[0]), (), "object"
+            )
         return rows.texts(self.column)
+
+    def mask(self, values: Tensor) -> Tensor:
+        return text_mask(values)
 
     def lessons(self) -> list[str]:
         return ["tokenizer"]
@@ -81,7 +84,9 @@ class Text(Input):
             self.learned["tokenizer"] = json.dumps(made)
         self.learned["recipe"] = recipe
         if (size := self.tokenizer().get_vocab_size()) > (self.vocabulary or size):
-            sys.exit(f"{self.source} has {size:,} tokens: state `vocabulary={size}`.")
+            raise ScriptError(
+                f"{self.source} has {size:,} tokens: state `vocabulary={size}`."
+            )
 
     def tokenizer(self, most: int | None = None) -> Any:
         if most not in self.compiled:
@@ -122,7 +127,7 @@ class Text(Input):
         most = None if self.is_predicted else self.length
         return {f"{self.name}.tokenizer.json": with_limit(json.loads(stored), most)}
 
-    def survey(self, training: Examples) -> Survey:
+    def profile(self, training: Examples) -> DataProfile:
         return {}
 
     def ports(self, training: Examples) -> list[Port]:

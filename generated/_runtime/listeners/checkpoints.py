@@ -9,10 +9,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-from ..backend.checkpoint_files import keep_newest, write_checkpoint
-from ..backend.file_systems import file_errors
-from ..backend.files import one_line
-from ..record import Logs
+from ..errors import ScriptError, one_line
+from ..runs.checkpoints import keep_newest, write_checkpoint
+from ..runs.record import Logs
 from ..training.resuming import snapshot
 from ..training.state import Listener, RunState
 from ..training.sums import variables_of
@@ -82,6 +81,8 @@ class Checkpoints(Listener):
             if run.backend.is_chief:
                 write_checkpoint(folder, run.step, state, values, run.backend.name)
                 keep_newest(folder, run.step, self.keep, run.backend.name)
-        except file_errors() as error:
-            sys.exit(f"Could not write a checkpoint in {folder}: {one_line(error)}")
+        except OSError as error:
+            raise ScriptError(
+                f"Could not write a checkpoint in {folder}: {one_line(error)}"
+            ) from error
         self.saved_at = time.monotonic()

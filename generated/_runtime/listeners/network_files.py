@@ -2,8 +2,8 @@
 
 import os
 
-from ..backend.files import writing
-from ..backend.team import TEAM
+from ..io.files import writing
+from ..io.process_group import PROCESSES
 from ..model.weights import load_weights, networks_of
 from ..training.state import Listener, RunState
 
@@ -14,7 +14,7 @@ class NetworkFiles(Listener):
     copies = 1
 
     def on_run_end(self, run: RunState) -> None:
-        if TEAM.index:
+        if PROCESSES.index:
             return
         if source := run.record["weights"]:
             load_weights(run.model, os.path.join(run.folder, source))

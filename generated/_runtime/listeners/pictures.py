@@ -7,19 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..backend.files import writing
-from ..data.batches import pictures_in, viewable
+from ..examples.drawing import draw_classes, viewable
 from ..fields.collection import unpacked
-from ..record import Logs, read_history
+from ..io.files import writing
+from ..loading.batches import pictures_in
+from ..runs.record import Logs, read_history
 from ..training.state import Listener, RunState
-
-
-def draw_classes(axes: Any, classes: Any) -> None:
-    """Over an image, with a colour for each class and none for what is ignored."""
-    colours = np.ma.masked_where(classes < 0, classes % 10)
-    axes.imshow(
-        colours, cmap="tab10", vmin=-0.5, vmax=9.5, alpha=0.45, interpolation="nearest"
-    )
 
 
 def class_grid(targets: Any) -> Any:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import keras
 
-from ..backend.summaries import SummaryWriter
-from ..data.batches import pictures_in, viewable
-from ..record import Logs
+from ..examples.drawing import viewable
+from ..loading.batches import pictures_in
+from ..runs.record import Logs
 from ..training.state import Listener, RunState
 from ..training.sums import Metrics, reset, results
+from .summaries import SummaryWriter
 
 
 class TensorBoard(Listener):

@@ -3,14 +3,14 @@
 import contextlib
 import difflib
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 from keras import layers
 
-from ..keras_private import last_output
+from ..errors import ScriptError
+from ..keras_fixes.private import last_output
 
 
 def named(name: str | None, network: keras.Model) -> keras.Model:
@@ -24,7 +24,7 @@ def layer_outputs(network: keras.Model, names: Sequence[str]) -> list[Any]:
     for name in names:
         if name not in known:
             near = difflib.get_close_matches(name, known, 8, 0)
-            sys.exit(
+            raise ScriptError(
                 f"{network.name} has no layer {name!r} to tap; it has such as {near}."
             )
     return [last_output(known[name]) for name in names]
@@ -62,4 +62,6 @@ def downloading() -> Iterator[None]:
         if "URL fetch failure" not in str(error):
             raise
         hint = "put the file in ~/.keras/models, or give its path as `weights`"
-        sys.exit(f"Could not download pretrained weights ({error}): {hint}.")
+        raise ScriptError(
+            f"Could not download pretrained weights ({error}): {hint}."
+        ) from error

@@ -5,9 +5,9 @@ from typing import Any
 
 import keras
 
-from ..backend.interface import Tensor
-from ..keras_private import count_as_layers
-from ..training.draws import DRAW
+from ..keras_fixes.private import count_as_layers
+from ..keras_fixes.tensors import Tensor
+from .draws import DRAW
 
 
 def with_networks(model: keras.Model, *networks: keras.Model) -> keras.Model:

@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-from ..keras_private import all_layers
+from ..keras_fixes.private import all_layers
 
 STORED_ORIGINS: contextvars.ContextVar[Mapping[str, Any]] = contextvars.ContextVar(
     "origins"

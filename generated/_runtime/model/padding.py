@@ -7,7 +7,8 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from ..backend.interface import Tensor
+from ..fields.text_masks import text_mask, where_text
+from ..keras_fixes.tensors import Tensor
 
 # These mix positions and take no mask, so they get zeros for padding.
 MIXING_LAYERS = (
@@ -24,27 +25,10 @@ ATTENDING_LAYERS = (layers.MultiHeadAttention, layers.GroupQueryAttention)
 LOWEST_FLOAT16 = -65504.0
 
 
-def text_mask(ids: Tensor) -> Tensor:
-    """True up to a text's last token, as some tokenizers give 0 a meaning of its own.
-
-    The first position always counts, so that an empty text has a mean.
-    """
-    positions = ops.cumsum(ops.ones_like(ids), 1) - 1
-    last = ops.max(
-        ops.cast(ops.not_equal(ids, 0), "int32") * positions, 1, keepdims=True
-    )
-    return ops.greater_equal(last, positions)
-
-
 def never_empty(mask: Tensor) -> Tensor:
     """As in `text_mask`, the first position counts where no other does."""
     first = text_mask(ops.zeros_like(mask, "int32"))
     return ops.where(ops.any(mask, 1, keepdims=True), mask, first)
-
-
-def where_text(x: Tensor, mask: Tensor, value: float = 0.0) -> Tensor:
-    mask = ops.expand_dims(mask, -1) if len(x.shape) > 2 else mask
-    return ops.where(mask, x, ops.full_like(x, value))
 
 
 class MaskTracker:

@@ -3,16 +3,16 @@
 import contextlib
 import dataclasses
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..backend.files import path_exists
-from ..backend.team import TEAM
+from ..errors import ScriptError
 from ..flags import TrainingFlags
-from ..keras_private import restart_layer_names
-from ..record import fold_folder, read_record
-from .folder import folds_in, locked, move_aside
+from ..io.files import path_exists
+from ..io.process_group import PROCESSES
+from ..keras_fixes.private import restart_layer_names
+from ..runs.folder import folds_in, locked, move_aside
+from ..runs.record import fold_folder, read_record
 
 
 def start_afresh(flags: TrainingFlags) -> None:
@@ -21,8 +21,10 @@ def start_afresh(flags: TrainingFlags) -> None:
         Path(flags.out).resolve()
     ):
         problem = f"--fresh would move {flags.init_from} away"
-        sys.exit(f"{problem}. It has also seen the rows that other folds hold out.")
-    if TEAM.index == 0 and (folds := folds_in(flags.out)):
+        raise ScriptError(
+            f"{problem}. It has also seen the rows that other folds hold out."
+        )
+    if PROCESSES.index == 0 and (folds := folds_in(flags.out)):
         with contextlib.ExitStack() as locks:
             for folder in folds:
                 locks.enter_context(locked(folder))
@@ -32,7 +34,7 @@ def start_afresh(flags: TrainingFlags) -> None:
 def each_fold(flags: TrainingFlags, folds: int) -> Iterator[TrainingFlags]:
     """The flags of each run that is asked for. They share nothing, so they may run anywhere."""
     if read_record(flags.out) and not flags.smoke:
-        sys.exit(
+        raise ScriptError(
             f"{flags.out} holds a run that has no folds: move it, or choose another --out."
         )
     if flags.fresh and flags.fold is None and not flags.smoke:

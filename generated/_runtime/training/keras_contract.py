@@ -9,14 +9,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..data.batches import EvalBatches
-from ..data.examples import pairs
+from ..examples.examples import pairs
 from ..fields.base import Input
 from ..fields.collection import Fields
-from ..fields.number import Number
-from ..keras_private import uncompiled
-from ..record import Logs
-from .scorer import Scorer
+from ..fields.raw_number import RawNumber
+from ..keras_fixes.private import uncompiled
+from ..loading.batches import EvalBatches
+from ..runs.record import Logs
+from .evaluator import Evaluator
 from .state import RunState
 from .sums import keeping_sums
 
@@ -89,12 +89,12 @@ def without_optimizer(
     return save_alone
 
 
-def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
+def exact_evaluate(evaluator: Evaluator) -> Callable[..., Any]:
     """`model.evaluate`, which leaves training's metrics as they were.
 
     Plain arrays are scored as validation is, so they need not divide among replicas.
     """
-    keras_evaluate, replicas = scorer.model.evaluate, scorer.backend.replicas
+    keras_evaluate, replicas = evaluator.model.evaluate, evaluator.backend.replicas
 
     def evaluate(
         x: Any = None,
@@ -106,7 +106,7 @@ def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
         **options: Any,
     ) -> Any:
         are_arrays = isinstance(x, np.ndarray) and isinstance(y, np.ndarray)
-        with keeping_sums(scorer.metrics):
+        with keeping_sums(evaluator.metrics):
             if more or options or not are_arrays:
                 arguments = (x, y, batch_size, verbose, *more)
                 return keras_evaluate(*arguments, return_dict=return_dict, **options)
@@ -114,9 +114,9 @@ def exact_evaluate(scorer: Scorer) -> Callable[..., Any]:
                 raise ValueError(f"x has {len(x)} examples, but y has {len(y)}.")
             size = -(-(batch_size or 32) // replicas) * replicas
             y = y.astype("int32" if y.dtype.kind in "iu" else "float32")
-            as_given = Fields(input=Input(x.shape[1:]), output=Number(None))
-            logs = scorer.evaluate(EvalBatches(pairs("x", x, y), as_given, size))
-        scorer.backend.bring_home(scorer.model.variables)
+            as_given = Fields(input=Input(x.shape[1:]), output=RawNumber(None))
+            logs = evaluator.evaluate(EvalBatches(pairs("x", x, y), as_given, size))
+        evaluator.backend.bring_home(evaluator.model.variables)
         if verbose:
             print(" - ".join(f"{name}: {value:.4f}" for name, value in logs.items()))
         if return_dict:

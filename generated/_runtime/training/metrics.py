@@ -2,7 +2,7 @@
 
 import keras
 
-from ..backend.interface import Tensor
+from ..keras_fixes.tensors import Tensor
 
 
 class MacroScore(keras.Metric):

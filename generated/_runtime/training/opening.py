@@ -3,20 +3,18 @@
 import contextlib
 import math
 import os
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..backend.checkpoint_files import Checkpoint, checkpoint_prefix
-from ..backend.files import reading, write_json
-from ..backend.team import TEAM
-from ..data.examples import checksum
+from ..errors import ScriptError
+from ..examples.examples import checksum
 from ..flags import TrainingFlags
+from ..io.files import reading, write_json
+from ..io.process_group import PROCESSES
 from ..model.origins import origins_in
-from ..model.passport import read_passport
-from ..record import RECORD_FORMAT, Record, read_record
-from .folder import (
+from ..runs.checkpoints import Checkpoint, checkpoint_prefix
+from ..runs.folder import (
     SPEC_FOLDER,
     earlier_versions,
     is_finished,
@@ -26,6 +24,8 @@ from .folder import (
     stored_weights,
     versions_in_use,
 )
+from ..runs.record import RECORD_FORMAT, Record, read_record
+from ..runs.weights_metadata import read_weights_metadata
 from .resuming import bring_weights, newest_checkpoint
 from .state import Listener, RunState
 
@@ -46,13 +46,13 @@ def record_before(flags: TrainingFlags) -> Record:
             if "fields" in record.get("learned", {}) and not stored_weights(folder):
                 record = {}  # no weights depend on its ids
     if flags.init_from and not record:
-        # A checkpoint has no passport, and a damaged file is named when it is loaded.
-        with contextlib.suppress(SystemExit), reading(flags.init_from) as local:
-            record = read_passport(local)
+        # A checkpoint has no metadata, and a damaged file is named when it is loaded.
+        with contextlib.suppress(ScriptError), reading(flags.init_from) as local:
+            record = read_weights_metadata(local)
         home = os.path.dirname(checkpoint_prefix(flags.init_from)).removesuffix(
             "checkpoints"
         )
-        with contextlib.suppress(SystemExit):
+        with contextlib.suppress(ScriptError):
             record = record or read_record(home)
     return record
 
@@ -86,7 +86,7 @@ def new_record(run: RunState, steps: int) -> Record:
         "replicas": run.backend.replicas,
         "epoch_seconds": [],
         "fingerprint": fingerprint,
-        "data": run.fields.survey(run.batches.examples) | {"checksum": examples},
+        "data": run.fields.profile(run.batches.examples) | {"checksum": examples},
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
     }
@@ -106,7 +106,7 @@ def require_one_start(folder: str, old: Record, checkpoint: Checkpoint | None) -
         "whether the run is finished": bool(old.get("finished")),
         "the newest checkpoint": checkpoint and checkpoint.state["step"],
     }
-    TEAM.require_agreement(
+    PROCESSES.require_agreement(
         found,
         f"all must see the same {folder}, so put it in a bucket or on a shared disk, or copy it to each host",
     )
@@ -114,7 +114,7 @@ def require_one_start(folder: str, old: Record, checkpoint: Checkpoint | None) -
 
 def require_one_job(run: RunState) -> None:
     """Processes that differ would each take steps of its own, and nothing would show it."""
-    if TEAM.size == 1:
+    if PROCESSES.size == 1:
         return
     facts = (
         run.record["fingerprint"]
@@ -127,12 +127,12 @@ def require_one_job(run: RunState) -> None:
         "--resume-from": bool(run.flags.resume_from),
     }
     facts["spec"] = list(run.spec.files.values())
-    TEAM.require_agreement(facts, "give all the same scripts, flags and data")
-    sizes = TEAM.gather(
+    PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
+    sizes = PROCESSES.gather(
         [np.abs(weight.numpy()).sum(dtype=float) for weight in run.model.weights]
     )
     if not np.allclose(sizes, sizes[0], rtol=1e-5):  # kinds of CPU round differently
-        sys.exit(
+        raise ScriptError(
             "The processes start from different weights: give all the same --init-from."
         )
 
@@ -146,7 +146,9 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
     resumes = any(listener.resumes for listener in listeners)
     other = None if flags.smoke else flags.resume_from
     if other and not resumes:
-        sys.exit("--resume-from needs `checkpoints` in the spec's `save` section.")
+        raise ScriptError(
+            "--resume-from needs `checkpoints` in the spec's `save` section."
+        )
     old = run.earlier_record = read_record(source)
     holds_weights = require_own_run(source, old, record, run.spec)
     checkpoint = newest_checkpoint(source) if resumes else None
@@ -160,7 +162,7 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
         source, checkpoint, old = other, newest_checkpoint(other), read_record(other)
         require_one_start(source, old, checkpoint)
         if not checkpoint:
-            sys.exit(f"{other} has no checkpoint to resume from.")
+            raise ScriptError(f"{other} has no checkpoint to resume from.")
         stored = run.spec.as_today(checkpoint.state["fingerprint"])
         require_same(other, stored, record["fingerprint"])
     read_data_ahead(run)

@@ -3,7 +3,8 @@
 import os
 import time
 
-from ..backend.interface import Feed, Steps
+from ..backends.interface import Steps
+from ..loading.loader import Loader
 from .state import RunState
 from .sums import results
 
@@ -18,21 +19,18 @@ def profiled(train_steps: Steps, run: RunState) -> Steps:
     """Trace one early call, and compare its pace with that of the input alone."""
     is_compiled = is_traced = False
 
-    def run_steps(feed: Feed, count: int) -> None:
+    def run_steps(loader: Loader, count: int) -> None:
         nonlocal is_compiled, is_traced
         if not is_compiled:
-            train_steps(feed, 1)
+            train_steps(loader, 1)
             is_compiled, count = True, count - 1
         if is_traced or not count:
-            return train_steps(feed, count)
+            return train_steps(loader, count)
         with run.backend.trace(os.path.join(run.folder, "tensorboard")):
             began = time.perf_counter()
-            train_steps(feed, count)
+            train_steps(loader, count)
             results(run.phase.metrics)  # waits for the device
             seconds, is_traced = time.perf_counter() - began, True
-        print_pace(
-            seconds / count,
-            run.backend.seconds_per_batch(run.batches.recipe(), run.step),
-        )
+        print_pace(seconds / count, loader.seconds_per_batch())
 
     return run_steps

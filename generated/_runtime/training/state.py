@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 import keras
 import numpy as np
 
-from ..backend.checkpoint_files import Checkpoint
-from ..backend.files import path_exists, write_json, writing
-from ..backend.interface import Backend
-from ..data.batches import Batches, TrainBatches
+from ..backends.interface import Backend
 from ..fields.collection import Fields
 from ..flags import TrainingFlags
-from ..keras_private import schedule_of
-from ..model.passport import add_passport
-from ..model.weights import optimizers_of
-from ..record import Logs, Record, Spec
+from ..io.files import path_exists, write_json, writing
+from ..keras_fixes.private import schedule_of
+from ..loading.batches import Batches, TrainBatches
+from ..runs.checkpoints import Checkpoint
+from ..runs.record import Logs, Record, Spec
+from ..runs.weights_metadata import add_weights_metadata
+from .averages import optimizers_of
 from .sums import Sums
 
 
@@ -84,7 +84,7 @@ class RunState:
         """Yield a path to save to. The file also gets what predicting needs to know."""
         with writing(self.folder, name) as path:
             yield path
-            add_passport(path, self.record)
+            add_weights_metadata(path, self.record)
 
     def note_made(self, name: str, source: str | None) -> None:
         """A file that follows from `source` is up to date, until the run goes further."""

@@ -2,15 +2,15 @@
 
 import contextlib
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import keras
 import numpy as np
 
-from ..backend.interface import Tensor
-from ..record import Logs
+from ..errors import ScriptError
+from ..keras_fixes.tensors import Tensor
+from ..runs.record import Logs
 
 Metrics: TypeAlias = Sequence[keras.Metric]
 Sums: TypeAlias = dict[str, list[Any]]  # plain data, by the metric's name
@@ -37,7 +37,9 @@ def results(metrics: Metrics) -> Logs:
     for metric in metrics:
         result = np.asarray(metric.result())
         if result.size != 1 or result.dtype == object:
-            sys.exit(f"The metric {metric.name!r} must give one number, not {result}.")
+            raise ScriptError(
+                f"The metric {metric.name!r} must give one number, not {result}."
+            )
         logs[metric.name] = float(result.item())
     return logs
 

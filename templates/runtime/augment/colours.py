@@ -4,8 +4,7 @@ import math
 
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.tensors import draw, draw_noise, split_seed
+from ..keras_fixes.tensors import Tensor, draw, draw_noise, split_seed
 from .geometry import warp
 
 

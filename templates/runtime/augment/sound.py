@@ -2,8 +2,7 @@
 
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.tensors import draw, take_for_each
+from ..keras_fixes.tensors import Tensor, draw, take_for_each
 
 
 def shift_in_time(clips: Tensor, seed: Tensor, amount: float) -> Tensor:

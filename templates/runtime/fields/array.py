@@ -2,26 +2,17 @@
 
 import os
 import re
-import sys
 from typing import Any
 
 import numpy as np
 
-from ..backend.files import one_line
-from ..data.examples import Examples
-from ..data.rows import Rows, Wanted
-from ..data.streams import Stream
+from ..errors import ScriptError, one_line
+from ..examples.array_checks import checked_batch, is_in_memory
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..examples.streams import Stream
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
-from .limits import Limit
-
-
-def is_in_memory(cells: Any) -> bool:
-    """Whether it is one array of numbers, and not a file that is mapped."""
-    return type(cells) is np.ndarray and cells.dtype.kind in "biuf"
-
-
-def fits_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
-    return shape in (found, (*found, 1)) or found == (*shape, 1)
 
 
 def array_in(cell: Any, shape: tuple[int, ...], home: str) -> Any:
@@ -35,34 +26,6 @@ def array_in(cell: Any, shape: tuple[int, ...], home: str) -> Any:
     return values.reshape(shape) if is_flat else values
 
 
-def flaw_of(batch: Any, shape: tuple[int, ...], dtype: str) -> tuple[int, str] | None:
-    """The first row that is no such array, and why."""
-    if batch.dtype.kind not in "biuf":
-        return 0, "this is not an array of numbers"
-    if not fits_shape(batch.shape[1:], shape):
-        return 0, f"this is {batch.shape[1:]}, but the spec says {shape}"
-    flat, top = batch.reshape(len(batch), -1), 2**31 - 1 if dtype == "int32" else 3e38
-    wrong = ~((flat.min(1) >= -top) & (flat.max(1) <= top))
-    if wrong.any():
-        return wrong.argmax(), f"this holds NaN, or a number too large for {dtype}"
-    if dtype == "int32" and batch.dtype.kind == "f" and (flat % 1).any():
-        return (flat % 1).any(1).argmax(), "this holds a number that is not whole"
-    return None
-
-
-def checked_batch(
-    batch: Any,
-    shape: tuple[int, ...],
-    dtype: str,
-    rows: Rows,
-    column: str,
-    first: int = 0,
-) -> Any:
-    if flaw := flaw_of(batch, shape, dtype):
-        sys.exit(f"{rows.place(first + flaw[0], column)}: {flaw[1]}.")
-    return batch.reshape(-1, *shape)
-
-
 def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> Any:
     """In memory where the source has them there, and streamed where it has not."""
     cells = rows.cells(column)
@@ -74,7 +37,9 @@ def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> 
         try:
             values = array_in(cells[index], shape, rows.homes[0])
         except (OSError, ValueError, EOFError) as error:
-            sys.exit(f"{rows.place(index, column)}: {one_line(error)}.")
+            raise ScriptError(
+                f"{rows.place(index, column)}: {one_line(error)}."
+            ) from error
         [values] = checked_batch(values[None], shape, dtype, rows, column, index)
         return np.array(values, dtype, order="C"), rows.place(index, column)
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from keras import KerasTensor
 
-from ..backend.interface import Tensor
-from ..data.examples import UNNAMED, Examples
-from ..data.names import shortened
-from ..data.survey import Survey
+from ..examples.data_profile import DataProfile
+from ..examples.examples import UNNAMED, Examples
+from ..keras_fixes.tensors import Tensor
+from ..names import shortened
 from .base import Field, Input, Learned, Output
 
 
@@ -109,18 +109,18 @@ class Fields:
         for name in examples.inputs | examples.targets:
             self.all[name].check(examples.of(name))
 
-    def survey(self, training: Examples) -> Survey:
-        inputs = {n: f.survey(training.of(n)) for n, f in self.inputs.items()}
+    def profile(self, training: Examples) -> DataProfile:
+        inputs = {n: f.profile(training.of(n)) for n, f in self.inputs.items()}
         outputs = {n: {"classes": f.classes()} for n, f in self.outputs.items()}
         return self.filed(inputs | outputs)
 
-    def misordered(self, examples: Examples, survey: Survey) -> str | None:
-        """What stored weights, by their survey, have in another order than these fields."""
+    def misordered(self, examples: Examples, profile: DataProfile) -> str | None:
+        """What stored weights, by their profile, have in another order than these fields."""
         orders = {n: f.order(examples.of(n)) for n, f in self.inputs.items()}
         orders |= {n: {"classes": f.classes()} for n, f in self.outputs.items()}
         for name, stated in orders.items():
             for part, now in stated.items():
-                before = list(self.share(survey, name).get(part, now))
+                before = list(self.share(profile, name).get(part, now))
                 if before != now and sorted(before) == sorted(now):
                     return f"has its {part} in the order {shortened(before, 400)}"
         return None

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.dates import CLOCK_PARTS, order_shown, read_dates
-from ..data.examples import Examples
-from ..data.names import counted
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey
+from ..examples.data_profile import DataProfile
+from ..examples.dates import CLOCK_PARTS, order_shown, read_dates
+from ..examples.examples import Examples
+from ..keras_fixes.tensors import Tensor
+from ..names import counted
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
 
 PERIODS = {
@@ -97,13 +97,13 @@ class Date(Input):
                 columns.append((year - mean) / deviation)
         return ops.stack(columns, 1) * (1 - ops.cast(is_gap[:, :1], "float32"))
 
-    def survey(self, training: Examples) -> Survey:
+    def profile(self, training: Examples) -> DataProfile:
         return {"parts": list(self.parts)}
 
     def order(self, examples: Examples) -> dict[str, list[str]]:
         return {"parts": list(self.parts)}
 
-    def check_new(self, examples: Examples, survey: Survey) -> None:
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
         mean, deviation = self.learned["year"]
         is_far = np.abs(examples.x[:, 0] - mean) > 10 * deviation
         if "year" in self.parts and is_far.any():

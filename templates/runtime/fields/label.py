@@ -3,7 +3,6 @@
 import collections
 import functools
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +10,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples, sample_of
-from ..data.names import MISSING_LABELS, fold, shortened
-from ..data.rows import Rows, Wanted
+from ..errors import ScriptError
+from ..examples.examples import UNNAMED, Examples, sample_of
+from ..keras_fixes.tensors import Tensor
+from ..names import fold, shortened
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Output, log_of, missing_labels, refuse_label, spread
 
 
@@ -32,33 +32,18 @@ def spellings_of(labels: Any) -> dict[str, list[str]]:
     return dict(sorted(found.items()))
 
 
-def refuse_missing(examples: Examples) -> None:
-    missing = {
-        name
-        for name in dict.fromkeys(examples.y.ravel().tolist())
-        if fold(name) in MISSING_LABELS
-    }
-    if missing and examples.y.size == len(examples):
-        index = next(
-            at for at, name in enumerate(examples.y.ravel().tolist()) if name in missing
-        )
-        advice = "remove the example, or list it in `classes` if it is one"
-        refuse_label(examples, index, f"is missing; {advice}")
-
-
 def find_classes(examples: Examples, count: int, always_names: bool) -> list[str]:
     """Whole numbers are indices; other labels are names, in sorted order."""
     if examples.y.dtype.kind in "biuf":
         return numbered(count)
     found = spellings_of(examples.y)
-    if not always_names:
-        refuse_missing(examples)
-        if all(name.removesuffix(".000").isdecimal() for name in found):
-            return numbered(count)
+    are_whole = all(name.removesuffix(".000").isdecimal() for name in found)
+    if are_whole and not always_names:
+        return numbered(count)
     names = [spellings[0] for spellings in found.values()]
     if len(found) != count:
         problem = f"has {len(found)} classes, not {count}"
-        sys.exit(f"{examples.source} {problem}: {shortened(names, 400)}.")
+        raise ScriptError(f"{examples.source} {problem}: {shortened(names, 400)}.")
     for spellings in found.values():
         if len(set(spellings)) > 1:
             print(f"{examples.source}: {shortened(spellings)} are taken as one class.")
@@ -156,7 +141,7 @@ class Label(Output):
         names_from: str | None = None,
         one_hot: bool = False,
         logits: bool = False,
-        column: str = "",
+        column: str = "label",
         skips: bool = False,
         ignore: str | int | None = None,  # a label that counts for nothing
     ) -> None:
@@ -166,12 +151,16 @@ class Label(Output):
         self.skips = skips or ignore is not None
 
     def wanted(self, rows: Rows) -> Wanted:
-        return Wanted([self.column])
+        listed = [(self.column, name) for name in self.stated]
+        return Wanted([self.column], listed=listed)
 
     def read(self, rows: Rows) -> Any:
         y = stored_labels(rows, self.column)
-        if not self.skips_gaps:
-            advice = 'list it in `classes` if it is one, or state missing="skip"'
+        if not (self.skips_gaps or self.names_from == "folders"):
+            remedy = (
+                "remove the row" if self.name in UNNAMED else 'state missing="skip"'
+            )
+            advice = f"list it in `classes` if it is one, or {remedy}"
             is_gap = self.is_gap(y) & ~self.is_ignored(y)
             rows.refuse(self.column, is_gap, f"is no label; {advice}")
         return y
@@ -203,8 +192,6 @@ class Label(Output):
         """As `encode`, but an unknown label gives -1."""
         if examples.has_indices:
             return examples.y
-        if examples.y.dtype.kind == "S":
-            examples.y = np.char.decode(examples.y, errors="replace")
         if examples.y.dtype.kind in "OU" and self.names_from != "folders":
             flags = flags_in(examples.y, len(self.stated))
             if flags is not None and (flags.sum(1) == 1).all() and ";" in examples.y[0]:

@@ -7,10 +7,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from ..data.names import fold
-from ..data.rows import Rows, Wanted
+from ..examples.examples import Examples
+from ..keras_fixes.tensors import Tensor
+from ..names import fold
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Output, log_of, refuse_label, spread
 from .label import flags_in, index_of_names, numbered, stored_labels
 
@@ -50,20 +50,20 @@ class Labels(Output):
         self,
         classes: int | Sequence[str],
         logits: bool = False,
-        columns: Sequence[str] = (),  # one of lists, or one for each class
+        column: Sequence[str] = (),  # one of lists, or one for each class
         skips: bool = False,
     ) -> None:
         self.names = numbered(classes) if isinstance(classes, int) else list(classes)
-        self.logits, self.sources, self.skips = logits, columns, skips
+        self.logits, self.column, self.skips = logits, column, skips
 
     def wanted(self, rows: Rows) -> Wanted:
-        is_one = len(self.sources) == 1
-        return Wanted(self.sources) if is_one else Wanted(numbers=self.sources)
+        is_one = len(self.column) == 1
+        return Wanted(self.column) if is_one else Wanted(numbers=self.column)
 
     def read(self, rows: Rows) -> Any:
-        if len(self.sources) == 1:
-            return stored_labels(rows, self.sources[0])
-        return np.column_stack([rows.numbers(column) for column in self.sources])
+        if len(self.column) == 1:
+            return stored_labels(rows, self.column[0])
+        return rows.number_table(self.column)
 
     def classes(self) -> list[str]:
         return self.names

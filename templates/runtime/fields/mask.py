@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -10,15 +9,15 @@ import numpy as np
 from keras import ops
 from PIL import Image, ImageColor, ImageOps
 
-from ..backend.interface import Tensor
-from ..backend.tensors import index_of_largest
-from ..data.decoding import RESIZERS, open_image
-from ..data.examples import Examples, sample_of
-from ..data.images import read_image_file
-from ..data.rows import Rows, Wanted
-from ..data.streams import Stream
+from ..errors import ScriptError
+from ..examples.examples import Examples, sample_of
+from ..examples.streams import Stream
+from ..io.images import RESIZERS, open_image
+from ..keras_fixes.tensors import Tensor, index_of_largest
+from ..sources.file_columns import cells_or_paths, column_or_pattern
+from ..sources.image_files import read_image_file
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Picture
-from .file_columns import cells_or_paths, column_or_pattern
 from .label import BinaryLabel
 from .label_grid import LabelGrid
 from .photo import Photo
@@ -113,7 +112,7 @@ class Mask(LabelGrid):
             or pixels.shape[2:] not in ((), (1,))
             or pixels.ndim < 2
         ):
-            sys.exit(f"{place}: this is not a mask.")
+            raise ScriptError(f"{place}: this is not a mask.")
         return [pixels.reshape(pixels.shape[:2])], place
 
     def classes_in(self, readings: list[Any], name: str) -> Any:
@@ -138,7 +137,7 @@ class Mask(LabelGrid):
         advice = "list it in `classes`, or name it in `ignore`"
         if len(fewest) > 8:
             advice = f"it has {len(fewest)} such shades, as if it was blurred or saved as JPEG"
-        sys.exit(f"{name} has {what}, which is no class: {advice}.")
+        raise ScriptError(f"{name} has {what}, which is no class: {advice}.")
 
     def read(self, rows: Rows) -> Any:
         home, cells = cells_or_paths(self.column, rows)
@@ -151,7 +150,9 @@ class Mask(LabelGrid):
             own, wanted = readings[0].shape[::-1], self.photo.own_size(photos, index)
             if own != wanted:
                 sizes = [" x ".join(map(str, sides)) for sides in (own, wanted)]
-                sys.exit(f"{name} is {sizes[0]} pixels, but its image is {sizes[1]}.")
+                raise ScriptError(
+                    f"{name} is {sizes[0]} pixels, but its image is {sizes[1]}."
+                )
             # With 1 added, the border that padding brings has no class.
             image = Image.fromarray(self.classes_in(readings, name) + 1)
             fitted = RESIZERS[self.photo.fit](image, size, Image.Resampling.NEAREST)

@@ -1,21 +1,20 @@
 """The output `next_token`, and a text file as pieces for it."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..backend.tensors import take_for_each
-from ..data.examples import Examples
-from ..data.gathered import Gathered, in_chunks
-from ..data.rows import Rows, Wanted
-from ..model.padding import text_mask
+from ..errors import ScriptError
+from ..examples.examples import Examples
+from ..examples.gathered import Gathered, in_chunks
+from ..keras_fixes.tensors import Tensor, take_for_each
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Output
 from .collection import Fields
 from .text import Text, are_ids
+from .text_masks import text_mask
 
 
 class NextToken(Output):
@@ -119,7 +118,7 @@ def in_pieces(examples: Examples, fields: Fields) -> Examples:
         for found in encode(["".join(chunk)], add_special_tokens=False)
     ]
     if len(ids := np.concatenate(parts)) < 2:
-        sys.exit(f"{examples.source} has too little text.")
+        raise ScriptError(f"{examples.source} has too little text.")
     padding = (0, -(len(ids) - 1) % text.length)
     x = np.pad(ids[:-1], padding).reshape(-1, text.length)
     y = np.pad(ids[1:], padding, constant_values=-1).reshape(-1, text.length)

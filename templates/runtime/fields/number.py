@@ -1,50 +1,101 @@
-"""One number or several for each example."""
+"""The output `number`, which the loss sees standardized."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from .base import Columns, Output, refuse_label, spread
-from .limits import Limit
+from ..errors import ScriptError
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..keras_fixes.tensors import Tensor
+from ..sources.rows import Rows, Wanted
+from .base import log_of
+from .raw_number import RawNumber
+
+# What each transform takes the logarithm of is the target plus this.
+SHIFTS = {"log": 0, "log1p": 1}
+LARGEST_LOG = 80  # within float32
 
 
-class Number(Output):
+class Number(RawNumber):
+    gap = math.nan
+
     def __init__(
-        self, width: int | None, names: Sequence[str] = (), limit: Limit | None = None
+        self,
+        columns: Sequence[str],
+        transform: str | None = None,
+        skips: bool = False,
+        limit: Limit | None = None,
     ) -> None:
-        self.width, self.names, self.limit = width, names, limit
+        super().__init__(len(columns), columns, limit)
+        self.transform, self.skips = transform, skips
 
-    def encode(self, examples: Examples) -> Any:
-        try:
-            y = examples.y.astype("float32").reshape(len(examples), -1)
-        except ValueError:
-            refuse_label(examples, 0, "or a later one is not a number")
-        wrong = ~np.isfinite(y).all(1) | (self.width not in (None, y.shape[1]))
-        if wrong.any():
-            problem = f"is not {self.width or 'all'} finite numbers"
-            refuse_label(examples, wrong.argmax(), problem)
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(numbers=self.names)
+
+    def read(self, rows: Rows) -> Any:
+        y = rows.number_table(self.names)
+        if np.isnan(y.min()):
+            self.check_gaps(rows, y)
+        self.require_logarithms(rows, y)
         return y
 
-    def check(self, examples: Examples) -> None:
-        super().check(examples)
-        if "centre" not in vars(self):
-            self.centre = np.float32(np.nanmean(examples.y, 0, dtype=float))
+    def check_gaps(self, rows: Rows, y: np.ndarray) -> None:
+        is_skipped = self.lacking(y) & self.skips
+        problem = 'has no value; missing="skip" lets such a row count for nothing'
+        if self.skips:
+            problem = "has no value, though the row's other targets have: give each its own output"
+        for name, values in zip(self.names, y.T, strict=True):
+            rows.refuse(name, np.isnan(values) & ~is_skipped, problem)
+
+    def require_logarithms(self, rows: Rows, y: Any) -> None:
+        for name, values in zip(self.names, y.T, strict=True):
+            if self.transform:
+                advice = '; transform="log1p" takes 0' * (self.transform == "log")
+                wrong = values + SHIFTS[self.transform] <= 0
+                rows.refuse(name, wrong, f"has no {self.transform}{advice}")
+
+    def encode(self, examples: Examples) -> Any:
+        return examples.y
+
+    def transformed(self, y: Any) -> Any:
+        return getattr(np, self.transform)(y) if self.transform else y
+
+    def lessons(self) -> list[str]:
+        return ["mean", "deviation"]
+
+    def learn(self, training: Examples) -> None:
+        if not {"mean", "deviation"} <= self.learned.keys():
+            y = self.transformed(training.y[~self.lacking(training.y)])
+            if not len(y):
+                raise ScriptError(f"No training row has a target for {self.name!r}.")
+            deviation = np.where(np.ptp(y, 0) > 0, y.std(0), 1)
+            self.learned.update(mean=y.mean(0).tolist(), deviation=deviation.tolist())
+
+    def as_array(self, values: Any) -> Any:
+        centred = self.transformed(values) - self.learned["mean"]
+        return (centred / self.learned["deviation"]).astype("float32")
+
+    def in_units(self, values: Tensor) -> Tensor:
+        mean, deviation = (np.float32(self.learned[key]) for key in self.lessons())
+        values = ops.cast(values, "float32") * deviation + mean
+        if not self.transform:
+            return values
+        return ops.exp(ops.minimum(values, LARGEST_LOG)) - SHIFTS[self.transform]
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        return self.in_units(outputs)
 
     def outputs_for(self, mean: Tensor) -> Tensor:
-        return mean
+        values = log_of(mean + SHIFTS[self.transform]) if self.transform else mean
+        centre, deviation = (np.float32(self.learned[key]) for key in self.lessons())
+        return (values - centre) / deviation
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
-        width = predictions.shape[
-            1
-        ]  # a loss of one's own may need more than the targets
-        return spread(
-            heading,
-            predictions,
-            self.names if len(self.names) == width else range(width),
-        )
+    def about(self) -> dict[str, Any]:
+        return {"columns": list(self.names)}
 
     def titles(self, targets: Any) -> Sequence[object]:
-        return list(targets.round(2))
+        return super().titles(np.asarray(self.in_units(targets)))

@@ -1,22 +1,21 @@
 """The input `numbers`."""
 
-import dataclasses
 import re
 import statistics
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from ..data.names import fold, shortened
-from ..data.rows import Rows, Wanted
-from ..data.survey import Survey
+from ..errors import ScriptError
+from ..examples.data_profile import DataProfile, check_columns, profile_of
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..keras_fixes.tensors import Tensor
+from ..names import fold, shortened
+from ..sources.rows import Rows, Wanted
 from .base import Input, Port
-from .limits import Limit
 
 QUANTILES = 64
 
@@ -66,17 +65,19 @@ class Numbers(Input):
 
     def find_columns(self, rows: Rows, taken: Sequence[str]) -> None:
         """A pattern passes over the columns that the spec names elsewhere."""
+        rows.point = rows.point or self.learned.get("point")
         if not self.has_patterns or "columns" in self.learned:
             return
         others, found = set(map(fold, taken)), []
         free = [name for name in rows.names if fold(name) not in others]
         for stated in self.stated:
             fitting = [name for name in free if matches(stated, name)]
+            fitting = [name for name in fitting if rows.holds_text(name)]
             found += fitting if "*" in stated else [stated]
         found = list(dict.fromkeys(found))
         if len(found) != self.shape[0]:
             problem = f"{len(found)} columns fit {self.name!r}, not {self.shape[0]}"
-            sys.exit(f"{rows.source}: {problem}: {shortened(found, 1000)}.")
+            raise ScriptError(f"{rows.source}: {problem}: {shortened(found, 1000)}.")
         before = self.remembered.get("columns", [])
         is_same = sorted(map(fold, before)) == sorted(map(fold, found))
         self.learned["columns"] = before if is_same else found
@@ -89,13 +90,10 @@ class Numbers(Input):
             "columns"
         }:  # so it is training's
             self.learned["point"] = rows.point
-        values = np.empty((len(rows), *self.shape))
-        for at, name in enumerate(self.names):
-            values[:, at] = rows.numbers(name)
-            if self.missing is None:
-                problem = "has no value; `missing` can fill it"
-                rows.refuse(name, np.isnan(values[:, at]), problem)
-        return values
+        for name in self.names if self.missing is None else ():
+            problem = "has no value; `missing` can fill it"
+            rows.refuse(name, np.isnan(rows.numbers(name)), problem)
+        return rows.number_table(self.names)
 
     def lessons(self) -> list[str]:
         own = ["columns"] * self.has_patterns + ["knots"] * (self.scale == "quantile")
@@ -123,14 +121,11 @@ class Numbers(Input):
         ramps = ops.clip((x[..., None] - starts) / np.maximum(widths, 1e-30), 0, 1)
         return ops.sum(ramps * rises, -1) + lowest
 
-    def by_column(self, examples: Examples) -> Examples:
-        return dataclasses.replace(examples, columns=self.names)
+    def profile(self, training: Examples) -> DataProfile:
+        return profile_of(training, self.names) | {"categories": []}
 
-    def survey(self, training: Examples) -> Survey:
-        return super().survey(self.by_column(training))
-
-    def check_new(self, examples: Examples, survey: Survey) -> None:
-        super().check_new(self.by_column(examples), survey)
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
+        check_columns(examples, self.names, profile)
 
     def order(self, examples: Examples) -> dict[str, list[str]]:
         return {"columns": self.names}

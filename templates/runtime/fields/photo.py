@@ -3,21 +3,26 @@
 import dataclasses
 import functools
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..data.decoding import fitted, open_image, upright_size
-from ..data.examples import Examples
-from ..data.images import read_image_file
-from ..data.rows import Rows, Wanted
-from ..data.streams import Stream
-from .array import checked_batch, fits_shape, is_in_memory
+from ..errors import ScriptError
+from ..examples.array_checks import checked_batch, fits_shape, is_in_memory
+from ..examples.examples import Examples
+from ..examples.streams import Stream
+from ..io.images import fitted, open_image, upright_size
+from ..sources.file_columns import (
+    PLACEHOLDER,
+    are_paths,
+    cells_or_paths,
+    column_or_pattern,
+)
+from ..sources.image_files import read_image_file
+from ..sources.rows import Rows, Wanted
 from .base import Port
-from .file_columns import PLACEHOLDER, are_paths, cells_or_paths, column_or_pattern
 from .pixels import Pixels
 
 FITS = {
@@ -31,8 +36,8 @@ class Photo(Pixels):
     def __init__(
         self, column: str, shape: tuple[int, ...], fit: str = "stretch", **options: Any
     ) -> None:
-        super().__init__(shape, **options)
-        self.column, self.fit = column, fit
+        super().__init__(shape, column=column, **options)
+        self.fit = fit
 
     def wanted(self, rows: Rows) -> Wanted:
         return column_or_pattern(self.column, rows)
@@ -40,18 +45,20 @@ class Photo(Pixels):
     def read(self, rows: Rows) -> Any:
         home, cells = cells_or_paths(self.column, rows)
         if is_in_memory(cells) and fits_shape(cells.shape[1:], self.shape):
-            return checked_batch(cells, self.shape, "float32", rows, self.column)
+            return super().read(rows)
         if are_paths(cells):
             fetch = functools.partial(read_image_file, home)
             return Stream(cells, fetch, self.shape, fit=self.fit)
         fetch = functools.partial(self.fetch, rows, cells)
         stream = Stream(np.arange(len(rows)), fetch, self.shape, fit=self.fit)
+        if getattr(cells, "places", None) is not None:  # all of which are encoded
+            return dataclasses.replace(stream, places=cells.places)
         dtype = stream.decode(0).dtype.name
 
         def fetch_alike(index: int) -> tuple[Any, str]:
             data, place = fetch(index)
             if (found := str(getattr(data, "dtype", "uint8"))) != dtype:
-                sys.exit(
+                raise ScriptError(
                     f"{place}: its pixels are {found}, but the first's are {dtype}."
                 )
             return data, place
@@ -110,3 +117,16 @@ class Photo(Pixels):
             sample = sample.astype("float32")
         name = self.name if PLACEHOLDER.search(self.column) else self.column
         return [Port(name, sample, about)]
+
+
+class Images(Photo):
+    """Those of the short form, which resizes files but not arrays."""
+
+    def __init__(
+        self, shape: tuple[int, ...], column: str = "image", **options: Any
+    ) -> None:
+        super().__init__(column, shape, **options)
+
+    def read(self, rows: Rows) -> Any:
+        is_array = is_in_memory(rows.cells(self.column))
+        return Pixels.read(self, rows) if is_array else super().read(rows)

@@ -6,15 +6,18 @@ from typing import Any
 
 import keras
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples
-from ..keras_private import keras_mask
-from ..training.losses import stretched
+from ..examples.examples import Examples
+from ..keras_fixes.private import keras_mask
+from ..keras_fixes.tensors import Tensor, stretched
+from ..sources.rows import Rows, Wanted
 from .base import Columns, Output
 
 
 class Reconstruction(Output):
     has_labels = False
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted()
 
     def encode(self, examples: Examples) -> Any:
         return examples.y

@@ -1,20 +1,20 @@
 """The input `past` and the output `future`: windows on a series."""
 
 import dataclasses
-import sys
 import zlib
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ..backend.interface import Tensor
-from ..data.examples import Examples, Streamed
-from ..data.rows import Rows
-from ..data.survey import Survey
-from ..data.timeline import Timeline
-from .amount import Amount
+from ..errors import ScriptError
+from ..examples.data_profile import DataProfile
+from ..examples.examples import Examples, Streamed
+from ..examples.timeline import Timeline
+from ..keras_fixes.tensors import Tensor
+from ..sources.rows import Rows
 from .base import Columns, Port, spread
+from .number import Number
 from .numbers import Numbers
 
 
@@ -74,7 +74,7 @@ class Past(Numbers):
         self.steps, self.shape = steps, (steps, len(columns))
 
     def read(self, rows: Rows) -> Any:
-        return np.column_stack([rows.numbers(name) for name in self.names])
+        return rows.number_table(self.names)
 
     def learn(self, training: Examples) -> None:
         super().learn(rows_under(training))
@@ -82,11 +82,11 @@ class Past(Numbers):
     def as_array(self, values: Any) -> Any:
         return with_table(values, super().as_array)
 
-    def survey(self, training: Examples) -> Survey:
-        return super().survey(rows_under(training))
+    def profile(self, training: Examples) -> DataProfile:
+        return super().profile(rows_under(training))
 
-    def check_new(self, examples: Examples, survey: Survey) -> None:
-        super().check_new(rows_under(examples), survey)
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
+        super().check_new(rows_under(examples), profile)
 
     def ports(self, training: Examples) -> list[Port]:
         sample = np.asarray(training.x[:8], "float32")
@@ -99,7 +99,7 @@ class Past(Numbers):
         return stack(ports, 2)
 
 
-class Future(Amount):
+class Future(Number):
     """The rows from a moment on. With `is_flat`, the model has no axis for its one column."""
 
     def __init__(
@@ -109,7 +109,7 @@ class Future(Amount):
         self.steps, self.is_flat = steps, is_flat
 
     def read(self, rows: Rows) -> Any:
-        y = np.column_stack([rows.numbers(name) for name in self.names])
+        y = rows.number_table(self.names)
         self.require_logarithms(rows, y)
         return y
 
@@ -144,7 +144,9 @@ class Future(Amount):
         where = {by: np.repeat(line.series[last], self.steps)} if by else {}
         where[time] = line.after(last, self.steps).ravel()
         if twice := where.keys() & columns.keys() - {"id"}:
-            sys.exit(f"Two columns would be named {min(twice)!r}: set `infer.columns`.")
+            raise ScriptError(
+                f"Two columns would be named {min(twice)!r}: set `infer.columns`."
+            )
         steps = {
             heading: (
                 np.ravel(values)

@@ -1,1 +1,1 @@
-"""What happens beside training: logs, checkpoints, pictures and exports."""
+"""What happens beside training: logs, checkpoints and pictures."""

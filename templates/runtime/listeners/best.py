@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import h5py
 
-from ..model.best_file import BEST_FILE, sign_of, stored_score, warn_unless_best
 from ..model.weights import load_weights
-from ..record import Logs, read_history
+from ..runs.best_file import BEST_FILE, sign_of, stored_score, warn_unless_best
+from ..runs.record import Logs, read_history
 from ..training.state import Listener, RunState
 
 

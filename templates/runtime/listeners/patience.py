@@ -3,9 +3,9 @@
 import dataclasses
 import math
 
-from ..backend.interface import Tensor
-from ..keras_private import inner_optimizer, schedule_of
-from ..record import Logs
+from ..keras_fixes.private import inner_optimizer, schedule_of
+from ..keras_fixes.tensors import Tensor
+from ..runs.record import Logs
 from ..training.state import Listener, RunState
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import keras
 
-from ..backend.files import one_line, reading
-from ..backend.optional import tensorflow_for
-from ..backend.quiet import import_quietly
-from ..record import read_record
-from .hub_files import HUB, HubFolder
+from ..errors import ScriptError, failing_as, one_line
+from ..io.files import reading
+from ..io.hub_files import HUB, HubFolder
+from ..io.libraries import tensorflow_for
+from ..io.quiet import import_quietly
+from ..runs.record import read_record
 from .weights import load_weights
 
 HUB_PACKAGES = '"keras-hub==0.32.*" "keras==3.15.*" huggingface_hub safetensors'
@@ -26,7 +27,7 @@ def keras_hub_for(source: str) -> Any:
         problem = (
             f"{source} needs KerasHub, which did not load ({one_line(error)[:120]})"
         )
-        sys.exit(f"{problem}: pip install {HUB_PACKAGES}")
+        raise ScriptError(f"{problem}: pip install {HUB_PACKAGES}") from error
     if sys.modules.get("tensorflow"):
         tensorflow_for(source)
     return library
@@ -43,7 +44,7 @@ def open_keras_file(source: str) -> keras.Model:
     if os.path.isdir(source):
         record, saved = read_record(source), sorted(Path(source).glob("*.keras"))
         if not (record["finished"] and saved):
-            sys.exit(f"{source} holds no finished run with a .keras file.")
+            raise ScriptError(f"{source} holds no finished run with a .keras file.")
         path, weights = str(saved[0]), os.path.join(source, record["weights"])
     with reading(path) as local:
         network = keras.models.load_model(local, compile=False)
@@ -98,16 +99,14 @@ def open_backbone(
                 "image_converter.json" if is_native else "preprocessor_config.json"
             )
     load = functools.partial(library.models.Backbone.from_preset, folder)
-    try:
+    with failing_as(f"Could not load {source}"):
         fixed = keras.tree.flatten(load(load_weights=False).input)[0].shape[1:]
         if (len(fixed) == 3) != bool(image_shape):
-            sys.exit(
+            raise ScriptError(
                 f"{source} takes {'images' if len(fixed) == 3 else 'text'}, but is given another input."
             )
         is_resized = image_shape and None not in fixed and fixed != image_shape
         options = {"image_shape": image_shape} if is_resized else {}
         network = load(load_weights=with_weights, **options)
         scaling = pixel_scaling(library, folder) if image_shape else None
-    except Exception as error:  # KerasHub and the libraries below it raise many kinds
-        sys.exit(f"Could not load {source}: {one_line(error)}")
     return network, {"revision": revision, "scaling": scaling}

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import h5py
 import keras
 
-from ..backend.files import reading
-from ..keras_private import snake_case, uncompiled
-from .passport import passport_text
+from ..io.files import reading
+from ..keras_fixes.private import snake_case, uncompiled
+from ..runs.weights_metadata import metadata_text
 
 
 class Level(NamedTuple):
@@ -97,7 +97,7 @@ def in_order_for(model: keras.Model, path: str) -> Iterator[str]:
             levels = list(levels_of(file, model))
         names = [name for level in levels for name in level.names]
         # Only a spec's layers are known to be made in the same turn after an edit.
-        if names and any(level.is_edited for level in levels) and passport_text(path):
+        if names and any(level.is_edited for level in levels) and metadata_text(path):
             if weights == path:
                 weights = shutil.copyfile(
                     path, os.path.join(scratch, "moved.weights.h5")

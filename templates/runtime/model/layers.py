@@ -2,7 +2,7 @@
 
 import keras
 
-from ..backend.interface import Tensor
+from ..keras_fixes.tensors import Tensor
 
 
 @keras.saving.register_keras_serializable("tpugen")

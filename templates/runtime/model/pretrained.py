@@ -2,19 +2,18 @@
 
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import layers, ops
 
-from ..backend.files import one_line
-from ..backend.interface import Tensor
+from ..errors import ScriptError, one_line
+from ..fields.text_masks import text_mask
+from ..keras_fixes.tensors import Tensor
 from .applications import layer_outputs
 from .backbones import keras_hub_for, open_backbone
 from .origins import STORED_ORIGINS
-from .padding import text_mask
 
 
 def backbone_inputs(network: keras.Model, x: Tensor, mask: Tensor | None) -> Any:
@@ -25,7 +24,7 @@ def backbone_inputs(network: keras.Model, x: Tensor, mask: Tensor | None) -> Any
     if mask is not None:
         given["padding_mask"] = ops.cast(mask, "int32")
     if absent := network.input.keys() - given.keys():
-        sys.exit(
+        raise ScriptError(
             f"{network.name} also needs the input {min(absent)!r}, which a spec can't give."
         )
     return {name: given[name] for name in network.input}
@@ -37,7 +36,7 @@ def pooled(x: Tensor, how: str | None, mask: Tensor | None) -> Tensor:
     if len(x.shape) == 4 and how == "mean":
         return layers.GlobalAveragePooling2D()(x)
     if len(x.shape) != 3:
-        sys.exit(f'pooling="{how}" does not suit an output of {x.shape[1:]}.')
+        raise ScriptError(f'pooling="{how}" does not suit an output of {x.shape[1:]}.')
     return x[:, 0] if how == "first" else layers.GlobalAveragePooling1D()(x, mask=mask)
 
 
@@ -77,7 +76,9 @@ class Pretrained:
         if hasattr(network, "enable_lora"):
             network.enable_lora(self.lora)
         if not any("lora" in weight.name for weight in network.trainable_weights):
-            sys.exit(f"{self.source} has no attention layers of KerasHub's for `lora`.")
+            raise ScriptError(
+                f"{self.source} has no attention layers of KerasHub's for `lora`."
+            )
         for weight in network.weights:
             weight.trainable = "lora" in weight.name
 
@@ -95,21 +96,23 @@ class Pretrained:
         try:
             outputs = network(backbone_inputs(network, inner, mask))
         except ValueError as error:
-            sys.exit(
+            raise ScriptError(
                 f"{self.source} can't take an input of {x.shape[1:]}: {one_line(error)}"
-            )
+            ) from error
         if isinstance(outputs, dict):
             outputs = outputs.get("sequence_output", outputs)
         parts = [
             pooled(part, self.pooling, mask) for part in keras.tree.flatten(outputs)
         ]
         if len(parts) > 1 and not self.taps:
-            sys.exit(f"{self.source} has several outputs: pick layers with `taps`.")
+            raise ScriptError(
+                f"{self.source} has several outputs: pick layers with `taps`."
+            )
         shapes = [part.shape[1:] for part in parts]
         stated = self.output_shape if self.taps else [self.output_shape]
         if self.output_shape and list(map(tuple, stated)) != shapes:
             found = shapes if self.taps else shapes[0]
-            sys.exit(f"{self.source} gives {found}, not its `output_shape`.")
+            raise ScriptError(f"{self.source} gives {found}, not its `output_shape`.")
         whole = keras.Model(
             given, parts if len(parts) > 1 else parts[0], name=self.name
         )

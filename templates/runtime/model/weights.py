@@ -4,16 +4,15 @@ import contextlib
 import fnmatch
 import functools
 import inspect
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from ..backend.files import reading
-from ..backend.interface import Backend, Variables
-from ..keras_private import all_layers, averages_of, inner_optimizer, uncompiled
+from ..errors import ScriptError
+from ..io.files import reading
+from ..keras_fixes.private import all_layers, uncompiled
 
 
 def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
@@ -23,7 +22,7 @@ def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
 
 def require_finite(step: int, *values: Any) -> None:
     if not all(np.isfinite(value).all() for value in values):
-        sys.exit(
+        raise ScriptError(
             f"The loss or a weight is not finite at step {step}; nothing of it was "
             "saved. Check the data, or lower the learning rate."
         )
@@ -44,7 +43,9 @@ def layers_named(model: keras.Model, pattern: str) -> list[keras.Layer]:
             if part == layer.name or fnmatch.fnmatchcase(layer.name, part)
         ]
     if not found:
-        sys.exit(f"`freeze` has {pattern!r}, which fits no layer of the model.")
+        raise ScriptError(
+            f"`freeze` has {pattern!r}, which fits no layer of the model."
+        )
     return found
 
 
@@ -115,45 +116,3 @@ def without_spare_weights(model: keras.Model) -> Iterator[None]:
     finally:
         for weight in spare:
             weight.trainable = True
-
-
-def optimizers_of(model: keras.Model) -> list[tuple[keras.Optimizer, Variables]]:
-    """Each of a compiled model's, with the weights that it updates."""
-    if updates := getattr(model.loss, "updates", None):
-        return [(update.optimizer, update.weights) for update in updates]
-    return [(model.optimizer, model.trainable_variables)]
-
-
-def moving_averages(model: keras.Model) -> dict[int, keras.Variable]:
-    """Those that the model's optimizers keep, by the `id` of each one's weight."""
-    return {
-        id(weight): average
-        for optimizer, weights in optimizers_of(model)
-        for weight, average in zip(weights, averages_of(optimizer), strict=False)
-    }
-
-
-def take_averages(model: keras.Model) -> None:
-    """Where an optimizer keeps a moving average, make that the weights."""
-    for optimizer, weights in optimizers_of(model):
-        if averages_of(optimizer):
-            inner_optimizer(optimizer).finalize_variable_values(weights)
-            for weight in weights:
-                weight.assign(weight.numpy())  # on JAX, the two would share memory
-
-
-@contextlib.contextmanager
-def averaged(model: keras.Model, backend: Backend) -> Iterator[None]:
-    """As `take_averages`, for a while."""
-    variables = [
-        weight
-        for optimizer, weights in optimizers_of(model)
-        if inner_optimizer(optimizer).use_ema
-        for weight in weights
-    ]
-    backend.bring_home([*variables, *moving_averages(model).values()])
-    values = [variable.numpy() for variable in variables]
-    take_averages(model)
-    yield
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)

@@ -1,19 +1,20 @@
 """One phase's loop: its epochs, its calls to the device, and who hears of them."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import keras
 
-from ..backend.checkpoint_files import Checkpoint
-from ..backend.interface import Step
-from ..data.batches import EvalBatches
-from ..keras_private import compiled_metrics, inner_optimizer
-from ..model.weights import averaged, optimizers_of, require_finite, take_averages
-from ..record import Logs
-from .grader import of_outputs
+from ..errors import ScriptError
+from ..keras_fixes.private import inner_optimizer
+from ..loading.batches import EvalBatches
+from ..loading.recipe import Step
+from ..model.weights import require_finite
+from ..runs.checkpoints import Checkpoint
+from ..runs.record import Logs
+from .averages import averaged, optimizers_of, take_averages
+from .criterion import Criterion
+from .evaluator import Evaluator, build_metrics
 from .keras_contract import (
     TEST_BATCH_HOOKS,
     TRAIN_BATCH_HOOKS,
@@ -26,7 +27,6 @@ from .keras_contract import (
 )
 from .profiling import profiled
 from .resuming import restore
-from .scorer import Scorer, build_metrics
 from .state import Listener, RunState
 from .sums import reset, results, set_sums, variables_of
 from .trainer import Trainer
@@ -36,43 +36,29 @@ class Loop(Trainer):
     def __init__(
         self,
         run: RunState,
+        criterion: Criterion,
         validation: EvalBatches | None,
         listeners: Sequence[Listener],
         callbacks: Sequence[keras.callbacks.Callback],
-        class_weights: Any = None,
     ) -> None:
-        super().__init__(run, class_weights)
+        super().__init__(run, criterion)
         self.phase, self.validation = run.phase, validation
         self.listeners, self.callbacks = listeners, callbacks
         self.logs: Logs = {}
-
-    @staticmethod
-    def make_metrics(run: RunState) -> list[keras.Metric]:
-        """The compiled model's running loss, then its metrics."""
-        own, outputs = compiled_metrics(run.model), run.fields.outputs
-        if len(outputs) > 1:
-            with run.backend.scope():
-                own = of_outputs({name: (own or {}).get(name, []) for name in outputs})
-        return [run.model.metrics[0], *(own or [])]
-
-    def make_scorer(self, frozen_weights: Sequence[keras.Variable]) -> Scorer:
-        parts = self.backend, self.model, self.run.fields, self.grader
-        return Scorer(*parts, self.phase.metrics, frozen_weights)
 
     def require_time_to_learn(self, optimizer: keras.Optimizer) -> None:
         needed = inner_optimizer(optimizer).gradient_accumulation_steps or 1
         if needed > self.phase.steps and not self.run.flags.smoke:
             problem = f"Gradients accumulate over {needed} steps, but there are only {self.phase.steps}"
-            sys.exit(
+            raise ScriptError(
                 f"{problem}, so nothing would be learned: lower that, or train longer."
             )
 
-    def prepare(
-        self, frozen_weights: Sequence[keras.Variable], checkpoint: Checkpoint | None
-    ) -> None:
+    def prepare(self, checkpoint: Checkpoint | None) -> None:
         """Make every variable, then fill them from the checkpoint."""
         run, model = self.run, self.model
-        self.study()
+        self.criterion.choose_weights()
+        self.shapes = self.criterion.drawn_shapes(is_training=True)
         for optimizer, _ in optimizers_of(model):
             self.require_time_to_learn(optimizer)
             self.backend.adapt_optimizer(optimizer)
@@ -81,8 +67,8 @@ class Loop(Trainer):
                 listener.on_phase_begin(run)
             for optimizer, weights in optimizers_of(model):
                 optimizer.build(weights)
-            build_metrics(self.phase.extra_metrics, model, run.fields, self.grader)
-            self.scorer = self.make_scorer(frozen_weights)
+            build_metrics(self.phase.extra_metrics, self.criterion)
+            self.evaluator = Evaluator(self.criterion, self.phase.metrics)
         if checkpoint:
             restore(run, checkpoint)
 
@@ -104,11 +90,11 @@ class Loop(Trainer):
         )
         if run.flags.profile:
             run_steps = profiled(run_steps, run)
-        feed = self.backend.feed(self.recipe(), run.step)
+        loader = self.backend.loader(self.recipe(), run.step)
 
         def train_steps(count: int) -> None:
             began = time.perf_counter()
-            run_steps(feed, count)
+            run_steps(loader, count)
             self.logs = results(self.phase.metrics)  # waits for the device
             if run.step // run.batches.per_epoch == len(run.epoch_seconds):
                 run.epoch_seconds.append(0.0)
@@ -122,7 +108,7 @@ class Loop(Trainer):
         """The periods that are left. A resumed run ends the one that it was in."""
         model, phase = self.model, self.phase
         methods = {
-            "evaluate": exact_evaluate(self.scorer),
+            "evaluate": exact_evaluate(self.evaluator),
             "save": without_optimizer(model, model.save),
             "save_weights": without_optimizer(model, model.save_weights),
         }
@@ -192,7 +178,7 @@ class Loop(Trainer):
         if self.validation is not None:
             size = self.test_steps_per_call
             with averaged(self.model, self.backend):
-                scores = self.scorer.evaluate(self.validation, self.hooks, size)
+                scores = self.evaluator.evaluate(self.validation, self.hooks, size)
             self.logs |= {f"val_{name}": score for name, score in scores.items()}
 
     def end_period(self, period: int) -> None:
@@ -210,7 +196,7 @@ class EndedLoop(Loop):
     """That of a phase which had ended before the run was resumed."""
 
     def __init__(self, run: RunState) -> None:
-        Trainer.__init__(self, run)
+        self.run, self.updates = run, ()
 
     def repeat(self, step: Step) -> Callable[[int], None]:
         return lambda count: None

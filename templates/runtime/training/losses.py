@@ -1,13 +1,15 @@
 """Each example's loss."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 
-from ..backend.interface import Backend, Batch, Tensor
-from ..keras_private import keras_mask
+from ..backends.interface import Backend
+from ..errors import ScriptError
+from ..keras_fixes.private import keras_mask
+from ..keras_fixes.tensors import Tensor, stretched
+from ..loading.recipe import Batch
 
 
 class FunctionLoss(keras.Loss):
@@ -21,16 +23,10 @@ class FunctionLoss(keras.Loss):
         values = self.function(y_true, y_pred, **self.arguments)
         if not len(values.shape):
             name = self.function.__name__
-            sys.exit(f"{name} must return a loss for each example, not their mean.")
+            raise ScriptError(
+                f"{name} must return a loss for each example, not their mean."
+            )
         return values
-
-
-def stretched(weights: Tensor, like: Tensor) -> Tensor:
-    """Repeat weights along the axes that they lack."""
-    weights = keras.ops.cast(weights, like.dtype)
-    for _ in range(len(like.shape) - len(weights.shape)):
-        weights = weights[..., None]
-    return weights * keras.ops.ones_like(like)
 
 
 def masked(values: Tensor, mask: Tensor, batch: Batch, backend: Backend) -> Tensor:

@@ -1,66 +1,27 @@
 """Objectives: functions of a batch and the networks, which give the terms of a loss."""
 
 import contextvars
-import dataclasses
 import functools
 import inspect
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import keras
 from keras import ops
 
-from ..backend.interface import Backend, Batch, Tensor, Variables
+from ..backends.interface import Backend
+from ..errors import ScriptError
 from ..fields.base import Output
 from ..fields.collection import Fields, packed, unpacked
-from ..keras_private import added_losses
-from ..model.weights import networks_of, spare_weights
-from .draws import random_normal, random_uniform
-from .grader import Losses
+from ..keras_fixes.private import added_losses
+from ..keras_fixes.tensors import Tensor
+from ..loading.recipe import Batch
+from ..model.draws import random_normal, random_uniform
+from ..model.weights import networks_of
+from .criterion import WHOLE_MODEL, Outcome, Update
 from .losses import example_losses, with_penalties
 
 Shared: TypeAlias = Callable[..., Any]  # a network, as an objective is given it
-Terms: TypeAlias = Any  # a tensor, or a dict of them by their logged names
-WHOLE_MODEL = "model"
-
-
-@dataclasses.dataclass
-class Update:
-    """An objective, the networks that it trains, and their optimizer.
-
-    The function asks for inputs, targets and networks by its parameters' names. `names`
-    has the spec's name for any that the script spells otherwise.
-    """
-
-    function: Callable[..., Terms]
-    trains: Sequence[str]
-    optimizer: Any = None
-    names: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    weights: Variables = ()  # those that it updates, once its phase has begun
-
-    @property
-    def name(self) -> str:
-        own: str = getattr(self.function, "func", self.function).__name__
-        return self.names.get(own, own)
-
-    def held_by(self, model: keras.Model) -> list[keras.Variable]:
-        """The weights of what it trains, whether or not they are frozen."""
-        networks, spare = networks_of(model), set(map(id, spare_weights(model)))
-        held = {
-            id(weight)
-            for name in self.trains
-            for weight in networks.get(name, model).weights
-            if name in networks or id(weight) not in spare
-        }
-        return [weight for weight in model.weights if id(weight) in held]
-
-
-class Outcome(NamedTuple):
-    losses: (
-        Losses  # each example's terms, and under "loss" their sum with the penalties
-    )
-    outputs: Any  # the model's, if the objective applied it to the batch's own inputs
 
 
 class Evaluation:
@@ -104,7 +65,7 @@ class Evaluation:
             return ops.mean(ops.reshape(means, (-1, count)), 0)
         if not self.has_gathered:
             problem = f"A term of {name} has the shape {tuple(term.shape)}"
-            sys.exit(
+            raise ScriptError(
                 f"{problem}: give it a row for each example, and leave the mean out."
             )
         return ops.mean(term) * ops.ones((ops.shape(self.rows)[0],))
@@ -133,7 +94,7 @@ class Evaluation:
             EVALUATION.reset(before)
         terms = result if isinstance(result, Mapping) else {"loss": result}
         if not (terms and all(map(ops.is_tensor, terms.values()))):
-            sys.exit(f"{update.name} must return a tensor, or a dict of them.")
+            raise ScriptError(f"{update.name} must return a tensor, or a dict of them.")
         losses = {
             name: self.of_each_example(term, update.name)
             for name, term in terms.items()

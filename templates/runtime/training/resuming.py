@@ -2,23 +2,23 @@
 
 import json
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 
-from ..backend.checkpoint_files import (
+from ..errors import ScriptError, failing_as
+from ..io.files import copy_file, list_folder
+from ..model.layer_order import load_weights_in_order
+from ..model.weights import require_finite
+from ..runs.checkpoints import (
     Checkpoint,
     checkpoint_prefix,
     names_checkpoint,
     read_checkpoint,
     saved_steps,
 )
-from ..backend.file_systems import file_errors
-from ..backend.files import copy_file, list_folder, one_line
-from ..model.layer_order import load_weights_in_order
-from ..model.weights import moving_averages, require_finite
+from .averages import moving_averages
 from .state import RunState
 from .sums import sums_of
 
@@ -53,7 +53,7 @@ def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[A
 def assign_stored(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
     shapes = [tuple(variable.shape) for variable in variables]
     if [value.shape for value in values] != shapes:
-        sys.exit("The checkpoint does not fit this model or optimizer.")
+        raise ScriptError("The checkpoint does not fit this model or optimizer.")
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
 
@@ -63,7 +63,7 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
     run.step, run.phase.start = state["step"], state.get("start", 0)
     if run.phase_step > run.phase.steps:
         problem = f"The run is at step {run.step}, beyond its length"
-        sys.exit(f"{problem}: raise that, or pass --fresh.")
+        raise ScriptError(f"{problem}: raise that, or pass --fresh.")
     assign_stored(run.variables(), checkpoint.values)
     run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
     run.phase.unfinished_sums = state["metrics"]
@@ -76,20 +76,20 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
         )
 
 
-def damage_errors() -> tuple[type[Exception], ...]:
-    return LookupError, RuntimeError, ValueError, *file_errors()
-
-
 def newest_checkpoint(run_folder: str) -> Checkpoint | None:
     folder = os.path.join(run_folder, "checkpoints")
     for step in reversed(steps := saved_steps(folder)):
         prefix = os.path.join(folder, f"ckpt-{step}")
         try:
             return read_checkpoint(prefix)
-        except damage_errors():
+        except ScriptError:  # such as a missing library, which is no damage
+            raise
+        except (LookupError, RuntimeError, ValueError, OSError):
             print(f"{prefix} is damaged; falling back to the one before.")
     if steps:
-        sys.exit(f"Every checkpoint in {folder} is damaged; --fresh starts again.")
+        raise ScriptError(
+            f"Every checkpoint in {folder} is damaged; --fresh starts again."
+        )
     return None
 
 
@@ -108,8 +108,6 @@ def load_checkpoint_weights(model: keras.Model, checkpoint: Checkpoint) -> None:
 def load_weights_or_checkpoint(model: keras.Model, path: str, advice: str = "") -> None:
     if not names_checkpoint(path):
         return load_weights_in_order(model, path, advice)
-    try:
+    with failing_as(f"Could not load {checkpoint_prefix(path)}"):
         checkpoint = read_checkpoint(path)
-    except damage_errors() as error:
-        sys.exit(f"Could not load {checkpoint_prefix(path)}: {one_line(error)}")
     load_checkpoint_weights(model, checkpoint)

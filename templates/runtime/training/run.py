@@ -2,29 +2,29 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
 import keras
 
-from ..backend.files import write_json, write_text
-from ..backend.interface import Backend
-from ..data.batches import Augment, EvalBatches, TrainBatches
-from ..data.examples import Examples
+from ..backends.interface import Backend
+from ..errors import ScriptError
+from ..examples.examples import Examples
 from ..fields.collection import Fields
 from ..flags import TrainingFlags
-from ..keras_private import uncompile
-from ..listeners.progress import Progress
-from ..model.mending import mend
+from ..io.files import write_json, write_text
+from ..keras_fixes.layers import fix_layers
+from ..keras_fixes.private import compiled_loss_weights, uncompile
+from ..loading.batches import Augment, EvalBatches, TrainBatches
 from ..model.origins import recalling_origins
 from ..model.weights import frozen, require_finite, without_spare_weights
-from ..record import Spec
-from .folder import claimed, copy_spec
-from .keras_contract import with_methods
+from ..runs.folder import claimed, copy_spec
+from ..runs.record import Spec
+from .criterion import Criterion, PlainLoss
 from .loop import EndedLoop, Loop
 from .opening import AlreadyFinished, find_start, new_record, record_before
+from .progress import Progress
 from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
 
@@ -35,6 +35,8 @@ ACCELERATOR_STEPS_PER_CALL = 32  # at least
 
 class Run(RunState):
     """Use it in a `with` statement, whose end marks the run as finished."""
+
+    loop_type = Loop
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class Run(RunState):
     def require_even(self, batch_size: int) -> None:
         if batch_size < 1 or batch_size % self.replicas:
             problem = f"A batch of {batch_size} does not divide"
-            sys.exit(f"{problem} among {self.replicas} replicas.")
+            raise ScriptError(f"{problem} among {self.replicas} replicas.")
 
     def train_batches(
         self,
@@ -109,24 +111,18 @@ class Run(RunState):
         """Where there are several: each one's length, by its name and in order."""
         self.phase_steps = steps
 
-    @contextlib.contextmanager
-    def exactly(self, model: keras.Model, **options: Any) -> Iterator[None]:
-        """Inside it, `model.fit` is the loop below. `options` are those of `loop`.
+    def fit(self, model: keras.Model, batches: TrainBatches, **options: Any) -> None:
+        """Train the next phase. `options` are those of `loop`.
 
-        Keras's own overruns an epoch when it takes many steps a call, can't resume in
+        Keras's `fit` overruns an epoch when it takes many steps a call, can't resume in
         the middle of one, and goes wrong on replicas in several ways.
         """
-
-        def fit(batches: TrainBatches, **arguments: Any) -> None:
-            with self.loop(model, batches, **arguments, **options) as loop:
-                train_steps = loop.repeat(loop.train_step)
-                for _ in loop.epochs():
-                    for count in loop.calls():
-                        train_steps(count)
-                    loop.validate()
-
-        with with_methods(model, fit=fit):
-            yield
+        with self.loop(model, batches, **options) as loop:
+            train_steps = loop.repeat(loop.train_step)
+            for _ in loop.epochs():
+                for count in loop.calls():
+                    train_steps(count)
+                loop.validate()
 
     @contextlib.contextmanager
     def loop(
@@ -149,41 +145,44 @@ class Run(RunState):
         if index == 0:
             self.model, self.batches, self.listeners = model, batches, listeners
             self.period = self.log_steps or self.log_epochs * batches.per_epoch
-            mend(model, self.fields.blank_inputs(1), self.backend)
+            blanks = self.fields.blank_inputs(1)
+            fix_layers(model, blanks, self.backend.device, self.backend.jit)
             self.open([*self.phase_steps.values()] or [steps])
         if self.checkpoint and index < self.checkpoint.state.get("index", 0):
             yield EndedLoop(self)
         else:
-            self.begin_phase(index, steps)
             others = [c for c in callbacks if not isinstance(c, Listener)]
-            is_plain = not hasattr(model.loss, "updates")
+            is_plain = not isinstance(model.loss, Criterion)
             with (
                 without_spare_weights(model) if is_plain else contextlib.nullcontext(),
                 frozen(model, freeze, freeze_batch_norm) as frozen_weights,
             ):
-                loop = self.loop_type()(
-                    self, validation_data, listeners, others, class_weight
+                criterion = model.loss
+                if is_plain:
+                    parts = compiled_loss_weights(model), model.optimizer, class_weight
+                    criterion = PlainLoss(model.loss, *parts, frozen_weights)
+                self.begin_phase(index, steps, criterion)
+                loop = self.loop_type(
+                    self, criterion, validation_data, listeners, others
                 )
                 loop.choose_call_sizes(self.stated_call, self.usual_call)
-                loop.prepare(frozen_weights, self.checkpoint)
+                loop.prepare(self.checkpoint)
                 self.checkpoint = None
                 yield loop
         uncompile(model)
 
-    def loop_type(self) -> type[Loop]:
-        """Objectives bring their own."""
-        return getattr(self.model.loss, "loop_type", Loop)
-
     def shortened(self, steps: int) -> int:
         if steps < 1:
-            sys.exit(f"A phase must take one step or more, not {steps}.")
+            raise ScriptError(f"A phase must take one step or more, not {steps}.")
         return min(steps, SMOKE_STEPS) if self.flags.smoke else steps
 
-    def begin_phase(self, index: int, steps: int) -> None:
+    def begin_phase(self, index: int, steps: int, criterion: Criterion) -> None:
         if self.phase_steps:
             print(f"Phase {list(self.phase_steps)[index]}")
-        metrics, steps = self.loop_type().make_metrics(self), self.shortened(steps)
+        criterion.study(self.backend, self.model, self.fields)
+        metrics, steps = criterion.training_metrics(), self.shortened(steps)
         self.phase = Phase(index, self.step, steps, self.period, metrics)
+        self.phase.terms = criterion.terms
         self.phase.is_resumed = self.checkpoint is not None
 
     def open(self, phase_steps: list[int]) -> None:
@@ -192,8 +191,8 @@ class Run(RunState):
         self.backend.adapt_model(model)
         if flags.init_from:
             load_weights_or_checkpoint(model, flags.init_from)
-            survey = self.record_before.get("data", {})
-            if problem := self.fields.misordered(self.batches.examples, survey):
+            profile = self.record_before.get("data", {})
+            if problem := self.fields.misordered(self.batches.examples, profile):
                 print(f"Warning: {flags.init_from} {problem}, and the spec does not.")
         for split in self.splits:
             self.fields.check(split.examples)

@@ -2,13 +2,13 @@
 
 import dataclasses
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import keras
 
-from ..backend.interface import Tensor
+from ..errors import ScriptError
+from ..keras_fixes.tensors import Tensor
 
 # From the step and the schedule, the factor on the learning rate.
 Decay: TypeAlias = Callable[[Tensor, "Schedule"], Tensor]
@@ -90,7 +90,7 @@ def own_decay(function: Callable[..., Tensor], *steps: int) -> Decay:
                 ("OperatorNotAllowed", "Tracer", "Concretization")
             ):
                 raise
-        sys.exit(
+        raise ScriptError(
             "A schedule's `step` is a tensor: use `ops.where` for `if`, and `ops` for `math`."
         )
 

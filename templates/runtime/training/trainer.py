@@ -1,40 +1,28 @@
 """The training step, for both loops and both backends."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 
-from ..backend.interface import Batch, Step, Tensor
-from ..backend.recipe import Recipe
-from ..keras_private import all_layers, compiled_loss_weights
-from .draws import Shapes, shapes_drawn, taking_draws, with_draws
-from .grader import Grader, Losses
+from ..keras_fixes.tensors import Tensor
+from ..loading.draws import Shapes, taking_draws, with_draws
+from ..loading.recipe import Batch, Recipe, Step
+from .comparison import Losses
+from .criterion import Criterion, Outcome, PlainLoss, Update
 from .state import RunState
 
 
 class Trainer:
     """The parts of a step. On TensorFlow, each replica runs them on its own share."""
 
-    def __init__(self, run: RunState, class_weights: Any = None) -> None:
+    def __init__(self, run: RunState, criterion: Criterion) -> None:
         self.run, self.backend, self.model = run, run.backend, run.model
-        self.class_weights = class_weights
-
-    def study(self) -> None:
-        """Once the phase has begun: find what a step needs."""
-        model, fields = self.model, self.run.fields
-        self.grader = Grader(
-            self.backend, fields, model.loss, compiled_loss_weights(model)
-        )
+        self.criterion, self.updates = criterion, criterion.updates
         self.shapes: Shapes = []  # of what a step draws
-        if any(getattr(layer, "draws", False) for layer in all_layers(model)):
-            self.shapes = shapes_drawn(self.run_model, fields.blank_inputs(2))
-
-    def run_model(self, inputs: Any) -> None:
-        self.model(inputs, training=True)
 
     def recipe(self) -> Recipe:
-        recipe = self.run.batches.for_model().recipe()
+        recipe = self.criterion.recipe(self.run.batches)
         return with_draws(recipe, self.shapes, self.run.seed)
 
     def for_recipe(self, step: Step) -> Step:
@@ -48,31 +36,51 @@ class Trainer:
         count = self.backend.total(keras.ops.sum(batch.weights))
         return keras.ops.sum(losses * batch.weights) / count
 
+    def objective_loss(self, update: Update, batch: Batch) -> tuple[Tensor, Outcome]:
+        """The loss to differentiate, scaled if the optimizer wants, and each example's terms."""
+        outcome = self.criterion.outcome(update, batch, is_training=True)
+        loss = self.share_of_mean(outcome.losses["loss"], batch)
+        return update.optimizer.scale_loss(loss), outcome
+
+    def objective_gradients(
+        self, update: Update, batch: Batch
+    ) -> tuple[list[Tensor], Outcome]:
+        loss_of = functools.partial(self.objective_loss, update, batch)
+        return self.backend.gradients(
+            self.model, update.optimizer, update.weights, loss_of
+        )
+
+    def apply_update(self, update: Update, gradients: list[Tensor]) -> None:
+        self.backend.apply_gradients(update.optimizer, update.weights, gradients)
+
+    def measure_outcomes(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        phase = self.run.phase
+        self.criterion.measure(phase.metrics + phase.extra_metrics, batch, outcomes)
+
+    def train_step(self, batch: Batch) -> None:
+        outcomes = []
+        for update in self.updates:
+            gradients, outcome = self.objective_gradients(update, batch)
+            self.apply_update(update, gradients)
+            outcomes.append(outcome)
+        self.measure_outcomes(batch, outcomes)
+
+    # A custom loop spells the one update of a plain loss with these.
+
     def compute_loss(
         self, batch: Batch, outputs: Tensor, penalties: Sequence[Tensor]
     ) -> tuple[Tensor, Losses]:
-        """The loss to differentiate, scaled if the optimizer wants, and each example's."""
-        losses = self.grader.losses(batch, outputs, penalties, self.class_weights)
+        assert isinstance(self.criterion, PlainLoss)
+        losses = self.criterion.training_losses(batch, outputs, penalties)
         loss = self.share_of_mean(losses["loss"], batch)
         return self.model.optimizer.scale_loss(loss), losses
 
     def gradients(self, batch: Batch) -> tuple[list[Tensor], Tensor, Losses]:
-        """The gradients of `compute_loss`, the outputs, and each example's loss."""
-
-        def loss_of(outputs: Tensor, penalties: Sequence[Tensor]) -> Any:
-            return self.compute_loss(batch, outputs, penalties)
-
-        return self.backend.gradients(self.model, batch.inputs, loss_of)
+        gradients, (losses, outputs) = self.objective_gradients(self.updates[0], batch)
+        return gradients, outputs, losses
 
     def apply_gradients(self, gradients: list[Tensor]) -> None:
-        weights = self.model.trainable_variables
-        self.backend.apply_gradients(self.model.optimizer, weights, gradients)
+        self.apply_update(self.updates[0], gradients)
 
     def update_metrics(self, batch: Batch, outputs: Tensor, losses: Losses) -> None:
-        phase = self.run.phase
-        self.grader.measure(phase.metrics + phase.extra_metrics, batch, outputs, losses)
-
-    def train_step(self, batch: Batch) -> None:
-        gradients, outputs, losses = self.gradients(batch)
-        self.apply_gradients(gradients)
-        self.update_metrics(batch, outputs, losses)
+        self.measure_outcomes(batch, [Outcome(losses, outputs)])

@@ -1,0 +1,1 @@
+"""The dataset, its fields and their augmentation."""

@@ -1,0 +1,146 @@
+"""The `dataset` section of a spec that names its inputs and outputs."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...kinds import KINDS
+from ...kinds.base import format_problem
+from ...language.words import WORDS
+from ...plan import expressions as e
+from ...plan.settings import Dataset, Source, Split
+from ...sources import SOURCES
+from ...sources.base import TABLE_FORMAT
+from ...sources.builtin import BUILTINS
+from ..values import codes
+from ..values.calls import word_argument
+from ..values.settings import Settings
+from ..values.values import Val, blame
+from .dataset import batch_of, split_of
+
+# Arguments that pick columns, which the fields now do.
+_PICKING = ("x", "y", "image", "label")
+_SHORT_SETTINGS = {
+    "shape": "an input states its own",
+    "classes": "an output states its own",
+    "labels": "labels take the form that their loss needs",
+    "rescale": "an image input states its own",
+    "standardize": "an input states its own scaling",
+}
+
+
+def _source(settings: Settings, name: str) -> Source | None:
+    val, first = settings[name], settings["source"]
+    kind = val.value.path
+    if isinstance(val.expr, e.UserCall):
+        return Source("python", (("call", val.setting()),), True)
+    if not SOURCES[kind].is_for_named_fields:
+        message = f"`{kind}(...)` picks its own columns, but the spec names its inputs and outputs"
+        settings.complain(codes.FIELD, name, message, f"use `{SOURCES[kind].counterpart}(...)`")
+        return None
+    if kind == "paired":
+        return Source(kind, tuple((column, folder.setting()) for column, folder in val.arguments.items()), True)
+    for argument in val.arguments.keys() & _PICKING:
+        message = f"`{argument}` picks a column, which `input` and `output` do here"
+        blame(settings.report, codes.FIELD, message, val.arguments[argument], "remove it")
+    if kind == "builtin" and BUILTINS[val.value.get("name")].test is None and val.value.get("split") == "test":
+        settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
+    if kind == first.value.path and SOURCES[kind].shares_arguments:
+        shared = {key: each for key, each in first.arguments.items() if key not in ("start", "end")}
+        val = replace(val, arguments={**shared, **val.arguments})
+    if kind == "series" and (problem := format_problem(word_argument(val, "format").value)):
+        blame(settings.report, codes.WRONG_VALUE, problem[0], val.arguments["format"], problem[1])
+    if kind == "series" and word_argument(val, "time").value is None:
+        settings.complain(codes.MISSING, name, "a series needs `time`", 'name its column, as in time="date"')
+    found = {slot: word_argument(val, slot).setting() for slot in WORDS[kind].slots if slot not in _PICKING}
+    stated = ((slot, value) for slot, value in found.items() if slot not in TABLE_FORMAT or value.value is not None)
+    return Source(kind, tuple(stated), True)
+
+
+def _overlap(first: Source, second: Source) -> bool:
+    if not (first.kind == second.kind == "series" and first["path"].value == second["path"].value):
+        return False
+
+    def is_before(earlier: Source, later: Source) -> bool:
+        from datetime import datetime
+
+        ends = earlier["end"].value, later["start"].value
+        if None in ends or isinstance(ends[0], str) != isinstance(ends[1], str):
+            return False
+        end, start = (datetime.fromisoformat(each) if isinstance(each, str) else each for each in ends)
+        return bool(end <= start)
+
+    return not (is_before(first, second) or is_before(second, first))
+
+
+def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
+    val = settings[name]
+    if val.value is None:
+        return None
+    if val.value.path in ("split", "folds"):
+        by, kind = word_argument(val, "by"), source.kind if source else ""
+        if kind == "text_file" and val.value.path == "folds":
+            settings.complain(codes.CONFLICT, name, "one running text has no folds", "use `split(0.1)`")
+        elif source and kind in ("series", "text_file") and by.value not in (None, "order"):
+            blame(settings.report, codes.CONFLICT, f"`{source.kind}(...)` is always split by order", by, "remove `by`")
+        return split_of(settings.report, val, "order" if kind in ("series", "text_file") else by.value)
+    if (found := _source(settings, name)) and found == source:
+        hint = "name another split or file, or use `split(0.2)`"
+        settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)
+    elif found and source and _overlap(source, found):
+        hint = "give `source` an `end`, and this a `start` at or after it"
+        settings.complain(codes.DOUBTFUL, name, f"some of the targets of `{name}` are training targets too", hint)
+    return found
+
+
+def _examples(source: Source, validation: object) -> int | None:
+    if source.kind != "builtin":
+        return None
+    known = BUILTINS[source["name"].value]
+    count = known.train if source["split"].value == "train" else known.test
+    return count - round(count * validation.fraction.value) if count and isinstance(validation, Split) else count
+
+
+def read_named_dataset(settings: Settings, general: Settings, fields: list[Val]) -> Dataset | None:
+    settings.read_all()
+    if general.is_stated("task"):
+        general.complain(codes.FIELD, "task", "a spec that names its outputs has no `task`", "remove it")
+    for name, why in _SHORT_SETTINGS.items():
+        if settings.is_stated(name) and settings.value(name) is not None:
+            settings.complain(
+                codes.FIELD, name, f"with named inputs and outputs there is no `{name}`: {why}", "remove it"
+            )
+    failures = settings.report.failures
+    if settings.in_doubt("source"):
+        return None
+    source = _source(settings, "source")
+    validation, test = (_held_out(settings, name, source) for name in ("validation", "test"))
+    if source is None or settings.report.failures > failures:
+        return None
+    if not any(KINDS[getattr(word.value, "path", "image")].may_stream for word in fields):
+        settings.no_effect("cache", "this data is in memory already")
+    if source.kind == "text_file" and settings.value("weights"):
+        settings.complain(codes.FIELD, "weights", "a text file has no column of weights", "remove it")
+    if not isinstance(settings.value("shuffle"), bool):
+        settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
+    if validation is None and test is None and not settings.in_doubt("validation", "test"):
+        settings.no_effect("validation_batch", "there is no validation or test data")
+    return Dataset(
+        task=None,
+        source=source,
+        validation=validation,
+        test=test,
+        shape=(),
+        classes=None,
+        class_names=None,
+        examples=_examples(source, validation),
+        brightest=None,
+        labels="sparse",
+        rescale=None,
+        standardize=False,
+        shuffle=bool(settings.value("shuffle")),
+        cache=settings.value("cache") or False,
+        batch=batch_of(settings["batch"]),
+        validation_batch=None if settings.value("validation_batch") is None else batch_of(settings["validation_batch"]),
+        last_batch=settings.value("last_batch"),
+        weights=settings.value("weights"),
+    )

@@ -1,0 +1,1 @@
+"""From `model`, shared networks and objectives to graphs."""

@@ -1,0 +1,1 @@
+"""Phases, devices, and what is saved, logged and reported."""

@@ -1,0 +1,1 @@
+"""Reading a spec's files, and evaluating its expressions and settings."""

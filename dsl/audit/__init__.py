@@ -1,0 +1,1 @@
+"""`tpugen audit`: reading a spec's data with its own scripts."""

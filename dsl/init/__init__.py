@@ -1,0 +1,1 @@
+"""`tpugen init --from`: guessing what data holds, and drafting a spec for it."""

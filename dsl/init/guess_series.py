@@ -1,0 +1,122 @@
+"""Drafts a forecast from a table with a column of times."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..templates.runtime.errors import ScriptError
+from ..templates.runtime.examples.timeline import Timeline, read_times, unit_of
+from ..templates.runtime.names import fold, shortened
+from ..templates.runtime.sources.table import TableRows
+from ..templates.runtime.sources.tables.columns import Table
+from ..templates.runtime.sources.tables.formats import open_table
+from ..templates.runtime.sources.tables.totals import read_numbers
+from .draft_recipes import forecast_recipe
+from .drafts import Draft, call
+from .guess_columns import counts_rows, holds_numbers, is_named_as_id, sample_of, spelling
+from .guess_windows import choose_windows, step_in_words
+
+_PART_OF_A_TIME = re.compile(r"hr|hour|min(ute)?|time|day|week|mnth|month|quarter|qtr", re.IGNORECASE)
+_FEW = 0.05  # of the rows: repeats, as when clocks go back, or empty cells
+_FEWEST_IN_A_SERIES = 4
+_OTHER_TIMES = 'For others, write the spec by hand, with `series(..., format="%d/%m/%Y")`.'
+
+
+def _column(table: Table, stated: str, flag: str) -> str:
+    if not (name := spelling(table, stated)):
+        raise ScriptError(f"{table.path} has no column {stated!r} for {flag}; it has {shortened(table.names, 2000)}.")
+    return name
+
+
+def _times(table: Table, column: str) -> Any:
+    rows = TableRows(table.path)
+    rows.tables, rows.numbering = [table], table.rows
+    try:
+        return read_times(rows, column, None, {})
+    except ScriptError as refusal:  # its advice is for a spec, and there is none yet
+        problem = re.sub(r"; (state its format|`format`).*|\.$", "", str(refusal))
+        raise ScriptError(
+            f"{problem}; --time needs numbers, or times such as 2024-03-01 12:00. {_OTHER_TIMES}"
+        ) from None
+
+
+def _groups(table: Table, column: str) -> Any:
+    return np.unique([fold(cell) for cell in table[column].distinct], return_inverse=True)[1][table[column].codes]
+
+
+def _series_column(table: Table, time: str, times: Any, candidates: Sequence[str]) -> str | None:
+    """The column of fewest values that tells apart the rows of one time, if times repeat."""
+    moments = np.unique(times, return_inverse=True)[1]
+
+    def repeats(groups: Any) -> int:
+        return len(table) - len(np.unique(groups * len(table) + moments))
+
+    sizes = {name: len(table[name].distinct) for name in candidates if all(table[name].distinct)}
+    if repeats(0) <= _FEW * len(table):
+        return None
+    # A measure tells rows apart too, but has far more values than one time has rows.
+    most = min(3 * np.bincount(moments).max(), len(table) / _FEWEST_IN_A_SERIES)
+    for name in sorted(sizes, key=sizes.__getitem__):
+        if sizes[name] <= most and repeats(_groups(table, name)) <= _FEW / 5 * len(table):
+            return name
+    raise ScriptError(
+        f"{table.path}: {repeats(0):,} rows repeat a time of {time!r}, and no one column tells their series apart; "
+        "add such a column, or keep one row for each time."
+    )
+
+
+def _about_series(time: str, by: str, count: int, counters: Sequence[str]) -> str:
+    found = f"{time!r} repeats, so each of the {count:,} values of {by!r} is a series of its own."
+    if not _PART_OF_A_TIME.fullmatch(by):
+        return found
+    other = f", or use --time {counters[0]}, which counts the rows" if counters else ""
+    return f"{found} But {by!r} looks like a part of the time: for one series, join the two in one column{other}."
+
+
+def _measures(numbers: Mapping[str, Any], passed_over: Sequence[str | None]) -> list[str]:
+    """An empty cell costs every window that holds it."""
+    filled = (name for name, values in numbers.items() if name not in passed_over and np.isnan(values).mean() <= _FEW)
+    return [name for name in filled if np.nanmin(numbers[name]) < np.nanmax(numbers[name])]
+
+
+def draft_from_series(path: str, stated_time: str, stated_target: str | None) -> Draft:
+    table = open_table(path)
+    time, target = _column(table, stated_time, "--time"), stated_target and _column(table, stated_target, "--target")
+    if target == time:
+        raise ScriptError(f"{time!r} can't be both --time and --target.")
+    times, sample = _times(table, time), {name: cells for name, cells in sample_of(table).items() if name != time}
+    numeric = [name for name in sample if (name == target or not is_named_as_id(name)) and holds_numbers(sample[name])]
+    numbers = read_numbers(table, numeric)
+    if target and target not in numbers:
+        raise ScriptError(f"{target!r} does not hold numbers, so it can't be forecast; name another --target.")
+    by = _series_column(table, time, times, [name for name in sample if name != target])
+    counters = [
+        name for name in numeric[:1] if name == table.names[0] and name != target and counts_rows(numbers[name])
+    ]
+    measures = _measures(numbers, [by, target, *counters])
+    targets, others = ([target], measures) if target else (measures, [])
+    if not targets:
+        raise ScriptError(f"{path} has no filled column of numbers to forecast; name one with --target.")
+
+    groups = _groups(table, by) if by else np.zeros(len(table), int)
+    order = np.lexsort((times, groups))
+    line = Timeline(times[order], groups[order], (time, by), unit_of(times))
+    is_empty = np.any([np.isnan(numbers[name]) for name in (*targets, *others)], axis=0)[order]
+    windows = choose_windows(path, line, is_empty)
+    named = {"time": time, "by": by, "gaps": windows.flaws and "skip", "columns": not table.has_header and table.names}
+    draft = Draft(call("series", path, **named), windows.examples)
+    draft.recipe = forecast_recipe(windows.examples, targets, others, windows.back, windows.ahead)
+    draft.guesses.append(
+        f"{time!r} has a step of {step_in_words(line.unit, windows.step)}. The model forecasts {windows.ahead} steps of "
+        f"{shortened(targets, 300)} from the last {windows.back}, and is validated on the latest fifth."
+    )
+    draft.guesses += ["--target picks one column to forecast."] * (len(targets) > 1)
+    if by:
+        draft.guesses.append(_about_series(time, by, groups.max() + 1, counters))
+    if windows.flaws:
+        draft.guesses.append(f'There are {windows.flaws}; gaps="skip" leaves out the windows that hold one.')
+    if unused := [name for name in sample if name not in (*targets, *others, by)]:
+        draft.guesses.append(f"Left out, as not measures, constant or often empty: {', '.join(unused)}.")
+    return draft

@@ -1,0 +1,180 @@
+"""Drafts a spec from a table, which may list photos."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..templates.runtime.errors import ScriptError
+from ..templates.runtime.names import MISSING_LABELS, fold, shortened
+from ..templates.runtime.sources.tables.columns import Table
+from ..templates.runtime.sources.tables.formats import open_table
+from ..templates.runtime.sources.tables.totals import read_numbers
+from .drafts import Columns, Draft, call, quoted
+from .guess_columns import (
+    choose_inputs,
+    counts_rows,
+    holds_numbers,
+    holds_prose,
+    is_named_as_id,
+    patterns_for,
+    sample_of,
+    spelling,
+)
+from .guess_listing import Photos, folder_for_test, listed_photos, path_from, photo_input
+from .guess_submission import Submission
+from .guess_targets import add_amounts, add_classes, suits_classes
+
+TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
+
+
+def _pick_targets(
+    table: Table, header: list[str], stated: str | None, lacking: list[str], submission: Submission | None
+) -> tuple[list[str], str]:
+    """`lacking` has the columns that the test file lacks."""
+    by_name = {fold(name): name for name in header}
+    if stated:
+        if fold(stated) not in by_name:
+            raise ScriptError(f"The table has no column {stated!r} to predict; it has {shortened(header, 2000)}.")
+        return [by_name[fold(stated)]], "as you said"
+    if submission and all(fold(name) in by_name for name in submission.answers):
+        return [by_name[fold(name)] for name in submission.answers], "as in the sample submission"
+    if len(lacking) == 1:
+        return lacking, "as the test file lacks it"
+    if named := [by_name[name] for name in TARGET_NAMES if name in by_name and by_name[name] in (lacking or header)]:
+        return named[:1], "by its name"
+    if lacking:
+        raise ScriptError(f"The test file lacks the columns {shortened(lacking, 400)}; name one with --target.")
+    last = next((name for name in reversed(header) if not holds_prose(table, name)), header[-1])
+    return [last], "as it is the last column" + " that is not prose" * (last != header[-1])
+
+
+def _add_target(draft: Draft, table: Table, column: str, values: Any, submission: Submission | None) -> None:
+    """`values` is None unless the column holds numbers."""
+    is_gap = table[column].map(lambda cell: fold(cell) in MISSING_LABELS, bool) if values is None else np.isnan(values)
+    if is_gap.all():
+        raise ScriptError(f"{table.path} has no value in {column!r}; name another --target.")
+    known = None if values is None else values[~is_gap]
+    # A sample's 5.5 asks for a value, though the ratings are whole. Its 0.5 for two classes is a probability.
+    wants_value = submission and submission.shows_fractions(column) and known is not None and len(set(known)) > 2
+    if known is not None and (wants_value or not suits_classes(draft, known)):
+        add_amounts(draft, column, known)
+    else:
+        add_classes(draft, column, table[column].all()[~is_gap])
+    if is_gap.any():
+        draft.targets[-1].has_gaps = True
+        draft.guesses.append(
+            f"{is_gap.sum():,} rows have no {column!r}, first row {table.rows[is_gap.argmax()]}; "
+            'with missing="skip" they count for nothing.'
+        )
+
+
+def _choose_columns(
+    draft: Draft, table: Table, sample: Mapping[str, Any], targets: Sequence[str], key: str | None
+) -> tuple[dict[str, Any], str | None]:
+    """Gives the values of the columns of numbers, and the id column, which may only now be known."""
+    # An id that repeats, such as a user's, is a category though it is written as a number.
+    plain = (name for name in sample if name in targets or not (name == key or is_named_as_id(name)))
+    numeric = [name for name in plain if holds_numbers(sample[name])]
+    numbers = read_numbers(table, numeric)
+    inputs = {name: cells for name, cells in sample.items() if name not in (*targets, key)}
+    draft.columns = columns = choose_inputs(table, inputs, numbers, draft.guesses)
+    if key in sample and key and not holds_numbers(sample[key]):  # a moment may name its row
+        columns.dates |= choose_inputs(table, {key: sample[key]}, {}, []).dates
+    first = table.names[0]
+    if not key and first in columns.numbers and len(columns.names) > 1 and counts_rows(numbers[first]):
+        columns.numbers.remove(key := first)
+    if key and key in sample and key not in columns.dates:
+        draft.guesses.append(f"{key!r} identifies a row, so it is not an input.")
+    if any(np.isnan(numbers[name]).any() for name in columns.numbers):
+        draft.guesses.append("Some cells are empty: a number takes its column's median.")
+    return numbers, key
+
+
+def _use_image_csv(draft: Draft, table: Table, photos: Photos, target: str, test: Table | None) -> None:
+    """An `image` input has one folder for every table, whereas each `image_csv` has its own."""
+    if unused := sorted(draft.columns.names):
+        draft.guesses.append(f"Left out, as the test photos have a folder of their own: {', '.join(unused)}.")
+    draft.has_fields, draft.columns = False, Columns()
+    stated = {"file": photos.column, "columns": not table.has_header and table.names}
+    draft.source = call("image_csv", table.path, folder=photos.folder or ".", label=target, **stated)
+    if test:
+        label = quoted(target) if spelling(test, target) else "none"
+        source = call("image_csv", test.path, folder=folder_for_test(test, photos) or ".", **stated)
+        draft.test = f"{source.removesuffix(')')}, label={label})"
+
+
+def _needs_two_folders(draft: Draft, table: Table, photos: Photos, test: Table | None) -> bool:
+    if test:
+        folder = folder_for_test(test, photos)
+        return folder != photos.folder and path_from(test, folder) != path_from(table, photos.folder)
+    if photos.has_a_test_twin and draft.columns.names:
+        draft.guesses.append(f"The photos of any other table are looked for in {photos.folder} too.")
+    return photos.has_a_test_twin and not draft.columns.names
+
+
+def _describe_inputs(columns: Columns) -> str:
+    kinds = len(columns.one_hot.keys() - columns.numbers) + len(columns.categories)
+    dates = f", {len(columns.dates)} of dates" * bool(columns.dates)
+    texts = f", {len(columns.texts)} of text" * bool(columns.texts)
+    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}{texts}."
+
+
+def draft_from_table(path: str, stated: str | None, test_path: str | None, sample_path: str | None) -> Draft:
+    table = open_table(path)
+    header = [name for name in table.names if name and table.holds_text(name)]
+    if len(header) < 2:
+        raise ScriptError(f"{path} does not look like a table with a header row and two or more columns.")
+    test = open_table(test_path, optional=header) if test_path else None
+    lacking = [name for name in header if test and table.has_header and not spelling(test, name)]
+    if lacking == header:
+        raise ScriptError(f"{test_path} has none of the columns of {path}.")
+    submission = Submission(sample_path, test.names if test else ()) if sample_path else None
+    if submission and test:
+        submission.require_ids_in(test)
+
+    sample = sample_of(table)
+    photos = listed_photos(table, {name: cells for name, cells in sample.items() if name not in lacking})
+    if photos:
+        del sample[photos.column]
+    key = spelling(table, submission.id) if submission else None
+    targets, why = _pick_targets(table, [name for name in sample if name != key], stated, lacking, submission)
+    draft = Draft("", len(table), photos and photo_input(table, photos))
+    if photos and draft.tensor:
+        draft.guesses.append(f"{photos.column!r} names {len(table):,} images, which are read at {draft.tensor.shape}.")
+    if opaque := [name for name in table.names if name and not table.holds_text(name)]:
+        draft.guesses.append(f"Left out, as they hold bytes or records: {', '.join(map(repr, opaque))}.")
+    if absent := [name for name in lacking if name not in (*targets, key)]:
+        draft.guesses.append(f"Left out, as {test_path} lacks them: {', '.join(absent)}.")
+    sample = {name: cells for name, cells in sample.items() if name not in absent}
+    if not submission:
+        ids = (name for name in sample if name not in targets and is_named_as_id(name))
+        key = next((name for name in ids if len(table[name].distinct) == len(table)), photos and photos.column)
+    numbers, key = _choose_columns(draft, table, sample, targets, key)
+    if not (draft.columns.names or photos):
+        raise ScriptError(
+            " ".join([f"{path} has no column of numbers or categories, and no prose, to learn from.", *draft.guesses])
+        )
+
+    draft.source = call("table", path, id=key, columns=not table.has_header and table.names)
+    if test:
+        own_id = submission and spelling(test, submission.id)
+        draft.test = call("table", test.path, id=not key and own_id)
+        if submission and key and not own_id:
+            draft.test = f"table({quoted(test.path)}, id=none)"
+    if photos and len(targets) == 1 and _needs_two_folders(draft, table, photos, test):
+        _use_image_csv(draft, table, photos, targets[0], test)
+    columns = draft.columns
+    named = {*targets, key, photos and photos.column, *columns.one_hot, *(columns.names - set(columns.numbers))}
+    columns.patterns = patterns_for(columns.numbers, [name for name in header if name not in named])
+
+    remarks, subject = draft.guesses, "target is" if len(targets) == 1 else "targets are"
+    draft.guesses = [f"The {subject} {', '.join(map(repr, targets))}, {why}. {_describe_inputs(columns)}"]
+    for target in targets:
+        _add_target(draft, table, target, numbers.get(target), submission)
+    draft.guesses += remarks
+    if not table.has_header:
+        draft.guesses.insert(0, f"{path} seems to have no header, so `columns` names its columns; rename them there.")
+    if submission:
+        submission.fit(draft)
+    return draft

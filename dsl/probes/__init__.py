@@ -1,1 +1,0 @@
-"""What needs data or heavy libraries. Only `init --from`, `audit` and `verify` load these."""

@@ -1,0 +1,50 @@
+"""The source `series`."""
+
+import ast
+
+from ..catalog import expects as k
+from ..catalog.expects import Expects
+from ..catalog.slots import Slot, Word
+from ..code import Writer, call, unless
+from ..plan.settings import Source
+from .base import NAME_OR_NONE, PATH, TABLE_FORMAT, given_code
+from .table import Table
+
+
+def _is_time(text: object) -> bool:
+    from datetime import datetime  # only a series pays for the import
+
+    try:
+        return isinstance(text, str) and datetime.fromisoformat(text).tzinfo is None
+    except ValueError:
+        return False
+
+
+_TIME = Slot(Expects('a time such as "2024-03-01 12:00"', _is_time) | k.NUMBER | k.NONE, None, True)
+
+
+def series_code(script: Writer, source: Source) -> ast.expr:
+    """What turns the table's rows into moments."""
+    options = {name: given_code(script, source, name) for name in ("by", "format")}
+    skips_gaps = unless(False, source["gaps"].value == "skip")
+    return script.constant(
+        "SERIES", call("Series", given_code(script, source, "time"), **options, skips_gaps=skips_gaps)
+    )
+
+
+class Series(Table):
+    word = Word(
+        "source",
+        "A table in time order, where an example is a moment",
+        {
+            "path": PATH,
+            "time": Slot(NAME_OR_NONE, None),
+            "by": Slot(NAME_OR_NONE, None),
+            "start": _TIME,
+            "end": _TIME,
+            "gaps": Slot(k.one_of("error", "skip"), "error"),
+            "format": Slot(NAME_OR_NONE, None),
+            **TABLE_FORMAT,
+        },
+    )
+    counterpart = ""

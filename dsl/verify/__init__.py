@@ -1,0 +1,1 @@
+"""`tpugen verify`: compiling a step for a TPU that is not there."""

@@ -1,0 +1,1 @@
+"""Devices, loaders and compiled steps. No other folder imports TensorFlow or JAX."""

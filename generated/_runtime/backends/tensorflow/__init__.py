@@ -1,0 +1,1 @@
+"""TensorFlow's strategies, and tf.data."""

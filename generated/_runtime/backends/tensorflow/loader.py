@@ -1,0 +1,149 @@
+"""Input pipelines on tf.data: which rows make each batch, and fetching them ahead."""
+
+import atexit
+import collections
+import contextlib
+import functools
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import tensorflow as tf
+
+from ...errors import ScriptError
+from ...keras_fixes.tensors import Tensor
+from ...loading.loader import Loader
+from ...loading.recipe import Recipe
+
+Pipeline: TypeAlias = tf.data.Dataset
+
+
+class HostReads:
+    """A pipeline reads ahead. If it is in Python as Python ends, the process hangs."""
+
+    def __init__(self) -> None:
+        self.changed, self.active, self.is_ending = threading.Condition(), 0, False
+        self.has_read = False
+        # Collected from one of its own threads, a pipeline would wait for itself.
+        # So the latest are kept until they have long been still.
+        self.latest: collections.deque[object] = collections.deque(maxlen=4)
+        atexit.register(self.end)
+
+    def read(self, array: Any, rows: Any) -> Any:
+        self.count(1)
+        try:
+            if self.is_ending:
+                raise StopIteration  # which TensorFlow takes for the end of the data
+            return np.asarray(array[rows])
+        finally:
+            self.count(-1)
+
+    def count(self, change: int) -> None:
+        with self.changed:
+            self.active, self.has_read = self.active + change, True
+            self.changed.notify_all()
+
+    def end(self) -> None:
+        """Wait until the pipelines have been still for a moment."""
+        with self.changed:
+            self.is_ending, give_up = True, time.monotonic() + 30
+            while self.has_read and time.monotonic() < give_up:
+                if not (self.changed.wait(0.1) or self.active):
+                    break
+
+
+HOST_READS = HostReads()
+
+
+def rows_by_step(recipe: Recipe, first_step: int) -> Pipeline:
+    """Endless (step, rows, weights)."""
+    (places, weights), seed = recipe.places(), recipe.seed
+
+    def one_epoch(epoch: Tensor) -> Pipeline:
+        steps = epoch * recipe.per_epoch + np.arange(recipe.per_epoch)
+        order = tf.range(recipe.count)
+        if seed is not None:
+            order = tf.random.experimental.stateless_shuffle(order, [seed, -1 - epoch])
+        rows = tf.gather(order, places)
+        return tf.data.Dataset.from_tensor_slices((steps, rows, weights))
+
+    first_epoch, taken = divmod(first_step, recipe.per_epoch)
+    return tf.data.Dataset.counter(first_epoch).flat_map(one_epoch).skip(taken)
+
+
+def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipeline:
+    """That many batches from that step on, or endless ones."""
+    fetchers = [row_fetcher(array) for array in recipe.arrays]
+
+    def load(step: Tensor, rows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+        if not recipe.pads_last:
+            rows, weights = rows[weights > 0], weights[weights > 0]
+        parts = recipe.make(step, *[fetch(rows) for fetch in fetchers])
+        return (*parts[:2], weights, *parts[2:]) if recipe.has_weights else parts
+
+    options, threads = tf.data.Options(), None
+    options.autotune.enabled = False  # it fills memory, and can hang when stopped
+    if recipe.is_augmented or not all(map(fits_in_graph, recipe.arrays)):
+        threads = min(os.cpu_count() or 1, 32)
+    else:  # in the shared pool, loading and the step wait for each other
+        options.threading.private_threadpool_size = 1
+    rows = rows_by_step(recipe, first_step)
+    rows = rows if count < 0 else rows.take(count)
+    return rows.map(load, threads).prefetch(4).with_options(options)
+
+
+class PipelineLoader(Loader):
+    """`distribute` shares each batch among the replicas."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        first_step: int,
+        distribute: Callable[[Pipeline], Iterator[Any]],
+    ) -> None:
+        super().__init__(recipe, first_step)
+        self.iterator = distribute(pipeline_of(recipe, first_step))
+        if not all(map(fits_in_graph, recipe.arrays)):
+            HOST_READS.latest.append(self.iterator)
+
+    def seconds_per_batch(self) -> float:
+        """Timed inside the pipeline, as Python would be slower than a small batch."""
+        batches = pipeline_of(self.recipe, self.first_step, 21)
+        first, *_, last = batches.map(lambda *_: tf.timestamp())
+        return float(last - first) / 20
+
+
+def fits_in_graph(array: Any) -> bool:
+    """Whether it is in memory, and well within the 2 GB that a graph may hold."""
+    return type(array) is np.ndarray and array.nbytes < 2**29
+
+
+def row_fetcher(array: Any) -> Callable[[Tensor], Tensor]:
+    """One gather for a batch is far quicker than batching single examples."""
+    if fits_in_graph(array):
+        return functools.partial(tf.gather, tf.constant(array))
+    first = np.asarray(array[:1])
+
+    def read(rows: Any) -> Any:
+        return HOST_READS.read(array, rows)
+
+    def fetch(rows: Tensor) -> Tensor:
+        batch = tf.numpy_function(read, [rows], first.dtype)
+        return tf.ensure_shape(batch, (rows.shape[0], *first.shape[1:]))
+
+    return fetch
+
+
+@contextlib.contextmanager
+def naming_failed_reads() -> Iterator[None]:
+    """TensorFlow buries an error of ours that is raised in a pipeline or a traced step."""
+    try:
+        yield
+    except Exception as error:
+        if found := re.search("ScriptError: (.*)", str(error)):
+            raise ScriptError(found[1]) from error
+        raise

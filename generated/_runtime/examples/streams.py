@@ -1,0 +1,151 @@
+"""Images and arrays that are read as batches need them, and keeping them once decoded."""
+
+import dataclasses
+import errno
+import io
+import math
+import os
+import shutil
+import tempfile
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any, NoReturn, Self
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..io.images import check_image, decode_image
+from ..io.process_group import PROCESSES
+from .examples import Streamed
+
+
+@dataclasses.dataclass
+class Stream(Streamed):
+    keys: Any
+    # Gives a key's encoded image or its finished array, and a name for messages.
+    fetch: Callable[[Any], tuple[Any, str]]
+    shape: tuple[int, ...]
+    dtype: str = "uint8"
+    fit: str = "stretch"
+    cells: Any = None  # the source's own, by key, where they are not files
+    places: Any = None  # by key, what a checksum counts in the key's place
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return dataclasses.replace(self, keys=self.keys[rows])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.stack([self.decode(key) for key in self.keys], dtype=dtype)
+
+    def decode(self, key: Any) -> Any:
+        data, name = self.fetch(key)
+        if isinstance(data, np.ndarray):
+            return data
+        return decode_image(data, name, self.shape, self.fit)
+
+    def check(self, key: Any) -> None:
+        data, name = self.fetch(key)
+        if not isinstance(data, np.ndarray):
+            check_image(data, name)
+
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        digests: list[int] = []
+
+        def fetch_and_note(key: Any) -> tuple[Any, str]:
+            data, name = self.fetch(key)
+            place = key if self.places is None else self.places[key]
+            of_key = zlib.crc32(str(place).encode(errors="replace"))
+            digests.append(zlib.crc32(data, of_key))
+            return data, name
+
+        stream = dataclasses.replace(self, fetch=fetch_and_note)
+
+        def check(keys: Any) -> list[int]:
+            list(in_threads(stream.check, keys))
+            return digests
+
+        if not cache or PROCESSES.size > 1:
+            digests = PROCESSES.divide(check, stream.keys)
+            kept = cache_as_needed(self, cache) if cache else self
+        elif isinstance(cache, str):
+            kept = cache_on_disk(stream, cache)
+        else:
+            kept = cache_in_memory(stream)
+        return kept, zlib.crc32(np.sort(digests).astype("<u4").tobytes())
+
+    @property
+    def row_bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+def in_threads(work: Callable[[Any], Any], keys: Any) -> Iterator[Any]:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        for start in range(0, len(keys), 256):  # so that a failure stops it soon
+            yield from threads.map(work, keys[start : start + 256])
+
+
+def cache_in_memory(stream: Stream) -> Any:
+    images = np.empty((len(stream), *stream.shape), stream.dtype)
+    for row, image in enumerate(in_threads(stream.decode, stream.keys)):
+        images[row] = image
+    return images
+
+
+def cache_on_disk(stream: Stream, folder: str) -> Any:
+    """Decode every image once, into a nameless file."""
+    shape = (len(stream), *stream.shape)
+    size = len(stream) * stream.row_bytes
+    try:
+        os.makedirs(folder, exist_ok=True)
+        if shutil.disk_usage(folder).free < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        # Written, then mapped: storing into a mapping kills Python on a full disk.
+        with tempfile.TemporaryFile(dir=folder) as file:
+            for image in in_threads(stream.decode, stream.keys):
+                file.write(image.tobytes())
+            file.flush()
+            return np.memmap(file, stream.dtype, "r", shape=shape)
+    except OSError as error:
+        refuse_cache(size, folder, error)
+
+
+def refuse_cache(size: int, folder: str, error: OSError) -> NoReturn:
+    problem = f"Could not cache {size / 1e6:.1f} MB of images in {folder}"
+    raise ScriptError(f"{problem} ({error.strerror}): give `cache` another folder.")
+
+
+def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
+    """For one of several processes, which keeps the images that fall to it."""
+    size, lock = stream.row_bytes, threading.Lock()
+    offsets: dict[str, int] = {}
+    file: IO[bytes] = io.BytesIO()
+    if isinstance(cache, str):
+        try:
+            os.makedirs(cache, exist_ok=True)
+            file = tempfile.TemporaryFile(dir=cache)  # noqa: SIM115 (kept open)
+        except OSError as error:
+            refuse_cache(size * len(stream), cache, error)
+
+    class Cached(Stream):
+        def decode(self, key: Any) -> Any:
+            with lock:
+                if str(key) in offsets:
+                    file.seek(offsets[str(key)])
+                    return np.frombuffer(file.read(size), self.dtype).reshape(
+                        self.shape
+                    )
+            image = super().decode(key)
+            try:
+                with lock:
+                    offsets[str(key)] = file.seek(0, os.SEEK_END)
+                    file.write(image.tobytes())
+                    file.flush()
+            except OSError as error:
+                refuse_cache(size * len(stream), str(cache), error)
+            return image
+
+    return Cached(**vars(stream))

@@ -1,0 +1,110 @@
+"""SavedModel and TFLite files that take raw input, each checked against the model."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..errors import ScriptError
+from ..io.files import naming_failed_write, path_exists, publish, writing
+from ..io.process_group import PROCESSES
+from ..keras_fixes.layers import without_cudnn
+from ..keras_fixes.private import uncompile
+from ..keras_fixes.tensors import Tensor
+from ..model.weights import load_weights
+from ..training.resuming import load_checkpoint_weights, newest_checkpoint
+from ..training.state import Listener, RunState
+from .formats import (
+    as_tflite,
+    export_obstacle,
+    on_the_cpu,
+    run_saved_model,
+    run_tflite,
+    write_saved_model,
+)
+
+EXPORT_FILES = {"saved_model": "saved_model/saved_model.pb", "tflite": "model.tflite"}
+
+
+class Exports(Listener):
+    """Of the weights that infer.py uses."""
+
+    def __init__(self, formats: Sequence[str], tolerance: float = 1e-4) -> None:
+        self.formats, self.tolerance, self.copies = formats, tolerance, len(formats)
+
+    def on_run_begin(self, run: RunState) -> None:
+        if obstacle := export_obstacle():  # said now, and not after hours of training
+            raise ScriptError(obstacle)
+
+    def on_run_end(self, run: RunState) -> None:
+        if PROCESSES.index:
+            return
+        if name := run.record["weights"]:
+            load_weights(run.model, os.path.join(run.folder, name))
+        self.export(run, self.formats)
+
+    def catch_up(self, run: RunState) -> None:
+        name = run.record["weights"]
+        needed = [kind for kind in self.formats if run.lacks(EXPORT_FILES[kind], name)]
+        if not needed:
+            return
+        uncompile(run.model)
+        advice = "Pass --fresh to train again."
+        if name:
+            load_weights(run.model, os.path.join(run.folder, name), advice)
+        elif checkpoint := newest_checkpoint(run.folder):
+            load_checkpoint_weights(run.model, checkpoint)
+        elif all(
+            path_exists(os.path.join(run.folder, EXPORT_FILES[kind])) for kind in needed
+        ):
+            return
+        else:
+            raise ScriptError(f"{run.folder} holds no weights to export. {advice}")
+        self.export(run, needed)
+
+    def export(self, run: RunState, formats: Sequence[str]) -> None:
+        with without_cudnn(run.model), on_the_cpu(run.model):
+            self.write(run, formats)
+        for kind in formats:
+            run.note_made(EXPORT_FILES[kind], run.record["weights"])
+
+    def write(self, run: RunState, formats: Sequence[str]) -> None:
+        model, fields = run.model, run.fields
+
+        def serve(raw: Tensor) -> Tensor:
+            outputs = model(fields.input.prepare(raw), training=False)
+            return fields.output.activate(outputs)
+
+        raw = np.asarray(run.batches.examples.x[:8])
+        wanted = np.asarray(serve(keras.ops.convert_to_tensor(raw)))
+        if "saved_model" in formats:
+            with tempfile.TemporaryDirectory() as scratch:
+                write_saved_model(scratch, model, serve, raw)
+                self.require_agreement(
+                    "saved_model", run_saved_model(scratch, raw), wanted
+                )
+                self.keep_saved_model(run, scratch)
+        if "tflite" in formats:
+            content = as_tflite(model, serve, raw)
+            self.require_agreement("tflite", run_tflite(content, raw), wanted)
+            self.keep_tflite(run, content)
+
+    def keep_saved_model(self, run: RunState, scratch: str) -> None:
+        with naming_failed_write(target := os.path.join(run.folder, "saved_model")):
+            publish(scratch, target, last="saved_model.pb")
+        print("Exported saved_model; it agrees with the model.")
+
+    def keep_tflite(self, run: RunState, content: bytes) -> None:
+        with writing(run.folder, "model.tflite") as path:
+            Path(path).write_bytes(content)
+        print("Exported tflite; it agrees with the model.")
+
+    def require_agreement(self, name: str, got: Any, wanted: Any) -> None:
+        slack = self.tolerance * np.abs(wanted).max()
+        if not np.allclose(got, wanted, self.tolerance, atol=slack):
+            gap = np.abs(got - wanted).max()
+            raise ScriptError(f"The {name} export differs from the model by {gap:.3g}.")

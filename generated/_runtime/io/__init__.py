@@ -1,0 +1,1 @@
+"""Files, optional libraries, and the other processes of a run."""

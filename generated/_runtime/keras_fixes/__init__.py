@@ -1,0 +1,1 @@
+"""What Keras lacks, hides or gets wrong."""

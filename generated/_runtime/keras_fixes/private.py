@@ -1,0 +1,230 @@
+"""Every private name of Keras's that the scripts rely on."""
+
+import contextlib
+import functools
+import importlib
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+import keras
+
+from ..errors import ScriptError, exit_on_error
+
+UPDATE_METHODS = (
+    "_backend_update_step",
+    "_backend_increment_gradient_accumulators",
+    "_apply_weight_decay",
+)
+ASK_FOR_TENSORFLOW = (
+    "backend.common.standardization",
+    "legacy.saving.json_utils",
+    "saving.serialization_lib",
+    "utils.rng_utils",
+)
+MASKING = "keras.src.backend.common.masking"
+NOT_COMPILED = {
+    "compiled": False,
+    "loss": None,
+    "_compile_loss": None,
+    "_compile_metrics": None,
+    "_loss_tracker": None,
+}
+
+
+def refuse_keras(lacking: str) -> NoReturn:
+    problem = f"Keras {keras.__version__} has no {lacking}, which this script needs"
+    raise ScriptError(
+        f"{problem}: install an earlier Keras, or upgrade tpugen and rebuild."
+    )
+
+
+def private_attribute(owner: object, name: str) -> Any:
+    if not hasattr(owner, name):
+        refuse_keras(name)
+    return getattr(owner, name)
+
+
+def private_function(module: str, name: str) -> Any:
+    try:
+        return private_attribute(importlib.import_module(module), name)
+    except ImportError:
+        refuse_keras(module)
+
+
+# Looked up now, before Keras itself can trip over a name that it has lost.
+exit_on_error()(private_attribute)(keras.Layer, "_flatten_layers")
+# Which positions of its argument a `Masking` or `Embedding` layer left in, or None.
+keras_mask = exit_on_error()(private_function)(MASKING, "get_keras_mask")
+
+
+def all_layers(model: keras.Model) -> list[keras.Layer]:
+    """The model itself, and its layers at every depth."""
+    return list(private_attribute(model, "_flatten_layers")())
+
+
+def count_as_layers(model: keras.Model, parts: Iterable[keras.Layer]) -> None:
+    """Keras 3.13 leaves a Functional model's attributes out of its weights."""
+    held = private_attribute(model, "_layers")
+    held.extend([part for part in parts if part not in held])
+
+
+def confine_training_flags(layer: keras.Layer) -> None:
+    """Make `base(x, training=False)` in a Functional model hold for `base`, and for it alone.
+
+    Keras 3.16 lets it hold for every later layer too. Earlier ones ignore it, and
+    can't tell it from the default that they note for a single layer.
+    """
+    graph = getattr(layer, "_functional", None) or layer
+    notes_defaults = tuple(map(int, keras.__version__.split(".")[:2])) < (3, 16)
+
+    def is_pinned(operation: Any, kwargs: dict[str, Any]) -> bool:
+        can_tell = isinstance(operation, keras.Model) or not notes_defaults
+        return can_tell and kwargs.get("training") is not None
+
+    if not isinstance(graph, keras.Function) or not any(
+        is_pinned(node.operation, node.arguments.kwargs)
+        for nodes in private_attribute(graph, "_nodes_by_depth").values()
+        for node in nodes
+    ):
+        return
+    run_as_keras_does = private_attribute(type(graph), "_run_through_graph")
+
+    def run(inputs: Any, operation_fn: Any = None, call_fn: Any = None) -> Any:
+        usual = operation_fn or (lambda operation: operation)
+        if call_fn:  # for shapes alone
+            return run_as_keras_does(graph, inputs, usual, call_fn)
+
+        def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+            if not is_pinned(operation, kwargs):
+                return usual(operation)(*args, **kwargs)
+            context = private_attribute(graph, "_get_call_context")()
+            before = context.get_value("training")
+            outputs = operation(*args, **kwargs)
+            context.set_value("training", before)
+            return outputs
+
+        return run_as_keras_does(graph, inputs, lambda operation: operation, call)
+
+    vars(graph)["_run_through_graph"] = run
+
+
+def seed_generators(layer: keras.Layer) -> list[keras.random.SeedGenerator]:
+    return list(private_attribute(layer, "_seed_generators"))
+
+
+def inner_optimizer(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """The optimizer that does the work, where loss scaling wraps it."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
+def schedule_of(optimizer: keras.Optimizer) -> Any:
+    """Its learning rate's schedule, or None."""
+    rate = private_attribute(inner_optimizer(optimizer), "_learning_rate")
+    is_schedule = isinstance(rate, keras.optimizers.schedules.LearningRateSchedule)
+    return rate if is_schedule else None
+
+
+def averages_of(optimizer: keras.Optimizer) -> list[keras.Variable]:
+    """The moving averages of its weights, if it has begun to keep any."""
+    optimizer = inner_optimizer(optimizer)
+    if not (optimizer.use_ema and keras.ops.convert_to_numpy(optimizer.iterations)):
+        return []
+    return list(private_attribute(optimizer, "_model_variables_moving_average"))
+
+
+def added_losses(network: keras.Model) -> list[Any]:
+    """What its layers added in its last call, without the penalties on weights."""
+    layers = all_layers(network)
+    return [
+        x for layer in layers for x in private_attribute(layer, "_get_own_losses")()
+    ]
+
+
+def update_without_merging(optimizer: keras.Optimizer) -> None:
+    """Have each TensorFlow replica update its own copy of the weights."""
+    classes = {parent.__name__: parent for parent in type(optimizer).__mro__}
+    for name in UPDATE_METHODS:
+        method = private_attribute(classes.get("BaseOptimizer"), name)
+        # One that the optimizer defines for itself, such as Muon's weight decay, stays.
+        if getattr(type(optimizer), name) is getattr(classes.get("TFOptimizer"), name):
+            setattr(optimizer, name, functools.partial(method, optimizer))
+
+
+def turn_off_flash_attention(layer: keras.Layer) -> None:
+    """On a TPU, Keras's is causal and unscaled, whatever was asked for."""
+    if isinstance(
+        layer, keras.layers.MultiHeadAttention | keras.layers.GroupQueryAttention
+    ):
+        private_attribute(layer, "_flash_attention")
+        vars(layer)["_flash_attention"] = False
+
+
+def compiled_metrics(model: keras.Model) -> Any:
+    """The list or dict of metrics that `compile` was given."""
+    container = private_attribute(model, "_compile_metrics")
+    return private_attribute(container, "_user_metrics") if container else None
+
+
+def compiled_loss_weights(model: keras.Model) -> Any:
+    container = private_attribute(model, "_compile_loss")
+    return private_attribute(container, "_user_loss_weights")
+
+
+def uncompile(model: keras.Model) -> dict[str, Any]:
+    """Undo `compile`, and give the attributes that would redo it."""
+    if not model.compiled:
+        return {}
+    removed = {name: private_attribute(model, name) for name in NOT_COMPILED}
+    vars(model).update(NOT_COMPILED)
+    return removed | {"optimizer": vars(model).pop("optimizer")}
+
+
+@contextlib.contextmanager
+def uncompiled(model: keras.Model) -> Iterator[None]:
+    """Files that are saved or loaded inside it hold no optimizer."""
+    removed = uncompile(model)
+    try:
+        yield
+    finally:
+        vars(model).update(removed)
+
+
+class TensorFlowIfImported:
+    """Stands in for Keras's lazy `tf`, which imports it to see whether it is there."""
+
+    @property
+    def available(self) -> bool:
+        return bool(sys.modules.get("tensorflow"))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module("tensorflow"), name)
+
+
+def leave_tensorflow_unimported() -> None:
+    """Seeding, saving and loading would spend seconds on it wherever it is installed."""
+    for name in ASK_FOR_TENSORFLOW:
+        if hasattr(module := sys.modules.get(f"keras.src.{name}"), "tf"):
+            vars(module)["tf"] = TensorFlowIfImported()
+
+
+def scale_each_clip_alone(layer: keras.Layer) -> None:
+    """`MelSpectrogram` takes its floor from the loudest clip of the whole batch."""
+    if isinstance(layer, keras.layers.MelSpectrogram) and "_dbscale" not in vars(layer):
+        whole = private_attribute(layer, "_dbscale")
+        vars(layer)["_dbscale"] = functools.partial(keras.ops.vectorized_map, whole)
+
+
+def last_output(layer: keras.Layer) -> Any:
+    """`layer.output` is that of its first use, which a rebuilt model no longer has."""
+    return private_attribute(layer, "_inbound_nodes")[-1].outputs[0]
+
+
+def restart_layer_names() -> None:
+    """The next model's layers are named as in a new process."""
+    private_function("keras.src.utils.naming", "reset_uids")()
+
+
+def snake_case(name: str) -> str:
+    """Of a class, as Keras names its layers."""
+    return str(private_function("keras.src.utils.naming", "to_snake_case")(name))

@@ -1,0 +1,86 @@
+"""From a source's rows to examples."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..examples.examples import Examples
+from ..fields.base import Field
+from ..fields.collection import Fields
+from ..names import fold
+from ..sources.rows import Rows, Wanted, all_wanted
+
+
+def wanted_by(fields: Iterable[Field], rows: Rows) -> Wanted:
+    return all_wanted([field.wanted(rows) for field in fields])
+
+
+def row_weights(rows: Rows, column: str) -> Any:
+    weights = rows.numbers(column)
+    rows.refuse(column, ~(weights >= 0), "is not a weight of 0 or more")
+    if not weights.any():
+        raise ScriptError(f"{rows.source}: every weight in {column!r} is 0.")
+    return weights.astype("float32")
+
+
+def is_blank(rows: Rows, wanted: Wanted) -> bool:
+    """Whether a file to predict on has these columns only to be filled in."""
+    gaps = [np.isnan(rows.numbers(name)).all() for name in wanted.numbers]
+    gaps += [not any(rows.texts(name)) for name in wanted.small]
+    return all(gaps) and not wanted.large
+
+
+def read_fields(
+    rows: Rows,
+    fields: Fields,
+    targets: Literal["needed", "optional", "unread"] = "needed",
+    weights: str | None = None,
+    group: str | None = None,
+    more: Sequence[str] = (),
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+) -> Examples:
+    """`weights` and `group` are columns; a split must keep each group whole.
+
+    `more` has other columns that the caller will ask `rows` for. `columns` has, by
+    a field's name, what this source calls its column.
+    """
+
+    def readers(group: Mapping[str, Field]) -> dict[str, Any]:
+        renamed = {name: own for name, own in (columns or {}).items() if name in group}
+        return {**group, **{n: group[n].reading(own) for n, own in renamed.items()}}
+
+    sources, outputs = readers(fields.inputs), readers(fields.outputs)
+    inputs = sources.values()
+    extra = Wanted([*more, group] if group else more, [weights] if weights else [])
+    needed = all_wanted([wanted_by(inputs, rows), extra]).names
+    others = wanted_by(outputs.values(), rows).names + ([rows.id] if rows.id else [])
+    is_whole = targets == "needed"
+    rows.open(needed + others * is_whole, [] if is_whole else others)
+
+    for field in inputs:
+        field.find_columns(rows, taken=[*needed, *others, rows.id or ""])
+    of_targets = wanted_by(outputs.values(), rows)
+    present = [name for name in of_targets.names if rows.has(name)]
+    if targets == "optional" and present and present != of_targets.names:
+        print(f"{rows.source} has only the targets {present}, so it is not scored.")
+    if not is_whole and (targets == "unread" or present != of_targets.names):
+        outputs, of_targets = {}, Wanted()
+    if rows.id and not is_whole and not rows.has(rows.id):
+        rows.lacks_ids()
+    ids = Wanted([rows.id] if rows.id else [])
+    rows.gather(all_wanted([wanted_by(inputs, rows), of_targets, extra, ids]))
+    if targets == "optional" and is_blank(rows, of_targets):
+        outputs = {}
+
+    return Examples(
+        rows.source,
+        {name: field.read(rows) for name, field in sources.items()},
+        {name: field.read(rows) for name, field in outputs.items() if field.has_labels},
+        ids=rows.ids(rows.id) if rows.id else None,
+        rows=rows.numbering,
+        groups=rows.distinct(group).map(fold) if group else None,
+        weights=row_weights(rows, weights) if weights else None,
+        has_indices=rows.has_indices and not fields.are_named,
+    )

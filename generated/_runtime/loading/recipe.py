@@ -1,0 +1,50 @@
+"""How examples become batches. Each backend follows a recipe in its own way."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..keras_fixes.tensors import Tensor
+
+
+class Batch(NamedTuple):
+    inputs: Tensor  # or a dict of them, for a model that has several
+    targets: Tensor  # likewise
+    weights: Tensor | None = None  # 0 for padding; None where every example counts
+    row_weights: Tensor | None = None  # of the training loss
+
+
+Step: TypeAlias = Callable[[Batch], None]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Recipe:
+    """Endless batches, each of which follows from the seed and the step alone."""
+
+    arrays: tuple[Any, ...]  # the raw inputs, then any labels and row weights
+    make: Callable[..., tuple[Any, ...]]  # a batch, from the step and their rows
+    size: int
+    per_epoch: int
+    seed: int | None = None  # of the order; None keeps the examples' own
+    has_weights: bool = False  # whether a batch has 1s, and 0s for its padding
+    pads_last: bool = True
+    is_augmented: bool = False
+    wraps: bool = False  # whether padding is other examples, and not repeats
+
+    @property
+    def count(self) -> int:
+        return len(self.arrays[0])
+
+    def places(self) -> tuple[Any, Any]:
+        """Each batch's places in an epoch's order, and its weights.
+
+        A short batch is filled with its own repeats, or from the epoch's start.
+        """
+        count = self.count
+        index = np.arange(self.per_epoch * self.size).reshape(-1, self.size)
+        last = index[-1, 0]
+        places = np.where(index < count, index, last + (index - last) % (count - last))
+        places = index % count if self.wraps else places
+        return places.astype("int32"), (index < count).astype("float32")

@@ -1,0 +1,112 @@
+"""A trained model at work on some examples."""
+
+import functools
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backends.interface import Backend
+from ..errors import ScriptError
+from ..examples.examples import checksum
+from ..fields.base import Columns
+from ..io.process_group import PROCESSES
+from ..loading.batches import EvalBatches
+from ..loading.recipe import Recipe
+from ..model.weights import without_spare_weights
+from ..training.criterion import Criterion, PlainLoss
+from ..training.evaluator import Evaluator
+from ..training.sums import Metrics
+
+
+class Predictor:
+    def __init__(
+        self,
+        backend: Backend,
+        model: keras.Model,
+        predict: Callable[[Recipe], Iterator[Any]],
+        batches: EvalBatches,
+    ) -> None:
+        self.backend, self.model, self.predict = backend, model, predict
+        self.batches = batches
+        self.fields, self.examples = batches.fields, batches.examples
+        self.fields.check(self.examples)
+        if PROCESSES.size > 1:
+            self.require_one_job()
+
+    def require_one_job(self) -> None:
+        """Each process predicts some rows of every batch."""
+        weights = [np.asarray(weight) for weight in self.model.weights]
+        facts = {
+            "the examples": checksum(self.examples),
+            "the weights": [zlib.crc32(weight.tobytes()) for weight in weights],
+            "the scaling": self.fields.learned,
+            "the batch": self.batches.size,
+        }
+        PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
+
+    def evaluate(
+        self, loss: Any, metrics: Metrics, loss_weights: Any = None
+    ) -> dict[str, Any]:
+        """Print and give each metric. They must be made in the backend's scope."""
+        with self.backend.naming_failures():
+            scores = self.scores(loss, metrics, loss_weights)
+        of_folds = scores["folds"] if isinstance(scores.get("folds"), list) else []
+        for name, score in scores.items():
+            if score is not of_folds:
+                each = ", ".join(f"{fold[name]:.4f}" for fold in of_folds)
+                print(f"{name}: {score:.4f}" + f" (by fold: {each})" * bool(each))
+        return scores
+
+    def criterion(self, loss: Any, loss_weights: Any) -> Criterion:
+        found = loss if isinstance(loss, Criterion) else PlainLoss(loss, loss_weights)
+        found.study(self.backend, self.model, self.fields.for_model())
+        return found
+
+    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> dict[str, Any]:
+        criterion = self.criterion(loss, loss_weights)
+        with self.backend.scope():
+            evaluator = Evaluator(criterion, criterion.with_terms(metrics))
+        with without_spare_weights(self.model):
+            scores: dict[str, Any] = evaluator.evaluate(self.batches)
+        return scores
+
+    @functools.cached_property
+    def predictions(self) -> dict[str, Any]:
+        """For each output: the probabilities, values or error of each example, in order."""
+        with self.backend.naming_failures():
+            parts = list(self.predict(self.batches.inputs()))
+        return {
+            name: np.concatenate([part[name] for part in parts])[: len(self.examples)]
+            for name in self.fields.outputs
+        }
+
+    def more_columns(self) -> Columns:
+        return {}
+
+    def columns(self, contents: Mapping[str, str]) -> Columns:
+        """`contents` says what goes under each heading, as in "value" or "price.value"."""
+        columns: Columns = {}
+        outputs = self.fields.outputs.values()
+        for heading, content in contents.items():
+            name, _, word = content.rpartition(".")
+            if content == "id":
+                own = {heading: self.examples.all_ids()}
+            else:
+                output = self.fields.outputs[name] if name else self.fields.output
+                own = output.columns(
+                    heading,
+                    word,
+                    output.finished(self.predictions[output.name], self.examples),
+                )
+            if twice := own.keys() & columns.keys():
+                raise ScriptError(
+                    f"Two columns would be named {min(twice)!r}: set `infer.columns`."
+                )
+            columns |= own
+        for heading, values in self.more_columns().items():
+            columns[heading + "_" * (heading in columns)] = values
+        others = (output.laid_out(columns, self.examples) for output in outputs)
+        return next(filter(None, others), columns)

@@ -1,0 +1,266 @@
+"""What training left behind: weights, params, and what was learned from the data."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+
+from ..backends.interface import Backend
+from ..errors import ScriptError
+from ..examples.examples import Examples, checksum
+from ..fields.collection import Fields
+from ..flags import InferenceFlags, Params
+from ..io.files import path_exists, reading, write_json
+from ..io.process_group import PROCESSES
+from ..model.origins import recalling_origins
+from ..runs.best_file import BEST_FILE, warn_unless_best
+from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
+from ..runs.record import (
+    RECORD_ADVICE,
+    Record,
+    Spec,
+    fold_folder,
+    read_history,
+    read_record,
+)
+from ..runs.weights_metadata import read_weights_metadata
+from ..training.resuming import load_weights_or_checkpoint
+
+# A run's weights fit a script only where these parts of the fingerprint are the same.
+PARTS_THAT_FIT = ("model", "preprocessing")
+# Learned anew from other data, these would change the predictions in silence.
+IRREPLACEABLE = (
+    "mean",
+    "deviation",
+    "fill",
+    "knots",
+    "values",
+    "columns",
+    "year",
+    "tokenizer",
+)
+WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
+
+
+def warn_unless_alike(folds: Sequence[str]) -> None:
+    """Folds are trained apart, and one may have had other flags or another spec."""
+    made_with = {
+        fold: record["fingerprint"]
+        | {f"param {name}": value for name, value in record.get("params", {}).items()}
+        | {"examples": None}
+        for fold in (folds if folds[1:] else ())
+        if (record := read_record(fold))
+    }
+    for (one, first), (other, second) in itertools.pairwise(made_with.items()):
+        if parts := [
+            key for key in first | second if first.get(key) != second.get(key)
+        ]:
+            print(f"Warning: {one} and {other} differ in: {', '.join(parts)}.")
+
+
+def runs_to_average(flags: InferenceFlags, folds: int) -> list[InferenceFlags]:
+    """Flags for each run that was given, or for each of its folds."""
+    folders: list[str] = []
+    for run in (flags.run, *flags.more_runs):
+        is_one = flags.weights or not folds or read_record(run)
+        homes = [run] if is_one else [fold_folder(run, fold) for fold in range(folds)]
+        warn_unless_alike(homes)
+        folders += homes
+    if folders[1:]:
+        if len(set(map(os.path.realpath, folders))) < len(folders):
+            raise ScriptError("A run is given twice, and would count twice.")
+        for folder in folders:
+            if not read_record(folder).get("finished"):
+                raise ScriptError(
+                    f"There is no finished run in {folder}: train it, or name the others with --run."
+                )
+    return [dataclasses.replace(flags, run=folder, more_runs=()) for folder in folders]
+
+
+class StoredRun:
+    backend: Any = None  # that of the first, where several are averaged
+    others: "Sequence[StoredRun]" = ()  # that it is averaged with
+
+    def __init__(
+        self, flags: InferenceFlags, spec: Spec, params: Params | None = None
+    ) -> None:
+        """`params` are the defaults. The run's own values win, and flags over those."""
+        self.flags, self.spec, self.folder = flags, spec, flags.run
+        if not (flags.weights or spec.weights):
+            raise ScriptError("The spec saves no weights: pass --weights.")
+        self.weights = flags.weights or self.path(str(spec.weights))
+        if not flags.weights:
+            self.require_fitting(read_record(self.folder))
+        self.is_checkpoint = names_checkpoint(self.weights)
+        if self.is_checkpoint:
+            self.weights = checkpoint_prefix(self.weights)
+        self.metadata: Record = {}
+        if not self.is_checkpoint:
+            with reading(self.weights, WEIGHTS_ADVICE) as local:
+                self.metadata = read_weights_metadata(local)
+        if spec.best and spec.weights == BEST_FILE and not flags.weights:
+            warn_unless_best(
+                self.folder, spec.best[0], spec.best[1], read_history(self.folder)
+            )
+        self.params: Params = {}
+        self.validation_report: Record = {}
+        if params:
+            stored = self.record.get("params", {})
+            self.params = {**params, **stored, **flags.given_params}
+
+    @functools.cached_property
+    def record(self) -> Record:
+        """That which the weights hold, or else that of their folder, or of `--run`."""
+        if self.metadata:
+            return self.metadata
+        if self.is_checkpoint and (
+            own := read_record(os.path.dirname(os.path.dirname(self.weights)))
+        ):
+            return own
+        beside = read_record(os.path.dirname(self.weights))
+        record = beside or read_record(self.folder)
+        # A run that has "data" in its record writes that into its weights too.
+        if record and (not beside or "data" in beside):
+            home = os.path.dirname(self.weights) if beside else self.folder
+            problem = f"{self.weights} does not say what it was trained on"
+            print(
+                f"Warning: {problem}, so the means, classes and params of {home} are used."
+            )
+        return record
+
+    @property
+    def fold(self) -> int:
+        return int(self.record.get("fold", 0))
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def changed_parts(self, record: Record) -> list[str]:
+        stored = self.spec.as_today(record["fingerprint"])
+        return [
+            part
+            for part in PARTS_THAT_FIT
+            if stored.get(part) != self.spec.fingerprint[part]
+        ]
+
+    def require_fitting(self, record: Record) -> None:
+        folder = self.folder
+        if not record:
+            raise ScriptError(
+                f"There is no run in {folder}: train, or pass --run or --weights."
+            )
+        for part in self.changed_parts(record):
+            if part not in record["fingerprint"]:
+                problem = f"The fingerprint in {self.path('run.json')} has no {part!r}"
+                raise ScriptError(f"{problem}. {RECORD_ADVICE}")
+            problem = f"The {part} has changed since {folder} was trained"
+            raise ScriptError(f"{problem}: train again, or pass --weights.")
+        if record.get("weights") != self.spec.weights and not path_exists(self.weights):
+            problem = f"{folder} was trained with another `save`, and has no {self.spec.weights}"
+            raise ScriptError(
+                f"{problem}: pass --weights with a file that it has, or train again with --fresh."
+            )
+
+    def load_model(
+        self,
+        backend: Backend,
+        build_model: Callable[[], keras.Model],
+        custom_objects: dict[str, Any] | None = None,
+        always_builds: bool = False,
+    ) -> keras.Model:
+        """`--weights` may give a whole other model."""
+        is_whole = self.flags.weights and not (
+            self.weights.endswith(".weights.h5") or self.is_checkpoint or always_builds
+        )
+        for part in self.changed_parts(self.metadata) if self.metadata else ():
+            if part != "model" or not is_whole:
+                print(
+                    f"Warning: {self.weights} was trained with another {part} than this script's."
+                )
+        with backend.scope():
+            if is_whole:
+                if not self.metadata or "model" in self.changed_parts(self.metadata):
+                    print(f"The layers are those of {self.weights}, not the spec's.")
+                with reading(self.weights) as local:
+                    return keras.models.load_model(local, custom_objects, compile=False)
+            own = self.metadata or (self.record if self.is_checkpoint else {})
+            with recalling_origins(own):
+                model = build_model()
+            load_weights_or_checkpoint(model, self.weights, WEIGHTS_ADVICE)
+        return model
+
+    def teach(self, fields: Fields) -> bool:
+        """Give the fields what they learned in training. False if they need the data."""
+        if fields.unlearned():
+            fields.restore(self.record.get("learned", {}))
+        lost = [
+            lesson
+            for lesson in fields.unlearned()
+            if lesson.rpartition(".")[2] in IRREPLACEABLE
+        ]
+        if lost and not self.flags.weights:
+            problem = f"{self.path('run.json')} has no {lost[0]!r} under 'learned'"
+            raise ScriptError(f"{problem}. {RECORD_ADVICE}")
+        if fields.unlearned() and self.flags.weights:
+            fields.expect_bare_weights()
+            problem = f"{self.weights} comes with no {' or '.join(fields.unlearned())}"
+            print(
+                f"Warning: {problem}, so that is learned from the spec's training data."
+            )
+        return not fields.unlearned()
+
+    def require_same_order(self, examples: Examples, fields: Fields) -> None:
+        """With `--weights`, the spec may list classes or columns in another order."""
+        if problem := fields.misordered(examples, self.metadata.get("data", {})):
+            raise ScriptError(f"{self.weights} {problem}: list them so in the spec.")
+
+    def checked(self, examples: Examples, fields: Fields) -> Examples:
+        """New input, if it is like what the model was trained on."""
+        for name, field in fields.inputs.items():
+            profile = fields.share(self.metadata.get("data", {}), name)
+            field.check_new(examples.of(name), profile)
+        return examples
+
+    def held_out(self, training: Examples, validation: Examples) -> Examples:
+        """Split again, changed data would put training examples among the held-out ones."""
+        for other in self.others:
+            other.held_out(training, validation)
+        record = self.metadata or ({} if self.flags.weights else self.record)
+        stored = record.get("fingerprint", {}).get("examples")
+        if stored not in (None, checksum(training, validation)):
+            problem = f"{training.source} or its split is not what {self.weights} was trained on"
+            problem += ", so the held-out examples may include training ones"
+            if not self.flags.weights:
+                raise ScriptError(
+                    f"{problem}: restore it, or pass --input, or --weights to go on."
+                )
+            print(f"Warning: {problem}.")
+        return validation
+
+    @contextlib.contextmanager
+    def reporting_on_validation(self) -> Iterator[None]:
+        """Beside a test set, which can be predicted though the other data is gone."""
+        print("On the validation data:")
+        try:
+            yield
+        except ScriptError as refusal:
+            print(f"Warning: there is no report on it. {refusal}")
+
+    def can_score(self, test: Examples) -> bool:
+        if test.targets:
+            print("On the test data:")
+        return bool(test.targets)
+
+    def write_report(self, report: Record) -> None:
+        """A second one is the test's, and the first then stays beside it as `val_...`."""
+        earlier = {
+            f"val_{name}": score for name, score in self.validation_report.items()
+        }
+        self.validation_report = report
+        if PROCESSES.index == 0:
+            write_json(self.folder, "report.json", report | earlier)

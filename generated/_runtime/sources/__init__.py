@@ -1,0 +1,1 @@
+"""A module for each source of data. Each gives `Rows`."""

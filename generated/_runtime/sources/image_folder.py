@@ -1,0 +1,17 @@
+"""The short form's `image_folder`, where every image has a class."""
+
+import os
+
+from ..errors import ScriptError
+from .arrays import ArrayRows
+from .file_lists import file_rows
+from .image_files import class_folders
+
+
+def image_folder_rows(path: str) -> ArrayRows:
+    if not os.path.isdir(path):
+        raise ScriptError(f"Found no images at {path}, which is not a folder.")
+    rows = file_rows(path, "file")
+    names = rows.columns["file"]
+    rows.columns = {"file": names, "label": class_folders(path, names)}
+    return rows

@@ -1,0 +1,14 @@
+"""The source `npz`, where each array is a column."""
+
+import numpy as np
+
+from ..errors import failing_as
+from .columns import ColumnRows
+
+
+def npz_rows(path: str) -> ColumnRows:
+    with (
+        failing_as(f"Could not read {path} as named arrays"),
+        np.load(path) as arrays,
+    ):
+        return ColumnRows(path, dict(arrays))

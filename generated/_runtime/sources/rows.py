@@ -1,0 +1,171 @@
+"""Rows with named columns, which is what every source gives."""
+
+import abc
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..names import counted, fold, shortened
+
+GIVEN_ROWS = "the input"  # as messages call what has no path
+ROWS_IN_CACHE = 4096  # so few at a time are turned far more quickly
+
+
+def has_columns(rows: Any) -> bool:
+    is_list = isinstance(rows, list) and bool(rows) and isinstance(rows[0], Mapping)
+    return is_list or isinstance(rows, Mapping) or hasattr(rows, "columns")
+
+
+class Wanted(NamedTuple):
+    """Columns, by how they are read."""
+
+    small: Sequence[str] = ()  # held in memory as they are
+    numbers: Sequence[str] = ()  # held in memory, parsed
+    large: Sequence[str] = ()  # read as batches need them, where the source allows
+    # The values that the spec lists for a column. None of them is a title of totals.
+    listed: Sequence[tuple[str, str]] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.small, *self.numbers, *self.large]))
+
+
+def all_wanted(parts: Sequence[Wanted]) -> Wanted:
+    groups = zip(Wanted(), *parts, strict=True)
+    return Wanted(*(list(dict.fromkeys(itertools.chain(*group))) for group in groups))
+
+
+class Cells(NamedTuple):
+    """A column of text. Work is done once for each different cell, not for each row."""
+
+    distinct: np.ndarray
+    codes: np.ndarray
+
+    def map(self, function: Callable[[str], Any], dtype: type = object) -> np.ndarray:
+        results: np.ndarray = np.fromiter(
+            map(function, self.distinct), dtype, len(self.distinct)
+        )
+        return results.take(self.codes)
+
+    def all(self) -> np.ndarray:
+        return self.distinct.take(self.codes)
+
+
+class Rows(abc.ABC):
+    """Call `open`, then `gather`, and then ask for columns."""
+
+    source: str  # for messages
+    id: str | None = None  # the column that names a row
+    names: Sequence[str] = ()  # of the columns, once it is open
+    numbering: Any = None  # where a reader would not count rows from 0
+    file_column: str | None = None  # one that surely holds paths, not text
+    point: str | None = None  # the decimal mark that it has, or that training had
+    homes: Sequence[str] = ("",)  # folders that a cell's path may start from
+    has_indices = False  # whether its labels are known to be class indices
+    groups_by_point = False  # whether "1.000" may be a thousand
+
+    @abc.abstractmethod
+    def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
+        """Find the columns' names. These are some that it should have."""
+
+    @abc.abstractmethod
+    def gather(self, wanted: Wanted) -> None:
+        """Go through the rows once."""
+
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def cells(self, column: str) -> Any:
+        """As they are stored: an array, or for a large column anything with an index."""
+
+    @abc.abstractmethod
+    def texts(self, column: str) -> Any:
+        """An array of strings, where a gap is an empty one."""
+
+    @abc.abstractmethod
+    def numbers(self, column: str) -> Any:
+        """An array of floats, where a gap is NaN."""
+
+    def distinct(self, column: str) -> Cells:
+        """As `texts`."""
+        places: dict[str, int] = {}
+        codes = [places.setdefault(text, len(places)) for text in self.texts(column)]
+        return Cells(np.fromiter(places, object), np.array(codes))
+
+    def number_table(
+        self, columns: Sequence[str], dtype: str = "float64"
+    ) -> np.ndarray:
+        """A row of these columns' numbers for each row."""
+        parts = [self.numbers(column) for column in columns]
+        if len(parts) == 1:
+            return np.asarray(parts[0], dtype)[:, None]
+        table = np.empty((len(self), len(parts)), dtype)
+        for start in range(0, len(self), ROWS_IN_CACHE):
+            rows = slice(start, start + ROWS_IN_CACHE)
+            table[rows].T[:] = [part[rows] for part in parts] or 0
+        return table
+
+    def holds_text(self, column: str) -> bool:
+        """As against bytes or records."""
+        return True
+
+    def ids(self, column: str) -> Any:
+        return self.cells(column)
+
+    def lacks_ids(self) -> None:
+        """New rows need none."""
+        self.id = None
+
+    def require_one_folder(self, column: str) -> None:  # noqa: B027
+        """Before a column is taken for paths."""
+
+    def has(self, column: str) -> bool:
+        return column in self.names or fold(column) in map(fold, self.names)
+
+    def name_of(self, column: str) -> str:
+        """As the source spells it."""
+        if column in self.names:
+            return column
+        found = [name for name in self.names if fold(name) == fold(column)]
+        if len(found) != 1:
+            problem = f"{self.source} has {len(found) or 'no'} columns named {column!r}"
+            raise ScriptError(f"{problem}; it has {shortened(list(self.names), 2000)}.")
+        return found[0]
+
+    def number(self, index: Any) -> object:
+        return index if self.numbering is None else self.numbering[index]
+
+    def place(self, index: int, column: str) -> str:
+        return f"{self.source}, row {self.number(index)}, column {column!r}"
+
+    def refuse(self, column: str, wrong: Any, problem: str) -> None:
+        """Stop at the first row for which `wrong` holds."""
+        if np.any(wrong):
+            text = self.texts(column)[index := int(np.argmax(wrong))]
+            cell = shortened(text) if text else "an empty cell"
+            raise ScriptError(f"{self.place(index, column)}: {cell} {problem}.")
+
+    def count(self, column: str, found: Any, problem: str) -> None:
+        """Say for how many rows `found` holds."""
+        if np.any(found):
+            cells = f"{self.source}: {column!r} has {counted(np.sum(found), 'cell')}"
+            print(f"{cells} {problem}, first in row {self.number(np.argmax(found))}.")
+
+
+class LazyColumn:
+    """Its cells are read as batches need them. `places` says where each is stored."""
+
+    def __init__(
+        self, read: Callable[[int], Any], count: int, places: Any = None
+    ) -> None:
+        self.read, self.count, self.places = read, count, places
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> Any:
+        return self.read(int(index))

@@ -1,0 +1,151 @@
+"""A table's columns, whatever file they came from."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import ScriptError
+from ...names import EMPTY_CELLS, counted, fold, shortened
+from ..rows import Cells
+from .quotes import BLANKS
+
+
+def as_cells(column: pa.ChunkedArray) -> Cells:
+    encoded = pc.utf8_trim(column, BLANKS).dictionary_encode().combine_chunks()
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    return Cells(distinct, encoded.indices.to_numpy())
+
+
+def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
+    """None unless every cell is a finite number with no marks but a point, or is missing."""
+    try:
+        values = column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        column = pc.utf8_trim(column, BLANKS)
+        is_missing = pc.is_in(pc.ascii_lower(column), pa.array(EMPTY_CELLS))
+        try:
+            values = pc.if_else(is_missing, None, column).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    return None if pc.any(pc.is_inf(values)).as_py() else values.to_numpy()
+
+
+def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
+    positions = collections.defaultdict(list)
+    for at, name in enumerate(names):
+        positions[fold(name)].append(at)
+    return positions
+
+
+def only_position(
+    path: str, names: Sequence[str], positions: Mapping[str, list[int]], column: str
+) -> int:
+    if len(found := positions[fold(column)]) != 1:
+        problem = f"{path} has {len(found) or 'no'} columns named {column!r}"
+        raise ScriptError(f"{problem}; its header is {shortened(names, 2000)}.")
+    return found[0]
+
+
+@dataclasses.dataclass(eq=False)
+class Table:
+    """Its columns are text, unless a subclass has them in another type."""
+
+    path: str
+    names: list[str]
+    columns: Mapping[int, pa.ChunkedArray]  # by position
+    rows: np.ndarray  # each one's number, as a spreadsheet shows it
+    separator: str = ","
+    has_header: bool = True
+    stores_numbers: bool = False  # rather than only text, so that a point is decimal
+    point: str | None = None  # its decimal mark, once its numbers have shown one
+
+    def __post_init__(self) -> None:
+        self.positions = positions_of(self.names)
+        self.encoded: dict[int, Cells] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def position(self, column: str) -> int:
+        return only_position(self.path, self.names, self.positions, column)
+
+    def strings_at(self, position: int) -> pa.ChunkedArray:
+        return self.columns[position]
+
+    def strings(self, column: str) -> pa.ChunkedArray:
+        return self.strings_at(self.position(column))
+
+    def holds_text(self, column: str) -> bool:
+        return True
+
+    def stored_numbers(self, column: str) -> np.ndarray | None:
+        """As floats, where the file holds the column as numbers."""
+        return None
+
+    def cells(self, column: str) -> np.ndarray:
+        """Text, but for bytes, lists and records."""
+        return self[column].all()
+
+    def title(self, index: int) -> tuple[int, str]:
+        """A row's first filled cell, with its position."""
+        cells = ((at, self.cell(index, at)) for at in range(len(self.names)))
+        return next((found for found in cells if found[1]), (0, ""))
+
+    def cell(self, index: int, position: int) -> str:
+        return str(self.strings_at(position)[index].as_py().strip(BLANKS))
+
+    def at(self, position: int) -> Cells:
+        if position not in self.encoded:
+            self.encoded[position] = as_cells(self.strings_at(position))
+        return self.encoded[position]
+
+    def __getitem__(self, column: str) -> Cells:
+        return self.at(self.position(column))
+
+    def texts(self, column: str) -> np.ndarray:
+        """As `table[column].all()`, but quicker where few cells are alike."""
+        return np.asarray(pc.utf8_trim(self.strings(column), BLANKS).to_numpy())
+
+    def has_point(self, column: str) -> bool:
+        return bool(pc.any(pc.match_substring(self.strings(column), ".")).as_py())
+
+    def sample(self, column: str, count: int) -> Cells:
+        """Cells from all through the table."""
+        rows = np.arange(0, len(self), max(len(self) // count, 1))
+        cells = self.strings(column)
+        return as_cells(pa.chunked_array([[cells[row].as_py() for row in rows]]))
+
+    def plain_numbers(self, column: str, point: str | None) -> np.ndarray | None:
+        """None where a cell needs a closer look, as any point does that may not be decimal."""
+        cells = self.strings(column)
+        if point != "." and self.has_point(column):
+            return None
+        return as_floats(
+            pc.replace_substring(cells, ",", ".") if point == "," else cells
+        )
+
+    def refuse(self, column: str, wrong: np.ndarray, problem: str) -> None:
+        """Stop at the first row for which `wrong` holds."""
+        if wrong.any():
+            text = self.cell(at := int(wrong.argmax()), self.position(column))
+            cell = shortened(text) if text else "an empty cell"
+            place = f"{self.path}, row {self.rows[at]}, column {column!r}"
+            raise ScriptError(f"{place}: {cell} {problem}.")
+
+    def count(self, column: str, found: np.ndarray, problem: str) -> None:
+        if found.any():
+            cells = f"{self.path}: {column!r} has {counted(found.sum(), 'cell')}"
+            print(f"{cells} {problem}, first in row {self.rows[found.argmax()]}.")
+
+
+def text_table(
+    source: str, columns: Mapping[str, np.ndarray], point: str | None
+) -> Table:
+    """Of text in memory. A point is decimal, unless `point` or a cell shows otherwise."""
+    arrays = [pa.chunked_array([cells], pa.string()) for cells in columns.values()]
+    rows, separator = np.arange(len(arrays[0])), ";" if point == "," else ","
+    return Table(source, list(columns), dict(enumerate(arrays)), rows, separator)

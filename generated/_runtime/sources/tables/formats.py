@@ -1,0 +1,99 @@
+"""Opening a table, whose content tells its format. `init` and `audit` use this too."""
+
+import gzip
+import os
+import re
+from collections.abc import Sequence
+from typing import IO
+
+import pyarrow as pa
+
+from ...errors import ScriptError, failing_as
+from ...io.files import is_folder, list_folder, open_bytes, read_bytes
+from .columns import Table
+from .delimited import csv_table
+from .header import TableFormat, TableRequest
+from .json_lines import json_lines_table
+from .parquet import parquet_table
+from .text import table_text
+from .workbooks import workbook_table
+
+GZIP, ZIP, OLD_WORKBOOK, PARQUET = (
+    b"\x1f\x8b",
+    b"PK\x03\x04",
+    b"\xd0\xcf\x11\xe0",
+    b"PAR1",
+)
+
+
+def has_table_ending(path: str) -> bool:
+    endings = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".json")
+    return path.lower().rstrip("/").removesuffix(".gz").endswith(endings)
+
+
+def is_parquet(file: IO[bytes]) -> bool:
+    """The file is left at its start."""
+    is_like = file.read(4) == PARQUET and file.seek(-4, os.SEEK_END) > 0
+    is_like = is_like and file.read(4) == PARQUET
+    file.seek(0)
+    return is_like
+
+
+def read_table(path: str, request: TableRequest) -> Table:
+    form, asked = request.form, [*request.needed, *request.optional]
+    if is_folder(path):
+        return parquet_table(path, None, asked)
+    with failing_as(f"Could not read {path}"):
+        # Arrow reads its own files in several threads.
+        file = pa.OSFile(path) if os.path.isfile(path) else open_bytes(path)
+        if read_bytes(path, 2) == GZIP:
+            with file:
+                file = pa.BufferReader(gzip.decompress(file.read()))
+        if is_parquet(file):
+            return parquet_table(path, file, asked)
+        with file:
+            data = file.read()
+    if data.startswith(ZIP) and b"xl/workbook" in data:
+        return workbook_table(path, data, request)
+    if data.startswith((ZIP, OLD_WORKBOOK)):
+        problem = f"{path} is an archive, or a workbook but no .xlsx"
+        raise ScriptError(f"{problem}: save it as CSV.")
+    if form.sheet is not None and not form.is_new:
+        raise ScriptError(
+            f"{path} is not a workbook, so it has no sheet {form.sheet!r}."
+        )
+    text = table_text(path, data, form).lstrip("\ufeff")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return json_lines_table(path, text)
+    if not (text.isascii() and len(text) == len(data)):
+        data = text.encode(errors="replace")
+    return csv_table(path, data.replace(b"\0", b""), request)
+
+
+def open_table(
+    path: str,
+    needed: Sequence[str] = (),
+    form: TableFormat | None = None,
+    absent: Sequence[str] = (),
+    optional: Sequence[str] = (),
+) -> Table:
+    """With no `needed` columns it finds the header by its looks, or numbers the columns."""
+    request = TableRequest(needed, form or TableFormat(), absent, optional)
+    table = read_table(path, request)
+    for name in needed:
+        table.position(name)
+    if not len(table):
+        raise ScriptError(f"{path} has no rows below its header.")
+    return table
+
+
+def holds_parquet(path: str) -> bool:
+    """Whether it is a folder whose first file is a Parquet file."""
+    while is_folder(path):
+        names = [name for name in list_folder(path) if not name.startswith((".", "_"))]
+        if not names:
+            return False
+        path = os.path.join(path, names[0])
+        if path.lower().endswith(".parquet") and not is_folder(path):
+            return True
+    return False

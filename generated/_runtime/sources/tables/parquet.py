@@ -1,0 +1,196 @@
+"""Parquet files and folders. Only the columns that are asked for are read."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+import pyarrow.parquet
+
+from ...errors import ScriptError, failing_as
+from ...io.files import file_system
+from ...names import fold
+from .columns import Table
+from .quotes import BLANKS
+from .tidying import tell_of_empty_rows
+
+
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """As a CSV file would have it. None for bytes, records and lists of lists."""
+    try:
+        if pa.types.is_nested(column.type):
+            column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
+        strings = column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:
+        return None
+    return pc.replace_substring_regex(strings, "\r\n?", "\n")
+
+
+def as_objects(column: pa.ChunkedArray) -> np.ndarray:
+    """Bytes stay bytes, a record becomes a dict, and a list of numbers an array."""
+    leaf = column.type
+    while hasattr(leaf, "value_type"):
+        leaf = leaf.value_type
+    is_numeric = pa.types.is_integer(leaf) or pa.types.is_floating(leaf)
+
+    def as_object(cell: pa.Scalar) -> object:
+        value = cell.as_py()
+        with contextlib.suppress(TypeError, ValueError):  # its field names a ragged one
+            if is_numeric and value is not None:
+                return np.array(value, leaf.to_pandas_dtype())
+        return value
+
+    return np.fromiter(map(as_object, column), object, len(column))
+
+
+class StoredColumns(dict[int, pa.ChunkedArray]):
+    """Each is read when it is first needed."""
+
+    def __init__(
+        self, path: str, names: Sequence[str], read: Callable[..., pa.Table]
+    ) -> None:
+        self.path, self.names, self.read = path, names, read
+        self.kept: pa.Array | None = None  # which rows, if not all
+
+    def fetch(self, positions: Iterable[int]) -> None:
+        names = {at: self.names[at] for at in positions if at not in self}
+        with failing_as(f"Could not read {self.path}"):
+            table = self.read(columns=list(names.values()))
+            table = table if self.kept is None else table.filter(self.kept)
+            self.update({at: table[name] for at, name in names.items()})
+
+    def __missing__(self, position: int) -> pa.ChunkedArray:
+        self.fetch([position])
+        return self[position]
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class ParquetTable(Table):
+    columns: StoredColumns
+    types: list[pa.DataType]
+    as_text: dict[int, pa.ChunkedArray | None] = dataclasses.field(default_factory=dict)
+
+    def text_or_none(self, position: int) -> pa.ChunkedArray | None:
+        if position not in self.as_text:
+            self.as_text[position] = as_strings(self.columns[position])
+        return self.as_text[position]
+
+    def strings_at(self, position: int) -> pa.ChunkedArray:
+        if (strings := self.text_or_none(position)) is None:
+            column = f"the column {self.names[position]!r} holds {self.types[position]}"
+            raise ScriptError(f"{self.path}: {column}, not text or numbers.")
+        return strings
+
+    def holds_text(self, column: str) -> bool:
+        kind = self.types[at := self.position(column)]
+        return pa.types.is_primitive(kind) or self.text_or_none(at) is not None
+
+    def stored_numbers(self, column: str) -> np.ndarray | None:
+        """A 32-bit float is the decimal that it prints as, so it goes by its text."""
+        kind = self.types[at := self.position(column)]
+        if kind in (pa.float64(), pa.bool_()) or pa.types.is_integer(kind):
+            return np.asarray(
+                self.columns[at].cast(pa.float64(), safe=False).to_numpy()
+            )
+        return None
+
+    def cells(self, column: str) -> np.ndarray:
+        at = self.position(column)
+        if pa.types.is_nested(self.types[at]) or not self.holds_text(column):
+            return as_objects(self.columns[at])
+        return super().cells(column)
+
+    def title(self, index: int) -> tuple[int, str]:
+        for at, kind in enumerate(self.types):
+            if not is_text(kind):
+                break
+            if word := self.cell(index, at):
+                return at, word
+        return 0, ""
+
+    def cell(self, index: int, position: int) -> str:
+        one = as_strings(self.columns[position].slice(index % len(self), 1))
+        return "..." if one is None else str(one[0].as_py().strip(BLANKS))
+
+    def drop_empty_rows(self) -> None:
+        """As in a CSV file. The first column that has no gap shows that there are none."""
+        is_empty = np.ones(len(self), bool)
+        for at in dict.fromkeys([*self.columns, *range(len(self.names))]):
+            if is_text(self.types[at]):
+                is_empty &= self.at(at).map(lambda cell: not cell, bool)
+            elif self.columns[at].null_count:
+                is_empty &= self.columns[at].is_null().to_numpy()
+            else:
+                return
+            if not is_empty.any():
+                return
+        emptied, self.rows = self.rows[is_empty], self.rows[~is_empty]
+        tell_of_empty_rows(self.path, emptied.tolist(), self.rows)
+        kept = self.columns.kept = pa.array(~is_empty)
+        self.columns.update({at: own.filter(kept) for at, own in self.columns.items()})
+        self.as_text, self.encoded = {}, {}
+
+
+def counting_columns(schema: pa.Schema) -> dict[str, pa.ChunkedArray]:
+    """pandas stores an index that counts as its first and last numbers."""
+    return {
+        str(index["name"]): pa.chunked_array(
+            [np.arange(index["start"], index["stop"], index["step"])]
+        )
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"]
+    }
+
+
+def parquet_folder(path: str) -> pyarrow.dataset.Dataset:
+    """Folders such as "year=2024" give a column of text, so that "007" keeps its zeros."""
+    system, root = file_system(path), path.rpartition("://")[2]
+    found = pyarrow.dataset.dataset(root, filesystem=system, partitioning="hive")
+    if not found.files:
+        raise ScriptError(f"{path} is a folder, and holds no Parquet files.")
+    keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", found.files[0].partition(root)[2])
+    parts = pa.schema([(key, pa.string()) for key in keys])
+    hive = pyarrow.dataset.partitioning(parts, flavor="hive")
+    return pyarrow.dataset.dataset(root, filesystem=system, partitioning=hive)
+
+
+def parquet_table(path: str, file: IO[bytes] | None, wanted: Sequence[str]) -> Table:
+    """With no `file`, the path is a folder."""
+    with failing_as(f"Could not read {path}"):
+        if file is None:
+            folder = parquet_folder(path)
+            schema, count, read = folder.schema, folder.count_rows(), folder.to_table
+            counting = {}
+        else:
+            one = pyarrow.parquet.ParquetFile(file)
+            schema, count, read = one.schema_arrow, one.metadata.num_rows, one.read
+            counting = counting_columns(schema)
+    counting = {name: own for name, own in counting.items() if name not in schema.names}
+    names, types = [*counting, *schema.names], [pa.int64()] * len(counting)
+    columns = StoredColumns(path, names, read)
+    columns.update(enumerate(counting.values()))
+    table = ParquetTable(
+        path,
+        [name.strip(BLANKS) for name in names],
+        columns=columns,
+        rows=np.arange(1, count + 1, dtype=np.min_scalar_type(count + 1)),
+        stores_numbers=True,
+        types=types + schema.types,
+    )
+    columns.fetch(
+        table.position(name) for name in wanted if table.positions[fold(name)]
+    )
+    table.drop_empty_rows()
+    if not len(table):
+        raise ScriptError(f"{path} has no rows.")
+    return table

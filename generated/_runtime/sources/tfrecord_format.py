@@ -1,0 +1,108 @@
+"""The TFRecord format."""
+
+import contextlib
+import gzip
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+import google_crc32c
+from google.protobuf import descriptor_pb2, message, message_factory
+
+from ..errors import ScriptError, one_line
+from ..io.files import is_local, open_bytes, read_range
+
+
+def example_type() -> Any:
+    """`tf.train.Example`, but for its features being a list of names and values."""
+    field = descriptor_pb2.FieldDescriptorProto
+    many = {"label": field.LABEL_REPEATED}
+    file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
+    feature = file.message_type.add(name="Feature")
+    feature.oneof_decl.add(name="kind")
+    for number, kind in enumerate(("bytes", "float", "int64"), 1):
+        values = file.message_type.add(name=f"{kind}_values")
+        values.field.add(name="value", number=1, type=f"TYPE_{kind.upper()}", **many)
+        feature.field.add(
+            name=f"{kind}_list", number=number, type_name=values.name, oneof_index=0
+        )
+    entry = file.message_type.add(name="Entry")
+    entry.field.add(name="key", number=1, type=field.TYPE_STRING)
+    entry.field.add(name="value", number=2, type_name="Feature")
+    features = file.message_type.add(name="Features")
+    features.field.add(name="feature", number=1, type_name="Entry", **many)
+    example = file.message_type.add(name="Example")
+    example.field.add(name="features", number=1, type_name="Features")
+    return message_factory.GetMessages([file])["Example"]
+
+
+RecordExample = example_type()
+
+
+def features_of(record: bytes) -> dict[str, Any]:
+    """None at all where the record holds something else than an `Example`."""
+    try:
+        entries = RecordExample.FromString(record).features.feature
+    except message.DecodeError:
+        return {}
+    return {entry.key: entry.value for entry in entries}
+
+
+def record_checksum(content: bytes) -> bytes:
+    plain = google_crc32c.value(content)
+    return struct.pack("<I", ((plain >> 15 | plain << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def records_in(file: Any) -> Iterator[bytes]:
+    """Each is its length and its content, and a checksum follows both."""
+    while length := file.read(8):
+        if file.read(4) != record_checksum(length):
+            raise EOFError
+        record = file.read(int.from_bytes(length, "little"))
+        if file.read(4) != record_checksum(record):
+            raise EOFError
+        yield record
+
+
+def spooled(record: bytes, spool: IO[bytes], path: str) -> int:
+    try:
+        offset = spool.tell()
+        spool.write(record)
+        spool.flush()
+    except OSError as error:
+        advice = "set TMPDIR to a folder with room for it"
+        raise ScriptError(
+            f"Could not unpack {path} ({error.strerror}): {advice}."
+        ) from error
+    return offset
+
+
+def is_zipped(path: str) -> bool:
+    with contextlib.suppress(OSError):  # which scanning it will name
+        return read_range(path, 0, 3) == b"\x1f\x8b\x08"
+    return False
+
+
+def scan_records(
+    path: str, spool: IO[bytes], copies_remote: bool
+) -> Iterator[tuple[bytes, int]]:
+    """Each record and its offset, which is negative if it was copied to `spool`."""
+    offset = 0
+    try:
+        unpacks = is_zipped(path)
+        with open_bytes(path) as file:
+            # Neither a packed file nor a remote one can seek cheaply.
+            is_copied = unpacks or (copies_remote and not is_local(path))
+            for record in records_in(gzip.GzipFile(fileobj=file) if unpacks else file):
+                if is_copied:
+                    yield record, -1 - spooled(record, spool, path)
+                else:
+                    yield record, offset + 12  # after the length and its checksum
+                offset += len(record) + 16
+    except (EOFError, zlib.error, gzip.BadGzipFile, IsADirectoryError):
+        raise ScriptError(
+            f"{path} is not a TFRecord file, or is damaged at byte {offset}."
+        ) from None
+    except OSError as error:
+        raise ScriptError(f"Could not read {path}: {one_line(error)}") from error

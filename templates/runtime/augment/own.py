@@ -1,0 +1,150 @@
+"""The user's own augmentations, which are traced once and then run compiled."""
+
+import contextlib
+import functools
+import itertools
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import keras
+import numpy as np
+
+from ..errors import ScriptError
+from ..io.libraries import tensorflow_for
+from ..keras_fixes.tensors import IS_JAX, Tensor, framework, shaped_like
+
+OwnFunction = Callable[..., Tensor]
+SEEDED_DRAWS = "keras.random" if IS_JAX else "tf.random.stateless_uniform or its kin"
+HOW_TO_DRAW = f"give it a `seed` parameter, and pass that to {SEEDED_DRAWS}"
+
+
+def names_in(function: OwnFunction) -> set[str]:
+    return set(getattr(getattr(function, "__code__", None), "co_names", ()))
+
+
+def generator_states(function: OwnFunction) -> str:
+    """Of NumPy's own generator, and those that the function names. Keras uses Python's."""
+    states: list[object] = [np.random.get_state()]
+    for name in sorted(names_in(function)):
+        value = function.__globals__.get(name)
+        owner = getattr(value, "__self__", value)  # for `from random import uniform`
+        if isinstance(owner, np.random.Generator):
+            states.append(owner.bit_generator.state)
+        elif isinstance(owner, np.random.RandomState):
+            states.append(owner.get_state())
+        elif owner is random or type(owner) is random.Random:
+            states.append(owner.getstate())
+    return repr(states)
+
+
+@functools.cache
+def warn_of_frozen_draws(function: OwnFunction) -> None:
+    problem = f"{function.__name__} draws from NumPy or `random` only once, when it is compiled"
+    print(f"Warning: {problem}, so every batch gets the same: {HOW_TO_DRAW}.")
+
+
+@contextlib.contextmanager
+def watching_draws(function: OwnFunction) -> Iterator[None]:
+    before = generator_states(function)
+    yield
+    names = names_in(function)
+    on_the_host = {"numpy_function", "py_function", "pure_callback"} & names
+    makes_one = {"default_rng", "RandomState"} & names and not on_the_host
+    if makes_one or generator_states(function) != before:
+        warn_of_frozen_draws(function)
+
+
+def refuse_augmentation(function: OwnFunction, error: Exception) -> NoReturn:
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f", line {frame.lineno}" for frame in frames if frame.filename == file]
+    problem = f"{function.__name__}{''.join(lines[-1:])} can't be compiled"
+    advice = f"Write it in keras.ops; for random numbers, {HOW_TO_DRAW}."
+    # TensorFlow puts a traceback before the cause.
+    cause = str(error).strip().splitlines() or [""]
+    said = cause[0 if IS_JAX else -1].strip()
+    raise ScriptError(f"{problem} ({said or type(error).__name__}). {advice}")
+
+
+@contextlib.contextmanager
+def layers_drawing_from(seed: Tensor) -> Iterator[None]:
+    """A layer's own generator is no part of a JAX step, and would never move on."""
+    counter, usual = itertools.count(), keras.random.SeedGenerator.next
+
+    def next_seed(*_: Any, **__: Any) -> Tensor:
+        return framework.random.fold_in(seed, next(counter))
+
+    keras.random.SeedGenerator.next = next_seed
+    try:
+        yield
+    finally:
+        keras.random.SeedGenerator.next = usual
+
+
+@functools.cache
+def as_graph(function: OwnFunction) -> Any:
+    tensorflow = tensorflow_for(function.__name__)
+    print(f"{function.__name__} runs in TensorFlow on the host, which is slower.")
+
+    def on_the_cpu(x: Any, **options: Any) -> Any:
+        with tensorflow.device("CPU:0"):
+            return function(x, **options)
+
+    return tensorflow.function(on_the_cpu)
+
+
+def in_tensorflow(
+    function: OwnFunction, x: Tensor, seeded: dict[str, Tensor], options: dict[str, Any]
+) -> Tensor:
+    """From inside a JAX step, for a function that was written for tf.data."""
+    graph = as_graph(function)
+
+    def call(x: Any, seeded: dict[str, Any]) -> Any:
+        seeds = {name: np.asarray(value, "int64") for name, value in seeded.items()}
+        return np.asarray(graph(np.asarray(x), **seeds, **options), x.dtype)
+
+    # Traced now, as a failure inside the step could not be named.
+    blank_seeds = dict.fromkeys(seeded, np.zeros(2, "int64"))
+    graph.get_concrete_function(np.zeros(x.shape, x.dtype), **blank_seeds, **options)
+    like_x = framework.ShapeDtypeStruct(x.shape, x.dtype)
+    return framework.pure_callback(call, like_x, x, seeded)
+
+
+def in_jax_step(
+    function: OwnFunction,
+    x: Tensor,
+    seed: Tensor,
+    seeded: dict[str, Tensor],
+    options: dict[str, Any],
+) -> Tensor:
+    try:
+        with keras.StatelessScope(), layers_drawing_from(seed):
+            result = function(x, **seeded, **options)
+        if isinstance(result, framework.Array):
+            return result
+    except ScriptError:
+        raise
+    except Exception:
+        if not sys.modules.get("tensorflow"):  # so it can't have been written for that
+            raise
+    return in_tensorflow(function, x, seeded, options)
+
+
+def own_augmentation(
+    function: OwnFunction, x: Tensor, layers_seed: Tensor = None, /, **options: Any
+) -> Tensor:
+    """`layers_seed` is for JAX, where the function takes no `seed` itself."""
+    seeded = {"seed": options.pop("seed")} if "seed" in options else {}
+    try:
+        with watching_draws(function):
+            if not IS_JAX:
+                return shaped_like(function(x, **seeded, **options), x)
+            seed = seeded["seed"] if layers_seed is None else layers_seed
+            return shaped_like(in_jax_step(function, x, seed, seeded, options), x)
+    except ScriptError:
+        raise
+    except Exception as error:
+        refuse_augmentation(function, error)

@@ -1,1 +1,0 @@
-"""All that touches TensorFlow or JAX. Nothing outside this folder imports either."""

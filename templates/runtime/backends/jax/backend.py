@@ -1,0 +1,188 @@
+"""Training with JAX, where the step is written for the whole batch."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import jax
+import keras
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ...errors import ScriptError
+from ...flags import DeviceFlags
+from ...io.libraries import tensorflow_for
+from ...io.process_group import PROCESSES
+from ...keras_fixes.private import leave_tensorflow_unimported
+from ...keras_fixes.tensors import Tensor, Variables
+from ...loading.loader import Loader
+from ...loading.recipe import Recipe, Step
+from ..hardware import advise_on_unused_gpu
+from ..interface import Backend, Steps
+from .devices import find_devices, keep_compilations
+from .layout import Layout, at_home, placed
+from .loader import HostLoader, ResidentLoader, fits_on_devices, make_batch
+from .processes import form_process_group, naming_lost_processes
+from .programs import Programs
+
+# On a TPU it is causal and unscaled. This also holds for a model that a program loads.
+keras.config.disable_flash_attention()
+leave_tensorflow_unimported()
+
+
+def values_of(variables: Variables) -> list[Tensor]:
+    return [variable.value for variable in variables]
+
+
+def assign(variables: Variables, values: Sequence[Tensor]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
+
+
+class Jax(Backend):
+    """Shares each batch among the devices, and copies or divides the weights."""
+
+    name = "jax"
+
+    def __init__(
+        self, devices: Sequence[Any], device: str, sharding: str = "none"
+    ) -> None:
+        self.device, self.replicas = device, len(devices)
+        self.layout = Layout(devices, sharding == "weights")
+        self.is_chief = PROCESSES.index == 0
+
+    @classmethod
+    def connect(
+        cls,
+        flags: DeviceFlags,
+        replicas: int | None = None,
+        jit: str = "always",
+        sharding: str = "none",
+    ) -> Self:
+        if keras.backend.backend() != "jax":
+            raise ScriptError(
+                "Keras was imported with another backend: restart Python."
+            )
+        if flags.tpu not in (None, "local"):
+            raise ScriptError(
+                "JAX runs on the TPU's own host: start it there, with no --tpu."
+            )
+        if sys.modules.get("tensorflow"):
+            tensorflow_for("Your own code")
+        keep_compilations()
+        devices, device = find_devices(flags, flags.replicas or replicas)
+        if len({each.process_index for each in devices}) > 1:
+            form_process_group()
+            layout = {"--replicas": len(devices), "`sharding`": sharding}
+            PROCESSES.require_agreement(layout, "give all the same scripts and flags")
+        if sharding == "weights" and device != "cpu":
+            # Such a model may not fit on one device, so it is built and loaded on the host.
+            jax.config.update("jax_default_device", "cpu")
+        notes = ["JAX", *[f"{PROCESSES.size} processes"] * (PROCESSES.size > 1)]
+        notes += ["sharded weights"] * (sharding == "weights")
+        print(f"Device: {device}, replicas: {len(devices)} ({', '.join(notes)})")
+        advise_on_unused_gpu(flags.device, device, "jax[cuda12]")
+        return cls(devices, device, sharding)
+
+    def scope(self) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def loader(self, recipe: Recipe, first_step: int = 0) -> HostLoader:
+        kind = ResidentLoader if fits_on_devices(recipe, self.layout) else HostLoader
+        return kind(recipe, self.layout, first_step)
+
+    @staticmethod
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+        layout = Layout(jax.local_devices()[:1])
+        make = jax.jit(functools.partial(make_batch, recipe, layout))
+        for stretch in HostLoader(recipe, layout, first_step).take(sys.maxsize):
+            yield jax.device_get(make(stretch.first, stretch.arrays))
+
+    def repeat(self, step: Step, variables: Variables, sums: Variables) -> Steps:
+        shardings = self.layout.of_variables(variables, sums)
+        variables = [*variables, *sums]
+
+        @functools.lru_cache(2)
+        def programs_for(recipe: Recipe) -> Programs:
+            return Programs(step, variables, recipe, self.layout, shardings)
+
+        def run_steps(loader: Loader, count: int) -> None:
+            assert isinstance(loader, HostLoader)
+            programs = programs_for(loader.recipe)
+            values = list(map(placed, values_of(variables), shardings))
+            for stretch in loader.take(count):
+                values = programs.run(values, stretch)
+            assign(variables, values)
+
+        return run_steps
+
+    def predicting(
+        self, forward: Callable[[Tensor], Any], model: keras.Model
+    ) -> Callable[[Recipe], Iterator[Any]]:
+        layout, variables = self.layout, model.variables
+        latest: list[Recipe] = []  # no argument, or each new one would be compiled for
+
+        @functools.partial(jax.jit, out_shardings=layout.copied)
+        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> Any:
+            with keras.StatelessScope(list(zip(variables, values, strict=True))):
+                return forward(*make_batch(latest[0], layout, 0, raw))
+
+        def predict(inputs: Recipe) -> Iterator[Any]:
+            latest[:] = [inputs]
+            shardings = layout.of_variables(variables)
+            values = list(map(placed, values_of(variables), shardings))
+            for stretch in HostLoader(inputs, layout).take(inputs.per_epoch):
+                yield jax.tree.map(np.asarray, predict_batch(values, stretch.arrays))
+
+        return predict
+
+    def gradients(
+        self,
+        model: keras.Model,
+        optimizer: keras.Optimizer,
+        weights: Variables,
+        loss_of: Callable[[], Any],
+    ) -> tuple[list[Tensor], Any]:
+        read = [*model.variables, *optimizer.variables]
+        now = list(zip(read, values_of(read), strict=True))
+        state = model.non_trainable_variables
+
+        def forward(values: list[Tensor]) -> tuple[Tensor, Any]:
+            mapping = [*now, *zip(weights, values, strict=True)]
+            with keras.StatelessScope(mapping, collect_losses=True) as scope:
+                loss, others = loss_of()
+            return loss, (others, list(map(scope.get_current_value, state)))
+
+        differentiate = jax.grad(forward, has_aux=True)
+        gradients, (others, changed) = differentiate(values_of(weights))
+        assign(state, changed)
+        return gradients, others
+
+    def apply_gradients(
+        self, optimizer: keras.Optimizer, weights: Variables, gradients: list[Tensor]
+    ) -> None:
+        values, slots = optimizer.stateless_apply(
+            values_of(optimizer.variables), gradients, values_of(weights)
+        )
+        assign([*weights, *optimizer.variables], [*values, *slots])
+
+    def trace(self, folder: str) -> AbstractContextManager[object]:
+        trace: AbstractContextManager[object] = jax.profiler.trace(folder)
+        return trace
+
+    def on_any_worker(self, *flags: bool) -> Sequence[bool]:
+        if PROCESSES.size == 1:
+            return flags
+        of_each = multihost_utils.process_allgather(np.array(flags))
+        return [bool(flag) for flag in of_each.any(0)]
+
+    def bring_home(self, variables: Variables) -> None:
+        if PROCESSES.size > 1 or self.layout.shards_weights:
+            for variable in variables:
+                variable.assign(at_home(variable.value))
+
+    def naming_failures(self) -> AbstractContextManager[object]:
+        return naming_lost_processes()

@@ -1,0 +1,72 @@
+"""Finding JAX's devices, and keeping what was compiled for them."""
+
+import collections
+import contextlib
+import importlib.util
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ...errors import ScriptError, one_line
+from ...flags import DeviceFlags
+from ..hardware import gpu_advice, has_nvidia_gpu, has_tpu_chips
+from .processes import join_processes
+
+
+def choose_platforms(device: str, replicas: int | None) -> None:
+    # Or an installed libtpu would ask the network for a TPU, or claim one needlessly.
+    if device in ("cpu", "gpu") or not has_tpu_chips():
+        has_gpu = importlib.util.find_spec("jax_plugins") and has_nvidia_gpu()
+        platforms = "cuda,cpu" if has_gpu and device != "cpu" else "cpu"
+        jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS") or platforms)
+    with contextlib.suppress(RuntimeError):  # too late once JAX has started
+        jax.config.update("jax_num_cpu_devices", replicas or -1)
+
+
+def find_devices(flags: DeviceFlags, replicas: int | None) -> tuple[list[Any], str]:
+    """Gives every process's devices, and their kind. `replicas` counts one process's."""
+    device = flags.device
+    if device == "tpu" and not has_tpu_chips():
+        raise ScriptError(
+            "No TPU found: run this on a TPU's host, or pass --device auto."
+        )
+    choose_platforms(device, replicas)
+    if device == "multi_worker" or flags.coordinator:
+        join_processes(flags)
+    try:
+        if device in ("auto", "multi_worker"):
+            device = "tpu" if has_tpu_chips() else jax.default_backend()
+        found = jax.devices(device)
+    except RuntimeError as error:  # never carry on without it
+        if device == "gpu" and has_nvidia_gpu():
+            raise ScriptError(gpu_advice("jax[cuda12]")) from error
+        raise ScriptError(
+            f"JAX could not start the {device.upper()}: {one_line(error)}"
+        ) from error
+    counts = collections.Counter(each.process_index for each in found)
+    if len(set(counts.values())) > 1:
+        problem = "The processes have different numbers of devices"
+        raise ScriptError(f"{problem}: give all the same --replicas.")
+    chosen = []
+    for process in sorted(counts):
+        own = [each for each in found if each.process_index == process]
+        if len(own) < (replicas or 1):
+            raise ScriptError(
+                f"Found {len(own)} {device.upper()}s, but {replicas} are needed."
+            )
+        chosen += own[: replicas or (1 if device == "cpu" else None)]
+    return chosen, device
+
+
+def keep_compilations() -> None:
+    """Where the user has chosen no folder for that, and there is one to write in."""
+    if jax.config.jax_compilation_cache_dir is not None:
+        return
+    with contextlib.suppress(OSError, RuntimeError):
+        caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        (folder := Path(caches, "tpugen", "jax")).mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,1 +1,0 @@
-"""Reading examples, splitting them, and making batches."""

@@ -1,0 +1,1 @@
+"""Examples, and what holds or describes their values."""

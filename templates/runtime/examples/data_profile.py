@@ -1,0 +1,107 @@
+"""What the training data looked like, and whether new input looks like it."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..names import counted
+from .examples import Examples, sample_of
+
+DataProfile: TypeAlias = dict[
+    str, Any
+]  # plain data, which is stored with the run and its weights
+SMALLEST_PICTURE = 8  # pixels a side
+FEWEST_TO_JUDGE = 20  # examples, before a narrow range means anything
+FAR = 4  # times the width of the training range, beyond either end of it
+
+
+def looks_like_pictures(x: Any) -> bool:
+    """As against, say, so many steps of so many measurements."""
+    if not (x.ndim == 3 or (x.ndim == 4 and x.shape[3] <= 4)):
+        return False
+    is_wide = min(x.shape[1:3]) >= SMALLEST_PICTURE
+    return bool(x.dtype == np.uint8 or (is_wide and x.min() >= 0))
+
+
+def plain_range(values: Any) -> list[float | None]:
+    with warnings.catch_warnings(action="ignore"):  # where all of them are missing
+        ends = float(np.nanmin(values)), float(np.nanmax(values))
+    return [None if np.isnan(end) else end for end in ends]
+
+
+def profile_of(training: Examples, columns: Sequence[str] | None = None) -> DataProfile:
+    x = training.x
+    if not isinstance(x, np.ndarray) and x.dtype == "uint8":  # image files
+        return {"dtype": "uint8", "range": [0, 255]}
+    x = sample_of(x)
+    profile: DataProfile = {"dtype": str(x.dtype), "range": plain_range(x)}
+    profile["is_picture"] = looks_like_pictures(x)
+    if columns is not None:
+        ranges = (plain_range(x[:, at]) for at in range(len(columns)))
+        profile["columns"] = dict(zip(columns, ranges, strict=True))
+    return profile
+
+
+def lie_far(lows: Any, highs: Any, seen: list[Any]) -> Any:
+    """For each example, from its lowest and highest value."""
+    low, high = seen
+    if low is None:
+        return np.zeros(len(lows), bool)
+    margin = FAR * (high - low or max(abs(high), 1))
+    return (lows < low - margin) | (highs > high + margin)
+
+
+def is_shrunk(now: list[Any], seen: list[Any]) -> bool:
+    if now[0] is None or seen[0] is None:
+        return False
+    return bool(0 < now[1] - now[0] < (seen[1] - seen[0]) / 100)
+
+
+def check_columns(
+    examples: Examples, columns: Sequence[str], profile: DataProfile
+) -> None:
+    """A table may really drift, so it is only warned of."""
+    for at, name in enumerate(columns if "columns" in profile else ()):
+        values, seen = examples.x[:, at], profile["columns"].get(name, [None, None])
+        now, far = plain_range(values), lie_far(values, values, seen)
+        if far.any():
+            problem = f"{name!r} has {counted(far.sum(), 'cell')} far outside"
+            place = f", first in {examples.place(far.argmax())}"
+        elif (
+            len(values) >= FEWEST_TO_JUDGE and is_shrunk(now, seen) and now[1] < seen[0]
+        ):
+            problem, place = f"{name!r} is far below", ""
+        else:
+            continue
+        trained = f"training's {seen[0]:g} to {seen[1]:g}"
+        print(f"Warning: {examples.source}: {problem} {trained}{place}.")
+
+
+def has_other_scale(x: Any, now: list[Any], seen: list[Any]) -> bool:
+    """Pixels of more bits, or ones that were centred on 0 or scaled to 1 already."""
+    if x.dtype.kind != "f":
+        return bool(now[1] > 2 * max(seen[1], 1))
+    is_centred = now[0] < -0.25 and seen[0] >= 0 and now[1] < max(seen[1] / 4, 4)
+    return bool(is_centred or (0 < now[1] <= 1 and seen[1] > 8))
+
+
+def check_new_input(examples: Examples, profile: DataProfile, is_picture: bool) -> None:
+    """Stop at pictures that the model can't have been meant for; warn of other data."""
+    x, seen = examples.x, profile["range"]
+    if not isinstance(x, np.ndarray):
+        if x.dtype == "uint8" and seen[1] > 255 / (FAR + 1):
+            return
+        x = np.asarray(x[:64])
+    rows, now = x.reshape(len(x), -1), plain_range(x)
+    far = lie_far(rows.min(1), rows.max(1), seen)
+    problem = f"{examples.source} has values from {now[0]:g} to {now[1]:g}"
+    problem += f", but the model was trained on {profile['dtype']} from {seen[0]:g} to {seen[1]:g}"
+    if is_picture and (far.mean() > 0.5 or has_other_scale(x, now, seen)):
+        raise ScriptError(
+            f"{problem}: give it raw values as in training, which it scales itself."
+        )
+    if far.any() or (len(x) >= FEWEST_TO_JUDGE and is_shrunk(now, seen)):
+        print(f"Warning: {problem}.")

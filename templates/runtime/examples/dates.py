@@ -1,0 +1,87 @@
+"""Dates as people write them."""
+
+import contextlib
+import datetime
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from ..names import EMPTY_CELLS, fold
+from ..sources.rows import Rows
+
+CLOCK_PARTS = ("year", "month", "day", "hour", "minute", "second")
+DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
+ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
+# With "/" for any mark between the parts.
+PLAIN_DAYS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%Y/%m")
+TIMES = ("", "/%H:%M", "/%H:%M:%S", "/%H:%M:%S/%f", "/%I:%M/%p", "/%I:%M:%S/%p")
+
+
+def order_shown(rows: Rows, column: str, texts: Any, known: str | None) -> str | None:
+    """Whether 03/04/2020 has its day first, as other cells or training showed."""
+    found = {text: at for text in set(texts) if (at := DAY_AND_MONTH.match(text))}
+    if not found:
+        return known
+
+    def refuse(wrong: set[str], problem: str) -> None:
+        advice = 'state its format, as in format="%d/%m/%Y"'
+        rows.refuse(column, [text in wrong for text in texts], f"{problem}; {advice}")
+
+    refuse({text for text, at in found.items() if len(at[4]) < 4}, "has a short year")
+    shown = {
+        order: {text for text, at in found.items() if int(at[group]) > 12}
+        for order, group in zip(ORDERS, (1, 3), strict=True)
+    }
+    if all(shown.values()):
+        refuse(min(shown.values(), key=len), "has another order than other cells")
+    order = next((order for order in ORDERS if shown[order]), known)
+    if known not in (None, order):
+        print(
+            f"Warning: {rows.source}: {column!r} is read {order}, though training's was not."
+        )
+    if order is None:
+        unclear = {text for text, at in found.items() if int(at[1]) != int(at[3])}
+        refuse(unclear, "has a day and a month that could be swapped")
+    return order
+
+
+def read_dates(rows: Rows, column: str, format: str | None, order: str | None) -> Any:
+    """`CLOCK_PARTS` for each row, in the time that the cell's own clock showed."""
+    days = (*PLAIN_DAYS, ORDERS[order or "day first"])
+    formats = [day + time for day in days for time in TIMES]
+
+    # Python passes over a week that has no day, so it gets its first.
+    is_week = re.search("%[UVW]", format or "") and not re.search(
+        "%[aAuw]", format or ""
+    )
+    first_day = " 7" if "%U" in (format or "") else " 1"
+
+    def parse(text: str) -> datetime.datetime | None:
+        if format:
+            with contextlib.suppress(ValueError):
+                if is_week:
+                    return datetime.datetime.strptime(text + first_day, f"{format} %u")
+                return datetime.datetime.strptime(text, format)
+        with contextlib.suppress(ValueError):  # as a workbook or a DataFrame gives it
+            return datetime.datetime.fromisoformat(text)
+        plain = re.sub(r"[-./, ]+", "/", text)
+        for index, guess in enumerate(() if format else formats):
+            with contextlib.suppress(ValueError):
+                moment = datetime.datetime.strptime(plain, guess)
+                formats.insert(0, formats.pop(index))  # the next is probably alike
+                return moment
+        return None
+
+    texts = rows.texts(column)
+    parts: dict[str, tuple[float, ...]] = {}
+    for text in dict.fromkeys(texts):
+        if moment := parse(text) if text else None:
+            parts[text] = moment.timetuple()[: len(CLOCK_PARTS)]
+        elif fold(text) in EMPTY_CELLS:
+            parts[text] = (math.nan,) * len(CLOCK_PARTS)
+        else:
+            how = f" of the format {format!r}" if format else "; `format` can say how"
+            rows.refuse(column, texts == text, f"is not a date{how}")
+    return np.array([parts[text] for text in texts], "float32")

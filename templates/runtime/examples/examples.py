@@ -1,0 +1,138 @@
+"""Examples: the values of each input and each target, by the field's name."""
+
+import abc
+import dataclasses
+import zlib
+from typing import Any, Self
+
+import numpy as np
+
+# The fields of a spec that names none. These are keywords, so no other field has them.
+UNNAMED = ("input", "output")
+
+
+class Streamed(abc.ABC):
+    """Stands in for an array: indexing picks rows, and `np.asarray` reads them."""
+
+    @abc.abstractmethod
+    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+        """Check or cache every row. Gives what to read from now on, and a checksum."""
+
+
+@dataclasses.dataclass
+class Examples:
+    source: str  # for messages
+    inputs: dict[str, Any]  # arrays, or what is `Streamed`
+    targets: dict[str, Any] = dataclasses.field(default_factory=dict)
+    ids: Any = None
+    rows: Any = None  # of a table, as a spreadsheet numbers them
+    groups: Any = None  # that a split must keep whole
+    weights: Any = None  # of each row, in the training loss
+    by_row: bool = True  # whether there is one for each row of the source
+    has_indices: bool = False  # whether labels are known to be class indices
+    contents: int | None = None  # a checksum of what streams, once it is read ahead
+    # Of a fold's validation examples: all that were split, and their places among those.
+    origin: tuple["Examples", Any] | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter((self.inputs or self.targets).values())))
+
+    def of(self, name: str) -> Self:
+        """As one field sees them: `x` or `y` holds its values."""
+        inputs = {name: self.inputs[name]} if name in self.inputs else {}
+        targets = {name: self.targets[name]} if name in self.targets else {}
+        return dataclasses.replace(self, inputs=inputs, targets=targets)
+
+    @property
+    def x(self) -> Any:
+        """The values of the only input."""
+        [values] = self.inputs.values()
+        return values
+
+    @x.setter
+    def x(self, values: Any) -> None:
+        [name] = self.inputs
+        self.inputs[name] = values
+
+    @property
+    def y(self) -> Any:
+        """The values of the only target, if there is one."""
+        [values] = self.targets.values() or [None]
+        return values
+
+    @y.setter
+    def y(self, values: Any) -> None:
+        [name] = self.targets or [UNNAMED[1]]
+        self.targets[name] = values
+
+    def all_ids(self) -> Any:
+        return np.arange(len(self)) if self.ids is None else self.ids
+
+    def place(self, index: int) -> str:
+        """Where a reader finds that example."""
+        if self.rows is not None:
+            return f"row {self.rows[index]}"
+        return f"example {index if self.ids is None else self.ids[index]}"
+
+    def take(self, chosen: Any) -> Self:
+        def taken(parts: dict[str, Any]) -> dict[str, Any]:
+            return {
+                key: part[chosen] for key, part in parts.items() if part is not None
+            }
+
+        others = {"rows": self.rows, "groups": self.groups, "weights": self.weights}
+        return dataclasses.replace(
+            self,
+            inputs=taken(self.inputs),
+            targets=taken(self.targets),
+            ids=self.all_ids()[chosen],
+            origin=None,
+            **taken(others),
+        )
+
+    def read_ahead(self, cache: bool | str) -> None:
+        """Check or cache what is streamed. Arrays need neither."""
+        for parts in (self.inputs, self.targets):
+            for name, values in parts.items():
+                if isinstance(values, Streamed):
+                    parts[name], found = values.read_ahead(cache)
+                    self.contents = (31 * (self.contents or 0) + found) % 2**32
+
+
+def pairs(source: str, x: Any, y: Any = None, ids: Any = None, **more: Any) -> Examples:
+    """Examples for a spec that names no fields."""
+    targets = {} if y is None else {UNNAMED[1]: y}
+    return Examples(source, {UNNAMED[0]: x}, targets, ids, **more)
+
+
+def sample_of(values: Any) -> Any:
+    """An array whole, or some rows from all through what is streamed."""
+    if isinstance(values, np.ndarray):
+        return values
+    return np.asarray(values[:: max(len(values) // 128, 1)])
+
+
+def names_checksum(names: Any, total: int) -> int:
+    """As of an array of equally long texts, which it never holds whole."""
+    texts = [str(name) for name in names]
+    width = max([1, *map(len, texts)])
+    for text in texts:
+        padded = text.ljust(width, "\0").encode("utf-32-le", "surrogatepass")
+        total = zlib.crc32(padded, total)
+    return total
+
+
+def checksum(*splits: Examples) -> int:
+    """What is streamed counts by name here. Its `contents` are known only later."""
+    total = 0
+    for split in splits:
+        weights = [] if split.weights is None else [split.weights]
+        for values in (*split.inputs.values(), *split.targets.values(), *weights):
+            if not isinstance(values, np.ndarray):
+                total = names_checksum(split.all_ids(), total)
+            elif values.dtype == object:
+                text = "\0".join(values.ravel())
+                total = zlib.crc32(text.encode(errors="surrogatepass"), total)
+            else:
+                total = zlib.crc32(np.ascontiguousarray(values).data, total)
+    return total

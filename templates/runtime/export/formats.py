@@ -1,0 +1,146 @@
+"""Writing and running SavedModel and TFLite files."""
+
+import contextlib
+import importlib.metadata
+import re
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..errors import ScriptError
+from ..io.libraries import is_installed, tensorflow_for
+from ..keras_fixes.private import all_layers
+from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+
+EXPORTING = "`export`"
+
+
+def version_of(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:3]))
+
+
+def export_obstacle() -> str | None:
+    """Found without importing TensorFlow, which could claim the accelerator from JAX."""
+    if not is_installed("tensorflow"):
+        return "`export` needs a library: pip install tensorflow-cpu"
+    # Each TensorFlow reads JAX's programs only up to some version.
+    least = (2, 22) if version_of(framework.__version__) >= (0, 11, 2) else (2, 20)
+    for name in ("tensorflow", "tensorflow-cpu") if IS_JAX else ():
+        for package in importlib.metadata.distributions(name=name):
+            if version_of(package.version) < least:
+                return f"With this JAX, `export` needs TensorFlow 2.22: pip install -U {name}"
+    return None
+
+
+@contextlib.contextmanager
+def on_the_cpu(model: keras.Model) -> Iterator[None]:
+    """Accelerators round their products, so an export is compared with the CPU's."""
+    tf = tensorflow_for(EXPORTING)
+    rounds = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        with tf.device("CPU:0"), contextlib.ExitStack() as stack:
+            if IS_JAX:
+                stack.enter_context(framework.default_device("cpu"))
+                for variable in model.variables:
+                    variable.assign(variable.numpy())
+            yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(rounds)
+
+
+@contextlib.contextmanager
+def cropping(layer: keras.Layer) -> Iterator[None]:
+    """Computes a transposed convolution whole, and cuts its "same" part out."""
+    whole = layer.call
+    margins = [
+        max((size - 1) * rate + 1 - stride, 0)
+        for size, rate, stride in zip(
+            layer.kernel_size, layer.dilation_rate, layer.strides, strict=True
+        )
+    ]
+    kept = [slice(margin // 2, margin // 2 - margin or None) for margin in margins]
+    axes = [slice(None)] * (2 if layer.data_format == "channels_first" else 1)
+    layer.padding, layer.call = "valid", lambda x: whole(x)[(*axes, *kept)]
+    try:
+        yield
+    finally:
+        layer.padding = "same"
+        del layer.call
+
+
+@contextlib.contextmanager
+def as_tflite_needs(model: keras.Model) -> Iterator[None]:
+    """TFLite's converter misreads the uneven padding of JAX's transposed convolutions."""
+    kinds = (keras.layers.Conv1DTranspose, keras.layers.Conv2DTranspose)
+    with contextlib.ExitStack() as stack:
+        for layer in all_layers(model) if IS_JAX else ():
+            is_padded = isinstance(layer, kinds) and layer.padding == "same"
+            if is_padded and layer.output_padding is None:
+                stack.enter_context(cropping(layer))
+        yield
+
+
+def write_saved_model(
+    folder: str,
+    model: keras.Model,
+    serve: Callable[..., Any],
+    raw: Any,
+    batch_size: int | None = None,
+) -> None:
+    """`raw` is a batch of what `serve` takes: an array, or a list of them."""
+    tf = tensorflow_for(EXPORTING)
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    parts = {"raw": raw}
+    if isinstance(raw, list):
+        parts = {f"raw_{at}": part for at, part in enumerate(raw)}
+    signature = [
+        tf.TensorSpec((batch_size, *part.shape[1:]), part.dtype, name)
+        for name, part in parts.items()
+    ]
+    # Left alone, what JAX exports runs only on the kind of device that it was made on.
+    anywhere = {"native_serialization_platforms": ("cpu", "cuda", "tpu")}
+    # TFLite can't hold a seed's state, so there the variables become constants.
+    options = {"is_static": True} if batch_size else {"jax2tf_kwargs": anywhere}
+    with as_tflite_needs(model) if batch_size else contextlib.nullcontext():
+        archive.add_endpoint("serve", serve, signature, **options if IS_JAX else {})
+        archive.write_out(folder, verbose=False)
+
+
+def run_saved_model(folder: str, raw: Any) -> Any:
+    loaded = tensorflow_for(EXPORTING).saved_model.load(folder)
+    return loaded.serve(raw).numpy()
+
+
+def convert_to_tflite(folder: str, signature: str) -> bytes:
+    tf = tensorflow_for(EXPORTING)
+    try:
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, [signature])
+        return bytes(converter.convert())
+    except Exception as error:
+        lacking = sorted(set(re.findall(r"'tf\.(\w+)' op is n", str(error))))
+        reason = f"it lacks {', '.join(lacking)}." if lacking else str(error)[-600:]
+        raise ScriptError(f"TFLite can't convert this model: {reason}") from error
+
+
+def as_tflite(model: keras.Model, serve: Callable[[Tensor], Tensor], raw: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_saved_model(scratch, model, serve, raw, 1)  # its loops need a fixed batch
+        return convert_to_tflite(scratch, "serve")
+
+
+def tflite_runner(content: bytes) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # it is moving to another package
+        interpreter = tensorflow_for(EXPORTING).lite.Interpreter(model_content=content)
+    return interpreter.get_signature_runner()
+
+
+def run_tflite(content: bytes, raw: Any) -> Any:
+    serve = tflite_runner(content)
+    outputs = [next(iter(serve(raw=example[None]).values())) for example in raw]
+    return np.concatenate(outputs)

@@ -1,0 +1,219 @@
+"""Exports that take named raw columns and give named results, and export.json."""
+
+import keyword
+import re
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..fields.base import Port
+from ..fields.label import Label
+from ..io.files import write_json
+from ..io.libraries import tensorflow_for
+from ..keras_fixes.tensors import Tensor
+from ..training.state import RunState
+from .formats import EXPORTING, convert_to_tflite, tflite_runner, write_saved_model
+from .unnamed import Exports
+
+SAMPLE_ROWS = 8
+EXPORT_NOTES = {
+    "saved_model": "Call `serve` or the signature `serve` with a batch of each input, by name. "
+    "A category is matched whatever its letter case and the spaces around it.",
+    "tflite": "Call the signature `serve` with one row at a time. It can't change letter case "
+    "or strip spaces, so give text as `values` or the training data spell it.",
+}
+
+
+def free_name(wanted: str, taken: Any) -> str:
+    """A signature's names are Python's, in ASCII."""
+    name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")
+    name = name if name[:1].isalpha() else f"column_{name}"
+    while keyword.iskeyword(name) or name.lower() in {"self", *map(str.lower, taken)}:
+        name += "_"
+    return name
+
+
+class Signature:
+    """Text goes around the model in TensorFlow's operations, whichever backend made it."""
+
+    def __init__(self, run: RunState) -> None:
+        self.run, self.fields, self.tf = run, run.fields, tensorflow_for(EXPORTING)
+        examples = run.batches.examples
+        self.ports: dict[str, Port] = {}
+        self.uses: dict[str, list[tuple[str, Port]]] = {}  # of each input
+        names: dict[object, str] = {}
+        for name, field in self.fields.inputs.items():
+            self.uses[name] = []
+            for port in field.ports(examples.of(name)):
+                key = port.column, port.sample.dtype, port.sample.shape[1:]
+                if key not in names:  # a column may be both a number and a category
+                    is_taken = any(p.column == port.column for p in self.ports.values())
+                    wanted = f"{port.column}_{name}" if is_taken else port.column
+                    names[key] = free_name(wanted, self.ports)
+                    self.ports[names[key]] = port
+                self.uses[name].append((names[key], port))
+        self.sample = {
+            name: port.sample[:SAMPLE_ROWS] for name, port in self.ports.items()
+        }
+        self.raw = [
+            self.as_joined(
+                name, np.asarray(field.as_array(examples.inputs[name][:SAMPLE_ROWS]))
+            )
+            for name, field in self.fields.inputs.items()
+        ]
+
+    def as_joined(self, name: str, raw: Any) -> Any:
+        """In the type that the input's ports give."""
+        _, port = self.uses[name][0]
+        return raw if port.ids is not None else raw.astype(port.sample.dtype)
+
+    def core(self, *raw: Tensor) -> dict[str, Tensor]:
+        inputs = self.fields.prepare(dict(zip(self.fields.inputs, raw, strict=True)))
+        return self.fields.predictions(inputs, self.run.model(inputs, training=False))
+
+    def results(self, predictions: dict[str, Tensor]) -> dict[str, tuple[str, Tensor]]:
+        """Each with the output that it is of."""
+        tf = self.tf
+        found: dict[str, tuple[str, Tensor]] = {}
+        for name, output in self.fields.outputs.items():
+            values = tf.convert_to_tensor(predictions[name])
+            parts = {name: values}
+            if output.gives_probabilities:
+                parts = {f"{name}_probabilities": values}
+            elif len(output.about().get("columns", ())) == 1 == values.shape[-1]:
+                parts = {name: values[..., 0]}
+            if isinstance(output, Label) and output.gives_probabilities:
+                parts[name] = tf.gather(
+                    output.classes(), tf.argmax(values, -1, tf.int32)
+                )
+            for wanted, tensor in parts.items():
+                found[free_name(wanted, found)] = name, tensor
+        return found
+
+    def lookup(self, ids: dict[str, int], module: Any, is_lite: bool) -> Any:
+        """A function from a batch of text to ids."""
+        tf = self.tf
+        if is_lite or not ids:
+            texts, numbers = tf.constant(["", *ids]), tf.constant([0, *ids.values()])
+
+            def compare(text: Tensor) -> Tensor:
+                is_it = tf.cast(tf.equal(text[:, None], texts[None]), tf.int32)
+                return tf.reduce_sum(is_it * numbers, 1)
+
+            return compare
+
+        def plain(text: Tensor) -> Tensor:
+            spaced = tf.strings.regex_replace(text, r"[\s\pZ]+", " ")
+            return tf.strings.lower(tf.strings.strip(spaced), "utf-8")
+
+        known = dict(zip(plain(list(ids)).numpy(), ids.values(), strict=True))
+        pairs = tf.lookup.KeyValueTensorInitializer(list(known), list(known.values()))
+        module.tables.append(table := tf.lookup.StaticHashTable(pairs, 0))
+        return lambda text: table.lookup(plain(text))
+
+    def write(self, folder: str, is_lite: bool) -> None:
+        tf, size = self.tf, 1 if is_lite else None  # TFLite's loops need a fixed batch
+        module = tf.Module()
+        with tempfile.TemporaryDirectory() as scratch:
+            write_saved_model(scratch, self.run.model, self.core, self.raw, size)
+            module.core, module.tables = tf.saved_model.load(scratch), []
+        readers = {
+            name: [
+                (
+                    key,
+                    (
+                        tf.identity
+                        if port.ids is None
+                        else self.lookup(port.ids, module, is_lite)
+                    ),
+                )
+                for key, port in uses
+            ]
+            for name, uses in self.uses.items()
+        }
+
+        def serve(**given: Tensor) -> dict[str, Tensor]:
+            raw = [
+                field.joined(
+                    [read(given[key]) for key, read in readers[name]], tf.stack
+                )
+                for name, field in self.fields.inputs.items()
+            ]
+            results = self.results(module.core.serve(*raw))
+            return {key: tensor for key, (_, tensor) in results.items()}
+
+        specs = {
+            key: tf.TensorSpec(
+                (size, *values.shape[1:]), tf.as_dtype(values.dtype), key
+            )
+            for key, values in self.sample.items()
+        }
+        module.serve = tf.function(serve, autograph=False)
+        concrete = module.serve.get_concrete_function(**specs)
+        signatures = {"serve": concrete, "serving_default": concrete}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, folder, signatures, options)
+
+    def description(self, results: dict[str, tuple[str, Tensor]]) -> dict[str, Any]:
+        def facts(name: str, values: Any) -> dict[str, Any]:
+            dtype = self.tf.as_dtype(values.dtype).name
+            return {"name": name, "dtype": dtype, "shape": list(values.shape[1:])}
+
+        inputs = []
+        for name, port in self.ports.items():
+            own = {"column": port.column, "about": port.about}
+            if port.ids is not None:  # its first spelling of each is the commonest
+                spelled = {id: text for text, id in reversed(port.ids.items())}
+                own["values"] = [spelled[id] for id in sorted(spelled)]  # type: ignore[assignment]
+            inputs.append(facts(name, port.sample) | own)
+        outputs = [
+            facts(name, tensor)
+            | {"output": output}
+            | self.fields.outputs[output].about()
+            for name, (output, tensor) in results.items()
+        ]
+        return {"inputs": inputs, "outputs": outputs}
+
+
+class NamedExports(Exports):
+    def write(self, run: RunState, formats: Sequence[str]) -> None:
+        signature = Signature(run)
+        tf, sample = signature.tf, signature.sample
+        predictions = signature.core(*map(keras.ops.convert_to_tensor, signature.raw))
+        wanted = signature.results(keras.tree.map_structure(np.asarray, predictions))
+        notes = {"notes": {kind: EXPORT_NOTES[kind] for kind in self.formats}}
+        write_json(run.folder, "export.json", signature.description(wanted) | notes)
+        if "saved_model" in formats:
+            with tempfile.TemporaryDirectory() as scratch:
+                signature.write(scratch, is_lite=False)
+                loaded = tf.saved_model.load(scratch)
+                got = loaded.serve(**{key: tf.constant(x) for key, x in sample.items()})
+                self.compare("saved_model", got, wanted)
+                self.keep_saved_model(run, scratch)
+        if "tflite" in formats:
+            with tempfile.TemporaryDirectory() as scratch:
+                signature.write(scratch, is_lite=True)
+                content = convert_to_tflite(scratch, "serve")
+            serve = tflite_runner(content)
+            rows = [
+                serve(**{key: one_row(x, at) for key, x in sample.items()})
+                for at in range(len(signature.raw[0]))
+            ]
+            got = {key: np.concatenate([row[key] for row in rows]) for key in wanted}
+            self.compare("tflite", got, wanted)
+            self.keep_tflite(run, content)
+
+    def compare(
+        self, kind: str, got: Any, wanted: dict[str, tuple[str, Tensor]]
+    ) -> None:
+        """Classes follow from their probabilities, but a near tie may go either way."""
+        for key, (_, tensor) in wanted.items():
+            if tensor.dtype.is_floating:
+                self.require_agreement(kind, np.asarray(got[key]), np.asarray(tensor))
+
+
+def one_row(values: Any, at: int) -> Any:
+    return np.array([values[at].encode()]) if values.dtype == object else values[[at]]

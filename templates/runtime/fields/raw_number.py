@@ -1,0 +1,67 @@
+"""The short form's regression target: numbers, which the loss sees as they are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..keras_fixes.tensors import Tensor
+from ..sources.rows import Rows, Wanted
+from .base import Columns, Output, refuse_label, spread
+
+
+class RawNumber(Output):
+    def __init__(
+        self,
+        width: int | None,
+        names: Sequence[str] = (),
+        limit: Limit | None = None,
+        column: str | Sequence[str] = (),
+    ) -> None:
+        """`column` holds them all, or is a list of a table's columns."""
+        self.width, self.names, self.limit, self.column = width, names, limit, column
+
+    def wanted(self, rows: Rows) -> Wanted:
+        is_one = isinstance(self.column, str)
+        return Wanted([self.column]) if is_one else Wanted(numbers=self.column)
+
+    def read(self, rows: Rows) -> Any:
+        if isinstance(self.column, str):
+            return rows.cells(self.column)
+        for name in self.column:
+            rows.refuse(name, np.isnan(rows.numbers(name)), "has no value")
+        return rows.number_table(self.column)
+
+    def encode(self, examples: Examples) -> Any:
+        try:
+            y = examples.y.astype("float32").reshape(len(examples), -1)
+        except ValueError:
+            refuse_label(examples, 0, "or a later one is not a number")
+        wrong = ~np.isfinite(y).all(1) | (self.width not in (None, y.shape[1]))
+        if wrong.any():
+            problem = f"is not {self.width or 'all'} finite numbers"
+            refuse_label(examples, wrong.argmax(), problem)
+        return y
+
+    def check(self, examples: Examples) -> None:
+        super().check(examples)
+        if "centre" not in vars(self):
+            self.centre = np.float32(np.nanmean(examples.y, 0, dtype=float))
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        return mean
+
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        width = predictions.shape[
+            1
+        ]  # a loss of one's own may need more than the targets
+        return spread(
+            heading,
+            predictions,
+            self.names if len(self.names) == width else range(width),
+        )
+
+    def titles(self, targets: Any) -> Sequence[object]:
+        return list(targets.round(2))

@@ -1,0 +1,88 @@
+"""The input of the short form's `csv`: numbers, then a 0 or 1 for each category."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..examples.data_profile import DataProfile, check_columns, profile_of
+from ..examples.examples import Examples
+from ..names import category_key, counted, fold, shortened
+from ..sources.rows import Rows, Wanted
+from .base import Input
+
+
+def category_indices(rows: Rows, column: str, names: Sequence[object]) -> np.ndarray:
+    """-1 for an empty or unseen category."""
+    exact = {fold(name): index for index, name in enumerate(names)}
+    known = {category_key(name): index for name, index in exact.items()} | exact
+    decimals = "" if rows.groups_by_point else ".000"
+
+    def index_of(cell: str) -> int:
+        spellings = (fold(cell), category_key(cell), fold(cell).removesuffix(decimals))
+        return next((known[name] for name in spellings if name in known), -1)
+
+    indices: np.ndarray = rows.distinct(column).map(index_of, int)
+    return indices
+
+
+class TableRow(Input):
+    """Without `missing`, a gap or an unseen category stops the script."""
+
+    def __init__(
+        self,
+        numbers: Sequence[str] = (),
+        categories: Mapping[str, Sequence[object]] | None = None,
+        unscaled: int = 0,
+        **options: Any,
+    ) -> None:
+        self.numbers, self.categories = list(numbers), categories or {}
+        self.flags = [
+            (column, str(name))
+            for column, names in self.categories.items()
+            for name in names
+        ]
+        super().__init__((len(numbers) + len(self.flags),), **options)
+        self.unscaled = unscaled
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(
+            numbers=self.numbers, small=list(self.categories), listed=self.flags
+        )
+
+    def columns_in_order(self, rows: Rows) -> list[str]:
+        return [*self.numbers, *self.categories]
+
+    def read(self, rows: Rows) -> np.ndarray:
+        x, start = np.zeros((len(rows), *self.shape), "float32"), len(self.numbers)
+        is_blank = np.ones(len(rows), bool)
+        for column in self.numbers:
+            is_blank &= (is_gap := np.isnan(rows.numbers(column)))
+            if self.missing is None:
+                rows.refuse(column, is_gap, "has no value; `missing` can fill it")
+        x[:, :start] = rows.number_table(self.numbers, "float32")
+        for column, names in self.categories.items():
+            indices = category_indices(rows, column, names)
+            if self.missing is None:
+                problem = f"is not one of {shortened(list(names), 500)}"
+                rows.refuse(column, indices < 0, f"{problem}; `missing` can allow that")
+            rows.count(column, indices < 0, "with no known category")
+            known = np.flatnonzero(indices >= 0)
+            x[known, start + indices[known]], is_blank[known] = 1, False
+            start += len(names)
+        if is_blank.any():  # such as a row of units, which is filled in like any other
+            blank = f"{counted(is_blank.sum(), 'row')} with no known input"
+            first = rows.number(is_blank.argmax())
+            print(f"Warning: {rows.source} has {blank}, first row {first}.")
+        return x
+
+    def order(self, examples: Examples) -> dict[str, list[str]]:
+        categories = [f"{column}={name}" for column, name in self.flags]
+        return {"columns": self.numbers, "categories": categories}
+
+    def profile(self, training: Examples) -> DataProfile:
+        categories = self.order(training)["categories"]
+        return profile_of(training, self.numbers) | {"categories": categories}
+
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
+        check_columns(examples, self.numbers, profile)

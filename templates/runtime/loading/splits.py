@@ -1,0 +1,46 @@
+"""Holding out examples for validation."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..examples.examples import Examples
+
+
+def hold_out(examples: Examples, held_out: Any) -> tuple[Examples, Examples]:
+    if held_out.all() or not held_out.any():
+        raise ScriptError(
+            f"{examples.source}: {len(examples)} examples are too few to split."
+        )
+    return examples.take(~held_out), examples.take(held_out)
+
+
+def split_at_random(
+    examples: Examples, fraction: float, strata: Any = None, seed: int = 0
+) -> tuple[Examples, Examples]:
+    """Hold out the same share of each stratum, and the same rows in every run."""
+    order = np.random.RandomState(seed).permutation(len(examples))
+    strata = np.zeros(len(order)) if strata is None else strata.ravel()[order]
+    held_out = np.zeros(len(order), bool)
+    for stratum in np.unique(strata):
+        rows = order[strata == stratum]
+        held_out[rows[: min(round(fraction * len(rows)), len(rows) - 1)]] = True
+    return hold_out(examples, held_out)
+
+
+def split_tail(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
+    count = len(examples)
+    return hold_out(examples, np.arange(count) >= count - round(fraction * count))
+
+
+def split_groups(
+    examples: Examples, fraction: float, seed: int = 0
+) -> tuple[Examples, Examples]:
+    """Hold out whole groups, coming as near to the fraction as their sizes allow."""
+    group = np.unique(examples.groups, return_inverse=True)[1]
+    sizes = np.bincount(group)
+    order = np.random.RandomState(seed).permutation(len(sizes))
+    excess = np.abs(np.cumsum(sizes[order]) - fraction * len(examples))
+    count = 1 + (excess[:-1].argmin() if len(order) > 1 else 0)
+    return hold_out(examples, np.isin(group, order[:count]))

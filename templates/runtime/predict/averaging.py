@@ -1,0 +1,141 @@
+"""Predictions that come from several models or views, and scoring them."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..fields.base import Columns, Output
+from ..fields.collection import packed
+from ..keras_fixes.tensors import Tensor
+from ..loading.batches import EvalBatches
+from ..loading.recipe import Batch, Recipe
+from ..training.criterion import Criterion
+from ..training.evaluator import Evaluator
+from ..training.sums import Metrics
+from .predictor import Predictor
+
+Scores: TypeAlias = dict[str, Any]
+
+
+class Part(NamedTuple):
+    """Some of the examples, with the models whose mean is their prediction."""
+
+    rows: Any
+    predictors: Sequence[Predictor]  # which give each output's `share`
+    fold: int | None = None
+
+
+class MeanEvaluator(Evaluator):
+    """It scores predictions that are made already, which come as a batch's inputs."""
+
+    means: dict[str, Any]
+
+    def recipe_of(self, batches: EvalBatches) -> Recipe:
+        recipe, outputs = super().recipe_of(batches), batches.fields.outputs
+        count = len(recipe.arrays)
+
+        def make(step: Tensor, *raw: Tensor) -> tuple[Any, ...]:
+            means = zip(outputs, raw[count:], strict=True)
+            given = {name: outputs[name].outputs_for(mean) for name, mean in means}
+            return packed(given), recipe.make(step, *raw[:count])[1]
+
+        arrays = (*recipe.arrays, *(self.means[name] for name in outputs))
+        return dataclasses.replace(recipe, arrays=arrays, make=make)
+
+    def test_step(self, batch: Batch) -> None:
+        comparison = self.criterion.comparison
+        losses = comparison.losses(batch, batch.inputs, [])
+        comparison.measure(self.metrics, batch, batch.inputs, losses)
+
+
+class Averaged(Predictor):
+    parts: Sequence[Part]
+    has_views: bool
+
+    @functools.cached_property
+    def means(self) -> dict[str, Any]:
+        means: dict[str, Any] = {}
+        for rows, predictors, _ in self.parts:
+            for predictor in predictors:
+                for name, predicted in predictor.predictions.items():
+                    if name not in means:
+                        means[name] = np.zeros(
+                            (len(self.examples), *predicted.shape[1:]), "float32"
+                        )
+                    means[name][rows] += predicted / len(predictors)
+                del predictor.predictions  # which may be large
+        return means
+
+    @functools.cached_property
+    def predictions(self) -> dict[str, Any]:
+        return {
+            name: out.from_share(self.means[name])
+            for name, out in self.fields.outputs.items()
+        }
+
+    def more_columns(self) -> Columns:
+        folds = np.zeros(len(self.examples), int)
+        for part in self.parts:
+            folds[part.rows] = part.fold or 0
+        return {} if self.parts[0].fold is None else {"fold": folds}
+
+    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> Scores:
+        """Of all examples together, and under "folds" of each fold."""
+        kinds = [type(output) for output in self.fields.outputs.values()]
+        if isinstance(loss, Criterion) or any(
+            kind.outputs_for is Output.outputs_for for kind in kinds
+        ):
+            scores, of_parts = self.mean_scores(loss, metrics, loss_weights)
+        else:
+            score = self.scoring_means(loss, metrics, loss_weights)
+            scores = score(slice(None))
+            if not (self.has_views or any(part.predictors[1:] for part in self.parts)):
+                # Only a fold's own model knows its penalties and its targets' scale.
+                mean, of_parts = self.mean_scores(loss, metrics, loss_weights)
+                scores |= {key: mean[key] for key in mean if key.endswith("loss")}
+            elif self.parts[1:]:
+                of_parts = [score(part.rows) for part in self.parts]
+            else:
+                of_parts = [scores]
+        return scores if self.parts[0].fold is None else scores | {"folds": of_parts}
+
+    def scoring_means(
+        self, loss: Any, metrics: Metrics, loss_weights: Any
+    ) -> Callable[[Any], Scores]:
+        """A function that scores the mean predictions of some rows."""
+        criterion = self.criterion(loss, loss_weights)
+        with self.backend.scope():
+            evaluator = MeanEvaluator(criterion, metrics)
+
+        def score(rows: Any) -> dict[str, Any]:
+            evaluator.means = {name: mean[rows] for name, mean in self.means.items()}
+            return evaluator.evaluate(
+                dataclasses.replace(self.batches, examples=self.examples.take(rows))
+            )
+
+        return score
+
+    def mean_scores(
+        self, loss: Any, metrics: Metrics, loss_weights: Any
+    ) -> tuple[Scores, list[Scores]]:
+        """Where a prediction alone does not tell the loss, each model is scored by itself."""
+
+        def mean_of(found: list[dict[str, Any]], weights: Any = None) -> dict[str, Any]:
+            return {
+                name: float(np.average([each[name] for each in found], weights=weights))
+                for name in found[0]
+            }
+
+        of_parts = [
+            mean_of(
+                [
+                    predictor.scores(loss, metrics, loss_weights)
+                    for predictor in part.predictors
+                ]
+            )
+            for part in self.parts
+        ]
+        return mean_of(of_parts, [len(part.rows) for part in self.parts]), of_parts

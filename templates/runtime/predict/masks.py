@@ -1,0 +1,111 @@
+"""Masks as files, and drawn over their photos."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..errors import ScriptError
+from ..examples.drawing import draw_classes, viewable
+from ..examples.examples import Examples
+from ..examples.streams import Stream
+from ..fields.base import Picture
+from ..fields.mask import Mask
+from ..io.files import writing
+from ..sources.image_files import has_image_ending
+from ..sources.tables.formats import has_table_ending
+from .predictions import save_picture, write_predictions
+from .predictor import Predictor
+from .trained import Trained
+
+SHOWN_MASKS = 4
+
+
+def mask_names(ids: Sequence[object]) -> list[str]:
+    """After each photo, or by position where that would not do for a file's name."""
+    paths = [str(id).replace("\\", "/") for id in ids]
+    stems = [
+        posixpath.splitext(path)[0] if has_image_ending(path) else path
+        for path in paths
+    ]
+    for names in (stems, paths):
+        are_safe = not any(
+            {"", ".", ".."} & set(name.split("/")) or ":" in name for name in names
+        )
+        if are_safe and len({name.casefold() for name in names}) == len(names):
+            return [f"{name}.png" for name in names]
+    return [f"{index}.png" for index in range(len(ids))]
+
+
+def require_other_folder(folder: str, sources: Sequence[str]) -> None:
+    """Masks have their photos' names, so they would replace photos or true masks."""
+    if os.path.isfile(folder) or has_table_ending(folder):
+        raise ScriptError(
+            f"Masks are written into a folder, but --output is the file {folder}."
+        )
+    for source in sources:
+        home = Path(
+            source if os.path.isdir(source) else os.path.dirname(source)
+        ).resolve()
+        inside = Path(folder).resolve()
+        if inside == home or (os.path.isdir(source) and inside.is_relative_to(home)):
+            raise ScriptError(
+                f"The masks would be written among the files of {source}: change --output."
+            )
+
+
+def write_masks(
+    trained: Trained, examples: Examples, folder: str | None, spare: Sequence[str] = ()
+) -> None:
+    """A PNG file for each example, and a table if there is more to tell."""
+    folder = folder or trained.run.path("predictions")
+    homes = [examples.source, *spare]
+    for values in (examples.inputs | examples.targets).values():
+        if isinstance(values, Stream):  # a table may list files anywhere
+            homes += [
+                name
+                for name in [values.fetch(values.keys[0])[1]]
+                if os.path.isfile(name)
+            ]
+    require_other_folder(folder, homes)
+    columns = trained.on(examples).columns(trained.columns)
+    if not trained.backend.is_chief:
+        return
+    drawn = [key for key, cells in columns.items() if isinstance(cells[0], Picture)]
+    for at, heading in enumerate(drawn):
+        inner = f"{heading if heading.isidentifier() else at}/" * (len(drawn) > 1)
+        names = [inner + name for name in mask_names(examples.all_ids())]
+        for name, picture in zip(names, columns[heading], strict=True):
+            save_picture(picture, folder, name)
+        columns[heading] = names
+    print(f"Wrote the masks to {folder}.")
+    if len(columns) > len(drawn) + 1:
+        write_predictions(os.path.join(folder, "predictions.csv"), columns)
+
+
+def report_masks(predictor: Predictor, folder: str) -> dict[str, Any]:
+    """Draw masks.png: some photos, plain and under their true and predicted masks."""
+    examples = predictor.examples
+    masks = [out for out in predictor.fields.outputs.values() if isinstance(out, Mask)]
+    rows = np.unique(np.linspace(0, len(examples) - 1, SHOWN_MASKS).astype(int))
+    photos = viewable(np.asarray(examples.inputs[masks[0].of][rows]))
+    layers: dict[str, Any] = {"image": None}
+    for mask in masks:
+        layers[f"true {mask.name}"] = np.asarray(examples.targets[mask.name][rows])
+        layers[f"predicted {mask.name}"] = predictor.predictions[mask.name][rows]
+    figure = Figure(figsize=(3 * len(layers), 3 * len(rows)), layout="constrained")
+    for at, panels in enumerate(figure.subplots(len(rows), len(layers), squeeze=False)):
+        for axes, (title, layer) in zip(panels, layers.items(), strict=True):
+            axes.imshow(photos[at], cmap="gray", vmin=0, vmax=1)
+            axes.set_title(title, parse_math=False)
+            axes.set_axis_off()
+            if layer is not None:
+                draw_classes(axes, layer[at])
+    if predictor.backend.is_chief:
+        with writing(folder, "masks.png") as path:
+            figure.savefig(path)
+    return {}

@@ -1,0 +1,231 @@
+"""A trained model, as infer.py and other programs use it."""
+
+import copy
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ..backends.interface import Backend
+from ..errors import ScriptError, one_line
+from ..examples.examples import Examples
+from ..fields.base import Picture
+from ..fields.collection import Fields, unpacked
+from ..flags import InferenceFlags, Params
+from ..io.files import write_json
+from ..io.libraries import library_for
+from ..keras_fixes.layers import fix_layers
+from ..keras_fixes.tensors import Tensor
+from ..loading.batches import EvalBatches
+from ..runs.record import Spec, read_history, read_record
+from ..training.sums import Metrics
+from .averaging import Averaged, Part
+from .mistakes import write_mistakes
+from .predictions import refuse_to_replace, write_predictions
+from .predictor import Predictor
+from .stored_run import StoredRun, runs_to_average
+
+
+class Trained:
+    """`read` gives the examples at a path, or those in memory.
+
+    With several `members`, it predicts their mean, and its model is the first one's.
+    """
+
+    def __init__(
+        self,
+        run: StoredRun,
+        backend: Backend,
+        model: keras.Model,
+        fields: Fields,
+        batch_size: int,
+        read: Callable[[Any, Fields], Examples],
+        columns: Mapping[str, str],
+        views: Callable[..., dict[str, Tensor]] | None = None,
+    ) -> None:
+        if batch_size < 1:
+            raise ScriptError(
+                f"A batch must hold one example or more, not {batch_size}."
+            )
+        self.run, self.backend, self.model, self.fields = run, backend, model, fields
+        self.read, self.columns = read, columns
+        self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
+        self.fed = fields.for_model()
+        if run.flags.weights:
+            self.require_fitting_model()
+        fix_layers(model, self.fed.blank_inputs(1), backend.device, backend.jit)
+
+        def forward(x: Tensor) -> dict[str, Tensor]:
+            return fields.predictions(x, model(x, training=False))
+
+        def shares(x: Tensor) -> dict[str, Tensor]:
+            given = unpacked(fields.outputs, model(x, training=False))
+            return {
+                name: out.share(x, given[name]) for name, out in fields.outputs.items()
+            }
+
+        def viewed(x: Tensor) -> dict[str, Tensor]:
+            return views(shares, x) if views else shares(x)
+
+        self.compiled = backend.predicting(forward, model)
+        self.compiled_shares = backend.predicting(viewed, model)
+        self.members, self.has_views = [self], bool(views)
+        self.latest: Predictor | None = None
+
+    def require_fitting_model(self) -> None:
+        """A file that `--weights` names may hold any model."""
+        try:
+            self.model.compute_output_spec(self.fed.blank_specs())
+        except ValueError as error:
+            problem = f"{self.run.weights} does not take this spec's inputs"
+            raise ScriptError(f"{problem}: {one_line(error)}") from error
+
+    def on(self, examples: Examples, size: int | None = None) -> Predictor:
+        """The last one is kept, so that a report and a file share their predictions.
+
+        `size` is a batch for each replica, in place of the spec's.
+        """
+        if self.latest is None or self.latest.examples is not examples:
+            if self.members[1:] or self.has_views:
+                shares = [member.shares_of(examples, size) for member in self.members]
+                self.average(examples, [Part(np.arange(len(examples)), shares)])
+            else:
+                batches = self.batches_of(examples, size)
+                self.latest = Predictor(
+                    self.backend, self.model, self.compiled, batches
+                )
+        assert self.latest
+        return self.latest
+
+    def batches_of(self, examples: Examples, size: int | None = None) -> EvalBatches:
+        self.run.require_same_order(examples, self.fed)
+        size = size * self.backend.replicas if size else self.size
+        return EvalBatches(examples, self.fields, size)
+
+    def shares_of(self, examples: Examples, size: int | None = None) -> Predictor:
+        """This model's part in a mean."""
+        batches = self.batches_of(examples, size)
+        return Predictor(self.backend, self.model, self.compiled_shares, batches)
+
+    def average(self, examples: Examples, parts: Sequence[Part]) -> None:
+        """`on` these examples, it then predicts so."""
+        self.latest = Averaged(
+            self.backend, self.model, self.compiled, self.batches_of(examples)
+        )
+        self.latest.parts, self.latest.has_views = parts, self.has_views
+
+    def joined_by(self, members: Sequence["Trained"], folder: str) -> "Trained":
+        """The mean of these, of which this is the first. It writes its files in `folder`."""
+        for member in members:
+            for name, output in self.fields.outputs.items():
+                if member.fields.outputs[name].classes() != output.classes():
+                    problem = (
+                        f"{member.run.folder} has other classes than {self.run.folder}"
+                    )
+                    raise ScriptError(f"{problem}, so the two can't be averaged.")
+        joined = copy.copy(self)
+        joined.members, joined.run = list(members), copy.copy(self.run)
+        joined.run.folder, joined.run.others = folder, [
+            member.run for member in members[1:]
+        ]
+        return joined
+
+    def report(
+        self,
+        examples: Examples,
+        loss: Any,
+        metrics: Metrics,
+        loss_weights: Any = None,
+        more: Sequence[Callable[[Predictor, str], dict[str, Any]]] = (),
+    ) -> None:
+        """Print the figures and write report.json. `more` adds to them."""
+        scores = self.on(examples).evaluate(loss, metrics, loss_weights)
+        for add in more:
+            scores = scores | add(self.on(examples), self.run.folder)
+        self.run.write_report(scores)
+        write_mistakes(self.on(examples), self.run.folder)
+        if self.backend.is_chief:  # by this, `tpugen compare` tells an outdated report
+            basis = {
+                "weights": self.run.flags.weights,
+                "last_rows": [
+                    read_history(one.run.folder)[-1:] for one in self.members
+                ],
+            }
+            write_json(self.run.folder, "report-basis.json", basis)
+
+    def read_new(self, given: object) -> Examples:
+        return self.run.checked(self.read(given, self.fed), self.fed)
+
+    def write(
+        self, examples: Examples, path: str | None, spare: Sequence[str] = ()
+    ) -> None:
+        """By default into the run folder. `spare` has the spec's own tables."""
+        path = path or self.run.path("predictions.csv")
+        refuse_to_replace(path, [examples.source, *spare])
+        columns = self.on(examples).columns(self.columns)
+        if self.backend.is_chief:
+            write_predictions(path, columns)
+
+    def predict(self, rows: Any) -> Any:
+        """The prediction file's columns as a DataFrame, or a ValueError that says why not.
+
+        `rows` is a path, a DataFrame, a list of dicts or an array.
+        """
+        pandas = library_for("`predict`", "pandas")
+        given = os.fspath(rows) if isinstance(rows, os.PathLike) else rows
+        examples = self.read_new(given)
+        columns = self.on(examples).columns(self.columns)
+        for heading, values in columns.items():
+            if isinstance(values[0], Picture):
+                columns[heading] = [picture.draw() for picture in values]
+            elif np.ndim(values) > 1:
+                columns[heading] = list(values)
+        index = rows.index if hasattr(rows, "iloc") and examples.by_row else None
+        return pandas.DataFrame(columns, index=index)
+
+
+def opening_runs(
+    spec: Spec, folder: str, params: Params | None = None, folds: int = 0
+) -> Callable[[Callable[[StoredRun], Trained]], Callable[..., Trained]]:
+    """Lets `load` take a run's folder, as a program gives it, or the script's flags."""
+
+    def decorate(load_run: Callable[[StoredRun], Trained]) -> Callable[..., Trained]:
+        def load_all(flags: InferenceFlags) -> Trained:
+            runs = [
+                StoredRun(own, spec, params) for own in runs_to_average(flags, folds)
+            ]
+            first = load_run(runs[0])
+            if flags.weights and folds and not read_record(flags.run):
+                # The folder's own oof.csv and report are those of all its folds.
+                return first.joined_by(
+                    [first], os.path.join(flags.run, "other-weights")
+                )
+            if len(runs) == 1:
+                return first
+            for run in runs[1:]:
+                run.backend = first.backend
+            home = os.path.join(flags.run, "ensemble") if flags.more_runs else flags.run
+            return first.joined_by([first, *map(load_run, runs[1:])], home)
+
+        def load(
+            run: Any = folder, weights: Any = None, device: str = "auto"
+        ) -> Trained:
+            """The model of a run folder, a list of them, or a weights file, on one device."""
+            if isinstance(run, InferenceFlags):
+                return load_all(run)
+            first, *others = map(str, run if isinstance(run, list | tuple) else [run])
+            flags = InferenceFlags(
+                run=first,
+                more_runs=tuple(others),
+                weights=weights and str(weights),
+                device=device,
+                replicas=1,
+            )
+            return load_all(flags)
+
+        return load
+
+    return decorate

@@ -1,0 +1,80 @@
+"""JAX's checkpoint format: a folder with Orbax's arrays, and one JSON text."""
+
+import glob
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..io.files import download, is_local, publish, read_bytes, write_text
+from ..io.libraries import library_for
+
+STATE_FILE = "state.json"
+
+
+def orbax_for(job: str) -> Any:
+    return library_for(job, "orbax.checkpoint")
+
+
+def lone_checkpointer(orbax: Any) -> Any:
+    """One that waits for no other process of the run."""
+    process = orbax.multihost.process_index()
+    alone = orbax.options.MultiprocessingOptions(
+        primary_host=process, active_processes={process}
+    )
+    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return orbax.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def suits_orbax(prefix: str) -> bool:
+    """It takes a path for a pattern. Any other checkpoint goes through a scratch folder."""
+    path = os.path.abspath(prefix)
+    return is_local(prefix) and glob.escape(path) == path
+
+
+def checksum_of_values(values: Sequence[Any]) -> int:
+    total = 0
+    for value in values:
+        content = np.ascontiguousarray(value).reshape(-1).view("uint8")
+        total = zlib.crc32(content.data, total)
+    return total
+
+
+def write_orbax(prefix: str, state: str, values: Sequence[Any]) -> None:
+    checkpointer = lone_checkpointer(orbax_for("Writing a checkpoint"))
+    # Orbax refuses an empty array, so its shape is stored in its place.
+    tree = [value if value.size else np.array(value.shape) for value in values]
+    empty = [index for index, value in enumerate(values) if not value.size]
+    notes = json.dumps({"checksum": checksum_of_values(tree), "empty": empty})
+    with tempfile.TemporaryDirectory() as scratch:
+        local = prefix if suits_orbax(prefix) else scratch
+        try:
+            checkpointer.save(os.path.abspath(f"{local}/arrays"), {"values": tree})
+        except ValueError as error:  # which is how a full disk reaches us
+            raise OSError(str(error)) from None
+        write_text(local, STATE_FILE, f"{notes[:-1]}, {state[1:]}")
+        if local != prefix:
+            publish(local, prefix, last=STATE_FILE)
+
+
+def read_orbax(prefix: str) -> tuple[dict[str, Any], list[Any]]:
+    orbax = orbax_for(f"Reading {prefix}, which is in Orbax's format,")
+    state = json.loads(read_bytes(f"{prefix}/{STATE_FILE}"))
+    with tempfile.TemporaryDirectory() as scratch:
+        arrays = f"{prefix}/arrays"
+        if not suits_orbax(prefix):
+            download(arrays, Path(arrays := f"{scratch}/arrays"))
+        try:
+            values = lone_checkpointer(orbax).restore(os.path.abspath(arrays))["values"]
+        except Exception as error:  # it wraps some in a bare `Exception`
+            raise ValueError(str(error)) from None
+    if checksum_of_values(values) != state.pop("checksum"):
+        raise ValueError("its arrays are not those that were saved")
+    for index in state.pop("empty"):
+        values[index] = np.zeros(values[index], "float32")
+    return state, values

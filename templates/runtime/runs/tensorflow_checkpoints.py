@@ -1,0 +1,59 @@
+"""TensorFlow's checkpoint format: one JSON text, and a list of arrays."""
+
+import contextlib
+import glob
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..io.files import copy_bytes, is_local, list_folder, publish, write_text
+from ..io.libraries import tensorflow_for
+
+
+@contextlib.contextmanager
+def as_os_errors(tf: Any) -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(error.message) from error
+
+
+def read_bundle(prefix: str) -> tuple[dict[str, Any], list[Any]]:
+    tf = tensorflow_for(f"Reading {prefix}, which is in TensorFlow's format,")
+    with as_os_errors(tf), tempfile.TemporaryDirectory() as scratch:
+        # Its reader takes the path for a pattern, and has no way to escape it.
+        if glob.escape(prefix) != prefix or not is_local(prefix):
+            folder, stem = os.path.split(prefix)
+            for name in list_folder(folder or "."):
+                if name.startswith(f"{stem}."):
+                    copy = "ckpt" + name.removeprefix(stem)
+                    copy_bytes(os.path.join(folder, name), os.path.join(scratch, copy))
+            prefix = os.path.join(scratch, "ckpt")
+        read = tf.compat.v1.train.NewCheckpointReader(prefix).get_tensor
+        ending = ".ATTRIBUTES/VARIABLE_VALUE"
+        state = json.loads(read(f"state/{ending}"))
+        return state, [read(f"values/{at}/{ending}") for at in range(state["count"])]
+
+
+def write_bundle(prefix: str, state: str, values: Sequence[Any]) -> None:
+    tf, (folder, stem) = tensorflow_for("Writing a checkpoint"), os.path.split(prefix)
+    # Copies on this host, which a remote TPU's disk is not.
+    job = "/job:localhost/" if tf.config.list_logical_devices("TPU") else ""
+    with as_os_errors(tf), tf.device(f"{job}CPU:0"):
+        variables = [tf.Variable(value) for value in values]
+        bundle = tf.train.Checkpoint(state=tf.Variable(state), values=variables)
+        if is_local(prefix):
+            bundle.write(prefix)
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            bundle.write(os.path.join(scratch, stem))
+            publish(scratch, folder, last=f"{stem}.index")
+
+
+def list_for_tensorflow(folder: str, names: Sequence[str]) -> None:
+    """The file that `tf.train.latest_checkpoint` reads."""
+    train = tensorflow_for("Writing a checkpoint").compat.v1.train
+    listing = train.generate_checkpoint_state_proto(os.sep, names[-1], list(names))
+    write_text(folder, "checkpoint", str(listing))

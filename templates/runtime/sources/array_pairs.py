@@ -1,0 +1,51 @@
+"""The short form's `npz` and `python`: an array of inputs, and one of labels."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScriptError, failing_as
+from ..io.libraries import library_for
+from .arrays import ArrayRows
+from .rows import GIVEN_ROWS, has_columns
+
+
+def npz_pair_rows(path: str, x: str, y: str | None = None) -> ArrayRows:
+    """Its other arrays are not read. A .npy file is the inputs alone."""
+    with failing_as(f"Could not read {path}"):
+        arrays = np.load(path)
+        if isinstance(arrays, np.ndarray):
+            return ArrayRows(path, {x: arrays})
+        with arrays:
+            names = [x, y] if y else [x]
+            if missing := [name for name in names if name not in arrays]:
+                raise ValueError(f"it has no array {missing[0]!r}, only {arrays.files}")
+            return ArrayRows(path, {name: arrays[name] for name in names})
+
+
+def input_array(path: str, name: str) -> Any:
+    """A file's only array, or the one named "x" or "x_test", or else that of this name."""
+    with failing_as(f"Could not read {path}"):
+        stored = getattr(np.load(path, "r"), "files", [])
+    likely = stored if len(stored) == 1 else ["x", "x_test"]
+    name = next((found for found in likely if found in stored), name)
+    return npz_pair_rows(path, name).columns[name]
+
+
+def python_pair_rows(source: str, arrays: object) -> ArrayRows:
+    if not isinstance(arrays, tuple) or len(arrays) not in (2, 3):
+        raise ScriptError(f"{source} must return (x, y) or (x, y, ids).")
+    named = zip(("x", "y", "ids"), arrays, strict=False)
+    columns = {name: np.asarray(part) for name, part in named if part is not None}
+    return ArrayRows(source, columns, "ids" if "ids" in columns else None)
+
+
+def given_array_rows(given: Any, column: str, stored: str = "x") -> ArrayRows:
+    """Inputs to predict on: in memory, or the `stored` array of a NumPy file."""
+    if isinstance(given, str):
+        return ArrayRows(given, {column: input_array(given, stored)})
+    if has_columns(given):
+        values = library_for("`predict`", "pandas").DataFrame(given).to_numpy()
+        are_arrays = values.dtype == object and values.shape[1] == 1
+        given = list(values[:, 0]) if are_arrays else values
+    return ArrayRows(GIVEN_ROWS, {column: np.asarray(given)})

@@ -1,0 +1,99 @@
+"""Rows from whole columns in memory."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScriptError
+from .rows import Rows, Wanted
+
+# How None, NaN and pandas's gaps print.
+PRINTED_GAPS = ("None", "nan", "<NA>", "NaT", "--")
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
+    if isinstance(cell, list | tuple | set) or getattr(cell, "ndim", None):
+        return ";".join(map(cell_text, cell))
+    return "" if str(cell) in PRINTED_GAPS else str(cell)
+
+
+def as_column(values: Any) -> Any:
+    """An array with a row for each value, whatever those are."""
+    if np.ma.is_masked(values):
+        is_numeric = values.dtype.kind in "biuf"
+        return (
+            values.astype(float).filled(np.nan)
+            if is_numeric
+            else values.astype(object).filled("")
+        )
+    if hasattr(values, "__array__"):
+        return values if isinstance(values, np.memmap) else np.asarray(values)
+    cells = np.fromiter(values, object)
+    if all(isinstance(cell, int | np.integer) for cell in cells):
+        return np.array(cells.tolist())
+    return cells
+
+
+class ArrayRows(Rows):
+    """It reads no number from text, so it needs no table library."""
+
+    def __init__(
+        self,
+        source: str,
+        columns: Mapping[Any, Any],
+        id: str | None = None,
+        homes: Sequence[str] = ("",),
+    ) -> None:
+        self.source, self.columns, self.id, self.homes = source, columns, id, homes
+
+    def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
+        self.keys = {str(key): key for key in self.columns}
+        self.names = list(self.keys)
+
+    def stored(self, wanted: Wanted) -> dict[str, Any]:
+        """Each column's values."""
+        found = {}
+        for name in wanted.names:
+            values = self.columns[self.keys[self.name_of(name)]]
+            is_one = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
+            if is_one or not hasattr(values, "__len__"):
+                problem = f"{self.source}: {name!r} is one value, not a column"
+                raise ScriptError(f"{problem}; give one row as a list of one dict.")
+            found[name] = as_column(values)
+        return found
+
+    def gather(self, wanted: Wanted) -> None:
+        self.held = self.stored(wanted)
+        lengths = {name: len(values) for name, values in self.held.items()}
+        if len(set(lengths.values())) > 1:
+            problem = f"the columns differ in length: {lengths}"
+            raise ScriptError(f"{self.source}: {problem}.")
+        if not len(self):
+            raise ScriptError(f"{self.source} has no rows.")
+
+    def __len__(self) -> int:
+        return len(next(iter(self.held.values())))
+
+    def cells(self, column: str) -> Any:
+        return self.held[column]
+
+    def texts(self, column: str) -> Any:
+        return np.fromiter(map(cell_text, self.held[column]), object)
+
+    def ids(self, column: str) -> Any:
+        cells = self.held[column]
+        return cells if cells.dtype.kind in "iu" else self.texts(column)
+
+    def numbers(self, column: str) -> Any:
+        values = self.held[column]
+        if values.size != len(values):
+            problem = f"{column!r} holds arrays of {values.shape[1:]}, not numbers"
+            raise ScriptError(f"{self.source}: {problem}; read it with `array`.")
+        values = values.astype(float).ravel()
+        self.refuse(column, np.abs(values) > 3e38, "is too large")
+        return values

@@ -1,0 +1,88 @@
+"""The source `table`: one file, a glob of them, or a folder of Parquet files."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScriptError
+from ..io.files import matching
+from .rows import Cells, Rows, Wanted
+from .tables.formats import open_table
+from .tables.header import TableFormat
+from .tables.totals import read_numbers
+
+
+def end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts) if parts[1:] else parts[0]
+
+
+class TableRows(Rows):
+    """`like` is the training table, beside which a new one's files may lie too."""
+
+    def __init__(
+        self,
+        path: str,
+        id: str | None = None,
+        form: TableFormat | None = None,
+        like: str | None = None,
+    ) -> None:
+        self.source, self.id, self.form = path, id, form
+        self.paths = matching(path) or [path]
+        others = matching(like)[:1] if like and "://" not in like else []
+        self.homes = list(dict.fromkeys(map(os.path.dirname, self.paths + others)))
+
+    def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
+        # A file with no header may lack its targets, but not its ids.
+        absent = [name for name in optional if name != self.id]
+        self.tables = [
+            open_table(path, needed, self.form, absent, optional) for path in self.paths
+        ]
+        self.names = [name for name in self.tables[0].names if name]
+        self.groups_by_point = any(table.separator != "," for table in self.tables)
+        self.numbering = self.tables[0].rows
+        if len(self.tables) > 1:
+            places = (
+                f"{row} of {table.path}" for table in self.tables for row in table.rows
+            )
+            self.numbering = np.fromiter(places, object)
+
+    def gather(self, wanted: Wanted) -> None:
+        """Each file has a decimal mark of its own."""
+        self.parsed = [
+            read_numbers(table, wanted.numbers, wanted.listed) for table in self.tables
+        ]
+        self.point = self.tables[0].point
+
+    def __len__(self) -> int:
+        return len(self.numbering)
+
+    def cells(self, column: str) -> Any:
+        return end_to_end([table.cells(column) for table in self.tables])
+
+    def texts(self, column: str) -> Any:
+        return end_to_end([table[column].all() for table in self.tables])
+
+    def distinct(self, column: str) -> Cells:
+        return super().distinct(column) if self.tables[1:] else self.tables[0][column]
+
+    def ids(self, column: str) -> Any:
+        return end_to_end([table.texts(column) for table in self.tables])
+
+    def holds_text(self, column: str) -> bool:
+        return self.tables[0].holds_text(column)
+
+    def numbers(self, column: str) -> Any:
+        return end_to_end([parsed[column] for parsed in self.parsed])
+
+    def require_one_folder(self, column: str) -> None:
+        if len(set(map(os.path.dirname, self.paths))) > 1:
+            problem = f"{self.source} matches tables in several folders"
+            raise ScriptError(
+                f"{problem}, so the paths in {column!r} have no one start."
+            )
+
+    def lacks_ids(self) -> None:
+        print(f"{self.source} has no column {self.id!r}, so its rows count from 0.")
+        super().lacks_ids()

@@ -1,0 +1,1 @@
+"""Reading one table file."""

@@ -1,0 +1,134 @@
+"""Numbers as people write them. One file has one decimal mark."""
+
+import collections
+import functools
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...names import EMPTY_CELLS
+from ..rows import Cells
+from .columns import Table
+
+# What a number looks like, where G stands between groups and P is the decimal mark.
+NOTATION = r"[+-]?((\d+|[1-9]\d{0,2}((G\d\d)*G\d{3})+)(P\d*)?|P\d+)(e[+-]?\d+)?"
+NOTATIONS = {
+    point: re.compile(NOTATION.replace("G", f"[{group} ']").replace("P", f"[{point}]"))
+    for group, point in (",.", ".,")
+}
+WITH_A_UNIT = re.compile(r"([+-]?) ?([$€£¥₹]?) ?(.*?) ?([$€£¥₹%]?)")
+TRUTH_VALUES = {"true": "1", "false": "0"}
+LONGEST_NUMBER, SAMPLED_CELLS = 400, 100
+
+
+class Written(NamedTuple):
+    digits: str  # with its sign and marks; "" where it is missing
+    unit: str  # a currency's sign, "%" or ""
+    points: str  # the decimal marks with which it can be read
+
+
+def as_written(cell: str) -> Written:
+    text = re.sub(r"\s", " ", cell[:LONGEST_NUMBER].lower())
+    text = text.replace("\u2212", "-").replace("\u2019", "'")
+    if text in EMPTY_CELLS:
+        return Written("", "", "")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = f"-{text[1:-1]}"
+    text = re.sub(
+        r"^([$€£¥₹]) *-$|^- *([$€£¥₹])$", r"\1\g<2>0", text
+    )  # and an accountant's zero
+    parts = WITH_A_UNIT.fullmatch(TRUTH_VALUES.get(text, text))
+    if not parts or not parts[3] or len(cell) > LONGEST_NUMBER:
+        return Written(text, "", "")
+    digits = parts[1] + parts[3]
+    points = "".join(point for point in ".," if NOTATIONS[point].fullmatch(digits))
+    if parts[2] in ("$", "£", "¥", "₹") and "," in digits and "." in points:
+        points = "."  # "$1,200" is no price to a tenth of a cent
+    return Written(digits, parts[2] + parts[4], points)
+
+
+def written_cells(cells: Cells) -> list[tuple[Written, int]]:
+    """Each different cell, and how many rows have it."""
+    counts = np.bincount(cells.codes).tolist()
+    return list(zip(map(as_written, cells.distinct), counts, strict=True))
+
+
+def decimal_mark(columns: Iterable[Cells]) -> str | None:
+    """Cells that can be read only one way say which it is."""
+    votes: collections.Counter[str] = collections.Counter()
+    for cells in columns:
+        for written, count in written_cells(cells):
+            votes[written.points] += count
+        if abs(votes["."] - votes[","]) >= SAMPLED_CELLS:
+            break
+    if not (votes["."] or votes[","]):
+        return None
+    return "." if votes["."] >= votes[","] else ","
+
+
+def parse_column(table: Table, column: str, point: str | None) -> Any:
+    """The slow way, for a column that is not plain. A gap is NaN, and 12% is 0.12."""
+    cells = table[column]
+    written = [as_written(cell) for cell in cells.distinct]
+
+    def refuse(wrong: list[bool], problem: str) -> None:
+        table.refuse(column, np.array(wrong)[cells.codes], problem)
+
+    mark, group = ",." if point == "," else ".,"
+    wrong = [bool(cell.digits) and mark not in cell.points for cell in written]
+    refuse(wrong, f"is not a number with the decimal mark {mark!r}")
+    if point is None:  # between commas, a point is taken as decimal
+        is_decimal = table.separator == "," and all(
+            cell.unit != "€" for cell in written
+        )
+        unclear = {","} if is_decimal else {",", "."}
+        hint = "save it with no thousands mark, or more decimals"
+        refuse(
+            [bool(unclear & set(cell.digits)) for cell in written],
+            f"is ambiguous: {hint}",
+        )
+    unit = next((cell.unit for cell in written if cell.unit), "")
+    # A price may leave its sign out, but 12 beside 12% could be either.
+    others = {cell.unit for cell in written if cell.digits.strip("0.,")} - {unit}
+    others -= set() if unit == "%" else {""}
+    wrong = [cell.unit in others and bool(cell.digits.strip("0.,")) for cell in written]
+    refuse(wrong, f"is not in {unit}, as other cells are")
+    plain = str.maketrans(mark, ".", f"{group} '")
+    values = [
+        float(cell.digits.translate(plain)) if cell.digits else math.nan
+        for cell in written
+    ]
+    return np.array(values)[cells.codes] / (100 if unit == "%" else 1)
+
+
+def parse_texts(
+    table: Table, columns: Sequence[str], point: str | None
+) -> dict[str, Any]:
+    """`point` is the decimal mark, if the file's format settles it."""
+    point = point or decimal_mark(table.sample(name, SAMPLED_CELLS) for name in columns)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        found = threads.map(
+            functools.partial(table.plain_numbers, point=point), columns
+        )
+        plain = dict(zip(columns, found, strict=True))
+    others = [name for name in columns if plain[name] is None]
+    table.point = point = point or decimal_mark(table[name] for name in others)
+    return plain | {name: parse_column(table, name, point) for name in others}
+
+
+def parse_numbers(table: Table, columns: Sequence[str]) -> dict[str, Any]:
+    """Each column as floats, where a gap is NaN."""
+    parsed: dict[str, Any] = {name: table.stored_numbers(name) for name in columns}
+    if written := [name for name in columns if parsed[name] is None]:
+        shows_point = table.stores_numbers and any(map(table.has_point, columns))
+        parsed |= parse_texts(table, written, "." if shows_point else None)
+    for column, values in parsed.items():
+        if not -3e38 <= values.min() <= values.max() <= 3e38:  # or there is a gap
+            table.count(column, np.isnan(values), "with no value")
+            table.refuse(column, np.abs(values) > 3e38, "is too large")
+    return parsed

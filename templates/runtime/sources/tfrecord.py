@@ -1,0 +1,62 @@
+"""The source `tfrecord`, where each feature is a column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import ScriptError
+from .arrays import as_column
+from .columns import ColumnRows
+from .rows import LazyColumn, Wanted
+from .tfrecord_format import features_of, scan_records
+from .tfrecord_index import RecordFiles
+
+
+def feature_cell(features: dict[str, Any], name: str) -> Any:
+    """One value, an array of several, or None where the record has none."""
+    kind = name in features and features[name].WhichOneof("kind")
+    values = list(getattr(features[name], kind).value) if kind else []
+    if len(values) < 2:
+        return values[0] if values else None
+    return values if kind == "bytes_list" else np.array(values)
+
+
+class RecordRows(ColumnRows):
+    def __init__(self, pattern: str, id: str | None = None) -> None:
+        self.files = RecordFiles(pattern)
+        super().__init__(pattern, {}, id)
+
+    def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
+        """A record may leave out a feature that it has no value for."""
+        names: set[str] = set()
+        for path in self.files.paths:
+            records = scan_records(path, self.files.spool, copies_remote=False)
+            for number, (record, _) in enumerate(records):
+                names.update(features_of(record))
+                if number >= 100 and names.issuperset(needed):
+                    break
+            if names:
+                break
+        if not names:
+            raise ScriptError(f"Found no records at {self.source}.")
+        self.names = sorted(names)
+
+    def stored(self, wanted: Wanted) -> dict[str, Any]:
+        small = {name: self.name_of(name) for name in (*wanted.small, *wanted.numbers)}
+
+        def describe(record: bytes, _: str) -> list[Any]:
+            features = features_of(record)
+            return [feature_cell(features, name) for name in small.values()]
+
+        def lazy(name: str) -> LazyColumn:
+            def read(index: int) -> Any:
+                record, _ = self.files.record(keys[index])
+                return feature_cell(features_of(record), name)
+
+            return LazyColumn(read, len(keys))
+
+        keys, rows = self.files.index(describe)
+        columns = map(as_column, zip(*rows, strict=True))
+        held = dict(zip(small, columns, strict=True))
+        return {name: lazy(self.name_of(name)) for name in wanted.large} | held

@@ -1,0 +1,128 @@
+"""Compares a model's outputs with their targets, for the loss and for the metrics."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import keras
+from keras import ops
+
+from ..backends.interface import Backend
+from ..fields.base import Output
+from ..fields.collection import Fields, unpacked
+from ..keras_fixes.tensors import Tensor, stretched
+from ..loading.recipe import Batch
+from .losses import example_losses, with_penalties
+from .sums import Metrics, add_batch
+
+Losses: TypeAlias = dict[str, Tensor]  # of each example, by the name that is logged
+
+
+def of_outputs(
+    metrics: Mapping[str, Metrics], losses: bool = True
+) -> list[keras.Metric]:
+    """Several outputs' metrics as one list, with a mean of each one's loss."""
+    found = []
+    for name, listed_metrics in metrics.items():
+        means = [keras.metrics.Mean(name=f"{name}_loss")] if losses else []
+        for metric in (*means, *listed_metrics):
+            metric.output_name = name
+            found.append(metric)
+    return found
+
+
+def both_weights(first: Tensor, second: Tensor) -> Tensor:
+    """Either may be None, and the second may have more axes."""
+    if first is None or second is None:
+        return second if first is None else first
+    return stretched(first, second) * second
+
+
+def by_position(values: Tensor, output: Output) -> Tensor:
+    """A metric sees each position as an example."""
+    if not output.positions:
+        return values
+    return ops.reshape(values, (-1, *values.shape[1 + len(output.positions) :]))
+
+
+class Comparison:
+    """With several outputs, `loss` and `loss_weights` are dicts, as in `compile`."""
+
+    def __init__(
+        self, backend: Backend, fields: Fields, loss: Any, loss_weights: Any = None
+    ) -> None:
+        self.backend, self.outputs = backend, fields.outputs
+        self.loss = unpacked(self.outputs, loss)
+        self.loss_weights = {}
+        if loss_weights is not None:
+            self.loss_weights = unpacked(self.outputs, loss_weights)
+
+    def parts(self, batch: Batch, outputs: Any) -> dict[str, tuple[Tensor, ...]]:
+        """For each output: its targets, which of them are real, and the model's values."""
+        targets, given = (
+            unpacked(self.outputs, each) for each in (batch.targets, outputs)
+        )
+        return {
+            name: (*output.split(targets[name]), given[name])
+            for name, output in self.outputs.items()
+        }
+
+    def losses(
+        self,
+        batch: Batch,
+        outputs: Any,
+        penalties: Sequence[Tensor],
+        class_weights: Any = None,
+    ) -> Losses:
+        losses, terms = {}, []
+        for name, (targets, known, given) in self.parts(batch, outputs).items():
+            own = Batch(None, targets, batch.weights)
+            values = example_losses(
+                self.loss[name], own, given, self.backend, known, class_weights
+            )
+            if batch.row_weights is not None:
+                values *= batch.row_weights
+            if len(self.outputs) > 1:
+                losses[f"{name}_loss"] = values
+            weight = self.loss_weights.get(name)
+            terms.append(values if weight is None else values * weight)
+        losses["loss"] = with_penalties(
+            functools.reduce(ops.add, terms), penalties, batch, self.backend
+        )
+        return losses
+
+    def measure(
+        self, metrics: Metrics, batch: Batch, outputs: Any, losses: Losses
+    ) -> None:
+        parts = self.parts(batch, outputs)
+        # A loss is the mean over the rows that have a target for it.
+        counted = {
+            name: None if output.positions else parts[name][1]
+            for name, output in self.outputs.items()
+        }
+        always = any(known is None for known in counted.values())
+        in_any = None if always else functools.reduce(ops.maximum, counted.values())
+        for metric in metrics:
+            name = getattr(metric, "output_name", next(iter(self.outputs)))
+            if metric.name in losses:
+                known = in_any if metric.name == "loss" else counted[name]
+                weights = both_weights(batch.weights, known)
+                metric.update_state(losses[metric.name], weights)
+            else:
+                self.add(metric, self.outputs[name], batch.weights, *parts[name])
+
+    def add(
+        self,
+        metric: keras.Metric,
+        output: Output,
+        weights: Tensor,
+        targets: Tensor,
+        known: Tensor,
+        given: Tensor,
+    ) -> None:
+        targets, given = (output.in_units(each) for each in (targets, given))
+        if getattr(metric, "wants_centring", False):
+            targets, given = targets - output.centre, given - output.centre
+        weights = both_weights(weights, known)
+        flat = (by_position(each, output) for each in (targets, given, weights))
+        add_batch(metric, *flat)
