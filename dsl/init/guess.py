@@ -10,6 +10,7 @@ from .. import api
 from ..scripts import built, for_reading, load
 from ..templates.runtime.errors import ScriptError
 from ..templates.runtime.names import fold, shortened
+from ..templates.runtime.sources.tables.formats import holds_parquet
 from ..templates.runtime.sources.tfrecord_index import holds_records
 from .draft_spec import spec_text
 from .drafts import Draft
@@ -32,7 +33,7 @@ def _require(path: str) -> None:
 
 
 def _draft(path: str, target: str | None, test: str | None, sample: str | None, time: str | None) -> Draft:
-    is_folder = os.path.isdir(path)
+    is_folder = os.path.isdir(path) and not holds_parquet(path)
     if is_prose_file(path):
         if target or test or sample or time:
             raise ScriptError(f"{path} looks like prose, not a table, so it goes with no other option.")
@@ -53,7 +54,7 @@ def _draft(path: str, target: str | None, test: str | None, sample: str | None, 
     if shards := find_shards(path) if is_folder else {"train": path} if holds_records(path) else {}:
         draft = draft_from_records(shards, target, test)
     elif table := (may_list_photos and listing_in(path)) if is_folder else path:
-        if others := [each for each in (test, sample) if each and os.path.isdir(each)]:
+        if others := [each for each in (test, sample) if each and os.path.isdir(each) and not holds_parquet(each)]:
             raise ScriptError(f"{others[0]} is a folder, but {table} needs a table to go with it.")
         return draft_from_table(table, target, test, sample)
     elif pair:

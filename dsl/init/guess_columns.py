@@ -23,6 +23,7 @@ _CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}([-./])\d\d?\1\d\d?(?!\d)")
 _MAYBE_A_DATE = re.compile(r"(?=.{,40}$).*(\d{4}[-./, ]|[-./, ]\d{4})")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the rows' old places, which may give their target away
 _MOST_IN_ONE_HOT, _MOST_EMBEDDED, _LONGEST_CATEGORY, _SAMPLED_ROWS = 64, 200_000, 200, 1000
 _LEVELS = range(10, 33)  # how many different whole numbers make a column a category too
 _MOST_WITH_LEVELS = 24  # more such columns are pixels or counts
@@ -46,7 +47,8 @@ def counts_rows(values: Any) -> bool:
 
 def sample_of(table: Table) -> dict[str, Cells]:
     """A column whose sample is empty may still have a few cells, so it is taken whole."""
-    sample = {name: table.sample(name, _SAMPLED_ROWS) for name in table.names if name and table.holds_text(name)}
+    names = [name for name in table.names if name and table.holds_text(name) and not _PANDAS_INDEX.fullmatch(name)]
+    sample = {name: table.sample(name, _SAMPLED_ROWS) for name in names}
     return {name: cells if any(cells.distinct) else table[name] for name, cells in sample.items()}
 
 

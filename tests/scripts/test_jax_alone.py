@@ -160,7 +160,7 @@ def test_a_tensorflow_too_old_to_export_is_named_before_training(project, monkey
     Path("tensorflow-2.19.1.dist-info").mkdir()
     Path("tensorflow-2.19.1.dist-info/METADATA").write_text("Name: tensorflow\nVersion: 2.19.1\n")
     monkeypatch.syspath_prepend(Path.cwd())
-    with pytest.raises(SystemExit, match=r"needs TensorFlow 2\.20 or later: pip install -U tensorflow$"):
+    with pytest.raises(SystemExit, match=r"needs TensorFlow 2\.22: pip install -U tensorflow$"):
         job.train()
     assert not (job.run / "history.json").exists()
     assert "tensorflow>=2.22,<2.23\n" in (job.folder / "requirements.txt").read_text()

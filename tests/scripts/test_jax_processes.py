@@ -70,7 +70,7 @@ def finished(job, *flags, status=0, **options):
     ("source", "sharding", "loop"),
     [
         ("photos", "weights", "fit"),
-        ("photos", "none", "custom"),
+        pytest.param("photos", "none", "custom", marks=full),
         pytest.param("arrays", "none", "fit", marks=full),
         pytest.param("arrays", "weights", "custom", marks=full),
         pytest.param("cached photos", "none", "fit", marks=full),

@@ -14,11 +14,15 @@ from tests.specs import ROOT
 from tpugen.templates.runtime.model.weights import networks_of
 
 pytestmark = pytest.mark.both_backends
-STEPS = 20
 EXAMPLES = [
-    pytest.param(name, marks=[pytest.mark.full] * (name != "siamese" or BACKEND == "jax"))
+    pytest.param(name, marks=[pytest.mark.full] * (name not in ("siamese", "vae") or BACKEND == "jax"))
     for name in ("siamese", "vae", "smooth_vae", "gan", "distillation", "contrastive")
 ]
+
+
+def steps_of(name):
+    """After 5 steps with `relu`, plain Keras parts from itself if its first weights differ in their last bit."""
+    return 4 if name == "vae" else 20
 
 
 def example(name):
@@ -39,7 +43,7 @@ def save_pairs(x, y):
 
 @pytest.fixture
 def shortened(project, monkeypatch):
-    """An example with phases of 20 steps, on a few made-up digits."""
+    """An example with short phases, on a few made-up digits."""
     dice = np.random.RandomState(0)
     x, y = dice.randint(0, 256, (90, 7, 7), "uint8").repeat(4, 1).repeat(4, 2), np.arange(90) % 10
     np.savez("mnist.npz", x_train=x[:70], y_train=y[:70], x_test=x[70:], y_test=y[70:])
@@ -47,7 +51,7 @@ def shortened(project, monkeypatch):
     monkeypatch.setenv("TPUGEN_DATA", ".")
 
     def build(name):
-        text = re.sub(r"length = \d+ epochs", f"length = {STEPS} steps", example(name))
+        text = re.sub(r"length = \d+ epochs", f"length = {steps_of(name)} steps", example(name))
         return project(re.sub(r"batch = \d+", "batch = 8", text) + "log { every = 1 step }\n", name)
 
     return build
@@ -83,7 +87,7 @@ def test_an_example_is_its_plain_loop_on_any_replicas_and_across_a_stop(shortene
         network.set_weights(start[key])
     losses = []
     for number, (loop, step) in enumerate(zip(job.loops(), steps, strict=True)):
-        for x, y, *_ in islice(loop.backend.whole_batches(loop.recipe(), number * STEPS), STEPS):
+        for x, y, *_ in islice(loop.backend.whole_batches(loop.recipe(), number * steps_of(name)), steps_of(name)):
             losses.append(step(x, y[0], y[1:]) if loop.shapes else step(x, y, ()))
     plain = widest_gap(alone, {key: network.get_weights() for key, network in networks.items()})
     np.testing.assert_allclose(history["loss"], losses, rtol=1e-5, atol=1e-5)
@@ -95,7 +99,7 @@ def test_an_example_is_its_plain_loop_on_any_replicas_and_across_a_stop(shortene
     print(f"RESULT {name}: weights differ from plain Keras's by {plain:.1e}, and on 4 replicas by {spread:.1e}")
     assert max(plain, spread) < 1e-5
 
-    job.stop_at(13, "--replicas", 4, "--out", "stopped").train("--replicas", 4, "--out", "stopped")
+    job.stop_at(steps_of(name) * 2 // 3, "--replicas", 4, "--out", "stopped").train("--replicas", 4, "--out", "stopped")
     for key, weights in stored_weights(job, "stopped").items():
         assert_weights(weights, stored_weights(job, "four")[key])
     assert job.json("history", "stopped") == job.json("history", "four")

@@ -180,3 +180,22 @@ def test_init_says_that_it_passes_over_a_column_of_bytes(cli):
     pd.DataFrame({"a": dice.rand(40), "blob": [b"\xff"] * 40, "y": dice.choice(["p", "q"], 40)}).to_parquet("t.parquet")
     assert "'blob'" in cli("init", "--from", "t.parquet")
     assert "blob" not in str(fields_of("t.tpuspec"))
+
+
+def test_init_reads_a_partitioned_folder_and_takes_no_input_from_pandas_s_index(cli):
+    frame = pd.DataFrame(
+        {"a": np.random.RandomState(0).rand(60), "part": ["u", "v"] * 30, "y": np.repeat(["p", "q"], 30)}
+    )
+    frame.sample(frac=1, random_state=0).to_parquet("parts", partition_cols=["part"])
+    cli("init", "--from", "parts/", "--target", "y")
+    assert "'part'" in (fields := str(fields_of("parts.tpuspec"))) and "index" not in fields
+
+
+def test_the_short_form_predicts_encoded_images_and_numbers_their_rows(project):
+    x, y, names = photo_folder()
+    pd.DataFrame({"file": names, "label": y}).to_csv("list.csv", index=False)
+    for source in ('image_csv("list.csv", folder="photos")', 'image_folder("photos")'):
+        dataset = f"source = {source}; shape = (8, 8, 3); classes = 2; rescale = 1 / 255; batch = 10"
+        model = project(spec(dataset=dataset)).train("--fresh").infer_script.load()
+        found = model.predict([{"file": encoded(image)} for image in x[:3]])
+        pd.testing.assert_frame_equal(found, model.predict(x[:3]))

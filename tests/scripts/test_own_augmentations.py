@@ -1,5 +1,6 @@
 """Augmentations that users write, in the ways that they write them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -52,5 +53,6 @@ def test_the_seed_follows_from_the_step(project):
 
 @pytest.mark.parametrize("result", ["np.asarray(x)", "x[:, :4]"])
 def test_one_that_cannot_be_compiled_stops_in_one_line(project, result):
-    with pytest.raises(ValueError, match=r"^change[^\n]* can't be compiled [^\n]*keras.ops[^\n]*$"):
+    with pytest.raises(ValueError) as refusal:
         first_batches(batches_with(project, result))
+    assert re.fullmatch(r"change.* can't be compiled .*keras.ops.*", str(refusal.value))

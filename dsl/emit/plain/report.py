@@ -6,7 +6,7 @@ from ...code import assign, call, expression, literal, statement
 from ...plan.plan import Plan
 from ...plan.settings import Metric
 from ..rendering import Line
-from .data import classes_in
+from .data import classes_in, decoded, scaled
 from .facts import has_penalties
 from .script import PlainScript, block
 
@@ -57,8 +57,26 @@ def _score(script: PlainScript, metric: Metric) -> ast.expr:
     return expression("float(metric(y, outputs))", metric=built)
 
 
+def _evaluated_loss(script: PlainScript) -> list[Line]:
+    """In `evaluate` a loss sees the logits, as in training. From probabilities it would clip the worst examples."""
+    plan, data = script.plan, script.plan.dataset
+    size = script.print((data.validation_batch or data.batch).size.expr)
+    if data.source.is_streamed:
+        inputs = scaled(script, decoded(plan, expression("x[start : start + size]", size=size)), in_graph=False)
+        pairs = "pairs = ((inputs, y[start : start + size]) for start in range(0, len(x), size))"
+        lines: list[Line] = [statement(pairs, inputs=inputs, size=size)]
+        loss = expression("model.evaluate(pairs, steps=math.ceil(len(x) / size), verbose=0)", size=size)
+    else:
+        inputs, lines = scaled(script, ast.Name("x"), in_graph=False), []
+        loss = expression("model.evaluate(inputs, y, size, verbose=0)", inputs=inputs, size=size)
+    compiling = statement("model.compile(loss=made)", made=script.print(plan.phases[-1].loss.expr))
+    return [compiling, *lines, statement('report = {"loss": loss}', loss=loss)]
+
+
 def _loss(script: PlainScript) -> list[Line]:
     plan = script.plan
+    if "Crossentropy" in plan.phases[-1].loss.value.path and not plan.outputs[0].logits:
+        return _evaluated_loss(script)
     penalties = " + sum(model.losses)" * has_penalties(plan)
     made = assign("loss_fn", script.print(plan.phases[-1].loss.expr))
     return [made, statement(f'report = {{"loss": float(loss_fn(y, outputs){penalties})}}')]

@@ -65,7 +65,7 @@ def refuse_augmentation(function: OwnFunction, error: Exception) -> NoReturn:
     advice = f"Write it in keras.ops; for random numbers, {HOW_TO_DRAW}."
     # TensorFlow puts a traceback before the cause.
     cause = str(error).strip().splitlines() or [""]
-    said = cause[0 if IS_JAX else -1].strip()
+    said = cause[-1 if cause[0].startswith("in user code") or not IS_JAX else 0].strip()
     raise ScriptError(f"{problem} ({said or type(error).__name__}). {advice}")
 
 

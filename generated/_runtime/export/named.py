@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..fields.base import Port
+from ..fields.input import Port
 from ..fields.label import Label
 from ..io.files import write_json
 from ..io.libraries import tensorflow_for

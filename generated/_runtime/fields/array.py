@@ -12,7 +12,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..examples.streams import Stream
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
+from .input import Input, Port
 
 
 def array_in(cell: Any, shape: tuple[int, ...], home: str) -> Any:

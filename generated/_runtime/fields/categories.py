@@ -12,7 +12,7 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import MISSING_LABELS, category_key, shortened
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
+from .input import Input, Port
 
 
 def commonest(texts: Any, room: int, kept: Sequence[str]) -> list[str]:

@@ -11,7 +11,9 @@ from ..examples.data_profile import DataProfile
 from ..examples.examples import UNNAMED, Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
-from .base import Field, Input, Learned, Output
+from .base import Field, Learned
+from .input import Input
+from .output import Output
 
 
 def packed(by_name: Mapping[str, Any]) -> Any:

@@ -15,7 +15,7 @@ from ..examples.examples import UNNAMED, Examples, sample_of
 from ..keras_fixes.tensors import Tensor
 from ..names import fold, shortened
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output, log_of, missing_labels, refuse_label, spread
+from .output import Columns, Output, log_of, missing_labels, refuse_label, spread
 
 
 def numbered(count: int) -> list[str]:

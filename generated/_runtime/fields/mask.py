@@ -17,9 +17,9 @@ from ..keras_fixes.tensors import Tensor, index_of_largest
 from ..sources.file_columns import cells_or_paths, column_or_pattern
 from ..sources.image_files import read_image_file
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Picture
 from .label import BinaryLabel
 from .label_grid import LabelGrid
+from .output import Columns, Picture
 from .photo import Photo
 
 Shade: TypeAlias = int | str | Sequence[int]  # a value, "#ff0000" or (255, 0, 0)

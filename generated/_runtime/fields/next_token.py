@@ -11,8 +11,8 @@ from ..examples.examples import Examples
 from ..examples.gathered import Gathered, in_chunks
 from ..keras_fixes.tensors import Tensor, take_for_each
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output
 from .collection import Fields
+from .output import Columns, Output
 from .text import Text, are_ids
 from .text_masks import text_mask
 

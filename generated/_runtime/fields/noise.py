@@ -10,8 +10,8 @@ from ..examples.data_profile import DataProfile
 from ..examples.examples import Examples
 from ..sources.array_pairs import input_array
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
 from .collection import Fields
+from .input import Input, Port
 
 
 class Noise(Input):

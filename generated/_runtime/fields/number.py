@@ -12,7 +12,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
-from .base import log_of
+from .output import log_of
 from .raw_number import RawNumber
 
 # What each transform takes the logarithm of is the target plus this.

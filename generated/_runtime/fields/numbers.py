@@ -15,7 +15,7 @@ from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..names import fold, shortened
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
+from .input import Input, Port
 
 QUANTILES = 64
 

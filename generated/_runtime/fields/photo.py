@@ -22,7 +22,7 @@ from ..sources.file_columns import (
 )
 from ..sources.image_files import read_image_file
 from ..sources.rows import Rows, Wanted
-from .base import Port
+from .input import Port
 from .pixels import Pixels
 
 FITS = {

@@ -10,7 +10,7 @@ from ..errors import ScriptError
 from ..examples.data_profile import DataProfile, looks_like_pictures
 from ..examples.examples import Examples, sample_of
 from ..keras_fixes.tensors import Tensor
-from .base import Input
+from .input import Input
 
 
 def brightest_pixel(examples: Examples) -> float:

@@ -9,7 +9,7 @@ from ..examples.data_profile import DataProfile, check_columns, profile_of
 from ..examples.examples import Examples
 from ..names import category_key, counted, fold, shortened
 from ..sources.rows import Rows, Wanted
-from .base import Input
+from .input import Input
 
 
 def category_indices(rows: Rows, column: str, names: Sequence[object]) -> np.ndarray:

@@ -14,7 +14,7 @@ from ..examples.gathered import Gathered, in_chunks
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
 from ..sources.text_file import read_texts
-from .base import Input, Port
+from .input import Input, Port
 from .text_masks import text_mask
 from .tokenizing import compiled_tokenizer, fetch_tokenizer, learn_tokenizer, with_limit
 

@@ -1,5 +1,6 @@
 """From a source's rows to examples."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -23,6 +24,16 @@ def row_weights(rows: Rows, column: str) -> Any:
     if not weights.any():
         raise ScriptError(f"{rows.source}: every weight in {column!r} is 0.")
     return weights.astype("float32")
+
+
+def row_ids(rows: Rows, large: Sequence[str]) -> np.ndarray | None:
+    """A column of images names its rows only if it holds their paths."""
+    if not rows.id:
+        return None
+    is_name = rows.id not in large or isinstance(
+        rows.cells(rows.id)[0], str | os.PathLike
+    )
+    return np.asarray(rows.ids(rows.id)) if is_name else None
 
 
 def is_blank(rows: Rows, wanted: Wanted) -> bool:
@@ -78,7 +89,7 @@ def read_fields(
         rows.source,
         {name: field.read(rows) for name, field in sources.items()},
         {name: field.read(rows) for name, field in outputs.items() if field.has_labels},
-        ids=rows.ids(rows.id) if rows.id else None,
+        ids=row_ids(rows, wanted_by(inputs, rows).large),
         rows=rows.numbering,
         groups=rows.distinct(group).map(fold) if group else None,
         weights=row_weights(rows, weights) if weights else None,

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..fields.base import Columns, Output
 from ..fields.collection import packed
+from ..fields.output import Columns, Output
 from ..keras_fixes.tensors import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.recipe import Batch, Recipe

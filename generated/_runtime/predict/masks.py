@@ -13,8 +13,8 @@ from ..errors import ScriptError
 from ..examples.drawing import draw_classes, viewable
 from ..examples.examples import Examples
 from ..examples.streams import Stream
-from ..fields.base import Picture
 from ..fields.mask import Mask
+from ..fields.output import Picture
 from ..io.files import writing
 from ..sources.image_files import has_image_ending
 from ..sources.tables.formats import has_table_ending

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..examples.drawing import viewable
 from ..examples.examples import Examples
-from ..fields.base import Input, Output
+from ..fields.input import Input
+from ..fields.output import Output
 from ..io.files import write_json
 from .predictor import Predictor
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ScriptError
-from ..fields.base import Columns, Picture
+from ..fields.output import Columns, Picture
 from ..io.files import is_local, matching, writing
 from ..io.libraries import library_for
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import checksum
-from ..fields.base import Columns
+from ..fields.output import Columns
 from ..io.process_group import PROCESSES
 from ..loading.batches import EvalBatches
 from ..loading.recipe import Recipe

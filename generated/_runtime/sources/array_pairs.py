@@ -1,5 +1,6 @@
 """The short form's `npz` and `python`: an array of inputs, and one of labels."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -48,4 +49,7 @@ def given_array_rows(given: Any, column: str, stored: str = "x") -> ArrayRows:
         values = library_for("`predict`", "pandas").DataFrame(given).to_numpy()
         are_arrays = values.dtype == object and values.shape[1] == 1
         given = list(values[:, 0]) if are_arrays else values
-    return ArrayRows(GIVEN_ROWS, {column: np.asarray(given)})
+    are_files = isinstance(given, list) and any(
+        isinstance(cell, bytes | str | os.PathLike) for cell in given[:1]
+    )
+    return ArrayRows(GIVEN_ROWS, {column: given if are_files else np.asarray(given)})

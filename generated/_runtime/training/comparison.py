@@ -8,8 +8,8 @@ import keras
 from keras import ops
 
 from ..backends.interface import Backend
-from ..fields.base import Output
 from ..fields.collection import Fields, unpacked
+from ..fields.output import Output
 from ..keras_fixes.tensors import Tensor, stretched
 from ..loading.recipe import Batch
 from .losses import example_losses, with_penalties

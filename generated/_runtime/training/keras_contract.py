@@ -10,8 +10,8 @@ import keras
 import numpy as np
 
 from ..examples.examples import pairs
-from ..fields.base import Input
 from ..fields.collection import Fields
+from ..fields.input import Input
 from ..fields.raw_number import RawNumber
 from ..keras_fixes.private import uncompiled
 from ..loading.batches import EvalBatches

@@ -13,7 +13,7 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import counted
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
+from .input import Input, Port
 
 PERIODS = {
     "month": 12,

@@ -9,7 +9,8 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Input, Output, Picture, spread
+from .input import Input
+from .output import Columns, Output, Picture, spread
 from .pixels import Pixels
 
 

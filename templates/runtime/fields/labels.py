@@ -11,8 +11,8 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import fold
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output, log_of, refuse_label, spread
 from .label import flags_in, index_of_names, numbered, stored_labels
+from .output import Columns, Output, log_of, refuse_label, spread
 
 
 def multi_hot(examples: Examples, names: Sequence[str]) -> Any:

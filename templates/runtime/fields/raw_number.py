@@ -9,7 +9,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output, refuse_label, spread
+from .output import Columns, Output, refuse_label, spread
 
 
 class RawNumber(Output):

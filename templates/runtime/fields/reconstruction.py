@@ -10,7 +10,7 @@ from ..examples.examples import Examples
 from ..keras_fixes.private import keras_mask
 from ..keras_fixes.tensors import Tensor, stretched
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output
+from .output import Columns, Output
 
 
 class Reconstruction(Output):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..examples.examples import Examples
 from ..sources.rows import Rows, Wanted
-from .base import Columns, Output, Picture, spread
+from .output import Columns, Output, Picture, spread
 
 
 def are_pictures(values: Any) -> bool:

@@ -16,7 +16,7 @@ from ..examples.examples import Examples
 from ..examples.streams import Stream
 from ..sources.file_columns import cells_or_paths, column_or_pattern
 from ..sources.rows import Rows, Wanted
-from .base import Input, Port
+from .input import Input, Port
 
 
 class Sound(Input):

@@ -13,9 +13,10 @@ from ..examples.examples import Examples, Streamed
 from ..examples.timeline import Timeline
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows
-from .base import Columns, Port, spread
+from .input import Port
 from .number import Number
 from .numbers import Numbers
+from .output import Columns, spread
 
 
 @dataclasses.dataclass

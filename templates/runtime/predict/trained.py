@@ -12,8 +12,8 @@ import numpy as np
 from ..backends.interface import Backend
 from ..errors import ScriptError, one_line
 from ..examples.examples import Examples
-from ..fields.base import Picture
 from ..fields.collection import Fields, unpacked
+from ..fields.output import Picture
 from ..flags import InferenceFlags, Params
 from ..io.files import write_json
 from ..io.libraries import library_for

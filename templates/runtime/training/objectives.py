@@ -11,8 +11,8 @@ from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..fields.base import Output
 from ..fields.collection import Fields, packed, unpacked
+from ..fields.output import Output
 from ..keras_fixes.private import added_losses
 from ..keras_fixes.tensors import Tensor
 from ..loading.recipe import Batch

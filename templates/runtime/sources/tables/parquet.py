@@ -154,11 +154,12 @@ def counting_columns(schema: pa.Schema) -> dict[str, pa.ChunkedArray]:
 
 def parquet_folder(path: str) -> pyarrow.dataset.Dataset:
     """Folders such as "year=2024" give a column of text, so that "007" keeps its zeros."""
-    system, root = file_system(path), path.rpartition("://")[2]
+    system, root = file_system(path), path.rpartition("://")[2].rstrip("/")
     found = pyarrow.dataset.dataset(root, filesystem=system, partitioning="hive")
     if not found.files:
         raise ScriptError(f"{path} is a folder, and holds no Parquet files.")
-    keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", found.files[0].partition(root)[2])
+    inner = found.files[0].removeprefix(system.info(root)["name"].rstrip("/"))
+    keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", inner)
     parts = pa.schema([(key, pa.string()) for key in keys])
     hive = pyarrow.dataset.partitioning(parts, flavor="hive")
     return pyarrow.dataset.dataset(root, filesystem=system, partitioning=hive)

@@ -1,0 +1,166 @@
+"""What every input does. By itself it is an array of numbers."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from ..examples.array_checks import checked_batch
+from ..examples.data_profile import DataProfile, check_new_input, profile_of
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..io.process_group import PROCESSES
+from ..keras_fixes.tensors import Tensor, divided
+from ..sources.rows import Rows, Wanted
+from .base import Field, Learned
+
+
+def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
+    """For each feature or channel, a chunk at a time so that memory stays bounded."""
+
+    def moments(starts: Sequence[int]) -> Iterator[tuple[int, Any, Any]]:
+        for start in starts:
+            chunk = np.asarray(examples.x[start : start + 64], float)
+            chunk = chunk.reshape(-1, features)
+            if fill is not None:
+                chunk = np.where(np.isnan(chunk), fill, chunk)
+            yield len(chunk), chunk.mean(0), chunk.var(0)
+
+    starts = range(0, len(examples), 64)
+    is_streamed = not isinstance(examples.x, np.ndarray)
+    chunks = PROCESSES.divide(moments, starts) if is_streamed else moments(starts)
+    count, mean, squares = 0, np.zeros(features), np.zeros(features)
+    for size, chunk_mean, variance in chunks:
+        shift, share = chunk_mean - mean, size / (count + size)
+        squares += variance * size + shift**2 * count * share
+        mean, count = mean + shift * share, count + size
+    deviation = np.sqrt(squares / count)
+    varies = deviation > 1e-6 * np.abs(mean)
+    for at in np.flatnonzero(~varies & (deviation > 1e-12 * np.abs(mean))):
+        problem = f"feature {at} of {examples.source} is {mean[at]:.6g} give or take {deviation[at]:.2g}"
+        print(f"Warning: {problem}, which float32 blurs: subtract that offset first.")
+    # Differences that may be mere rounding are never enlarged.
+    deviation = np.where(varies, deviation, np.maximum(deviation, 1))
+    return {"mean": mean.tolist(), "deviation": deviation.tolist()}
+
+
+class Port(NamedTuple):
+    """A column as an export takes it."""
+
+    column: str
+    sample: Any
+    about: str
+    ids: dict[str, int] | None = None  # for text, by each of its spellings
+
+
+@dataclasses.dataclass(eq=False)
+class Input(Field):
+    """An array of numbers."""
+
+    shape: tuple[int, ...]
+    rescale: float | None = None
+    # Dividing rounds once, where a reciprocal rounds twice.
+    divisor: float | None = None
+    standardize: bool = False
+    missing: str | float | None = None  # "mean", "median" or a number fills the gaps
+    limit: Limit | None = None  # on what `prepare` gives
+    dtype: str = "float32"  # as the model takes it
+    column: str = ""
+    is_drawn = False  # whether each training batch gets new normal draws for it
+    unscaled = 0  # how many last columns standardizing leaves alone
+    takes_arrays = False  # whether a cell of its column is one
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted(large=[self.column])
+
+    def read(self, rows: Rows) -> Any:
+        """One array in memory, which keeps its type."""
+        batch = rows.cells(self.column)
+        return checked_batch(batch, self.shape, "float32", rows, self.column)
+
+    def lessons(self) -> list[str]:
+        fills = ["fill"] if isinstance(self.missing, str) else []
+        return [*fills, "mean", "deviation"] if self.standardize else fills
+
+    def learn(self, training: Examples) -> None:
+        if isinstance(self.missing, str) and "fill" not in self.learned:
+            average = getattr(np, self.missing)
+            known = [column[~np.isnan(column)] for column in training.x.T]
+            fills = [float(average(cells)) if len(cells) else 0.0 for cells in known]
+            self.learned["fill"] = fills
+        if self.standardize and not {"mean", "deviation"} <= self.learned.keys():
+            features = self.features(training)
+            self.learned.update(mean_and_deviation(training, features, self.fill))
+            for at in range(features - self.unscaled, features):
+                self.learned["mean"][at], self.learned["deviation"][at] = 0.0, 1.0
+            if self.remembered.get("mean") == self.learned["mean"]:
+                # Stored weights keep a feature unscaled that they were trained on so.
+                was_left = np.equal(self.remembered["deviation"], 1)
+                kept = np.where(was_left, 1, self.learned["deviation"])
+                self.learned["deviation"] = kept.tolist()
+
+    @property
+    def is_picture(self) -> bool:
+        return False
+
+    def expected(self) -> DataProfile:
+        """What the spec alone says of the data, for weights that hold no profile."""
+        return {}
+
+    def check(self, examples: Examples) -> None:
+        if self.limit:
+            self.limit.check(examples, self.as_array(examples.x), self.prepare)
+
+    def profile(self, training: Examples) -> DataProfile:
+        return profile_of(training)
+
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
+        """Stop at or warn of input that is unlike the training data."""
+        if profile := profile or self.expected():
+            is_picture = self.is_picture or profile.get("is_picture", False)
+            check_new_input(examples, profile, is_picture)
+
+    def order(self, examples: Examples) -> dict[str, list[str]]:
+        """Lists of its profile that stored weights need in the same order."""
+        return {}
+
+    def find_columns(self, rows: Rows, taken: Sequence[str]) -> None:
+        """Once `rows` is open. `taken` are the columns that the spec names."""
+
+    def columns_in_order(self, rows: Rows) -> list[str]:
+        """As an array that names no columns has them."""
+        return self.wanted(rows).names
+
+    def mask(self, values: Tensor) -> Tensor | None:
+        """Which positions of a batch are real, where the rest is padding."""
+        return None
+
+    def ports(self, training: Examples) -> list[Port]:
+        """Of a named input."""
+        raise NotImplementedError
+
+    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+        """From the ports of an export to what `prepare` takes."""
+        return ports[0]
+
+    def features(self, training: Examples) -> int:
+        """How many means to standardize by."""
+        return self.shape[-1]
+
+    @property
+    def fill(self) -> Any:
+        return self.learned["fill"] if isinstance(self.missing, str) else self.missing
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """From a raw batch to what the model takes."""
+        x = ops.cast(x, self.dtype)
+        if self.missing is not None:
+            x = ops.where(ops.isnan(x), np.array(self.fill, "float32"), x)
+        if self.standardize:
+            mean = np.array(self.learned["mean"], "float32")
+            return (x - mean) / np.array(self.learned["deviation"], "float32")
+        if self.divisor is not None:
+            return divided(x, self.divisor)
+        return x if self.rescale is None else x * self.rescale

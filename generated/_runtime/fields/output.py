@@ -1,0 +1,171 @@
+"""What every output does."""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from keras import ops
+
+from ..errors import ScriptError
+from ..examples.examples import Examples
+from ..examples.limits import Limit
+from ..keras_fixes.tensors import Tensor
+from ..names import MISSING_LABELS, counted, fold, shortened
+from .base import Field
+
+Columns: TypeAlias = dict[str, Any]  # a prediction file's, by heading
+
+
+@dataclasses.dataclass
+class Picture:
+    """A predicted image, which a prediction file holds as a PNG file's path."""
+
+    draw: Callable[[], Any]  # gives its pixels, which may be many
+
+
+class Output(Field, abc.ABC):
+    """What the model should give."""
+
+    has_labels = True  # if not, the target is the input
+    limit: Limit | None = None  # on the targets
+    positions: tuple[int, ...] = ()  # where it has a class for each of many places
+    along: str | None = None  # the text input whose tokens those are
+    skips = False  # whether a row may lack its target
+    gap: float = -1  # stands for such a target
+    gives_probabilities = False  # whether that is what `prediction` gives
+    centre: Any = 0.0  # near the targets' mean, so that sums of squares stay exact
+
+    @abc.abstractmethod
+    def encode(self, examples: Examples) -> Any:
+        """Check the labels as they were stored, and give them as an array."""
+
+    def lacking(self, y: Any) -> Any:
+        """Which of the stored labels are missing."""
+        return missing_labels(y, self.classes())
+
+    def encode_with_gaps(self, examples: Examples) -> Any:
+        if not self.skips:
+            return self.encode(examples)
+        is_known = ~self.lacking(examples.y)
+        if not is_known.any():
+            raise ScriptError(
+                f"{examples.source} has no target at all for {self.name!r}."
+            )
+        if count := np.sum(~is_known):
+            print(
+                f"{examples.source}: {self.name!r} does not count in {counted(count, 'row')}."
+            )
+        known = self.encode(examples.take(is_known))
+        y = np.full((len(examples), *known.shape[1:]), self.gap, known.dtype)
+        y[is_known] = known
+        return y
+
+    def check(self, examples: Examples) -> None:
+        if self.limit:
+            self.limit.check(examples, examples.y)
+
+    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Targets with no gaps, and where there may be any, 1s for the real ones."""
+        if not self.skips:
+            return targets, None
+        is_known, axes = targets >= 0, 1 + len(self.positions)  # NaN is not
+        if np.isnan(self.gap):
+            is_known = ops.logical_not(ops.isnan(targets))
+        filled = ops.where(is_known, targets, ops.zeros_like(targets))
+        known = ops.cast(is_known, "float32")
+        return filled, known[..., 0] if len(known.shape) > axes else known
+
+    def in_units(self, values: Tensor) -> Tensor:
+        """From targets or outputs to what metrics compare."""
+        return values
+
+    def classes(self) -> list[str]:
+        """In the order of the model's outputs, if it has classes."""
+        return []
+
+    def targets(self, y: Tensor) -> Tensor:
+        """From a batch of that array to what the loss takes."""
+        return y
+
+    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+        """Zeros of the targets' shape and type, for a batch of outputs."""
+        return np.zeros(output_shape, "float32")
+
+    def activate(self, outputs: Tensor) -> Tensor:
+        """From the model's outputs to what an export gives."""
+        return outputs
+
+    def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """From the model's outputs to what `columns` takes."""
+        return self.activate(outputs)
+
+    def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """What is averaged over views and runs."""
+        return self.prediction(inputs, outputs)
+
+    def from_share(self, mean: Any) -> Any:
+        """From that mean to a prediction."""
+        return mean
+
+    def outputs_for(self, mean: Tensor) -> Tensor:
+        """What the model would give for that mean, so that a loss can score it."""
+        raise NotImplementedError
+
+    def top_classes(self, predictions: Any) -> Any:
+        return predictions.argmax(-1)
+
+    def finished(self, predictions: Any, examples: Examples) -> Any:
+        """From all of the predictions to what `columns` takes."""
+        return predictions
+
+    def laid_out(self, columns: Columns, examples: Examples) -> Columns | None:
+        """Where a prediction file has something else than a row for each example."""
+        return None
+
+    def about(self) -> dict[str, Any]:
+        """What an export's description says of its predictions."""
+        return {"classes": self.classes()}
+
+    @abc.abstractmethod
+    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+        """The column or columns that a word of `infer.columns` stands for."""
+
+    @abc.abstractmethod
+    def titles(self, targets: Any) -> Sequence[object]:
+        """A caption for each example of a batch."""
+
+
+def missing_labels(y: Any, classes: Sequence[str]) -> Any:
+    if y.dtype.kind in "biuf":
+        return np.isnan(y.reshape(len(y), -1)).all(1)
+    words = set(MISSING_LABELS) - set(map(fold, classes))
+    gaps = {text for text in set(y) if fold(text) in words}
+    if not gaps:
+        return np.zeros(len(y), bool)
+    return np.fromiter(map(gaps.__contains__, y), bool)
+
+
+def log_of(probabilities: Tensor) -> Tensor:
+    return ops.log(ops.maximum(probabilities, 1e-30))
+
+
+def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
+    label = np.asarray(examples.y[index]).tolist()
+    where = f"{examples.source}, {examples.place(index)}"
+    raise ScriptError(f"{where}: the label {shortened(label)} {problem}.")
+
+
+def spread(heading: str, values: Any, names: Sequence[object]) -> Columns:
+    """A column for each name, or only one where there is only one."""
+    if values.shape[-1] == 1:
+        return {heading: values[..., 0]}
+    prefix = f"{heading}_" if heading[-1:].isalnum() else heading
+    return dict(
+        zip(
+            (f"{prefix}{name}" for name in names),
+            np.moveaxis(values, -1, 0),
+            strict=False,
+        )
+    )
