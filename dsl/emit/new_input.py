@@ -8,6 +8,7 @@ from ..kinds import KINDS
 from ..kinds.unnamed import short_columns
 from ..plan.plan import Plan
 from ..plan.settings import Source
+from ..sources import SOURCES
 from ..sources.base import format_code, given_code
 from ..sources.image_csv import listing_code
 from ..sources.paired import paired_code
@@ -49,8 +50,10 @@ def _table_cases(script: Script, table: Source | None, key: ast.expr | None) -> 
 
 def _named_cases(script: Script, sources: dict[str, Source]) -> list[_Case]:
     plan, table, records = script.plan, sources.get("table") or sources.get("series"), sources.get("tfrecord")
-    with_ids = table or records
+    with_ids, source = table or records, plan.dataset.source
     in_memory, in_file = _table_cases(script, table, given_code(script, with_ids, "id") if with_ids else None)
+    if not with_ids and SOURCES[source.kind].columns(source) is None:  # where a column "id" names the rows
+        in_file = _table_cases(script, None, literal("id"))[1]
     cases = [in_memory, _Case(_IS_NUMPY, expression("array_file_rows(given, fields)"))]
     if records:
         cases.append(_Case("holds_records(given)", records_code(script, records, _GIVEN)))

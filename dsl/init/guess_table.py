@@ -143,7 +143,7 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
     if photos and draft.tensor:
         draft.guesses.append(f"{photos.column!r} names {len(table):,} images, which are read at {draft.tensor.shape}.")
     if opaque := [name for name in table.names if name and not table.holds_text(name)]:
-        draft.guesses.append(f"Left out, as they hold bytes or records: {', '.join(map(repr, opaque))}.")
+        draft.guesses.append(f"Left out, as they hold bytes, records or durations: {', '.join(map(repr, opaque))}.")
     if absent := [name for name in lacking if name not in (*targets, key)]:
         draft.guesses.append(f"Left out, as {test_path} lacks them: {', '.join(absent)}.")
     sample = {name: cells for name, cells in sample.items() if name not in absent}

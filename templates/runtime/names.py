@@ -8,6 +8,7 @@ MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 EMPTY_CELLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 # "1,000" and "1.000" are left alone, as either may be a thousand.
 NEEDLESS_DECIMALS = re.compile(r"(?!-?[1-9]\d{0,2}[.,]000$)(-?\d+)[.,]0+")
+MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d:\d\d)(?:\.0+)?")
 
 
 def fold(text: object) -> str:
@@ -27,9 +28,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def category_key(text: str) -> str:
-    """As `fold`, and "2,5" is "2.5"."""
-    return (
-        re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", name)
-        if "," in (name := fold(text))
-        else name
-    )
+    """As `fold`, but "2,5" is "2.5", and a moment is the same however a library prints it."""
+    name = fold(text)
+    if moment := MOMENT.fullmatch(name):
+        return f"{moment[1]} {moment[2]}".removesuffix(" 00:00:00")
+    return re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", name) if "," in name else name

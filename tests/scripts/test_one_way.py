@@ -199,3 +199,25 @@ def test_the_short_form_predicts_encoded_images_and_numbers_their_rows(project):
         model = project(spec(dataset=dataset)).train("--fresh").infer_script.load()
         found = model.predict([{"file": encoded(image)} for image in x[:3]])
         pd.testing.assert_frame_equal(found, model.predict(x[:3]))
+
+
+def test_a_date_is_one_category_as_text_in_parquet_and_in_a_dataframe(tmp_path):
+    days = ["2020-01-01", "2020-02-01 10:30:00"]
+    (frame := pd.DataFrame({"day": pd.to_datetime(days, format="ISO8601")})).to_parquet(path := tmp_path / "t.parquet")
+    for rows in (TableRows(str(path)), python_rows("frame", frame)):
+        assert read_fields(rows, Fields(input=TableRow([], {"day": days}))).x.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_duration_is_not_taken_for_a_count_of_its_unit(tmp_path):
+    (frame := pd.DataFrame({"wait": pd.to_timedelta([1, 2], "s")})).to_parquet(path := tmp_path / "t.parquet")
+    for rows in (TableRows(str(path)), python_rows("frame", frame)):
+        with pytest.raises(ValueError, match="duration"):
+            read_fields(rows, Fields(wait=Numbers(["wait"])))
+
+
+def test_a_table_to_predict_on_keeps_its_ids_as_the_training_arrays_do(project):
+    np.savez("data.npz", size=np.arange(8.0), kind=np.arange(8) % 2)
+    fields = 'input size = numbers(["size"]); output kind = label("kind", classes=2)'
+    job = project(spec(fields, dataset='source = npz("data.npz"); batch = 4', model="Dense(2)")).train()
+    pd.DataFrame({"id": [101, 107], "size": [1, 2]}).to_csv("new.csv", index=False)
+    assert [row["id"] for row in read_rows(job.infer("--input", "new.csv").run / "predictions.csv")] == ["101", "107"]

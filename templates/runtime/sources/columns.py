@@ -31,6 +31,8 @@ class ColumnRows(ArrayRows):
         for name in names:
             cells, written[name] = self.held[name], self.texts(name)
             is_number = np.array([isinstance(cell, Real | Decimal) for cell in cells])
+            is_duration = [isinstance(cell, np.timedelta64) for cell in cells]
+            self.refuse(name, is_duration, "is a duration; give it as a number")
             stored[name] = is_number, cells[is_number].astype(float)
             written[name][is_number] = "0"
         if not names:

@@ -26,7 +26,12 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """As a CSV file would have it. None for bytes, records and lists of lists."""
+    """As a CSV file would have it. None for bytes, records and lists of lists.
+
+    Likewise for durations, whose numbers depend on the unit that they were stored in.
+    """
+    if pa.types.is_duration(column.type):
+        return None
     try:
         if pa.types.is_nested(column.type):
             column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
@@ -93,7 +98,8 @@ class ParquetTable(Table):
 
     def holds_text(self, column: str) -> bool:
         kind = self.types[at := self.position(column)]
-        return pa.types.is_primitive(kind) or self.text_or_none(at) is not None
+        is_plain = pa.types.is_primitive(kind) and not pa.types.is_duration(kind)
+        return is_plain or self.text_or_none(at) is not None
 
     def stored_numbers(self, column: str) -> np.ndarray | None:
         """A 32-bit float is the decimal that it prints as, so it goes by its text."""
