@@ -1,7 +1,7 @@
 """Compiles a script's training step for a TPU that isn't there.
 
 The calls are private to JAX and TensorFlow and can crash, so `verify` runs this as a
-process of its own: `python -m tpugen.probes.tpu_compiler JOB.json`. Each line of standard
+process of its own: `python -m tpugen.verify.tpu_compiler JOB.json`. Each line of standard
 input is a batch size for one chip, and is answered by a line of JSON.
 """
 
