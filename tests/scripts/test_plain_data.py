@@ -88,9 +88,8 @@ def test_the_reported_loss_does_not_clip_a_sure_mistake(plain, source):
     given = 'npz("data.npz")' if source == "npz" else 'image_folder("photos")'
     model = 'Flatten(); Rescaling(300.0); Dense(classes, activation="softmax")'
     dataset = f"source = {given}; validation = split(0.5); {PIXELS}"
-    job = (
-        plain(dataset, model=model, train="length = 1 epoch; optimizer = SGD(1e-30)").train().infer("--output", "p.csv")
-    )
+    job = plain(dataset, model=model, train="length = 1 epoch; optimizer = SGD(1e-30)")
+    job.train("--replicas", 1).infer("--output", "p.csv")
     rows = [int(Path(row["id"]).stem) for row in read_rows("p.csv")]
     kernel, bias = job.weights()
     logits = x[rows].reshape(len(rows), -1) / 255 * 300 @ kernel + bias
