@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_records
 from tests.scripts.plain import each_loop, fitted_batches
-from tests.scripts.project import ARRAYS, BACKEND, read_rows, save_arrays, tf
+from tests.scripts.project import ARRAYS, read_rows, save_arrays, tf
 from tests.specs import spec
 
 PIXELS = "shape = (8, 8, 3); classes = 2; rescale = 1 / 255; batch = 10"
@@ -80,16 +80,16 @@ def test_every_held_out_example_is_scored_once_and_in_order(plain, loop, replica
     assert [float(row["probability"]) for row in read_rows("held.csv")] == pytest.approx(chances.max(1), abs=1e-5)
 
 
-@pytest.mark.both_backends
-@pytest.mark.parametrize("source", ["npz", "image_folder"][: 1 + (BACKEND == "tensorflow")])
+@pytest.mark.parametrize("source", ["npz", "image_folder"])
 def test_the_reported_loss_does_not_clip_a_sure_mistake(plain, source):
+    """On JAX, Keras clips a softmax's loss in training too."""
     x, y, _ = photo_folder()
     np.savez("data.npz", x_train=x, y_train=y)
     given = 'npz("data.npz")' if source == "npz" else 'image_folder("photos")'
     model = 'Flatten(); Rescaling(300.0); Dense(classes, activation="softmax")'
     dataset = f"source = {given}; validation = split(0.5); {PIXELS}"
     job = plain(dataset, model=model, train="length = 1 epoch; optimizer = SGD(1e-30)")
-    job.train("--replicas", 1).infer("--output", "p.csv")
+    job.train().infer("--output", "p.csv")
     rows = [int(Path(row["id"]).stem) for row in read_rows("p.csv")]
     kernel, bias = job.weights()
     logits = x[rows].reshape(len(rows), -1) / 255 * 300 @ kernel + bias
