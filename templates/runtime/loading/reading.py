@@ -58,9 +58,9 @@ def read_fields(
     a field's name, what this source calls its column.
     """
 
-    def readers(group: Mapping[str, Field]) -> dict[str, Any]:
-        renamed = {name: own for name, own in (columns or {}).items() if name in group}
-        return {**group, **{n: group[n].reading(own) for n, own in renamed.items()}}
+    def readers(side: Mapping[str, Field]) -> dict[str, Any]:
+        renamed = {name: own for name, own in (columns or {}).items() if name in side}
+        return {**side, **{n: side[n].reading(own) for n, own in renamed.items()}}
 
     sources, outputs = readers(fields.inputs), readers(fields.outputs)
     inputs = sources.values()
