@@ -7,6 +7,7 @@ import click
 
 from .. import api
 from ..plan.plan import RUNTIME_FORMS
+from ..replacing import replace_files
 from .check import report
 from .drift import (
     RUNTIME,
@@ -19,7 +20,7 @@ from .drift import (
     shared_runtime_is_used,
 )
 from .messages import print_diagnostics
-from .project import find_specs, load_config, origin_of, replace_files
+from .project import find_specs, load_config, origin_of
 
 
 def _show(drifts: Sequence[Drift], *, to_stderr: bool = False) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from .. import api
+from ..replacing import replace_files
 from .messages import Unusable, print_diagnostics
-from .project import find_specs, replace_files
+from .project import find_specs
 
 
 def _format_one(path: str, check: bool, diff: bool) -> bool:

@@ -9,17 +9,11 @@ from typing import Any
 from .. import api
 from ..analysis.training.sweep import as_written
 from ..plan.plan import Plan
+from ..replacing import replace_files
 from .runs import SWEEP_FILE, NoRun, read_json
 from .study import Summary, WrongStudy
 
 _ELSEWHERE = "move it, or choose another --out"
-
-
-def _replace(path: Path, text: str) -> None:
-    """Whole or not at all."""
-    path.parent.mkdir(exist_ok=True)
-    (scratch := path.with_name(f".{path.name}.{os.getpid()}")).write_text(text, encoding="utf-8")
-    scratch.replace(path)
 
 
 def _gist(text: str) -> str:
@@ -53,7 +47,7 @@ class SweepFiles:
         text = api.format_spec(self._text(path, f"Trial {number} of a sweep.", values))
         if path.exists() and _gist(path.read_text("utf-8", "replace")) != _gist(text):
             raise WrongStudy(f"{path} is not as this sweep wrote it: {_ELSEWHERE}")
-        _replace(path, text)
+        replace_files({path: text})
         return path
 
     def require_own(self, summary: Summary) -> None:
@@ -82,6 +76,6 @@ class SweepFiles:
 
     def publish(self, summary: Summary) -> None:
         self.require_own(summary)
-        _replace(self._folder / SWEEP_FILE, json.dumps(summary, indent=2) + "\n")
+        replace_files({self._folder / SWEEP_FILE: json.dumps(summary, indent=2) + "\n"})
         if summary["best"] is not None:
-            _replace(self._best, self._as_best(summary, summary["trials"][summary["best"]]))
+            replace_files({self._best: self._as_best(summary, summary["trials"][summary["best"]])})

@@ -110,3 +110,16 @@ def test_ids_come_back_as_they_were_and_only_formulas_are_guarded(cli, capsys):
     write("out.jsonl", columns)
     lines = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
     assert lines == [{"id": id, "big": 2**60 + at, "p": 0.1} for at, id in enumerate(harmless + formulas)]
+
+
+def test_a_finished_run_sees_that_its_export_is_not_whole(project):
+    import tensorflow as tf
+
+    job = project(spec(train="length = 1 step", save='export = ["saved_model"]')).train()
+    [values] = job.run.glob("saved_model/variables/*.data-*")
+    values.write_bytes(values.read_bytes()[:100])
+    with pytest.raises(SystemExit, match=f"{values.name} {KEPT}"):
+        job.train()
+    values.unlink()
+    job.train()
+    assert tf.saved_model.load(job.run / "saved_model").serve(job.data()[0].x[:2]).shape == (2, 10)

@@ -12,6 +12,9 @@ import pytest
 
 from tests.scripts.project import add_callback, assert_weights, jax_only, read_rows
 from tests.specs import DIGITS, spec
+from tpugen.templates.runtime.examples.examples import pairs
+from tpugen.templates.runtime.predict.chosen_runs import are_equally_long
+from tpugen.templates.runtime.training.starting_weights import sample_of_rows, was_trained_on
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 WITH_RATE = spec("param rate = 0.01", train="length = 2 epochs; optimizer = SGD(rate)", save=SAVING)
@@ -114,19 +117,45 @@ def test_a_checkpoint_gives_each_branch_its_own_weights(project):
     assert json.loads(Path("runs/job/report.json").read_text()) == pytest.approx(wanted)
 
 
-def test_weights_that_may_have_seen_the_held_out_rows_are_named(project, capsys):
-    def job_on(count, validation):
-        np.savez("data.npz", x=np.arange(count)[::-1, None] / 40, y=np.arange(count) % 2)
+def test_weights_that_saw_the_held_out_rows_are_refused(project, capsys):
+    def job_on(x, validation="split(0.25)"):
+        np.savez("data.npz", x=x[:, None], y=(x * 40).astype(int) % 2)
         dataset = (
             f'source = npz("data.npz", x="x", y="y"); validation = {validation}; shape = (1,); classes = 2; batch = 8'
         )
         return project(spec(dataset=dataset, model="Dense(classes)", train="length = 1 step"))
 
-    start = ("--init-from", "runs/job/model.keras")
-    job_on(40, "split(0.25)").train().train("--out", "same", *start).infer("--run", "same")
+    def start(run):
+        return "--init-from", f"{run}/model.keras"
+
+    first, unseen = np.arange(40) / 40, np.arange(100, 140) / 40
+    job_on(first).train("--out", "first").train("--out", "same", *start("first"))
+    job_on(unseen).train("--out", "new", *start("first"))
     assert "may have seen" not in capsys.readouterr().out
-    job_on(41, "split(0.25)").train("--out", "grown", *start).infer("--run", "grown")
-    assert capsys.readouterr().out.count("may have seen its held-out rows") == 2
-    job = job_on(40, "folds(2)").train("--out", "folds", "--fold", 0)
-    with pytest.raises(SystemExit, match="of another fold"):
-        job.train("--out", "folds", "--fold", 1, "--init-from", "folds/fold-0/model.keras")
+    for run in ("first", "new"):  # the second saw them through the first
+        with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
+            job_on(np.r_[-1.0, -2.0, first]).train("--out", "grown", *start(run))
+    job = job_on(first, "folds(2)").train("--out", "folds", "--fold", 0)
+    with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
+        job.train("--out", "folds", "--fold", 1, *start("folds/fold-0"))
+
+
+@pytest.mark.parametrize("kinds", [10, 300, 3_000, 100_000, 10**9])
+def test_rows_that_repeat_by_chance_are_no_leak(kinds):
+    dice = np.random.RandomState(kinds)
+    for _ in range(20):
+        earlier, training, held_out = (pairs("t", dice.randint(kinds, size=(size, 1))) for size in (800, 800, 200))
+        own = sample_of_rows(training)
+        assert not was_trained_on(held_out, [sample_of_rows(earlier)], own)
+        if kinds >= 100_000:
+            assert was_trained_on(earlier.take(slice(100)), [sample_of_rows(earlier)], own)
+
+
+@pytest.mark.parametrize(
+    ("steps", "are_alike"),
+    [((30, 33), True), ((50, 50), True), ((80, 83), True), ((30, 44), False), ((60, 50), False)],
+    ids=["epochs", "steps", "a phase of each", "more epochs", "fewer steps"],
+)
+def test_folds_of_other_sizes_may_be_equally_long(steps, are_alike):
+    settings = [{"steps_per_epoch": size, "steps": own} for size, own in zip((10, 11), steps, strict=True)]
+    assert are_equally_long(settings) == are_equally_long(settings[::-1]) == are_alike

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..io.files import path_exists
-from ..io.ledger import write_folder, writing
+from ..io.ledger import ledger_of, write_folder, writing
 from ..io.process_group import PROCESSES
 from ..keras_fixes.layers import without_cudnn
 from ..keras_fixes.private import uncompile
@@ -49,8 +49,12 @@ class Exports(Listener):
         self.export(run, self.formats)
 
     def catch_up(self, run: RunState) -> None:
-        name = run.record["weights"]
-        needed = [kind for kind in self.formats if run.lacks(EXPORT_FILES[kind], name)]
+        name, ledger = run.record["weights"], ledger_of(run.folder)
+        needed = [
+            kind
+            for kind, file in zip(self.formats, self.files, strict=True)
+            if run.lacks(file, name) or not ledger.is_intact(file.partition("/")[0])
+        ]
         if not needed:
             return
         uncompile(run.model)

@@ -100,19 +100,18 @@ class Averaged(Predictor):
             folds[part.rows] = part.fold or 0
         return {} if self.parts[0].fold is None else {"fold": folds}
 
-    def evaluate(self, loss: Any, metrics: Metrics, loss_weights: Any = None) -> Scores:
-        """Each fold's figure is printed beside that of them all."""
-        if self.parts[0].fold is None:
-            return super().evaluate(loss, metrics, loss_weights)
-        with self.backend.naming_failures():
-            scores = self.scores(loss, metrics, loss_weights)
-        for name in (name for name in scores if name != "folds"):
-            each = (
+    def shown(self, scores: Scores) -> dict[str, str]:
+        """Each fold's figure stands beside that of them all."""
+        shown = super().shown(
+            {name: scores[name] for name in scores if name != "folds"}
+        )
+        for name in shown if "folds" in scores else ():
+            by_fold = (
                 f"{fold[name]:.4f}" if name in fold else "undefined"
                 for fold in scores["folds"]
             )
-            print(f"{name}: {scores[name]:.4f} (by fold: {', '.join(each)})")
-        return scores
+            shown[name] += f" (by fold: {', '.join(by_fold)})"
+        return shown
 
     def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> Scores:
         """Of all examples together, and under "folds" of each fold."""

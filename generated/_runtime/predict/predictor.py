@@ -53,11 +53,14 @@ class Predictor:
         """Print and give each metric. They must be made in the backend's scope."""
         with self.backend.naming_failures():
             scores = self.scores(loss, metrics, loss_weights)
-        for name, score in scores.items():
-            print(f"{name}: {score:.4f}")
+        for name, text in self.shown(scores).items():
+            print(f"{name}: {text}")
         for name in (metric.name for metric in metrics if metric.name not in scores):
             print(f"{name}: undefined on these rows")
         return scores
+
+    def shown(self, scores: dict[str, Any]) -> dict[str, str]:
+        return {name: f"{score:.4f}" for name, score in scores.items()}
 
     def criterion(self, loss: Any, loss_weights: Any) -> Criterion:
         found = loss if isinstance(loss, Criterion) else PlainLoss(loss, loss_weights)

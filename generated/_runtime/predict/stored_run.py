@@ -22,13 +22,7 @@ from ..names import counted
 from ..runs.best_file import BEST_FILE, warn_unless_best
 from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
 from ..runs.identity import require_own
-from ..runs.record import (
-    RECORD_ADVICE,
-    Record,
-    Spec,
-    read_history,
-    read_record,
-)
+from ..runs.record import RECORD_ADVICE, Record, Spec, read_history, read_record
 from ..runs.weights_metadata import read_weights_metadata
 from ..training.resuming import load_weights_or_checkpoint
 

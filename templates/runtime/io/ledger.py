@@ -110,6 +110,14 @@ class Ledger:
         found = {file_checksum(local), f"{os.path.getsize(local)} bytes"}
         return bool(sums) and not found.intersection(sums or ())
 
+    def is_intact(self, name: str) -> bool:
+        """Whether a file, or each that it wrote in a folder, is still as it was written."""
+        return all(
+            set(sums) & set(self.found_at(os.path.join(self.folder, key)) or ())
+            for key, sums in self.entries().items()
+            if key.partition("/")[0] == name
+        )
+
     def not_by_neighbours(self, paths: list[str]) -> list[str]:
         """The runs beside this one, such as what `--fresh` moved, vouch for their outputs."""
         home = os.path.dirname(self.folder.rstrip("/")) or "."

@@ -7,7 +7,18 @@ from collections.abc import Sequence
 
 from ..errors import ScriptError
 from ..flags import InferenceFlags
-from ..runs.record import fold_folder, read_record
+from ..runs.record import Record, fold_folder, read_record
+
+
+def are_equally_long(settings: Sequence[Record]) -> bool:
+    """Phases last steps or epochs. So a larger fold has no fewer steps, and no more epochs."""
+    lengths = [(own["steps_per_epoch"], own["steps"]) for own in settings]
+    return all(
+        steps <= more_steps and steps * larger >= more_steps * smaller
+        for (smaller, steps), (larger, more_steps) in itertools.pairwise(
+            sorted(lengths)
+        )
+    )
 
 
 def require_alike(folds: Sequence[str]) -> None:
@@ -25,11 +36,7 @@ def require_alike(folds: Sequence[str]) -> None:
     for number, fold in enumerate(folds):
         if (found := records[fold].get("fold", number)) != number:
             raise ScriptError(f"{fold} holds fold {found}: put the right one there.")
-    settings = [records[fold]["settings"] for fold in made_with]
-    lengths = [
-        (own["steps"], own["steps"] / own["steps_per_epoch"]) for own in settings
-    ]
-    if lengths and all(len(set(side)) > 1 for side in zip(*lengths, strict=True)):
+    if not are_equally_long([records[fold]["settings"] for fold in made_with]):
         problem = f"The folds of {os.path.dirname(folds[0])} differ in their length"
         raise ScriptError(f"{problem}: train them alike, or name some with --run.")
     for (one, first), (other, second) in itertools.pairwise(made_with.items()):

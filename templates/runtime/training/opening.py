@@ -1,7 +1,6 @@
 """A run's record, and what it does about the run that its folder already holds."""
 
 import math
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +8,12 @@ import numpy as np
 from ..errors import ScriptError
 from ..examples.examples import checksum
 from ..flags import TrainingFlags
-from ..io.files import path_exists, reading
+from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
 from ..io.process_group import PROCESSES
 from ..model.origins import origins_in
 from ..runs.best_file import BEST_FILE
-from ..runs.checkpoints import (
-    Checkpoint,
-    checkpoint_prefix,
-    names_checkpoint,
-    prefix_of,
-)
+from ..runs.checkpoints import Checkpoint, prefix_of
 from ..runs.folder import (
     SPEC_FOLDER,
     earlier_versions,
@@ -33,10 +27,10 @@ from ..runs.folder import (
     stored_weights,
     versions_in_use,
 )
-from ..runs.identity import MAY_LEAK, checksum_of_values, require_own
+from ..runs.identity import require_own
 from ..runs.record import RECORD_FORMAT, Record, read_record, write_record
-from ..runs.weights_metadata import read_weights_metadata
 from .resuming import bring_weights, newest_checkpoint
+from .starting_weights import facts_of_data, record_of_weights, starting_weights
 from .state import Listener, RunState
 
 FINISHED_ADVICE = "Pass --fresh to move it aside and train again."
@@ -68,52 +62,6 @@ def record_before(flags: TrainingFlags) -> Record:
     )
 
 
-def record_of_weights(path: str) -> Record:
-    """Their own, or else that of the run that they lie in."""
-    if not names_checkpoint(path):
-        with reading(path) as local:
-            if local.endswith((".keras", ".h5")) and (
-                own := read_weights_metadata(local)
-            ):
-                return own
-    return read_record(
-        os.path.dirname(checkpoint_prefix(path)).removesuffix("checkpoints")
-    )
-
-
-def starting_weights(run: RunState, examples: int) -> Record | None:
-    if not run.flags.init_from:
-        return None
-    weights = checksum_of_values(run.model.get_weights())
-    record = record_of_weights(run.flags.init_from)
-    origin = record.get("data", {})
-    held_out, sources = held_out_checksums(run), {s.examples.source for s in run.splits}
-    is_split = "validation" in held_out and len(sources) == 1
-    # Another split of this source, or of an earlier state of it, trained on other rows.
-    may_leak = bool(origin) and is_split and origin.get("source", *sources) in sources
-    may_leak = may_leak and origin.get("validation") != held_out["validation"]
-    may_leak = may_leak and origin.get("checksum") != examples
-    if may_leak and "whole" in held_out and origin.get("whole") == held_out["whole"]:
-        problem = f"{run.flags.init_from} is of another fold, and was trained on rows"
-        raise ScriptError(
-            f"{problem} that this one holds out: start from other weights."
-        )
-    if may_leak := may_leak or bool((record.get("init_from") or {}).get("may_leak")):
-        print(MAY_LEAK.format(run.flags.init_from))
-    return {"path": run.flags.init_from, "checksum": weights, "may_leak": may_leak}
-
-
-def held_out_checksums(run: RunState) -> dict[str, int]:
-    """Of the validation examples, and of all that a fold was cut from."""
-    found = {}
-    for split in run.splits:
-        if split is not run.batches:
-            found["validation"] = checksum(split.examples)
-            if split.examples.origin:
-                found["whole"] = checksum(split.examples.origin[0])
-    return found
-
-
 def new_record(run: RunState, steps: int) -> Record:
     """What run.json holds."""
     size, params = run.batches.size, run.flags.params
@@ -125,6 +73,7 @@ def new_record(run: RunState, steps: int) -> Record:
     trainable = sum(math.prod(weight.shape) for weight in run.model.trainable_weights)
     optional = {"params": dict(params), "learned": run.fields.learned}
     optional["pretrained"] = origins_in(run.model)
+    data = facts_of_data(run, examples)
     return {
         "format": RECORD_FORMAT,
         "finished": False,
@@ -143,10 +92,8 @@ def new_record(run: RunState, steps: int) -> Record:
         "replicas": run.backend.replicas,
         "epoch_seconds": [],
         "fingerprint": fingerprint,
-        "init_from": starting_weights(run, examples),
-        "data": run.fields.profile(run.batches.examples)
-        | {"checksum": examples, "source": run.batches.examples.source}
-        | held_out_checksums(run),
+        "init_from": starting_weights(run, data),
+        "data": run.fields.profile(run.batches.examples) | data,
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
     }
