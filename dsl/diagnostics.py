@@ -1,5 +1,6 @@
 """Places in a spec, and what the compiler has to say about them."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,3 +44,8 @@ class Diagnostic:
     related: tuple[Label, ...] = ()
     calls: tuple[Label, ...] = ()  # block calls with their arguments, innermost first
     fix: Fix | None = None
+
+
+def in_quotes(text: str) -> str:
+    """As a spec would have it, cut short."""
+    return json.dumps(text[:60] + "..." * (len(text) > 60), ensure_ascii=False)

@@ -1,8 +1,8 @@
 """What the compiler asks of a source, and what several share."""
 
 import ast
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from ..catalog import expects as k
 from ..catalog.expects import Expects
@@ -28,6 +28,20 @@ TABLE_FORMAT = {
 }
 
 
+class Known(NamedTuple):
+    """What is known of a source before it is read."""
+
+    shape: tuple[int, ...] | None = None  # of the short form's input
+    classes: int | None = None
+    examples: int | None = None
+
+
+class Flaw(NamedTuple):
+    kind: Literal["missing", "conflict", "wrong value"]
+    message: str
+    hint: str = ""
+
+
 class SourceKind:
     """A subclass needs its `word` and `rows`. The defaults suit one for named fields."""
 
@@ -36,6 +50,7 @@ class SourceKind:
     is_for_short_form = False
     counterpart = ""  # the word that does its job in the other form
     shares_arguments = False  # whether a held-out one takes what it leaves out from the training one
+    is_ordered = False  # whether a split must take its tail
 
     def rows(self, source: Source, script: Writer, files: Mapping[str, str]) -> ast.expr:
         """The call that gives its `Rows`. `files` says what each column's files would be."""
@@ -44,6 +59,17 @@ class SourceKind:
     def columns(self, source: Source) -> Sequence[str] | None:
         """All that it has, if that is known before it is read."""
         return stated.value if (stated := source.get("columns")) else None
+
+    def known(self, source: Source) -> Known:
+        return Known()
+
+    def flaws(self, source: Source) -> Iterable[Flaw]:
+        """Of its own arguments."""
+        return ()
+
+    def overlap(self, first: Source, second: Source) -> bool:
+        """Whether two that differ are known to share examples."""
+        return False
 
     def brightest(self, source: Source) -> int | None:
         """The top of its images' range, if that is known."""

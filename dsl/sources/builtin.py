@@ -1,14 +1,14 @@
 """The source `builtin`."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..catalog import expects as k
 from ..catalog.slots import Slot, Word
 from ..code import Writer, call
 from ..plan.settings import Source
-from .base import SourceKind
+from .base import Flaw, Known, SourceKind
 
 
 class Builtin(NamedTuple):
@@ -43,6 +43,14 @@ class BuiltinSource(SourceKind):
 
     def columns(self, source: Source) -> Sequence[str]:
         return "image", "label"
+
+    def known(self, source: Source) -> Known:
+        facts = BUILTINS[source["name"].value]
+        return Known(facts.shape, facts.classes, facts.train if source["split"].value == "train" else facts.test)
+
+    def flaws(self, source: Source) -> Iterator[Flaw]:
+        if self.known(source).examples is None:
+            yield Flaw("conflict", "this dataset has no test split", "use `validation = split(0.2)`")
 
     def brightest(self, source: Source) -> int | None:
         return BUILTINS[source["name"].value].brightest

@@ -2,13 +2,14 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from ..catalog import expects as k
 from ..catalog.expects import Expects
 from ..catalog.slots import Slot, Word
 from ..code import Writer, call, unless
 from ..plan.settings import Source
-from .base import NAME_OR_NONE, PATH, TABLE_FORMAT, given_code
+from .base import NAME_OR_NONE, PATH, TABLE_FORMAT, Flaw, given_code
 from .table import Table
 
 
@@ -27,6 +28,16 @@ _STEP = Expects(
     lambda text: isinstance(text, str) and bool(re.fullmatch(r"\d*\.?\d* ?[A-Za-z][\w -]*", text)),
 )
 _TIME = Slot(Expects('a time such as "2024-03-01 12:00"', _is_time) | k.NUMBER | k.NONE, None, True)
+
+
+def _is_before(earlier: Source, later: Source) -> bool:
+    from datetime import datetime
+
+    ends = earlier["end"].value, later["start"].value
+    if None in ends or isinstance(ends[0], str) != isinstance(ends[1], str):
+        return False
+    end, start = (datetime.fromisoformat(time) if isinstance(time, str) else time for time in ends)
+    return bool(end <= start)
 
 
 def series_code(script: Writer, source: Source) -> ast.expr:
@@ -54,4 +65,12 @@ class Series(Table):
             "step": Slot(_STEP | k.POSITIVE | k.NONE, None),
         },
     )
-    counterpart = ""
+    counterpart, is_ordered = "", True
+
+    def flaws(self, source: Source) -> Iterator[Flaw]:
+        if source["time"].value is None:
+            yield Flaw("missing", "a series needs `time`", 'name its column, as in time="date"')
+
+    def overlap(self, first: Source, second: Source) -> bool:
+        is_one_file = first["path"].value == second["path"].value
+        return is_one_file and not (_is_before(first, second) or _is_before(second, first))

@@ -11,6 +11,7 @@ from .base import PATH, SourceKind
 
 class TextFile(SourceKind):
     word = Word("source", "One text, in consecutive pieces", {"path": PATH})
+    is_ordered = True
 
     def rows(self, source: Source, script: Writer, files: Mapping[str, str]) -> ast.expr:
         return call("TextFileRows", script.value(source["path"]))

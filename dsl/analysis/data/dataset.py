@@ -1,180 +1,39 @@
-"""The `dataset` section."""
+"""What the `dataset` section has in both forms: sources, splits and batches."""
 
-from dataclasses import replace
-from typing import Any
-
-from ...catalog.records import UNKNOWN, Quantity
-from ...language.words import WORDS
-from ...plan import expressions as e
-from ...plan.settings import Batch, Dataset, Source, Split, Task
+from ...catalog.records import Quantity
+from ...plan.settings import Batch, Source, Split
 from ...sources import SOURCES
-from ...sources.base import TABLE_FORMAT
-from ...sources.builtin import BUILTINS, Builtin
+from ...sources.base import Known
 from ..values import codes
 from ..values.calls import word_argument
 from ..values.report import Report
 from ..values.settings import Settings
-from ..values.values import Val, blame, constant, show
+from ..values.values import Val, blame, constant
 
-_LABEL_ARGUMENTS = ("y", "label", "target")
-_CLASSIFIES = ("classification", "binary", "multilabel")
-
-
-def _source(val: Val, task: Task, like: Val | None = None) -> Source:
-    """A second table takes what it leaves out from `like`, the training table."""
-    kind = val.value.path
-    if kind not in WORDS:
-        return Source("python", (("call", val.setting()),), task != "autoencoder")
-    if like and kind == "csv" == like.value.path:
-        val = replace(val, arguments={**like.arguments, **val.arguments})
-    found = {name: word_argument(val, name).setting() for name in WORDS[kind].slots}
-    # Left out unless stated, so that a spec without them is stored and shown as it always was.
-    found = {name: value for name, value in found.items() if name not in TABLE_FORMAT or value.value is not None}
-    if task == "autoencoder":
-        found |= {name: e.Value(None, e.Literal(None)) for name in _LABEL_ARGUMENTS if name in found}
-    labelled = all(found[name].value is not None for name in _LABEL_ARGUMENTS if name in found)
-    return Source(kind, tuple(found.items()), labelled and task != "autoencoder")
+_CODES = {"missing": codes.MISSING, "conflict": codes.CONFLICT, "wrong value": codes.WRONG_VALUE}
 
 
-def _builtin(source: Source) -> Builtin | None:
-    return BUILTINS[source["name"].value] if source.kind == "builtin" else None
+def known_of(source: Source) -> Known:
+    return SOURCES[source.kind].known(source)
 
 
-def _own_shape(source: Source) -> tuple[int, ...] | None:
-    if source.kind == "csv":
-        return (len(source["numbers"].value) + sum(len(values) for _, values in source["categories"].value),)
-    known = _builtin(source)
-    return known.shape if known else None
+def report_flaws(settings: Settings, name: str, source: Source) -> None:
+    for kind, message, hint in SOURCES[source.kind].flaws(source):
+        settings.complain(_CODES[kind], name, message, hint)
 
 
-def _gives(source: Source, shape: tuple[int, ...]) -> bool:
-    """A built-in's grey images may be given a channel axis."""
-    own = _own_shape(source)
-    return own is None or own == shape or (source.kind == "builtin" and len(own) == 2 and (*own, 1) == shape)
+def warn_of_overlap(settings: Settings, name: str, held_out: Source, training: Source) -> None:
+    if held_out == training:
+        hint = "name another split or file, or use `split(0.2)`"
+        settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)
+    elif held_out.kind == training.kind and SOURCES[training.kind].overlap(training, held_out):
+        hint = "give `source` an `end`, and this a `start` at or after it"
+        settings.complain(codes.DOUBTFUL, name, f"some of the targets of `{name}` are training targets too", hint)
 
 
-def _classes(settings: Settings, task: Task, source: Source | None) -> tuple[Any, tuple[str, ...] | None]:
-    stated, known = settings.value("classes"), source and _builtin(source)
-    if task not in _CLASSIFIES:
-        settings.no_effect("classes", f'the task is "{task}"')
-        return None, None
-    if settings.in_doubt("classes"):
-        return UNKNOWN, None
-    names = tuple(map(str, stated)) if isinstance(stated, tuple) else None
-    count = stated if names is None else len(names)
-    wanted = 2 if task == "binary" else known.classes if known else None
-    if names is not None and (len(names) < 2 or len({each.strip() for each in names}) < len(names)):
-        settings.complain(codes.WRONG_VALUE, "classes", "`classes` needs two or more different names")
-    elif count is not None and wanted not in (None, count):
-        whose = "a binary task" if task == "binary" else "this source"
-        settings.complain(codes.CONFLICT, "classes", f"{whose} has {wanted} classes, not {count}")
-    elif count or wanted:
-        return count or wanted, names
-    elif source:
-        settings.missing("classes", 'give a count, or names such as ["cat", "dog"]')
-    return UNKNOWN, None
-
-
-def _shape(settings: Settings, source: Source) -> tuple[int, ...] | None:
-    stated, own = settings.value("shape"), _own_shape(source)
-    if settings.in_doubt("shape") or own == (0,):
-        return None
-    if stated is None:
-        if own is None:
-            settings.missing("shape", "give one example's shape, such as (224, 224, 3)")
-        return own
-    if not _gives(source, tuple(stated)):
-        hint = "remove `shape`; to change it, start the model with `Reshape` or `Resizing`"
-        settings.complain(codes.CONFLICT, "shape", f"this source gives {own}, not {tuple(stated)}", hint)
-    elif not stated or (source.is_streamed and not (len(stated) == 2 or tuple(stated[2:]) in ((1,), (3,), (4,)))):
-        settings.complain(
-            codes.WRONG_VALUE, "shape", "an image's shape is (height, width), or that with 1, 3 or 4 channels"
-        )
-    else:
-        return tuple(stated)
-    return None
-
-
-def _check_table(settings: Settings, name: str, source: Source) -> None:
-    target = source["target"].value
-    targets = target if isinstance(target, tuple) else [target] * (target is not None)
-    columns = [
-        each.strip().casefold() for each in (*source["numbers"].value, *dict(source["categories"].value), *targets)
-    ]
-    if _own_shape(source) == (0,):
-        settings.complain(codes.MISSING, name, "this table has no inputs", "list columns in `numbers` or `categories`")
-    elif repeated := [each for index, each in enumerate(columns) if each in columns[:index]]:
-        settings.complain(
-            codes.CONFLICT,
-            name,
-            f"the column {show(repeated[0])} is used twice",
-            "a column is one input, or the target",
-        )
-    for column, values in source["categories"].value:
-        if len({str(each).strip() for each in values}) < max(len(values), 1):
-            settings.complain(
-                codes.WRONG_VALUE, name, f"the categories of {show(column)} must be listed, and all differ"
-            )
-
-
-def _unlisted(source: Source, columns: tuple[str, ...]) -> list[str]:
-    """The columns that a source reads, but that `columns` does not name."""
-    used: list[str] = []
-    for name, given in source.arguments:
-        if name in ("target", "label", "numbers", "id", "file") and given.value:
-            used += [given.value] if isinstance(given.value, str) else given.value
-        elif name == "categories":
-            used += dict(given.value)
-    listed = {column.strip().casefold() for column in columns}
-    return [column for column in used if column.strip().casefold() not in listed]
-
-
-def _check_source(settings: Settings, name: str, source: Source, data: Dataset) -> None:
-    task, known, val = data.task, _builtin(source), settings[name]
-    label = source.label
-    if source.kind == "csv":
-        _check_table(settings, name, source)
-    if (columns := source.get("columns")) and (absent := _unlisted(source, columns.value)):
-        settings.complain(codes.CONFLICT, name, f"{show(absent[0])} is not among `columns`")
-    if isinstance(val.expr, e.UserCall) and val.expr.is_class:
-        settings.complain(codes.PYTHON, name, "a source is a function that returns (x, y), not a class")
-    elif not source.labelled and name != "test" and task != "autoencoder":
-        settings.complain(codes.MISSING, name, f"`{name}` needs labels", "name the `target` or `label`")
-    elif known and known.test is None and source["split"].value == "test":
-        settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
-    elif (known and task not in ("classification", "autoencoder")) or (
-        source.kind == "image_folder" and source.labelled and task in ("multilabel", "regression")
-    ):
-        settings.complain(codes.CONFLICT, name, f'this source gives one class an example, which does not suit "{task}"')
-    elif isinstance(label, tuple) and (
-        task not in ("multilabel", "regression") or len(label) != (data.classes or len(label) or 1)
-    ):
-        settings.complain(
-            codes.CONFLICT, name, "several label columns need a regression, or a multilabel task with a column a class"
-        )
-    elif not _gives(source, data.shape) or (source.is_streamed and not data.is_image):
-        settings.complain(codes.CONFLICT, name, f"this source does not give the training data's shape, {data.shape}")
-    elif (
-        name != "source"
-        and "csv" in (source.kind, data.source.kind)
-        and (
-            source.kind != data.source.kind
-            or any(source[each].value != data.source[each].value for each in ("numbers", "categories", "missing"))
-        )
-    ):
-        settings.complain(
-            codes.CONFLICT,
-            name,
-            "every table must have the same inputs",
-            "give only the path: the rest comes from `source`",
-        )
-    elif name != "source" and source == data.source:
-        settings.complain(
-            codes.DOUBTFUL,
-            name,
-            f"`{name}` is the training data itself",
-            "name another split or file, or use `split(0.2)`",
-        )
+def training_examples(source: Source, validation: Source | Split | None) -> int | None:
+    count = known_of(source).examples
+    return count - round(count * validation.fraction.value) if count and isinstance(validation, Split) else count
 
 
 def batch_of(val: Val) -> Batch:
@@ -191,99 +50,3 @@ def split_of(report: Report, word: Val, by: str | None) -> Split:
         return Split(word_argument(word, "fraction").setting(), word_argument(word, "by").value, stated)
     count = word.value.get("n")
     return Split(constant(1 / count, word.span).setting(), by, stated, count)
-
-
-def _held_out(settings: Settings, name: str, task: Task) -> Any:
-    val = settings[name]
-    if val.value is None:
-        return None
-    if val.value.path not in ("split", "folds"):
-        return _source(val, task, settings["source"])
-    by = word_argument(val, "by")
-    if by.value not in (None, "order") and settings.value("source").path not in ("csv", "image_csv"):
-        blame(
-            settings.report,
-            codes.CONFLICT,
-            "only a table has columns to split by",
-            by,
-            'use by="order", or leave it out',
-        )
-    return split_of(settings.report, val, by.value)
-
-
-def _has_short_sources(settings: Settings) -> bool:
-    hint = "add `input` and `output`"
-    if settings.value("weights"):
-        settings.complain(codes.FIELD, "weights", "row weights need named inputs and outputs", hint)
-    kinds = {name: getattr(settings.value(name), "path", "") for name in ("source", "validation", "test")}
-    for name, kind in kinds.items():
-        if kind in SOURCES and not SOURCES[kind].is_for_short_form:
-            message = f"`{kind}(...)` only gives columns, and the spec names none"
-            other = SOURCES[kind].counterpart
-            settings.complain(codes.FIELD, name, message, hint + f", or use `{other}(...)`" * bool(other))
-            return False
-    return True
-
-
-def read_dataset(settings: Settings, task: Task | None, mixes_labels: bool) -> Dataset | None:
-    """Also tells the top level what `classes` is. `task` is None where it is in doubt."""
-    if not _has_short_sources(settings):
-        task = None
-    source = None if settings.in_doubt("source") or task is None else _source(settings["source"], task)
-    classes: Any
-    classes, names = _classes(settings, task, source) if task else (UNKNOWN, None)
-    settings.top.set_classes(classes)
-    settings.read_all()
-    shape = _shape(settings, source) if source else None
-    if task is None or source is None or shape is None or classes is UNKNOWN:
-        if source and source.kind == "csv":
-            _check_table(settings, "source", source)
-        return None
-    validation, known = _held_out(settings, "validation", task), _builtin(source)
-    examples = known and (known.train if source["split"].value == "train" else known.test)
-    if examples and isinstance(validation, Split):
-        examples -= round(examples * validation.fraction.value)
-    data = Dataset(
-        task,
-        source,
-        validation,
-        _held_out(settings, "test", task),
-        shape,
-        classes,
-        names,
-        examples,
-        SOURCES[source.kind].brightest(source),
-        (
-            "one_hot"
-            if mixes_labels and task == "classification" and not settings.is_stated("labels")
-            else settings.value("labels")
-        ),
-        settings.optional("rescale"),
-        settings.value("standardize") or False,
-        bool(settings.value("shuffle")),
-        settings.value("cache") or False,
-        batch_of(settings["batch"]),
-        None if settings.value("validation_batch") is None else batch_of(settings["validation_batch"]),
-        settings.value("last_batch"),
-    )
-    for name in ("source", "validation", "test"):
-        if isinstance(each := getattr(data, name), Source):
-            _check_source(settings, name, each, data)
-    _warn_of_no_effect(settings, data)
-    return data
-
-
-def _warn_of_no_effect(settings: Settings, data: Dataset) -> None:
-    if data.task != "classification":
-        settings.no_effect("labels", f'the task is "{data.task}"')
-    if not any(each.is_streamed for each in data.sources):
-        settings.no_effect("cache", "this data is in memory already")
-        if not isinstance(settings.value("shuffle"), bool):
-            settings.no_effect("shuffle", "data in memory is shuffled whole, with no buffer")
-    if data.standardize is True and data.category_columns:
-        message = "this also scales the categories' 0s and 1s, which makes a rare one huge"
-        settings.complain(codes.SCALED_CATEGORIES, "standardize", message, 'use `standardize = "numbers"`')
-    if data.standardize:
-        settings.no_effect("rescale", "`standardize` undoes it")
-    if data.validation is None and data.test is None and not settings.in_doubt("validation", "test"):
-        settings.no_effect("validation_batch", "there is no validation or test data")

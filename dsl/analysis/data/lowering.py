@@ -15,10 +15,10 @@ from ..values.loader import Section
 from ..values.settings import Settings
 from ..values.values import Val
 from .augment import Subject, mixes_labels, moves_pixels, owner_of, read_augment
-from .dataset import read_dataset
 from .fields import augmented, model_input
 from .named_dataset import read_named_dataset
 from .named_fields import check_together, fit_together, named_input, named_output
+from .short_dataset import read_short_dataset
 from .short_form import unnamed_input, unnamed_output
 
 _CLASSIFYING = ("label", "labels", "mask", "next_token")
@@ -37,7 +37,7 @@ class Lowered:
 
 
 def _short_form(general: Settings, dataset: Settings, mixes: bool) -> Lowered:
-    data = read_dataset(dataset, None if general.in_doubt("task") else general.value("task"), mixes)
+    data = read_short_dataset(dataset, None if general.in_doubt("task") else general.value("task"), mixes)
     if data is None:
         return Lowered({UNNAMED_INPUT: UNKNOWN}, [UNNAMED_OUTPUT])
     scaled_by = next((each for each in ("standardize", "rescale") if dataset.value(each)), None)

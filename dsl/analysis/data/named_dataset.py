@@ -7,15 +7,14 @@ from ...kinds import KINDS
 from ...kinds.base import format_problem
 from ...language.words import WORDS
 from ...plan import expressions as e
-from ...plan.settings import Dataset, Source, Split
+from ...plan.settings import Dataset, Source
 from ...sources import SOURCES
 from ...sources.base import TABLE_FORMAT
-from ...sources.builtin import BUILTINS
 from ..values import codes
 from ..values.calls import word_argument
 from ..values.settings import Settings
 from ..values.values import Val, blame
-from .dataset import batch_of, split_of
+from .dataset import batch_of, report_flaws, split_of, training_examples, warn_of_overlap
 
 # Arguments that pick columns, which the fields now do.
 _PICKING = ("x", "y", "image", "label")
@@ -44,34 +43,15 @@ def _source(settings: Settings, name: str) -> Source | None:
     for argument in val.arguments.keys() & _PICKING:
         message = f"`{argument}` picks a column, which `input` and `output` do here"
         blame(settings.report, codes.FIELD, message, val.arguments[argument], "remove it")
-    if kind == "builtin" and BUILTINS[val.value.get("name")].test is None and val.value.get("split") == "test":
-        settings.complain(codes.CONFLICT, name, "this dataset has no test split", "use `validation = split(0.2)`")
     if kind == first.value.path and SOURCES[kind].shares_arguments:
         shared = {key: each for key, each in first.arguments.items() if key not in ("start", "end")}
         val = replace(val, arguments={**shared, **val.arguments})
     if kind == "series" and (problem := format_problem(word_argument(val, "format").value)):
         blame(settings.report, codes.WRONG_VALUE, problem[0], val.arguments["format"], problem[1])
-    if kind == "series" and word_argument(val, "time").value is None:
-        settings.complain(codes.MISSING, name, "a series needs `time`", 'name its column, as in time="date"')
     found = {slot: word_argument(val, slot).setting() for slot in WORDS[kind].slots if slot not in _PICKING}
     stated = ((slot, value) for slot, value in found.items() if slot not in _IF_STATED or value.value is not None)
-    return Source(kind, tuple(stated), True)
-
-
-def _overlap(first: Source, second: Source) -> bool:
-    if not (first.kind == second.kind == "series" and first["path"].value == second["path"].value):
-        return False
-
-    def is_before(earlier: Source, later: Source) -> bool:
-        from datetime import datetime
-
-        ends = earlier["end"].value, later["start"].value
-        if None in ends or isinstance(ends[0], str) != isinstance(ends[1], str):
-            return False
-        end, start = (datetime.fromisoformat(each) if isinstance(each, str) else each for each in ends)
-        return bool(end <= start)
-
-    return not (is_before(first, second) or is_before(second, first))
+    report_flaws(settings, name, source := Source(kind, tuple(stated), True))
+    return source
 
 
 def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
@@ -80,26 +60,15 @@ def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
         return None
     if val.value.path in ("split", "folds"):
         by, kind = word_argument(val, "by"), source.kind if source else ""
+        is_ordered = bool(source) and SOURCES[kind].is_ordered
         if kind == "text_file" and val.value.path == "folds":
             settings.complain(codes.CONFLICT, name, "one running text has no folds", "use `split(0.1)`")
-        elif source and kind in ("series", "text_file") and by.value not in (None, "order"):
-            blame(settings.report, codes.CONFLICT, f"`{source.kind}(...)` is always split by order", by, "remove `by`")
-        return split_of(settings.report, val, "order" if kind in ("series", "text_file") else by.value)
-    if (found := _source(settings, name)) and found == source:
-        hint = "name another split or file, or use `split(0.2)`"
-        settings.complain(codes.DOUBTFUL, name, f"`{name}` is the training data itself", hint)
-    elif found and source and _overlap(source, found):
-        hint = "give `source` an `end`, and this a `start` at or after it"
-        settings.complain(codes.DOUBTFUL, name, f"some of the targets of `{name}` are training targets too", hint)
+        elif is_ordered and by.value not in (None, "order"):
+            blame(settings.report, codes.CONFLICT, f"`{kind}(...)` is always split by order", by, "remove `by`")
+        return split_of(settings.report, val, "order" if is_ordered else by.value)
+    if (found := _source(settings, name)) and source:
+        warn_of_overlap(settings, name, found, source)
     return found
-
-
-def _examples(source: Source, validation: object) -> int | None:
-    if source.kind != "builtin":
-        return None
-    known = BUILTINS[source["name"].value]
-    count = known.train if source["split"].value == "train" else known.test
-    return count - round(count * validation.fraction.value) if count and isinstance(validation, Split) else count
 
 
 def read_named_dataset(settings: Settings, general: Settings, fields: list[Val]) -> Dataset | None:
@@ -134,7 +103,7 @@ def read_named_dataset(settings: Settings, general: Settings, fields: list[Val])
         shape=(),
         classes=None,
         class_names=None,
-        examples=_examples(source, validation),
+        examples=training_examples(source, validation),
         brightest=None,
         labels="sparse",
         rescale=None,

@@ -11,7 +11,6 @@ from ...plan import expressions as e
 from ...plan.fields import Declaration, InputField, OutputField
 from ...plan.settings import Dataset
 from ...sources import SOURCES
-from ...sources.builtin import BUILTINS
 from ..model.model import Head
 from ..values import codes
 from ..values.calls import word_argument
@@ -68,7 +67,7 @@ def _check_against_source(top: TopLevel, word: Val, data: Dataset) -> None:
         listed = SOURCES[source.kind].columns(source)
         may_lack = source is data.test and word.value.path not in words_for("input")
         absent = [name for name in columns_read(declared) if listed and folded(name) not in map(folded, listed)]
-        count = BUILTINS[source["name"].value].classes if source.kind == "builtin" else None
+        count = SOURCES[source.kind].known(source).classes
         if listed and not may_lack and [name for name in absent if "*" not in name]:
             message = f"`{source.kind}(...)` has no column {show(absent[0])}"
             blame(top.report, codes.FIELD, message, first, f"it has {', '.join(listed[:20])}")

@@ -1,9 +1,6 @@
 """Applies a layer to tensors."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ...catalog import expects as kinds
 from ...catalog import signatures
@@ -15,15 +12,13 @@ from ..values import calls, codes
 from ..values.constants import is_layer
 from ..values.values import Flow, Val, require, require_fixed, show, unknown
 from . import tensor_calls
-
-if TYPE_CHECKING:
-    from .bodies import Body
+from .scope import BodyScope
 
 ONE_INPUT = (Parameter("inputs", REQUIRED),)
 NOT_APPLIED = "add the tensor, as in `Dense(4)(x)`"
 
 
-def apply_to_arguments(scope: Body, layer: Val, node: tree.Call) -> Val:
+def apply_to_arguments(scope: BodyScope, layer: Val, node: tree.Call) -> Val:
     path = layer.expr.path if isinstance(layer.expr, e.KerasCall) else ""
     entry = signatures.entry_at(path)
     if entry and entry.kind == "loss":
@@ -53,7 +48,7 @@ def apply_to_arguments(scope: Body, layer: Val, node: tree.Call) -> Val:
     return apply_layer(scope, layer, inputs, bound, written, node.span)
 
 
-def _is_tensors(scope: Body, val: Val) -> bool:
+def _is_tensors(scope: BodyScope, val: Val) -> bool:
     leaves = val.value if isinstance(val.value, tuple) and val.value else (val.value,)
     if all(isinstance(each, Flow) and each.other_axes is None for each in leaves):
         return True
@@ -65,7 +60,9 @@ def _is_tensors(scope: Body, val: Val) -> bool:
     return False
 
 
-def apply_layer(scope: Body, layer: Val, inputs: Val, options: dict[str, Val], written: e.Arguments, span: Span) -> Val:
+def apply_layer(
+    scope: BodyScope, layer: Val, inputs: Val, options: dict[str, Val], written: e.Arguments, span: Span
+) -> Val:
     result = unknown(span, e.Apply(layer.expr, written))
     is_function = isinstance(layer.expr, e.UserCall) and not layer.expr.is_class
     lacking = scope.top.user_code.lacking(layer.value) if is_function and layer.is_known else []

@@ -1,9 +1,6 @@
 """`repeat`, `for` and `if`. With no graph each body is walked once; with one, as often as the values say."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ...catalog import expects as kinds
 from ...catalog.records import UNKNOWN, Quantity, Tensor
@@ -14,20 +11,18 @@ from ..values.constants import refuse_layer
 from ..values.expressions import evaluate, items_of
 from ..values.loader import check_not_reserved
 from ..values.values import Val, require, require_fixed, unknown
-
-if TYPE_CHECKING:
-    from .bodies import Body
+from .scope import BodyScope
 
 _CONDITION = kinds.Expects("true or false", lambda value: not isinstance(value, Tensor | Quantity))
 
 
-def _structure(scope: Body, node: tree.Expr, expects: kinds.Expects, what: str) -> Val:
+def _structure(scope: BodyScope, node: tree.Expr, expects: kinds.Expects, what: str) -> Val:
     val = evaluate(scope, node)
     require_fixed(scope.report, val, what)
     return val if require(scope.report, val, expects, what) else unknown(val.span, val.expr)
 
 
-def run_repeat(scope: Body, node: tree.Repeat) -> m.Repeat:
+def run_repeat(scope: BodyScope, node: tree.Repeat) -> m.Repeat:
     count = _structure(
         scope, node.count, replace(kinds.whole(0, 2**64), words=kinds.SIZE.words), "the count of `repeat`"
     )
@@ -42,7 +37,7 @@ def run_repeat(scope: Body, node: tree.Repeat) -> m.Repeat:
     return m.Repeat(count.expr, ())
 
 
-def run_for(scope: Body, node: tree.For) -> m.For:
+def run_for(scope: BodyScope, node: tree.For) -> m.For:
     names = tuple(each.name for each in node.names)
     item = kinds.ANYTHING if len(names) == 1 else kinds.list_of(kinds.ANYTHING, len(names))
     words = "a list" if len(names) == 1 else f"a list of groups of {len(names)}"
@@ -66,7 +61,7 @@ def run_for(scope: Body, node: tree.For) -> m.For:
     return m.For(names, items.expr, ())
 
 
-def run_if(scope: Body, node: tree.If) -> m.If:
+def run_if(scope: BodyScope, node: tree.If) -> m.If:
     condition = _structure(scope, node.condition, _CONDITION, "the condition of `if`")
     if scope.graph is None:
         return m.If(condition.expr, scope.statements(node.body), scope.statements(node.otherwise), node.comments.all)

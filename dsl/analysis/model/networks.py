@@ -1,9 +1,7 @@
 """Shared networks. The first application builds one, and the others must agree with it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...catalog import expects as kinds
 from ...catalog import hub
@@ -18,9 +16,7 @@ from ..values.constants import Built
 from ..values.loader import first_line
 from ..values.values import Flow, Val, require, require_fixed, show, unknown
 from .graph import GraphBuilder
-
-if TYPE_CHECKING:
-    from .bodies import Body
+from .scope import BodyScope
 
 _DTYPES = {"int": "int32", "bool": "bool"}
 _RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0)}
@@ -40,7 +36,7 @@ def flows_in(value: Any) -> list[Flow] | None:
     return flows if 1 < len(flows) == len(value) else None
 
 
-def _build(scope: Body, definition: tree.Network, given: dict[str, Flow], span: Span) -> Built | None:
+def _build(scope: BodyScope, definition: tree.Network, given: dict[str, Flow], span: Span) -> Built | None:
     report, name, builder = scope.report, definition.name.name, GraphBuilder(scope.report)
     starts = {key: replace(flow, node=-1 - at, output=0) for at, (key, flow) in enumerate(given.items())}
     failures = report.failures
@@ -69,7 +65,7 @@ def _range(tensor: Flow) -> tuple[float, ...] | None:
     return known and tuple(round(end, 1) for end in known)
 
 
-def _agrees(scope: Body, built: Built, before: Flow, val: Val) -> bool:
+def _agrees(scope: BodyScope, built: Built, before: Flow, val: Val) -> bool:
     """Whether a later application gives the network what its first did."""
     report, name, now = scope.report, built.network.name, val.value
     related = (Label(built.span, "it is defined here" if name == WHOLE_MODEL else "it is first applied here"),)
@@ -97,7 +93,7 @@ def _agrees(scope: Body, built: Built, before: Flow, val: Val) -> bool:
     return False
 
 
-def _are_fit(scope: Body, name: str, given: dict[str, Val], is_first: bool) -> bool:
+def _are_fit(scope: BodyScope, name: str, given: dict[str, Val], is_first: bool) -> bool:
     for val in given.values():
         if not isinstance(flow := val.value, Flow) or flow.other_axes is not None:
             message = f"`{name}` takes tensors that have the batch first" + f", not {show(flow)}" * (
@@ -122,7 +118,7 @@ def _are_fit(scope: Body, name: str, given: dict[str, Val], is_first: bool) -> b
 
 
 def _applied(
-    scope: Body, definition: tree.Network | None, given: dict[str, Val], others: dict[str, Any], span: Span
+    scope: BodyScope, definition: tree.Network | None, given: dict[str, Val], others: dict[str, Any], span: Span
 ) -> Any:
     name, known = definition.name.name if definition else WHOLE_MODEL, scope.top.networks
     if not _are_fit(scope, name, given, definition is not None and name not in known):
@@ -153,7 +149,7 @@ def _applied(
     return type(built.result)(results) if isinstance(built.result, tuple) else results[0]
 
 
-def apply_network(scope: Body, definition: tree.Network | None, node: tree.Call, *, is_bare: bool = False) -> Val:
+def apply_network(scope: BodyScope, definition: tree.Network | None, node: tree.Call, *, is_bare: bool = False) -> Val:
     """With no definition, it is the whole model. A line such as `encoder()` applies it to `x`."""
     name, model = definition.name.name if definition else WHOLE_MODEL, scope.top.model
     names = list(inputs_of(definition) if definition else model.given if model else ())

@@ -1,10 +1,8 @@
 """Calls that give tensors and are no layers: `ops`, `weights`, random draws, `all_examples` and losses."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...catalog import expects as kinds
 from ...catalog import signatures
@@ -18,9 +16,7 @@ from ...syntax import tree
 from ..values import calls, codes
 from ..values.report import suggest
 from ..values.values import Flow, Val, blame, require, require_fixed, show, unknown
-
-if TYPE_CHECKING:
-    from .bodies import Body
+from .scope import BodyScope
 
 # A param may set these, as they are numbers that decide no shape.
 _TUNABLE = ("x", "x1", "x2", "x_min", "x_max", "negative_slope", "alpha", "epsilon", "fill_value", "constant_values")
@@ -28,7 +24,7 @@ _OPERANDS = tuple(Parameter(f"operand_{number}", None) for number in range(1, 9)
 _LOSS_PARAMETERS = (Parameter("y_true", REQUIRED), Parameter("y_pred", REQUIRED))
 
 
-def call_op(scope: Body, name: tree.Name, node: tree.Call) -> Val:
+def call_op(scope: BodyScope, name: tree.Name, node: tree.Call) -> Val:
     report, entry = scope.report, op_entry(name.name)
     if entry is None:
         hint, _ = suggest(name.name.rpartition(".")[2], op_names(), name.span)
@@ -56,7 +52,7 @@ def call_op(scope: Body, name: tree.Name, node: tree.Call) -> Val:
     return result
 
 
-def call_word(scope: Body, name: str, node: tree.Call) -> Val:
+def call_word(scope: BodyScope, name: str, node: tree.Call) -> Val:
     slots = TENSOR_WORDS[name].slots
     parameters = [Parameter(key, slot.default) for key, slot in slots.items()]
     bound, written, fits = calls.bind(scope, node, name, parameters, OBJECT_KINDS.get)
@@ -97,13 +93,13 @@ def call_word(scope: Body, name: str, node: tree.Call) -> Val:
     return replace(result, value=Flow(shape, index))
 
 
-def _in_objective(scope: Body, what: str, result: Val) -> bool:
+def _in_objective(scope: BodyScope, what: str, result: Val) -> bool:
     if not (scope.graph and scope.graph.in_objective):
         scope.report.add(codes.MISPLACED, f"only an objective can use {what}", result.span)
     return bool(scope.graph and scope.graph.in_objective)
 
 
-def _gathered(scope: Body, val: Val, result: Val) -> Any:
+def _gathered(scope: BodyScope, val: Val, result: Val) -> Any:
     if not (scope.graph and _in_objective(scope, "`all_examples`", result)):
         return UNKNOWN
     if not isinstance(source := val.value, Flow) or (source.axes or (BATCH,))[:1] != (BATCH,):
@@ -143,7 +139,7 @@ def _loss_problem(loss: e.Made, targets: Tensor, given: Flow) -> tuple[str, str]
     return None
 
 
-def apply_loss(scope: Body, loss: Val, node: tree.Call) -> Val:
+def apply_loss(scope: BodyScope, loss: Val, node: tree.Call) -> Val:
     bound, _, fits = calls.bind(scope, node, "a loss", _LOSS_PARAMETERS)
     if not fits:
         return unknown(node.span)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from ...catalog.expects import LARGEST_WHOLE, Expects, is_number, is_whole
 from ...catalog.records import UNKNOWN, Map, Quantity, Tensor
 from ...catalog.rules import parts
 from ...catalog.slots import OBJECTIVE
-from ...diagnostics import Label, Span
+from ...diagnostics import Label, Span, in_quotes
 from ...plan import expressions as e
 from ...plan.model import SHARED
 from ...plan.plan import Bounds, FlagRule
@@ -102,7 +101,7 @@ def show(value: object) -> str:
         inside = ", ".join([*map(show, value[:6]), *["..."] * (len(value) > 6)])
         return f"[{inside}]" if isinstance(value, ListValue) else f"({inside})"
     if isinstance(value, str):
-        return json.dumps(value[:60] + "..." * (len(value) > 60), ensure_ascii=False)
+        return in_quotes(value)
     return "?" if value is UNKNOWN else str(value).lower()
 
 
