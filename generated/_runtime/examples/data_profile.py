@@ -8,15 +8,16 @@ import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
-from ..names import counted
 from .examples import Examples, sample_of
 
-DataProfile: TypeAlias = dict[
-    str, Any
-]  # plain data, which is stored with the run and its weights
+Range: TypeAlias = Sequence[float | None]  # the lowest value and the highest, if any
+Ends: TypeAlias = tuple[float, float]  # the same to reckon with, where none is NaN
 SMALLEST_PICTURE = 8  # pixels a side
 FEWEST_TO_JUDGE = 20  # examples, before a narrow range means anything
 FAR = 4  # times the width of the training range, beyond either end of it
+
+
+DataProfile: TypeAlias = dict[str, Any]  # stored as JSON with the run and its weights
 
 
 def looks_like_pictures(x: np.ndarray) -> bool:
@@ -27,10 +28,15 @@ def looks_like_pictures(x: np.ndarray) -> bool:
     return bool(x.dtype == np.uint8 or (is_wide and x.min() >= 0))
 
 
-def plain_range(values: np.ndarray) -> list[float | None]:
+def plain_range(values: np.ndarray) -> Range:
     with warnings.catch_warnings(action="ignore"):  # where all of them are missing
         ends = float(np.nanmin(values)), float(np.nanmax(values))
     return [None if np.isnan(end) else end for end in ends]
+
+
+def ends_of(stored: Range) -> Ends:
+    low, high = (np.nan if end is None else end for end in stored)
+    return low, high
 
 
 def profile_of(training: Examples, columns: Sequence[str] | None = None) -> DataProfile:
@@ -46,42 +52,18 @@ def profile_of(training: Examples, columns: Sequence[str] | None = None) -> Data
     return profile
 
 
-def lie_far(lows: np.ndarray, highs: np.ndarray, seen: list[Any]) -> Any:
+def lie_far(lows: np.ndarray, highs: np.ndarray, seen: Ends) -> np.ndarray:
     """For each example, from its lowest and highest value."""
     low, high = seen
-    if low is None:
-        return np.zeros(len(lows), bool)
     margin = FAR * (high - low or max(abs(high), 1))
     return (lows < low - margin) | (highs > high + margin)
 
 
-def is_shrunk(now: list[Any], seen: list[Any]) -> bool:
-    if now[0] is None or seen[0] is None:
-        return False
-    return bool(0 < now[1] - now[0] < (seen[1] - seen[0]) / 100)
+def is_shrunk(now: Ends, seen: Ends) -> bool:
+    return 0 < now[1] - now[0] < (seen[1] - seen[0]) / 100
 
 
-def check_columns(
-    examples: Examples, columns: Sequence[str], profile: DataProfile
-) -> None:
-    """A table may really drift, so it is only warned of."""
-    for at, name in enumerate(columns if "columns" in profile else ()):
-        values, seen = examples.x[:, at], profile["columns"].get(name, [None, None])
-        now, far = plain_range(values), lie_far(values, values, seen)
-        if far.any():
-            problem = f"{name!r} has {counted(far.sum(), 'cell')} far outside"
-            place = f", first in {examples.place(far.argmax())}"
-        elif (
-            len(values) >= FEWEST_TO_JUDGE and is_shrunk(now, seen) and now[1] < seen[0]
-        ):
-            problem, place = f"{name!r} is far below", ""
-        else:
-            continue
-        trained = f"training's {seen[0]:g} to {seen[1]:g}"
-        tell(f"Warning: {examples.source}: {problem} {trained}{place}.")
-
-
-def has_other_scale(x: np.ndarray, now: list[Any], seen: list[Any]) -> bool:
+def has_other_scale(x: np.ndarray, now: Ends, seen: Ends) -> bool:
     """Pixels of more bits, or ones that were centred on 0 or scaled to 1 already."""
     if x.dtype.kind != "f":
         return bool(now[1] > 2 * max(seen[1], 1))
@@ -91,12 +73,12 @@ def has_other_scale(x: np.ndarray, now: list[Any], seen: list[Any]) -> bool:
 
 def check_new_input(examples: Examples, profile: DataProfile, is_picture: bool) -> None:
     """Stop at pictures that the model can't have been meant for; warn of other data."""
-    x, seen = examples.x, profile["range"]
+    x, seen = examples.x, ends_of(profile["range"])
     if not isinstance(x, np.ndarray):
         if x.dtype == "uint8" and seen[1] > 255 / (FAR + 1):
             return
         x = np.asarray(x[:64])
-    rows, now = x.reshape(len(x), -1), plain_range(x)
+    rows, now = x.reshape(len(x), -1), ends_of(plain_range(x))
     far = lie_far(rows.min(1), rows.max(1), seen)
     problem = f"{examples.source} has values from {now[0]:g} to {now[1]:g}"
     problem += f", but the model was trained on {profile['dtype']} from {seen[0]:g} to {seen[1]:g}"

@@ -3,41 +3,44 @@
 import dataclasses
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .examples import Streamed
+from .examples import Picks, Streamed, Values
 
 SMALL_BYTES = 2**25  # an array that is worth holding whole, for speed
 
 
-def in_chunks(values: Any, size: int = 1024) -> Iterator[Any]:
+def in_chunks(values: Values, size: int = 1024) -> Iterator[np.ndarray]:
     for start in range(0, len(values), size):
         yield np.asarray(values[start : start + size])
 
 
 @dataclasses.dataclass
 class Gathered(Streamed):
-    keys: Any
-    read: Callable[[Any], Any]  # from some keys to their rows
+    keys: Values
+    read: Callable[[np.ndarray], np.ndarray]  # from some keys to their rows
     shape: tuple[int, ...]
     dtype: str
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Picks) -> Self:
         return dataclasses.replace(self, keys=self.keys[rows])
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.asarray(self.read(self.keys), dtype or self.dtype)
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> np.ndarray:
+        return np.asarray(self.read(np.asarray(self.keys)), dtype or self.dtype)
 
-    def whole_if_small(self) -> Any:
+    def whole_if_small(self) -> Values:
         size = len(self) * np.prod(self.shape) * np.dtype(self.dtype).itemsize
         return self if size > SMALL_BYTES else np.concatenate(list(in_chunks(self)))
 
-    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+    def read_ahead(self, cache: bool | str) -> tuple[Values, int]:
         total = 0
         for chunk in in_chunks(self):
             is_text = chunk.dtype == object

@@ -3,13 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
-from .examples import Examples
+from ..keras_fixes.tensors import Tensor
+from .examples import Examples, Values
 
 VALUES_AT_ONCE = 2**22
 
@@ -26,8 +26,8 @@ class Limit:
     def check(
         self,
         examples: Examples,
-        values: Any,
-        prepare: Callable[[Any], Any] = np.asarray,
+        values: Values,
+        prepare: Callable[[np.ndarray], Tensor] = np.asarray,
     ) -> None:
         if not isinstance(values, np.ndarray):  # image files, for which a few must do
             values = np.asarray(values[:32])

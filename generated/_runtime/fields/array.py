@@ -2,25 +2,24 @@
 
 import os
 import re
-from typing import Any
 
 import numpy as np
 
 from ..errors import ScriptError, one_line
 from ..examples.array_checks import checked_batch, is_in_memory
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
-from ..examples.streams import Stream
+from ..examples.streams import Fetched, Stream
 from ..io.data_files import path_from, readable
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port
 
 
-def array_in(cell: Any, shape: tuple[int, ...], home: str) -> Any:
+def array_in(cell: object, shape: tuple[int, ...], home: str) -> np.ndarray:
     """A cell holds an array, a .npy file's path, or a flat list of numbers."""
     if isinstance(cell, str | os.PathLike) and str(cell).lower().endswith(".npy"):
         with readable(path_from(home, cell)) as file:
-            return np.load(file)
+            return np.asarray(np.load(file))
     if isinstance(cell, str):
         cell = [float(word) for word in re.findall(r"[^][;,()\s]+", cell)]
     values = np.asarray(cell)
@@ -28,14 +27,14 @@ def array_in(cell: Any, shape: tuple[int, ...], home: str) -> Any:
     return values.reshape(shape) if is_flat else values
 
 
-def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> Any:
+def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> Values:
     """In memory where the source has them there, and streamed where it has not."""
     cells = rows.cells(column)
     if is_in_memory(cells):
         values = checked_batch(cells, shape, dtype, rows, column)
         return values.astype(dtype) if values.itemsize > 4 else values
 
-    def fetch(index: int) -> tuple[Any, str]:
+    def fetch(index: int) -> Fetched:
         try:
             values = array_in(cells[index], shape, rows.homes[0])
         except (OSError, ValueError, EOFError) as error:
@@ -66,7 +65,7 @@ class Array(Input):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(large=[self.column])
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         return read_arrays(rows, self.column, self.shape, self.dtype)
 
     def ports(self, training: Examples) -> list[Port]:

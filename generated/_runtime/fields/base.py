@@ -2,13 +2,11 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..names import Case
 from ..sources.rows import Rows, Wanted
-
-Learned: TypeAlias = dict[str, Any]  # plain data, which is stored with the run
 
 
 class Field:
@@ -16,13 +14,11 @@ class Field:
 
     name: str
     peers: "Mapping[str, Field]"  # all of the model's, by name
-    learned: Learned
-    remembered: Learned  # by an earlier run, whose weights this one goes on from
+    learned: Any
+    remembered: Any  # by an earlier run, whose weights this one goes on from
     has_bare_weights = False  # given by the user, with no record of what they learned
     is_trained = False  # whether it resumes or predicts with a stored run
-    reads_as_stored = (
-        False  # and whether that was made under the first rules of reading
-    )
+    reads_as_stored = False  # and whether that run had the first rules of reading
     stated_case: Case = "join"
     column: Any = ""  # its name in the source, or a list of names
 
@@ -41,7 +37,7 @@ class Field:
         """The columns that it reads. It is asked before `rows` is open, and after."""
         raise NotImplementedError
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         """Its raw values. Nothing is learned yet, as validation rows are among them."""
         raise NotImplementedError
 
@@ -59,6 +55,6 @@ class Field:
         """What it keeps in the run folder for other programs, by the file's name."""
         return {}
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Values:
         """From what examples hold to what batches are cut from, on the host."""
         return values

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from keras import KerasTensor
@@ -11,20 +11,24 @@ from ..examples.data_profile import DataProfile
 from ..examples.examples import UNNAMED, Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
-from .base import Field, Learned
+from ..runs.record import Record
+from .base import Field
 from .input import Input
+from .learned import Learned
 from .output import Output
 
+# Inputs, targets or outputs as Keras has them: by name if there are several.
+Packed: TypeAlias = Tensor | dict[str, Tensor]
+Filed = TypeVar("Filed", Learned, DataProfile)  # what a record has of each field
 # The rules by which a run's data is read. A run that records none keeps the first.
 READING_RULES = 2
 
 
-def packed(by_name: Mapping[str, Any]) -> Any:
-    """As Keras has it: a dict where there are several, and else the one itself."""
+def packed(by_name: Mapping[str, Tensor]) -> Packed:
     return dict(by_name) if len(by_name) > 1 else next(iter(by_name.values()), None)
 
 
-def unpacked(names: Mapping[str, object], value: Any) -> dict[str, Any]:
+def unpacked(names: Mapping[str, object], value: Packed) -> dict[str, Tensor]:
     return dict(value) if len(names) > 1 else dict.fromkeys(names, value)
 
 
@@ -66,17 +70,20 @@ class Fields:
         [field] = self.outputs.values()
         return field
 
-    def filed(self, by_name: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    def filed(self, by_name: Mapping[str, Filed]) -> Filed:
         """As a run's record has what belongs to each field: under any name that it has."""
         if self.are_named:
             return {"fields": {name: own for name, own in by_name.items() if own}}
-        return {key: value for own in by_name.values() for key, value in own.items()}
+        merged: Filed = {}
+        for own in by_name.values():
+            merged.update(own)
+        return merged
 
-    def share(self, filed: Mapping[str, Any], name: str) -> dict[str, Any]:
-        return dict(filed.get("fields", {}).get(name, {}) if self.are_named else filed)
+    def share(self, filed: Filed, name: str) -> Filed:
+        return filed.get("fields", {}).get(name, {}) if self.are_named else filed
 
     @property
-    def learned(self) -> Learned:
+    def learned(self) -> Any:
         return self.filed({name: field.learned for name, field in self.all.items()})
 
     def restore(self, learned: Learned) -> None:
@@ -88,7 +95,7 @@ class Fields:
         for name, field in self.all.items():
             field.remembered.update(self.share(learned, name))
 
-    def follow(self, record: Mapping[str, Any]) -> None:
+    def follow(self, record: Record) -> None:
         """Read data as this stored run did, so that it resumes and predicts the same."""
         self.reads_as_stored = bool(record) and "reading" not in record.get("data", {})
         for field in self.all.values():
@@ -124,10 +131,12 @@ class Fields:
             self.all[name].check(examples.of(name))
 
     def profile(self, training: Examples) -> DataProfile:
-        inputs = {n: f.profile(training.of(n)) for n, f in self.inputs.items()}
-        outputs = {n: {"classes": f.classes()} for n, f in self.outputs.items()}
-        rules = {} if self.reads_as_stored else {"reading": READING_RULES}
-        return self.filed(inputs | outputs) | rules
+        own = {n: f.profile(training.of(n)) for n, f in self.inputs.items()}
+        own |= {n: DataProfile(classes=f.classes()) for n, f in self.outputs.items()}
+        profile = self.filed(own)
+        if not self.reads_as_stored:
+            profile["reading"] = READING_RULES
+        return profile
 
     def misordered(self, examples: Examples, profile: DataProfile) -> str | None:
         """What stored weights, by their profile, have in another order than these fields."""
@@ -135,23 +144,24 @@ class Fields:
         orders |= {n: {"classes": f.classes()} for n, f in self.outputs.items()}
         for name, stated in orders.items():
             for part, now in stated.items():
-                before = list(self.share(profile, name).get(part, now))
+                stored = self.share(profile, name).get(part)
+                before = list(stored) if isinstance(stored, list | dict) else now
                 if before != now and sorted(before) == sorted(now):
                     return f"has its {part} in the order {shortened(before, 400)}"
         return None
 
-    def prepare(self, raw: Mapping[str, Tensor]) -> Any:
+    def prepare(self, raw: Mapping[str, Tensor]) -> Packed:
         """From a raw batch of each input to what the model takes."""
         return packed({n: f.prepare(raw[n]) for n, f in self.inputs.items()})
 
-    def predictions(self, inputs: Any, outputs: Any) -> dict[str, Tensor]:
+    def predictions(self, inputs: Packed, outputs: Packed) -> dict[str, Tensor]:
         given = unpacked(self.outputs, outputs)
         return {n: f.prediction(inputs, given[n]) for n, f in self.outputs.items()}
 
-    def blank_inputs(self, count: int) -> Any:
+    def blank_inputs(self, count: int) -> Packed:
         inputs = self.inputs.items()
         return packed({n: np.zeros((count, *f.shape), f.dtype) for n, f in inputs})
 
-    def blank_specs(self) -> Any:
+    def blank_specs(self) -> Packed:
         inputs = self.inputs.items()
         return packed({n: KerasTensor((2, *f.shape), f.dtype) for n, f in inputs})

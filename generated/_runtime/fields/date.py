@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -50,7 +49,7 @@ class Date(Input):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted([self.column])
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> np.ndarray:
         order = self.learned.get("order")
         if not self.format:
             order = order_shown(rows, self.column, rows.texts(self.column), order)
@@ -67,7 +66,8 @@ class Date(Input):
         return ["year"]
 
     def learn(self, training: Examples) -> None:
-        years = training.x[:, 0][~np.isnan(training.x[:, 0])].astype(float)
+        years = np.asarray(training.x)[:, 0].astype(float)
+        years = years[~np.isnan(years)]
         found = [years.mean(), max(years.std(), 0.5)] if len(years) else [2000, 1]
         self.learned.setdefault("year", list(map(float, found)))
 
@@ -106,7 +106,7 @@ class Date(Input):
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
         mean, deviation = self.learned["year"]
-        is_far = np.abs(examples.x[:, 0] - mean) > 10 * deviation
+        is_far = np.abs(np.asarray(examples.x)[:, 0] - mean) > 10 * deviation
         if "year" in self.parts and is_far.any():
             problem = f"{is_far.sum()} years of {self.column!r} lie far from training's"
             place = f"first in {examples.place(is_far.argmax())}"
@@ -114,4 +114,5 @@ class Date(Input):
 
     def ports(self, training: Examples) -> list[Port]:
         about = f"A graph can't read dates, so give its {', '.join(CLOCK_PARTS)}."
-        return [Port(self.column, training.x, f"{about} A missing date is all NaN.")]
+        about += " A missing date is all NaN."
+        return [Port(self.column, np.asarray(training.x), about)]

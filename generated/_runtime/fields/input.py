@@ -1,8 +1,8 @@
 """What every input does. By itself it is an array of numbers."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from keras import ops
@@ -10,20 +10,23 @@ from keras import ops
 from ..errors import ScriptError
 from ..examples.array_checks import checked_batch
 from ..examples.data_profile import DataProfile, check_new_input, profile_of
-from ..examples.examples import UNNAMED, Examples
+from ..examples.examples import UNNAMED, Examples, Values
 from ..examples.limits import Limit
 from ..io.process_group import PROCESSES
 from ..keras_fixes.tensors import Tensor, divided
 from ..names import Case
 from ..sources.rows import Rows, Wanted
-from .base import Field, Learned
+from .base import Field
+from .learned import Learned
 from .offsets import is_lost_in_float32, offset_of
 
+Fill: TypeAlias = float | list[float] | np.ndarray | None  # for all features, or each
 
-def mean_and_deviation(examples: Examples, features: int, fill: Any) -> Learned:
+
+def mean_and_deviation(examples: Examples, features: int, fill: Fill) -> Learned:
     """For each feature or channel, a chunk at a time so that memory stays bounded."""
 
-    def moments(starts: Sequence[int]) -> Iterator[tuple[int, Any, Any]]:
+    def moments(starts: range) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         for start in starts:
             chunk = np.asarray(examples.x[start : start + 64], float)
             chunk = chunk.reshape(-1, features)
@@ -50,7 +53,7 @@ class Port(NamedTuple):
     """A column as an export takes it."""
 
     column: str
-    sample: Any
+    sample: np.ndarray
     about: str
     ids: dict[str, int] | None = None  # for text, by each of its spellings
     case: Case = "join"
@@ -78,7 +81,7 @@ class Input(Field):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(large=[self.column])
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         """One array in memory, which keeps its type."""
         batch = rows.cells(self.column)
         return checked_batch(batch, self.shape, "float32", rows, self.column)
@@ -116,10 +119,10 @@ class Input(Field):
                 advice = f"set {setting}, or subtract {np.nanmin(columns[name]):.15g}"
                 raise ScriptError(f"{source}: {problem}; {advice}.")
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Any:
         if "offset" not in self.learned:
             return values
-        return (values - np.array(self.learned["offset"])).astype("float32")
+        return np.subtract(values, self.learned["offset"]).astype("float32")
 
     def without_offset(self, examples: Examples) -> Examples:
         if "offset" not in self.learned:
@@ -132,7 +135,7 @@ class Input(Field):
         self.learn_offset(training.source, columns, len(columns))
         if isinstance(self.missing, str) and "fill" not in self.learned:
             average = getattr(np, self.missing)
-            known = [column[~np.isnan(column)] for column in training.x.T]
+            known = [column[~np.isnan(column)] for column in np.asarray(training.x).T]
             fills = [float(average(cells)) if len(cells) else 0.0 for cells in known]
             self.learned["fill"] = fills
         if self.standardize and not {"mean", "deviation"} <= self.learned.keys():
@@ -185,11 +188,16 @@ class Input(Field):
         """Which positions of a batch are real, where the rest is padding."""
         return None
 
+    def require_tag_for_each_token(self, examples: Examples, output: str) -> None:
+        """Where that output has a class for each of this input's positions."""
+
     def ports(self, training: Examples) -> list[Port]:
         """Of a named input."""
         raise NotImplementedError
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         """From the ports of an export to what `prepare` takes."""
         return ports[0]
 

@@ -1,15 +1,25 @@
 """The output `label` with a `shape`: a class for each position."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 from ..errors import ScriptError
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
+from ..names import Case
 from ..sources.rows import Rows, Wanted
 from .array import read_arrays
 from .label import BinaryLabel, Label
+
+
+class LabelOptions(TypedDict, total=False):
+    one_hot: bool
+    logits: bool
+    column: str
+    skips: bool
+    ignore: str | int | None
+    case: Case
 
 
 class LabelGrid(Label):
@@ -18,7 +28,7 @@ class LabelGrid(Label):
         classes: int | Sequence[str],
         positions: tuple[int, ...],
         along: str | None = None,
-        **options: Any,
+        **options: Unpack[LabelOptions],
     ) -> None:
         super().__init__(classes, **options)
         # A border that an augmentation adds has no class either.
@@ -27,11 +37,11 @@ class LabelGrid(Label):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(large=[self.column])
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         return np.asarray(read_arrays(rows, self.column, self.positions, "int32"))
 
-    def encode_with_gaps(self, examples: Examples) -> Any:
-        y, count = examples.y.astype("int32"), len(self.names)
+    def encode_with_gaps(self, examples: Examples) -> Values:
+        y, count = np.asarray(examples.y).astype("int32"), len(self.names)
         is_ignored = y == self.ignore
         if (wrong := ~is_ignored & ((y < 0) | (y >= count))).any():
             at = tuple(np.argwhere(wrong)[0])
@@ -41,7 +51,7 @@ class LabelGrid(Label):
             raise ScriptError(f"{examples.source}, {examples.place(at[0])}: {problem}.")
         return np.where(is_ignored, np.int32(self.gap), y)
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [""] * len(targets)
 
 

@@ -1,13 +1,12 @@
 """The input `noise`."""
 
 import zlib
-from typing import Any
 
 import numpy as np
 
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..sources.array_pairs import input_array
 from ..sources.rows import Rows, Wanted
 from .collection import Fields
@@ -22,12 +21,12 @@ class Noise(Input):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted()
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> np.ndarray:
         return np.arange(len(rows), dtype="int32")
 
-    def as_array(self, values: Any) -> Any:
-        if values.dtype.kind == "f":  # the caller's own
-            return values
+    def as_array(self, values: Values) -> np.ndarray:
+        if (given := np.asarray(values)).dtype.kind == "f":  # the caller's own
+            return given
         draws = np.random.RandomState(zlib.crc32(self.name.encode()))
         return draws.standard_normal((len(values), *self.shape)).astype("float32")
 
@@ -40,7 +39,7 @@ class Noise(Input):
         ]
 
 
-def given_noise(given: Any, fields: Fields) -> Examples:
+def given_noise(given: object, fields: Fields) -> Examples:
     """For a model that is fed nothing else: an array, or a NumPy file, of its codes."""
     source = given if isinstance(given, str) else "the input"
     if len(fields.inputs) > 1:

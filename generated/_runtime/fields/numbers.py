@@ -9,7 +9,8 @@ import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
-from ..examples.data_profile import DataProfile, check_columns, profile_of
+from ..examples.column_profile import check_columns
+from ..examples.data_profile import DataProfile, profile_of
 from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor

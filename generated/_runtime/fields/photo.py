@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 from PIL import Image
@@ -12,8 +12,9 @@ from PIL import Image
 from ..account import tell
 from ..errors import ScriptError, failing_as
 from ..examples.array_checks import checked_batch, fits_shape, is_in_memory
-from ..examples.examples import Examples
-from ..examples.streams import Stream, in_threads
+from ..examples.examples import Examples, Values
+from ..examples.limits import Limit
+from ..examples.streams import Fetched, Stream
 from ..io.data_files import file_bytes, passing_over_damage, path_from
 from ..io.deep_images import PixelRanges, PixelScale, ranges_of
 from ..io.images import (
@@ -24,6 +25,7 @@ from ..io.images import (
     orientation_of,
     upright_size,
 )
+from ..io.threads import in_threads
 from ..sources.file_columns import (
     PLACEHOLDER,
     are_paths,
@@ -31,7 +33,7 @@ from ..sources.file_columns import (
     column_or_pattern,
 )
 from ..sources.image_files import read_image_file
-from ..sources.rows import Rows, Wanted
+from ..sources.rows import LazyColumn, Rows, Wanted
 from .input import Port
 from .pixels import Pixels
 
@@ -55,12 +57,12 @@ EIGHT_BIT_ENDINGS = (
 CELLS_TO_JUDGE = 128  # where looking at all would mean reading a source once more
 
 
-def image_cell(cell: Any) -> Any:
+def image_cell(cell: object) -> object:
     """Hugging Face's datasets store an image as a record of its bytes and its path."""
     return cell.get("bytes") or cell.get("path") if isinstance(cell, Mapping) else cell
 
 
-def find_ranges(home: str, cells: Any) -> PixelRanges:
+def find_ranges(home: str, cells: np.ndarray | LazyColumn) -> PixelRanges:
     """Of the deep images among these. A damaged one is named when it is decoded."""
 
     def extremes(index: int) -> tuple[str, float, float] | None:
@@ -86,11 +88,25 @@ def find_ranges(home: str, cells: Any) -> PixelRanges:
     return ranges_of(filter(None, in_threads(extremes, rows)))
 
 
+class PhotoOptions(TypedDict, total=False):
+    rescale: float | None
+    divisor: float | None
+    standardize: bool
+    limit: Limit | None
+    brightest: float | None
+    learns_range: bool
+    may_be_numbers: bool
+
+
 class Photo(Pixels):
     """Its pixels run from 0 to 255: whole numbers, or floats if any image is deep."""
 
     def __init__(
-        self, column: str, shape: tuple[int, ...], fit: str = "stretch", **options: Any
+        self,
+        column: str,
+        shape: tuple[int, ...],
+        fit: str = "stretch",
+        **options: Unpack[PhotoOptions],
     ) -> None:
         super().__init__(shape, column=column, **options)
         self.fit, self.is_settled = fit, False
@@ -109,7 +125,7 @@ class Photo(Pixels):
             self.is_settled = True
         return dict(self.learned.get("pixel_ranges", {}))
 
-    def decoder_for(self, home: str, cells: Any) -> Decoder:
+    def decoder_for(self, home: str, cells: np.ndarray | LazyColumn) -> Decoder:
         ranges = self.settled_ranges(lambda: find_ranges(home, cells))
         for black, white in (ranges or {}).values():
             scale = f"{black:g} is black and {white:g} is white"
@@ -118,14 +134,14 @@ class Photo(Pixels):
 
     def in_memory(self, rows: Rows) -> np.ndarray:
         """Arrays that hold deep files' values are scaled as those files were."""
-        batch: np.ndarray = Pixels.read(self, rows)
+        batch = np.asanyarray(Pixels.read(self, rows))
         scale = PixelScale(self.settled_ranges(dict))
         if not scale.ranges or batch.dtype == np.uint8:
             return batch
         with failing_as(f"Could not read the images of {rows.source}"):
             return scale.scaled(batch, rows.source)
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         home, cells = cells_or_paths(self.column, rows)
         if is_in_memory(cells) and fits_shape(cells.shape[1:], self.shape):
             return self.in_memory(rows)
@@ -141,7 +157,7 @@ class Photo(Pixels):
             return dataclasses.replace(stream, places=cells.places)
         dtype = stream.decode(0).dtype.name
 
-        def fetch_alike(index: int) -> tuple[Any, str]:
+        def fetch_alike(index: int) -> Fetched:
             data, place = fetch(index)
             if (found := str(getattr(data, "dtype", stream.dtype))) != dtype:
                 raise ScriptError(
@@ -151,7 +167,7 @@ class Photo(Pixels):
 
         return dataclasses.replace(stream, fetch=fetch_alike, dtype=dtype, cells=cells)
 
-    def own_form(self, images: Any, index: int) -> tuple[tuple[int, int], int]:
+    def own_form(self, images: Values, index: int) -> tuple[tuple[int, int], int]:
         """An image's upright width and height before it was fitted, and its orientation."""
         if not isinstance(images, Stream):
             return (self.shape[1], self.shape[0]), 1
@@ -160,17 +176,18 @@ class Photo(Pixels):
             with open_image(data, name) as image:
                 orientation = orientation_of(image)
                 return upright_size(image), orientation
+        assert images.cells is not None
         if isinstance(cell := images.cells[key], Image.Image):
             return upright_size(cell), orientation_of(cell)
         height, width, *_ = np.shape(cell) if np.ndim(cell) > 1 else self.shape
         return (width, height), 1
 
-    def own_size(self, images: Any, index: int) -> tuple[int, int]:
+    def own_size(self, images: Values, index: int) -> tuple[int, int]:
         return self.own_form(images, index)[0]
 
     def fetch(
-        self, decoder: Decoder, rows: Rows, cells: Any, index: int
-    ) -> tuple[bytes | np.ndarray, str]:
+        self, decoder: Decoder, rows: Rows, cells: np.ndarray | LazyColumn, index: int
+    ) -> Fetched:
         """An encoded image, or finished pixels."""
         cell, place = image_cell(cells[index]), rows.place(index, self.column)
         if isinstance(cell, bytes):
@@ -231,10 +248,13 @@ class Images(Photo):
     """Those of the short form, which resizes files but not arrays."""
 
     def __init__(
-        self, shape: tuple[int, ...], column: str = "image", **options: Any
+        self,
+        shape: tuple[int, ...],
+        column: str = "image",
+        **options: Unpack[PhotoOptions],
     ) -> None:
         super().__init__(column, shape, **options)
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         is_array = is_in_memory(rows.cells(self.column))
         return self.in_memory(rows) if is_array else super().read(rows)

@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..examples.examples import Examples
 from ..sources.rows import Rows, Wanted
-from .output import Columns, Output, Picture, spread
+from .output import Columns, Output, pictures_of, spread
 
 
-def are_pictures(values: Any) -> bool:
+def are_pictures(values: np.ndarray) -> bool:
     return bool(values.ndim == 3 or values.shape[3:] in ((1,), (3,), (4,)))
 
 
@@ -22,23 +24,21 @@ class Result(Output):
         return Wanted()
 
     def encode(self, examples: Examples) -> Any:
-        return None
+        return examples.y
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         return {}
 
-    def as_bytes(self, values: Any) -> Any:
+    def as_bytes(self, values: np.ndarray) -> np.ndarray:
         low, high = self.bounds or (0, 1)
-        return ((values - low) * (255 / (high - low))).round().astype("uint8")
+        return np.asarray(((values - low) * (255 / (high - low))).round(), "uint8")
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         if self.bounds and are_pictures(predictions):
-            return {
-                heading: [Picture(image.copy) for image in self.as_bytes(predictions)]
-            }
+            return {heading: pictures_of(self.as_bytes(predictions))}
         if predictions.ndim == 2:
             return spread(heading, predictions, range(predictions.shape[1]))
         return {heading: predictions}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return []

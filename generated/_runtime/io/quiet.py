@@ -2,12 +2,12 @@
 
 import importlib
 import os
-from typing import Any
+from types import ModuleType
 
 QUIET_LEVEL = "3"
 
 
-def import_quietly(module: str) -> Any:
+def import_quietly(module: str) -> ModuleType:
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", QUIET_LEVEL) != QUIET_LEVEL:
         return importlib.import_module(module)
     # Some lines are written before TensorFlow has read that setting.

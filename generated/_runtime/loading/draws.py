@@ -6,19 +6,20 @@ replicas, and there is nothing to save.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 
+from ..fields.collection import Packed
 from ..keras_fixes.tensors import Tensor, draw_normal, seed_of_stream, trace_only
 from ..model.draws import drawing
-from .recipe import Batch, Recipe, Step
+from .recipe import Batch, BatchParts, Recipe, Step
 
 Shapes: TypeAlias = list[tuple[int, ...]]
 FIRST_STREAM = 1000  # those below it are for `noise` inputs
 
 
-def shapes_drawn(function: Callable[[Any], None], arrays: Any) -> Shapes:
+def shapes_drawn(function: Callable[[Packed], None], arrays: Packed) -> Shapes:
     """What a function of such a batch draws, in order."""
     shapes: Shapes = []
     count = len(keras.tree.flatten(arrays)[0])
@@ -35,7 +36,7 @@ def shapes_drawn(function: Callable[[Any], None], arrays: Any) -> Shapes:
 def with_draws(recipe: Recipe, shapes: Shapes, seed: int | None) -> Recipe:
     """They travel beside the targets. With no seed, every pass gets the same."""
 
-    def make(step: Tensor, *raw: Tensor) -> tuple[Any, ...]:
+    def make(step: Tensor, *raw: Tensor) -> BatchParts:
         x, y, *rest = recipe.make(step, *raw)
         at = step % recipe.per_epoch if seed is None else step
         draws = [

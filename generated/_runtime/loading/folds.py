@@ -55,6 +55,7 @@ def fold_of_groups(
     seed: int = 0,
 ) -> tuple[Examples, Examples]:
     """The largest group first, each goes to the fold that most lacks its classes."""
+    assert examples.groups is not None
     group = np.unique(examples.groups, return_inverse=True)[1]
     sizes, classes = np.bincount(group), classes_of(examples, strata)
     if len(sizes) < folds:

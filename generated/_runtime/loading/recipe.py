@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..examples.examples import Values
 from ..keras_fixes.tensors import Tensor
 
 
@@ -16,6 +17,7 @@ class Batch(NamedTuple):
     row_weights: Tensor | None = None  # of the training loss
 
 
+BatchParts: TypeAlias = tuple[Tensor, ...]  # of a `Batch`, as far as it has them
 Step: TypeAlias = Callable[[Batch], None]
 
 
@@ -23,8 +25,8 @@ Step: TypeAlias = Callable[[Batch], None]
 class Recipe:
     """Endless batches, each of which follows from the seed and the step alone."""
 
-    arrays: tuple[Any, ...]  # the raw inputs, then any labels and row weights
-    make: Callable[..., tuple[Any, ...]]  # a batch, from the step and their rows
+    arrays: tuple[Values, ...]  # the raw inputs, then any labels and row weights
+    make: Callable[..., BatchParts]  # a batch, from the step and their rows
     size: int
     per_epoch: int
     seed: int | None = None  # of the order; None keeps the examples' own
@@ -37,7 +39,7 @@ class Recipe:
     def count(self) -> int:
         return len(self.arrays[0])
 
-    def places(self) -> tuple[Any, Any]:
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
         """Each batch's places in an epoch's order, and its weights.
 
         A short batch is filled with its own repeats, or from the epoch's start.

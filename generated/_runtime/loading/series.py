@@ -21,8 +21,8 @@ from ..examples.calendars import (
 from ..examples.examples import Examples
 from ..examples.timeline import ROWS_ADVICE, Timeline, timeline_of
 from ..examples.times import Times, read_times
-from ..fields.base import Learned
 from ..fields.collection import Fields
+from ..fields.learned import Learned
 from ..fields.windows import Future, Past, Windows
 from ..names import counted, fold, shortened
 from ..sources.rows import Rows

@@ -36,6 +36,7 @@ def split_groups(
     examples: Examples, fraction: float, seed: int = 0
 ) -> tuple[Examples, Examples]:
     """Hold out whole groups, coming as near to the fraction as their sizes allow."""
+    assert examples.groups is not None
     group = np.unique(examples.groups, return_inverse=True)[1]
     sizes = np.bincount(group)
     order = np.random.RandomState(seed).permutation(len(sizes))

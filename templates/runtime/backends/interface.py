@@ -4,16 +4,20 @@ import abc
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias, TypeVar
 
 import keras
+import numpy as np
 
+from ..fields.collection import Packed
 from ..flags import DeviceFlags
 from ..keras_fixes.tensors import Tensor, Variables
 from ..loading.loader import Loader
-from ..loading.recipe import Recipe, Step
+from ..loading.recipe import BatchParts, Recipe, Step
 
 Steps: TypeAlias = Callable[[Loader, int], None]  # takes that many batches
+Forward: TypeAlias = Callable[[Packed], dict[str, Tensor]]  # to each output's result
+Beside = TypeVar("Beside")  # the tensors that come with a loss
 
 
 class Backend(abc.ABC):
@@ -40,7 +44,7 @@ class Backend(abc.ABC):
 
     @staticmethod
     @abc.abstractmethod
-    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[BatchParts]:
         """The same batches as NumPy arrays, which one worker can make by itself."""
 
     @abc.abstractmethod
@@ -55,8 +59,8 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def predicting(
-        self, forward: Callable[[Tensor], Any], model: keras.Model
-    ) -> Callable[[Recipe], Iterator[Any]]:
+        self, forward: Forward, model: keras.Model
+    ) -> Callable[[Recipe], Iterator[dict[str, np.ndarray]]]:
         """Compile `forward`. The result gives it for each batch of a pass, in NumPy.
 
         Every recipe must make its batches in the same way.
@@ -68,8 +72,8 @@ class Backend(abc.ABC):
         model: keras.Model,
         optimizer: keras.Optimizer,
         weights: Variables,
-        loss_of: Callable[[], Any],
-    ) -> tuple[list[Tensor], Any]:
+        loss_of: Callable[[], tuple[Tensor, Beside]],
+    ) -> tuple[list[Tensor], Beside]:
         """Inside a step: differentiate a loss by some of the model's weights.
 
         `loss_of` gives the loss and other tensors, which come back beside the gradients.

@@ -1,6 +1,6 @@
 """Holding arrays to the shape and the type that a spec states."""
 
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ..errors import ScriptError
 from ..sources.rows import Rows
 
 
-def is_in_memory(cells: Any) -> bool:
+def is_in_memory(cells: object) -> TypeGuard[np.ndarray]:
     """Whether it is one array of numbers, and not a file that is mapped."""
     return type(cells) is np.ndarray and cells.dtype.kind in "biuf"
 

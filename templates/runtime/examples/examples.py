@@ -3,36 +3,56 @@
 import abc
 import dataclasses
 import zlib
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 # The fields of a spec that names none. These are keywords, so no other field has them.
 UNNAMED = ("input", "output")
 
 
+Picks: TypeAlias = slice | np.ndarray  # some rows: a stretch, their numbers, or a mask
+
+
 class Streamed(abc.ABC):
     """Stands in for an array: indexing picks rows, and `np.asarray` reads them."""
 
+    dtype: str
+
     @abc.abstractmethod
-    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def __getitem__(self, rows: Picks) -> Self: ...
+
+    @abc.abstractmethod
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def read_ahead(self, cache: bool | str) -> tuple["Values", int]:
         """Check or cache every row. Gives what to read from now on, and a checksum."""
+
+
+Values: TypeAlias = np.ndarray | Streamed  # of one field, with a row for each example
 
 
 @dataclasses.dataclass
 class Examples:
     source: str  # for messages
-    inputs: dict[str, Any]  # arrays, or what is `Streamed`
+    inputs: dict[str, Any]
     targets: dict[str, Any] = dataclasses.field(default_factory=dict)
-    ids: Any = None
-    rows: Any = None  # of a table, as a spreadsheet numbers them
-    groups: Any = None  # that a split must keep whole
-    weights: Any = None  # of each row, in the training loss
+    ids: np.ndarray | None = None
+    rows: np.ndarray | None = None  # of a table, as a spreadsheet numbers them
+    groups: np.ndarray | None = None  # that a split must keep whole
+    weights: np.ndarray | None = None  # of each row, in the training loss
     by_row: bool = True  # whether there is one for each row of the source
     has_indices: bool = False  # whether labels are known to be class indices
     contents: int | None = None  # a checksum of what streams, once it is read ahead
     # Of a fold's validation examples: all that were split, and their places among those.
-    origin: tuple["Examples", Any] | None = None
+    origin: tuple["Examples", np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(next(iter((self.inputs or self.targets).values())))
@@ -49,45 +69,39 @@ class Examples:
         [values] = self.inputs.values()
         return values
 
-    @x.setter
-    def x(self, values: Any) -> None:
-        [name] = self.inputs
-        self.inputs[name] = values
-
     @property
     def y(self) -> Any:
-        """The values of the only target, if there is one."""
-        [values] = self.targets.values() or [None]
+        """The values of the only target."""
+        [values] = self.targets.values()
         return values
 
     @y.setter
-    def y(self, values: Any) -> None:
-        [name] = self.targets or [UNNAMED[1]]
+    def y(self, values: Values) -> None:
+        [name] = self.targets
         self.targets[name] = values
 
     def all_ids(self) -> np.ndarray:
         return np.arange(len(self)) if self.ids is None else self.ids
 
-    def place(self, index: int) -> str:
+    def place(self, index: int | np.integer) -> str:
         """Where a reader finds that example."""
         if self.rows is not None:
             return f"row {self.rows[index]}"
         return f"example {index if self.ids is None else self.ids[index]}"
 
-    def take(self, chosen: Any) -> Self:
-        def taken(parts: dict[str, Any]) -> dict[str, Any]:
-            return {
-                key: part[chosen] for key, part in parts.items() if part is not None
-            }
+    def take(self, chosen: Picks) -> Self:
+        def taken(part: np.ndarray | None) -> np.ndarray | None:
+            return None if part is None else part[chosen]
 
-        others = {"rows": self.rows, "groups": self.groups, "weights": self.weights}
         return dataclasses.replace(
             self,
-            inputs=taken(self.inputs),
-            targets=taken(self.targets),
+            inputs={name: values[chosen] for name, values in self.inputs.items()},
+            targets={name: values[chosen] for name, values in self.targets.items()},
             ids=self.all_ids()[chosen],
+            rows=taken(self.rows),
+            groups=taken(self.groups),
+            weights=taken(self.weights),
             origin=None,
-            **taken(others),
         )
 
     def read_ahead(self, cache: bool | str) -> None:
@@ -103,15 +117,13 @@ def pairs(
     source: str,
     x: np.ndarray,
     y: np.ndarray | None = None,
-    ids: Any = None,
-    **more: Any,
+    ids: np.ndarray | None = None,
 ) -> Examples:
     """Examples for a spec that names no fields."""
-    targets = {} if y is None else {UNNAMED[1]: y}
-    return Examples(source, {UNNAMED[0]: x}, targets, ids, **more)
+    return Examples(source, {UNNAMED[0]: x}, {} if y is None else {UNNAMED[1]: y}, ids)
 
 
-def sample_of(values: Any) -> np.ndarray:
+def sample_of(values: Values) -> np.ndarray:
     """An array whole, or some rows from all through what is streamed."""
     if isinstance(values, np.ndarray):
         return values

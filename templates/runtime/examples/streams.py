@@ -9,58 +9,70 @@ import shutil
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any, NoReturn, Self
+from collections.abc import Callable
+from typing import IO, Generic, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import ScriptError
 from ..io.images import Decoder
 from ..io.process_group import PROCESSES
-from .examples import Streamed
+from ..io.threads import in_threads
+from ..sources.rows import LazyColumn
+from .examples import Picks, Streamed, Values
+
+RowKey = TypeVar("RowKey", int, str)  # a row's number in its source, or a file's name
+# An encoded image or a finished array, and a name for messages.
+Fetched: TypeAlias = tuple[bytes | np.ndarray, str]
 
 
 @dataclasses.dataclass
-class Stream(Streamed):
-    keys: Any
-    # Gives a key's encoded image or its finished array, and a name for messages.
-    fetch: Callable[[Any], tuple[Any, str]]
+class Stream(Streamed, Generic[RowKey]):
+    keys: np.ndarray
+    fetch: Callable[[RowKey], Fetched]
     shape: tuple[int, ...]
     dtype: str = "uint8"
     decoder: Decoder | None = None  # where it has encoded images
-    cells: Any = None  # the source's own, by key, where they are not files
-    places: Any = None  # by key, what a checksum counts in the key's place
+    cells: np.ndarray | LazyColumn | None = None  # by key, where they are not files
+    places: np.ndarray | None = None  # by key, what a checksum counts in its place
+    cached: Callable[[RowKey], np.ndarray] | None = None  # which `decode` goes through
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Picks) -> Self:
         return dataclasses.replace(self, keys=self.keys[rows])
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> np.ndarray:
         return np.stack([self.decode(key) for key in self.keys], dtype=dtype)
 
-    def decode(self, key: Any) -> np.ndarray:
+    def decode(self, key: RowKey) -> np.ndarray:
+        if self.cached:
+            return self.cached(key)
         data, name = self.fetch(key)
         if isinstance(data, np.ndarray):
             return data
         assert self.decoder
         return self.decoder.decode(data, name)
 
-    def check(self, key: Any) -> None:
+    def check(self, key: RowKey) -> None:
         data, name = self.fetch(key)
         if self.decoder and not isinstance(data, np.ndarray):
             self.decoder.check(data, name)
 
-    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+    def read_ahead(self, cache: bool | str) -> tuple[Values, int]:
         digests: list[int] = []
 
-        def fetch_and_note(key: Any) -> tuple[Any, str]:
+        def fetch_and_note(key: RowKey) -> Fetched:
             data, name = self.fetch(key)
             place = key if self.places is None else self.places[key]
             of_key = zlib.crc32(str(place).encode(errors="replace"))
-            digests.append(zlib.crc32(data, of_key))
+            digests.append(
+                zlib.crc32(data if isinstance(data, bytes) else data.data, of_key)
+            )
             return data, name
 
         stream = dataclasses.replace(self, fetch=fetch_and_note)
@@ -69,7 +81,7 @@ class Stream(Streamed):
             list(in_threads(stream.check, keys))
             return digests
 
-        kept: Stream | np.ndarray
+        kept: Values
         if not cache or PROCESSES.size > 1:
             digests = PROCESSES.divide(check, stream.keys)
             kept = cache_as_needed(self, cache) if cache else self
@@ -84,23 +96,14 @@ class Stream(Streamed):
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
-def in_threads(
-    work: Callable[[Any], Any], keys: Any, ahead: int = 256
-) -> Iterator[Any]:
-    """It works only so far `ahead`, so that a failure stops it soon."""
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        for start in range(0, len(keys), ahead):
-            yield from threads.map(work, keys[start : start + ahead])
-
-
-def cache_in_memory(stream: Stream) -> np.ndarray:
+def cache_in_memory(stream: Stream[RowKey]) -> np.ndarray:
     images = np.empty((len(stream), *stream.shape), stream.dtype)
     for row, image in enumerate(in_threads(stream.decode, stream.keys)):
         images[row] = image
     return images
 
 
-def cache_on_disk(stream: Stream, folder: str) -> np.ndarray:
+def cache_on_disk(stream: Stream[RowKey], folder: str) -> np.ndarray:
     """Decode every image once, into a nameless file."""
     shape = (len(stream), *stream.shape)
     size = len(stream) * stream.row_bytes
@@ -123,7 +126,7 @@ def refuse_cache(size: int, folder: str, error: OSError) -> NoReturn:
     raise ScriptError(f"{problem} ({error.strerror}): give `cache` another folder.")
 
 
-def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
+def cache_as_needed(stream: Stream[RowKey], cache: bool | str) -> Stream[RowKey]:
     """For one of several processes, which keeps the images that fall to it."""
     size, lock = stream.row_bytes, threading.Lock()
     offsets: dict[str, int] = {}
@@ -135,22 +138,20 @@ def cache_as_needed(stream: Stream, cache: bool | str) -> Stream:
         except OSError as error:
             refuse_cache(size * len(stream), cache, error)
 
-    class Cached(Stream):
-        def decode(self, key: Any) -> Any:
+    def decode(key: RowKey) -> np.ndarray:
+        with lock:
+            if str(key) in offsets:
+                file.seek(offsets[str(key)])
+                kept = np.frombuffer(file.read(size), stream.dtype)
+                return kept.reshape(stream.shape)
+        image = stream.decode(key)
+        try:
             with lock:
-                if str(key) in offsets:
-                    file.seek(offsets[str(key)])
-                    return np.frombuffer(file.read(size), self.dtype).reshape(
-                        self.shape
-                    )
-            image = super().decode(key)
-            try:
-                with lock:
-                    offsets[str(key)] = file.seek(0, os.SEEK_END)
-                    file.write(image.tobytes())
-                    file.flush()
-            except OSError as error:
-                refuse_cache(size * len(stream), str(cache), error)
-            return image
+                offsets[str(key)] = file.seek(0, os.SEEK_END)
+                file.write(image.tobytes())
+                file.flush()
+        except OSError as error:
+            refuse_cache(size * len(stream), str(cache), error)
+        return image
 
-    return Cached(**vars(stream))
+    return dataclasses.replace(stream, cached=decode)

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from keras import ops
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
 from .input import Input
-from .output import Columns, Output, Picture, spread
+from .output import Columns, Output, pictures_of, spread
 from .pixels import Pixels
 
 
@@ -21,7 +22,7 @@ class DenseTarget(Output):
     def wanted(self, rows: Rows) -> Wanted:
         return self.like.wanted(rows)
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         like = self.like
         like.learned, like.remembered = self.learned, self.remembered
         like.is_trained, like.reads_as_stored = self.is_trained, self.reads_as_stored
@@ -62,22 +63,22 @@ class DenseTarget(Output):
         black, white = ranges.get("float") or ranges["whole"]
         return black, step * (white - black) / 255
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         return {}
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         if isinstance(self.like, Pixels) and self.learned["dtype"] == "uint8":
             pixels = predictions.round().clip(0, 255).astype("uint8")
-            return {heading: [Picture(image.copy) for image in pixels]}
+            return {heading: pictures_of(pixels)}
         ranges = self.learned.get("pixel_ranges", {})
         if list(ranges) == ["whole"] and self.like.shape[2:] in ((), (1,)):
             black, white = ranges["whole"]
             if black == 0 and white <= 65535:  # what a grey PNG file can hold
                 pixels = predictions.round().clip(0, 65535).astype("uint16")
-                return {heading: [Picture(image.copy) for image in pixels]}
+                return {heading: pictures_of(pixels)}
         if predictions.ndim == 2:
             return spread(heading, predictions, range(predictions.shape[1]))
         return {heading: predictions}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [""] * len(targets)

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from keras import ops
@@ -11,16 +11,17 @@ from PIL import Image
 
 from ..account import tell
 from ..errors import ScriptError, failing_as
-from ..examples.examples import Examples
-from ..examples.streams import Stream, in_threads
+from ..examples.examples import Examples, Values
+from ..examples.streams import Stream
 from ..io.data_files import passing_over_damage
 from ..io.images import RESIZERS, open_image
+from ..io.threads import in_threads
 from ..keras_fixes.tensors import Tensor, index_of_largest
 from ..sources.file_columns import cells_or_paths, column_or_pattern
 from ..sources.image_files import read_image_file
 from ..sources.rows import Rows, Wanted
 from .label import BinaryLabel
-from .label_grid import LabelGrid
+from .label_grid import LabelGrid, LabelOptions
 from .mask_classes import MaskClasses
 from .mask_files import (
     COLOURS,
@@ -65,10 +66,13 @@ class Mask(LabelGrid):
         classes: int | Sequence[str] | Mapping[str, Shade],
         of: str,
         positions: tuple[int, ...],
-        **options: Any,
+        **options: Unpack[LabelOptions],
     ) -> None:
         super().__init__(
-            classes if isinstance(classes, int) else list(classes), positions, **options
+            classes if isinstance(classes, int) else list(classes),
+            positions,
+            None,
+            **options,
         )
         self.of, self.shades = of, MaskClasses(classes, self.ignore)
 
@@ -81,7 +85,7 @@ class Mask(LabelGrid):
     def wanted(self, rows: Rows) -> Wanted:
         return column_or_pattern(self.column, rows)
 
-    def opened(self, cell: Any, home: str, place: str) -> MaskFile:
+    def opened(self, cell: object, home: str, place: str) -> MaskFile:
         if isinstance(cell := image_cell(cell), str | os.PathLike):
             cell, place = read_image_file(home, os.fspath(cell))
         if isinstance(cell, bytes):
@@ -101,7 +105,9 @@ class Mask(LabelGrid):
             raise ScriptError(f"{place}: this is not a mask.")
         return MaskFile(place, pixels.reshape(pixels.shape[:2]))
 
-    def surveyed(self, mask_at: Callable[[int], MaskFile], photos: Any) -> MaskSurvey:
+    def surveyed(
+        self, mask_at: Callable[[int], MaskFile], photos: Values
+    ) -> MaskSurvey:
         """A file that can't be read is named later, with its row."""
 
         def look(index: int) -> tuple[MaskFile, tuple[int, int], int] | None:
@@ -143,7 +149,7 @@ class Mask(LabelGrid):
                 self.learned["palette"] = bytes(survey.palette).hex()
         return reading
 
-    def read(self, rows: Rows) -> Stream:
+    def read(self, rows: Rows) -> Stream[int]:
         home, cells = cells_or_paths(self.column, rows)
         photos, size = self.photo.read(rows), self.positions[::-1]
 
@@ -180,13 +186,14 @@ class Mask(LabelGrid):
     def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         return super().prediction(inputs, outputs)
 
-    def from_share(self, mean: np.ndarray) -> Any:
-        return mean.argmax(-1).astype("uint8" if len(self.stated) < 256 else "int32")
+    def from_share(self, mean: np.ndarray) -> np.ndarray:
+        dtype = "uint8" if len(self.stated) < 256 else "int32"
+        return np.asarray(mean.argmax(-1), dtype)
 
-    def top_classes(self, predictions: Any) -> Any:
+    def top_classes(self, predictions: np.ndarray) -> np.ndarray:
         return predictions
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         return super().about() | {"about": "Each pixel's index among `classes`."}
 
     def written_codes(self) -> list[int]:
@@ -194,7 +201,7 @@ class Mask(LabelGrid):
         codes = self.learned["codes"]
         return [*codes, codes[0] if self.ignore is None else shade_code(self.ignore)]
 
-    def drawn(self, classes: np.ndarray, photos: Any, index: int) -> Any:
+    def drawn(self, classes: np.ndarray, photos: Values, index: int) -> np.ndarray:
         """At the photo's own size. What a crop left out is ignored, or the first class."""
         sizes = np.array([self.photo.own_size(photos, index)[::-1], classes.shape])
         scales = sizes[1] / sizes[0]
@@ -216,28 +223,28 @@ class Mask(LabelGrid):
                 shade if isinstance(shade, tuple) else (shade,) * 3 for shade in shades
             ]
         table = np.array(shades)
-        return table.astype("uint8" if table.max() < 256 else "uint16")[
-            bordered[np.ix_(*ends)]
-        ]
+        table = table.astype("uint8" if table.max() < 256 else "uint16")
+        return table.take(bordered[np.ix_(*ends)], 0)
 
-    def warn_of_unseen_parts(self, photos: Any) -> None:
+    def warn_of_unseen_parts(self, photos: Values) -> None:
         sizes = np.array([self.photo.own_size(photos, at) for at in range(len(photos))])
         scales = sizes / self.positions[::-1]
         if count := np.sum(scales.min(1) < 0.99 * scales.max(1)):
             problem = f'fit="crop" hides part of {count} images, and their masks have the first class there'
             tell(f'Warning: {problem}. State `ignore` to mark it, or use fit="pad".')
 
-    def finished(self, predictions: Any, examples: Examples) -> Any:
+    def finished(self, predictions: np.ndarray, examples: Examples) -> np.ndarray:
         photos = examples.inputs[self.of]
         if self.photo.fit == "crop" and self.ignore is None:
             self.warn_of_unseen_parts(photos)
         palette = list(bytes.fromhex(self.learned.get("palette", "")))
-        return [
+        pictures = [
             Picture(functools.partial(self.drawn, classes, photos, index), palette)
             for index, classes in enumerate(predictions)
         ]
+        return np.array(pictures, object)
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         return {heading: predictions}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.gathered import Gathered, in_chunks
 from ..keras_fixes.tensors import Tensor, take_for_each
 from ..sources.rows import Rows, Wanted
@@ -42,15 +42,16 @@ class NextToken(Output):
     def wanted(self, rows: Rows) -> Wanted:
         return self.text.wanted(rows)
 
-    def read(self, rows: Rows) -> Any:
-        return self.text.read(rows)
+    def read(self, rows: Rows) -> Values:
+        texts: Values = self.text.read(rows)
+        return texts
 
     def encode(self, examples: Examples) -> Any:
         return examples.y
 
     encode_with_gaps = encode
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Values:
         def read(texts: np.ndarray) -> np.ndarray:
             return self.text.tokens(texts, self.text.length + 1)[:, 1:]
 
@@ -66,7 +67,7 @@ class NextToken(Output):
             (targets, ops.max(targets, -1)) if self.one_hot else super().split(targets)
         )
 
-    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
         if self.one_hot:
             return np.zeros(output_shape, "float32")
         return np.zeros(output_shape[:-1], "int32")
@@ -77,7 +78,7 @@ class NextToken(Output):
         scores = take_for_each(outputs, last, 1)[:, 0]
         return ops.softmax(scores) if self.logits else scores
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         return {
             "about": f"Of the token after the last, by its id in {self.of}.tokenizer.json."
         }
@@ -91,19 +92,16 @@ class NextToken(Output):
             shares[..., :2] = 0
         return shares
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         shares = self.real_tokens(predictions)
         if content == "probability":
             return {heading: shares.max(1)}
         if content == "class_index":
             return {heading: shares.argmax(1)}
-        return {
-            heading: [
-                self.text.tokenizer().decode([int(id)]) for id in shares.argmax(1)
-            ]
-        }
+        tokens = [self.text.tokenizer().decode([int(id)]) for id in shares.argmax(1)]
+        return {heading: np.array(tokens, object)}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [""] * len(targets)
 
 

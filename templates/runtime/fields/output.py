@@ -10,22 +10,24 @@ from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, counted, means_missing, name_key, shortened
 from .base import Field
 from .spellings import tell_of_missing_words
 
-Columns: TypeAlias = dict[str, Any]  # a prediction file's, by heading
-
 
 @dataclasses.dataclass
 class Picture:
     """A predicted image, which a prediction file holds as a PNG file's path."""
 
-    draw: Callable[[], Any]  # gives its pixels, which may be many
+    draw: Callable[[], np.ndarray]  # gives its pixels, which may be many
     palette: Sequence[int] = ()  # red, green and blue for each value, if it has one
+
+
+# Of a prediction file, by their headings. A cell may be a `Picture`.
+Columns: TypeAlias = dict[str, Any]
 
 
 class Output(Field, abc.ABC):
@@ -38,7 +40,8 @@ class Output(Field, abc.ABC):
     skips = False  # whether a row may lack its target
     gap: float = -1  # stands for such a target
     gives_probabilities = False  # whether that is what `prediction` gives
-    centre: Any = 0.0  # near the targets' mean, so that sums of squares stay exact
+    # Near the targets' mean, so that sums of squares stay exact.
+    centre: float | np.floating | np.ndarray = 0.0
 
     @property
     def needs_float64(self) -> bool:
@@ -51,17 +54,18 @@ class Output(Field, abc.ABC):
         return np.zeros(())
 
     @abc.abstractmethod
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> Values:
         """Check the labels as they were stored, and give them as an array."""
 
-    def lacking(self, y: Any) -> Any:
+    def lacking(self, y: np.ndarray) -> np.ndarray:
         """Which of the stored labels are missing."""
         return missing_labels(y, self.classes(), self.case)
 
-    def encode_with_gaps(self, examples: Examples) -> Any:
+    def encode_with_gaps(self, examples: Examples) -> Values:
         if not self.skips:
             return self.encode(examples)
-        is_known = ~self.lacking(examples.y)
+        stored = np.asarray(examples.y)
+        is_known = ~self.lacking(stored)
         if not is_known.any():
             raise ScriptError(
                 f"{examples.source} has no target at all for {self.name!r}."
@@ -70,10 +74,10 @@ class Output(Field, abc.ABC):
             tell(
                 f"{examples.source}: {self.name!r} does not count in {counted(count, 'row')}."
             )
-        if examples.y.dtype.kind in "OU":
-            words = map(str, examples.y[~is_known])
+        if stored.dtype.kind in "OU":
+            words = map(str, stored[~is_known])
             tell_of_missing_words(f"{examples.source}: {self.name!r}", words)
-        known = self.encode(examples.take(is_known))
+        known = np.asarray(self.encode(examples.take(is_known)))
         y = np.full((len(examples), *known.shape[1:]), self.gap, known.dtype)
         y[is_known] = known
         return y
@@ -133,10 +137,10 @@ class Output(Field, abc.ABC):
         """What the model would give for that mean above the origin, so that a loss can score it."""
         raise NotImplementedError
 
-    def top_classes(self, predictions: np.ndarray) -> Any:
-        return predictions.argmax(-1)
+    def top_classes(self, predictions: np.ndarray) -> np.ndarray:
+        return np.asarray(predictions.argmax(-1))
 
-    def finished(self, predictions: Any, examples: Examples) -> Any:
+    def finished(self, predictions: np.ndarray, examples: Examples) -> np.ndarray:
         """From all of the predictions to what `columns` takes."""
         return predictions
 
@@ -144,16 +148,16 @@ class Output(Field, abc.ABC):
         """Where a prediction file has something else than a row for each example."""
         return None
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         """What an export's description says of its predictions."""
         return {"classes": self.classes()}
 
     @abc.abstractmethod
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         """The column or columns that a word of `infer.columns` stands for."""
 
     @abc.abstractmethod
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         """A caption for each example of a batch."""
 
 
@@ -168,12 +172,16 @@ def missing_labels(y: np.ndarray, classes: Sequence[str], case: Case) -> np.ndar
     return np.fromiter(map(gaps.__contains__, y), bool)
 
 
+def pictures_of(images: np.ndarray) -> np.ndarray:
+    return np.array([Picture(image.copy) for image in images], object)
+
+
 def log_of(probabilities: Tensor) -> Tensor:
     return ops.log(ops.maximum(probabilities, 1e-30))
 
 
-def refuse_label(examples: Examples, index: Any, problem: str) -> NoReturn:
-    label = np.asarray(examples.y[index]).tolist()
+def refuse_label(examples: Examples, index: int | np.integer, problem: str) -> NoReturn:
+    label = np.asarray(np.asarray(examples.y)[index]).tolist()
     where = f"{examples.source}, {examples.place(index)}"
     raise ScriptError(f"{where}: the label {shortened(label)} {problem}.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from ..examples.examples import Examples
 from ..keras_fixes.private import keras_mask
@@ -34,8 +35,8 @@ class Reconstruction(Output):
             total, keras.ops.sum(keras.ops.reshape(mask, shape), 1)
         )
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         return {heading: predictions}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [""] * len(targets)

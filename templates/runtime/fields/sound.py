@@ -4,7 +4,6 @@ import io
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import scipy.signal
@@ -13,8 +12,8 @@ import soundfile
 from ..account import tell
 from ..errors import ScriptError, one_line
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples
-from ..examples.streams import Stream
+from ..examples.examples import Examples, Values
+from ..examples.streams import Fetched, Stream
 from ..io.data_files import path_from, readable
 from ..sources.file_columns import cells_or_paths, column_or_pattern
 from ..sources.rows import Rows, Wanted
@@ -33,11 +32,11 @@ class Sound(Input):
     def wanted(self, rows: Rows) -> Wanted:
         return column_or_pattern(self.column, rows)
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         home, cells = cells_or_paths(self.column, rows)
         has_warned, seconds = False, self.shape[0] / self.rate
 
-        def fetch(index: int) -> tuple[Any, str]:
+        def fetch(index: int) -> Fetched:
             nonlocal has_warned
             cell, name = cells[index], rows.place(index, self.column)
             if isinstance(cell, str | os.PathLike):
@@ -56,7 +55,7 @@ class Sound(Input):
 
         return Stream(np.arange(len(rows)), fetch, self.shape, "float32")
 
-    def decoded(self, cell: Any) -> tuple[Any, int]:
+    def decoded(self, cell: object) -> tuple[np.ndarray, int]:
         """Samples, perhaps with an axis of channels, and their rate."""
         if (
             isinstance(cell, Mapping) and "array" in cell

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..account import tell
-from ..examples.data_profile import DataProfile, check_columns, profile_of
+from ..examples.column_profile import check_columns
+from ..examples.data_profile import DataProfile, profile_of
 from ..examples.examples import Examples
 from ..names import Case, category_key, counted, finder_of, name_key, shortened
 from ..sources.rows import Rows, Wanted

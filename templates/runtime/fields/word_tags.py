@@ -4,22 +4,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..examples.examples import Streamed
+from ..examples.examples import Values
 from ..examples.gathered import in_chunks
 
 MOST_STRAY_ROWS = 0.1  # of those that show which it is
 
 
 def first_tagged_by_word(
-    texts: np.ndarray | Streamed,
-    tags: np.ndarray,
+    texts: Values,
+    tags: Values,
     tokens: Callable[[np.ndarray, int], np.ndarray],
 ) -> int | None:
     """Where the two would differ, only tags by token go on past the number of words."""
-    length = tags.shape[1]
     found = []
     for chunk, y in zip(in_chunks(texts), in_chunks(tags), strict=True):
-        words = [text.split() for text in chunk]
+        words, length = [text.split() for text in chunk], y.shape[1]
         counts = np.array(list(map(len, words)))
         # What comes before the last word decides where its tag lands.
         starts = np.array([" ".join(own[:-1]) for own in words], object)

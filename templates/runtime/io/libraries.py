@@ -3,7 +3,7 @@
 import contextlib
 import importlib.util
 import os
-from typing import Any
+from types import ModuleType
 
 from ..errors import ScriptError
 from .quiet import import_quietly
@@ -16,7 +16,7 @@ PACKAGES = {
 }
 
 
-def library_for(job: str, module: str) -> Any:
+def library_for(job: str, module: str) -> ModuleType:
     try:
         return import_quietly(module)
     except ImportError:
@@ -25,7 +25,7 @@ def library_for(job: str, module: str) -> Any:
         raise ScriptError(f"{job} needs a library: pip install {package}") from None
 
 
-def tensorflow_for(job: str) -> Any:
+def tensorflow_for(job: str) -> ModuleType:
     """Beside JAX, it must not claim the GPUs' memory."""
     tensorflow = library_for(job, "tensorflow")
     if os.environ.get("KERAS_BACKEND") == "jax":

@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
+import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
-from ..examples.examples import Examples
-from ..fields.collection import Fields, packed, unpacked
+from ..examples.examples import Examples, Values
+from ..fields.collection import Fields, Packed, packed, unpacked
 from ..keras_fixes.tensors import (
     Tensor,
     draw_normal,
@@ -19,7 +20,7 @@ from ..keras_fixes.tensors import (
     split_seed,
     stretched,
 )
-from .recipe import Recipe
+from .recipe import BatchParts, Recipe
 
 # Takes raw inputs, targets, a seed and the input's field. Gives inputs and targets.
 Augment: TypeAlias = Callable[..., tuple[Tensor, Tensor]]
@@ -44,7 +45,7 @@ class Batches:
         return []
 
     @functools.cached_property
-    def converted(self) -> dict[str, Any]:
+    def converted(self) -> dict[str, Values]:
         """What differs between examples and batches, such as text and its ids."""
         held = self.examples.inputs | self.examples.targets
         names = held.keys() - self.drawn_inputs()
@@ -53,7 +54,7 @@ class Batches:
             name: array for name, array in arrays.items() if array is not held[name]
         }
 
-    def arrays(self, with_targets: bool = True) -> tuple[Any, ...]:
+    def arrays(self, with_targets: bool = True) -> tuple[Values, ...]:
         names = list(self.fields.inputs)
         if with_targets:
             names += [
@@ -64,7 +65,7 @@ class Batches:
             raise ScriptError(f"{self.examples.source} has no labels.")
         return tuple(held[name] for name in names)
 
-    def make(self, step: Tensor, *raw: Tensor) -> tuple[Any, ...]:
+    def make(self, step: Tensor, *raw: Tensor) -> BatchParts:
         """From a batch of each array to inputs and targets, and any row weights."""
         parts = iter(raw)
         inputs = {name: next(parts) for name in self.fields.inputs}
@@ -82,7 +83,9 @@ class Batches:
         x, y = self.prepared(step, inputs, packed(targets))
         return x, x if y is None else y, *parts
 
-    def prepared(self, step: Tensor, raw: dict[str, Tensor], y: Any) -> tuple[Any, Any]:
+    def prepared(
+        self, step: Tensor, raw: dict[str, Tensor], y: Packed
+    ) -> tuple[Packed, Packed]:
         return self.fields.prepare(raw), y
 
 
@@ -91,9 +94,7 @@ class TrainBatches(Batches):
     """A batch and its augmentation follow from the seed and the step alone."""
 
     seed: int = 0
-    augment: Augment | Mapping[str, Augment] | None = (
-        None  # by input, if there are several
-    )
+    augment: Augment | Mapping[str, Augment] | None = None  # by input, for several
     shuffle: bool = True
     keep_last: bool = False
     pads_last: bool = True
@@ -108,13 +109,15 @@ class TrainBatches(Batches):
         )
         for name, output in self.fields.outputs.items():
             if output.along and not output.reads_as_stored:
-                text: Any = self.fields.inputs[output.along]
+                text = self.fields.inputs[output.along]
                 text.require_tag_for_each_token(self.examples, name)
 
     def drawn_inputs(self) -> list[str]:
         return [name for name, field in self.fields.inputs.items() if field.is_drawn]
 
-    def prepared(self, step: Tensor, raw: dict[str, Tensor], y: Any) -> tuple[Any, Any]:
+    def prepared(
+        self, step: Tensor, raw: dict[str, Tensor], y: Packed
+    ) -> tuple[Packed, Packed]:
         inputs, seeds = self.fields.inputs, [seed_of_step(self.seed, step)]
         for stream, name in enumerate(self.drawn_inputs(), 1):
             seed = seed_of_stream(self.seed, step, stream)
@@ -161,17 +164,17 @@ class EvalBatches(Batches):
     def inputs(self) -> Recipe:
         """Without the targets, which need not be there."""
 
-        def make_inputs(step: Tensor, *raw: Tensor) -> tuple[Any]:
+        def make_inputs(step: Tensor, *raw: Tensor) -> BatchParts:
             return (fields.prepare(dict(zip(fields.inputs, raw, strict=True))),)
 
         fields, arrays = self.fields.for_model(), self.for_model().arrays(False)
         return Recipe(arrays, make_inputs, self.size, len(self))
 
 
-def pictures_in(fields: Fields, inputs: Any) -> Any:
+def pictures_in(fields: Fields, inputs: Packed) -> np.ndarray:
     """Of a batch's inputs, the first that has a height and a width."""
     names = [name for name, field in fields.inputs.items() if not field.is_drawn]
-    batches = (unpacked(fields.inputs, inputs)[name] for name in names)
+    batches = (np.asarray(unpacked(fields.inputs, inputs)[name]) for name in names)
     return next(
         batch for batch in batches if batch.ndim in (3, 4) and batch.shape[3:] <= (4,)
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from ..fields.spellings import tell_of_spellings
 from ..names import fold
 from ..sources.rows import Rows, Wanted, all_wanted
 
+Reader = TypeVar("Reader", bound=Field)
+
 
 def wanted_by(fields: Iterable[Field], rows: Rows) -> Wanted:
     return all_wanted([field.wanted(rows) for field in fields])
 
 
-def row_weights(rows: Rows, column: str) -> Any:
+def row_weights(rows: Rows, column: str) -> np.ndarray:
     weights = rows.numbers(column)
     rows.refuse(column, ~(weights >= 0), "is not a weight of 0 or more")
     if not weights.any():
         raise ScriptError(f"{rows.source}: every weight in {column!r} is 0.")
-    return weights.astype("float32")
+    return np.array(weights, "float32")
 
 
 def row_ids(rows: Rows, large: Sequence[str]) -> np.ndarray | None:
@@ -71,7 +73,7 @@ def read_fields(
     a field's name, what this source calls its column.
     """
 
-    def readers(side: Mapping[str, Field]) -> dict[str, Any]:
+    def readers(side: Mapping[str, Reader]) -> dict[str, Reader]:
         renamed = {name: own for name, own in (columns or {}).items() if name in side}
         return {**side, **{n: side[n].reading(own) for n, own in renamed.items()}}
 

@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import Self
 
 import jax
 import keras
@@ -19,9 +19,9 @@ from ...io.process_group import PROCESSES
 from ...keras_fixes.private import leave_tensorflow_unimported
 from ...keras_fixes.tensors import Tensor, Variables
 from ...loading.loader import Loader
-from ...loading.recipe import Recipe, Step
+from ...loading.recipe import BatchParts, Recipe, Step
 from ..hardware import advise_on_unused_gpu
-from ..interface import Backend, Steps
+from ..interface import Backend, Beside, Forward, Steps
 from .devices import find_devices, keep_compilations
 from .layout import Layout, at_home, placed
 from .loader import HostLoader, ResidentLoader, fits_on_devices, make_batch
@@ -48,7 +48,7 @@ class Jax(Backend):
     name = "jax"
 
     def __init__(
-        self, devices: Sequence[Any], device: str, sharding: str = "none"
+        self, devices: Sequence[jax.Device], device: str, sharding: str = "none"
     ) -> None:
         self.device, self.replicas = device, len(devices)
         self.layout = Layout(devices, sharding == "weights")
@@ -95,7 +95,7 @@ class Jax(Backend):
         return kind(recipe, self.layout, first_step)
 
     @staticmethod
-    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[BatchParts]:
         layout = Layout(jax.local_devices()[:1])
         make = jax.jit(functools.partial(make_batch, recipe, layout))
         for stretch in HostLoader(recipe, layout, first_step).take(sys.maxsize):
@@ -120,17 +120,17 @@ class Jax(Backend):
         return run_steps
 
     def predicting(
-        self, forward: Callable[[Tensor], Any], model: keras.Model
-    ) -> Callable[[Recipe], Iterator[Any]]:
+        self, forward: Forward, model: keras.Model
+    ) -> Callable[[Recipe], Iterator[dict[str, np.ndarray]]]:
         layout, variables = self.layout, model.variables
         latest: list[Recipe] = []  # no argument, or each new one would be compiled for
 
         @functools.partial(jax.jit, out_shardings=layout.copied)
-        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> Any:
+        def predict_batch(values: list[Tensor], raw: list[Tensor]) -> dict[str, Tensor]:
             with keras.StatelessScope(list(zip(variables, values, strict=True))):
                 return forward(*make_batch(latest[0], layout, 0, raw))
 
-        def predict(inputs: Recipe) -> Iterator[Any]:
+        def predict(inputs: Recipe) -> Iterator[dict[str, np.ndarray]]:
             latest[:] = [inputs]
             shardings = layout.of_variables(variables)
             values = list(map(placed, values_of(variables), shardings))
@@ -144,13 +144,13 @@ class Jax(Backend):
         model: keras.Model,
         optimizer: keras.Optimizer,
         weights: Variables,
-        loss_of: Callable[[], Any],
-    ) -> tuple[list[Tensor], Any]:
+        loss_of: Callable[[], tuple[Tensor, Beside]],
+    ) -> tuple[list[Tensor], Beside]:
         read = [*model.variables, *optimizer.variables]
         now = list(zip(read, values_of(read), strict=True))
         state = model.non_trainable_variables
 
-        def forward(values: list[Tensor]) -> tuple[Tensor, Any]:
+        def forward(values: list[Tensor]) -> tuple[Tensor, tuple[Beside, list[Tensor]]]:
             mapping = [*now, *zip(weights, values, strict=True)]
             with keras.StatelessScope(mapping, collect_losses=True) as scope:
                 loss, others = loss_of()

@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import numpy as np
@@ -19,7 +18,7 @@ from jax.experimental import multihost_utils
 from ...errors import ScriptError, one_line
 from ...flags import DeviceFlags
 from ...io.libraries import is_installed
-from ...io.process_group import PROCESSES
+from ...io.process_group import PROCESSES, Sent
 from ..hardware import has_tpu_chips, tpu_hosts
 
 SECONDS_TO_LEAVE = 5
@@ -32,7 +31,7 @@ def libtpu_advice() -> str:
 def join_processes(flags: DeviceFlags) -> None:
     if jax.distributed.is_initialized():
         return
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     if address := flags.coordinator:
         jax.config.update("jax_cpu_collectives_implementation", "gloo")
         is_loopback = re.match(r"localhost:|127\.|\[::1]", address)
@@ -72,7 +71,7 @@ def join_any_pod(flags: DeviceFlags) -> None:
                 raise
 
 
-def gather_from_all(value: Any) -> list[Any]:
+def gather_from_all(value: Sent) -> list[Sent]:
     content = np.frombuffer(pickle.dumps(value), "uint8")
     sizes = multihost_utils.process_allgather(np.int32(len(content)))
     room = 1 << max(int(sizes.max()).bit_length(), 12)  # each new size is compiled

@@ -1,7 +1,5 @@
 """A step that assigns to variables, compiled as a pure function of their values."""
 
-from typing import Any
-
 import jax
 import keras
 
@@ -13,7 +11,7 @@ from .loader import Stretch, gather_rows, make_batch
 Tensors = list[Tensor]
 
 
-def convolves(program: Any) -> bool:
+def convolves(program: object) -> bool:
     return any(
         equation.primitive.name == "conv_general_dilated"
         or any(convolves(part) for part in equation.params.values())
@@ -28,7 +26,7 @@ class Programs:
         variables: Variables,
         recipe: Recipe,
         layout: Layout,
-        shardings: list[Any],
+        shardings: list[jax.sharding.NamedSharding],
     ) -> None:
         def on_raw(values: Tensors, number: Tensor, raw: Tensors) -> Tensors:
             batch = Batch(*make_batch(recipe, layout, number, raw))
@@ -43,11 +41,13 @@ class Programs:
             raw = gather_rows(recipe, data, rows[number % recipe.per_epoch])
             return on_raw(values, number, raw)
 
-        def in_a_loop(values: Tensors, first: Tensor, end: Tensor, *data: Any) -> Any:
-            def take_step(number: Tensor, values: Tensors) -> Any:
-                return self.on_data(values, number, *data)
+        def in_a_loop(
+            values: Tensors, first: Tensor, end: Tensor, *data: Tensor
+        ) -> Tensors:
+            def take_step(number: Tensor, values: Tensors) -> Tensors:
+                return list(self.on_data(values, number, *data))
 
-            return jax.lax.fori_loop(first, end, take_step, values)
+            return list(jax.lax.fori_loop(first, end, take_step, values))
 
         self.on_raw, self.on_data, self.in_a_loop = (
             jax.jit(program, donate_argnums=0, out_shardings=shardings)
@@ -55,16 +55,16 @@ class Programs:
         )
         self.loops = None if layout.is_cpu else True
 
-    def run(self, values: Tensors, stretch: Stretch) -> Any:
+    def run(self, values: Tensors, stretch: Stretch) -> Tensors:
         first, steps, arrays, rows = stretch
         if rows is None:
-            return self.on_raw(values, first, arrays)
+            return list(self.on_raw(values, first, arrays))
         if self.loops is None:
             # Inside a loop, a CPU's convolutions are over twenty times slower.
             traced = self.on_data.trace(values, first, arrays, rows)
             self.loops = not convolves(traced.jaxpr)
         if self.loops:
-            return self.in_a_loop(values, first, first + steps, arrays, rows)
+            return list(self.in_a_loop(values, first, first + steps, arrays, rows))
         for number in range(first, first + steps):
             values = self.on_data(values, number, arrays, rows)
         return values

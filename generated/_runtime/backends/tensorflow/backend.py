@@ -5,13 +5,14 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from ...errors import ScriptError
+from ...fields.collection import Packed
 from ...flags import DeviceFlags
 from ...keras_fixes.private import (
     all_layers,
@@ -19,11 +20,11 @@ from ...keras_fixes.private import (
     seed_generators,
     update_without_merging,
 )
-from ...keras_fixes.tensors import Tensor, Variables
+from ...keras_fixes.tensors import Function, Tensor, Variables
 from ...loading.loader import Loader
-from ...loading.recipe import Batch, Recipe, Step
+from ...loading.recipe import Batch, BatchParts, Recipe, Step
 from ..hardware import advise_on_unused_gpu
-from ..interface import Backend, Steps
+from ..interface import Backend, Beside, Forward, Steps
 from .loader import (
     Pipeline,
     PipelineLoader,
@@ -44,11 +45,12 @@ def seed_for_replica(
     return seed + replica * tf.constant([1_000_003, 0], seed.dtype)
 
 
-def own_function(function: Callable[..., Any], **options: bool) -> Any:
+def own_function(function: Function, **options: bool) -> Function:
     """TensorFlow counts traces by a function's code, and would take each fold's for a retrace."""
     unshared = functools.partial(function)
     vars(unshared)["__name__"] = function.__name__
-    return tf.function(unshared, **options)
+    traced: Function = tf.function(unshared, **options)
+    return traced
 
 
 class TensorFlow(Backend):
@@ -93,21 +95,21 @@ class TensorFlow(Backend):
         scope: AbstractContextManager[object] = self.strategy.scope()
         return scope
 
-    def distribute(self, pipeline: Pipeline) -> Iterator[Any]:
+    def distribute(self, pipeline: Pipeline) -> Iterator[BatchParts]:
         if not self.is_one_cpu:  # where distributing would cost a third of a small step
             options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
             options.experimental_distribute.auto_shard_policy = policies.DATA
             pipeline = pipeline.with_options(options)
             pipeline = self.strategy.experimental_distribute_dataset(pipeline)
         with contextlib.nullcontext() if self.device == "tpu" else untuned_replicas():
-            iterator: Iterator[Any] = iter(pipeline)
+            iterator: Iterator[BatchParts] = iter(pipeline)
         return iterator
 
     def loader(self, recipe: Recipe, first_step: int = 0) -> PipelineLoader:
         return PipelineLoader(recipe, first_step, self.distribute)
 
     @staticmethod
-    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[tuple[Any, ...]]:
+    def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[BatchParts]:
         with naming_failed_reads():
             yield from pipeline_of(recipe, first_step).as_numpy_iterator()
 
@@ -119,7 +121,7 @@ class TensorFlow(Backend):
             step(Batch(*parts))
 
         @own_function
-        def run_steps(iterator: Iterator[Any], count: Tensor) -> None:
+        def run_steps(iterator: Iterator[BatchParts], count: Tensor) -> None:
             for _ in tf.range(count):
                 strategy.run(replica_step, args=next(iterator))
 
@@ -168,23 +170,22 @@ class TensorFlow(Backend):
             for variable, values in zip(statistics, strategy.run(read), strict=True):
                 variable.assign(strategy.reduce("mean", values, None))
 
-        compiled: Callable[[], None] = own_function(average)
-        return compiled
+        return own_function(average)
 
     def predicting(
-        self, forward: Callable[[Tensor], Any], model: keras.Model
-    ) -> Callable[[Recipe], Iterator[Any]]:
+        self, forward: Forward, model: keras.Model
+    ) -> Callable[[Recipe], Iterator[dict[str, np.ndarray]]]:
         strategy = self.strategy
 
         latest: list[Recipe] = []  # no argument, or each new one would be traced for
 
         @own_function
-        def predict_batch(raw: list[Tensor]) -> Any:
+        def predict_batch(raw: list[Tensor]) -> dict[str, Tensor]:
             [x] = latest[0].make(tf.constant(0, tf.int64), *raw)
             shares = strategy.run(forward, args=(self.shared_out(x),))
             return {name: strategy.gather(share, 0) for name, share in shares.items()}
 
-        def predict(inputs: Recipe) -> Iterator[Any]:
+        def predict(inputs: Recipe) -> Iterator[dict[str, np.ndarray]]:
             latest[:] = [inputs]
             for raw in raw_batches(inputs):
                 predictions = predict_batch(list(map(tf.constant, raw)))
@@ -192,10 +193,10 @@ class TensorFlow(Backend):
 
         return predict
 
-    def shared_out(self, batch: Any) -> Any:
+    def shared_out(self, batch: Packed) -> Packed:
         """Each replica gets its rows."""
 
-        def share(context: tf.distribute.experimental.ValueContext) -> Any:
+        def share(context: tf.distribute.experimental.ValueContext) -> Packed:
             def rows(whole: Tensor) -> Tensor:
                 return tf.split(whole, self.replicas)[context.replica_id_in_sync_group]
 
@@ -210,8 +211,8 @@ class TensorFlow(Backend):
         model: keras.Model,
         optimizer: keras.Optimizer,
         weights: Variables,
-        loss_of: Callable[[], Any],
-    ) -> tuple[list[Tensor], Any]:
+        loss_of: Callable[[], tuple[Tensor, Beside]],
+    ) -> tuple[list[Tensor], Beside]:
         with tf.GradientTape() as tape:
             loss, others = loss_of()
         return tape.gradient(loss, weights), others

@@ -5,7 +5,6 @@ import contextlib
 import importlib.util
 import os
 from pathlib import Path
-from typing import Any
 
 import jax
 
@@ -26,7 +25,9 @@ def choose_platforms(device: str, replicas: int | None) -> None:
         jax.config.update("jax_num_cpu_devices", replicas or -1)
 
 
-def find_devices(flags: DeviceFlags, replicas: int | None) -> tuple[list[Any], str]:
+def find_devices(
+    flags: DeviceFlags, replicas: int | None
+) -> tuple[list[jax.Device], str]:
     """Gives every process's devices, and their kind. `replicas` counts one process's."""
     device = flags.device
     if device == "tpu" and not has_tpu_chips():

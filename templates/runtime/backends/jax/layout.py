@@ -1,15 +1,17 @@
 """Where arrays lie on JAX's devices."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ...keras_fixes.tensors import Tensor
+from ...examples.examples import Picks
+from ...keras_fixes.tensors import Tensor, Variables
 
+ReadRows: TypeAlias = Callable[[Picks], np.ndarray]
 AXIS = "replicas"
 ROOM_ON_CPUS = 2**30  # for copies of data that is in memory already
 
@@ -17,7 +19,9 @@ ROOM_ON_CPUS = 2**30  # for copies of data that is in memory already
 class Layout:
     """One row of devices. A batch is always divided along it, and weights may be."""
 
-    def __init__(self, devices: Sequence[Any], shards_weights: bool = False) -> None:
+    def __init__(
+        self, devices: Sequence[jax.Device], shards_weights: bool = False
+    ) -> None:
         self.mesh, self.shards_weights = Mesh(np.array(devices), AXIS), shards_weights
         self.is_cpu = devices[0].platform == "cpu"
         self.copied = NamedSharding(self.mesh, PartitionSpec())
@@ -32,7 +36,7 @@ class Layout:
         return NamedSharding(self.mesh, PartitionSpec(*[None] * longest, AXIS))
 
     def of_variables(
-        self, weights: Sequence[Any], sums: Sequence[Any] = ()
+        self, weights: Variables, sums: Variables = ()
     ) -> list[NamedSharding]:
         """Metrics' sums are never divided, as each process reads them after a call."""
         of_weights = [self.of_weight(each.shape) for each in weights]
@@ -45,7 +49,7 @@ class Layout:
             return ROOM_ON_CPUS // len(devices)
         return int((devices[0].memory_stats() or {}).get("bytes_limit", 0)) // 8
 
-    def shared_rows(self, read: Callable[[Any], Any], rows: np.ndarray) -> Tensor:
+    def shared_rows(self, read: ReadRows, rows: np.ndarray) -> Tensor:
         """`read(rows)`, divided among the devices. A process reads only its own."""
         shares = self.by_rows.addressable_devices_indices_map(rows.shape)
         parts = [
@@ -55,12 +59,12 @@ class Layout:
         return jax.make_array_from_single_device_arrays(shape, self.by_rows, parts)
 
 
-def at_home(value: Tensor) -> Any:
+def at_home(value: Tensor) -> np.ndarray:
     """As a NumPy array, which may take every process's help."""
     if isinstance(value, jax.Array) and not (
         value.is_fully_addressable or value.is_fully_replicated
     ):
-        return multihost_utils.process_allgather(value, tiled=True)
+        value = multihost_utils.process_allgather(value, tiled=True)
     return np.asarray(value)
 
 

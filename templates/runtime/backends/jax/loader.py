@@ -1,21 +1,20 @@
 """Batches on JAX. Raw data goes to the devices, and the step makes its batch there."""
 
-import collections
 import functools
 import itertools
-import os
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from ...examples.examples import Picks
+from ...io.threads import BATCHES_AHEAD, in_threads
 from ...keras_fixes.tensors import Tensor
 from ...loading.loader import Loader
-from ...loading.recipe import Recipe
-from .layout import Layout, placed
+from ...loading.recipe import BatchParts, Recipe
+from .layout import Layout, ReadRows, placed
 
 
 class Stretch(NamedTuple):
@@ -27,16 +26,16 @@ class Stretch(NamedTuple):
     rows: Tensor = None  # of each batch of the epoch
 
 
-def rows_of_epoch(recipe: Recipe, epoch: int) -> Any:
+def rows_of_epoch(recipe: Recipe, epoch: int) -> np.ndarray:
     places = recipe.places()[0]
     if recipe.seed is None:
         return places
     # NumPy promises never to change what this generator draws.
     order = np.random.RandomState([recipe.seed, epoch]).permutation(recipe.count)
-    return order.astype("int32")[places]
+    return order.astype("int32").take(places)
 
 
-def rows_of_steps(recipe: Recipe, first_step: int) -> Iterator[Any]:
+def rows_of_steps(recipe: Recipe, first_step: int) -> Iterator[np.ndarray]:
     first_epoch, taken = divmod(first_step, recipe.per_epoch)
     for epoch in itertools.count(first_epoch):
         for index, rows in enumerate(rows_of_epoch(recipe, epoch)[taken:], taken):
@@ -44,7 +43,7 @@ def rows_of_steps(recipe: Recipe, first_step: int) -> Iterator[Any]:
         taken = 0
 
 
-def raw_rows(recipe: Recipe, part: int, rows: Any) -> np.ndarray:
+def raw_rows(recipe: Recipe, part: int, rows: Picks) -> np.ndarray:
     """In their own type, but for 64 bits: JAX would wrap large whole inputs around."""
     values = np.asarray(recipe.arrays[part][rows])
     if values.itemsize > 4:
@@ -54,7 +53,7 @@ def raw_rows(recipe: Recipe, part: int, rows: Any) -> np.ndarray:
 
 def make_batch(
     recipe: Recipe, layout: Layout, step: Tensor, raw: Sequence[Tensor]
-) -> tuple[Tensor, ...]:
+) -> BatchParts:
     """Inside a compiled call: scale and augment."""
     raw = jax.lax.with_sharding_constraint(raw, layout.by_rows)
     parts = recipe.make(step, *raw)
@@ -69,7 +68,7 @@ def make_batch(
 def gather_rows(recipe: Recipe, data: Sequence[Tensor], rows: Tensor) -> list[Tensor]:
     """Inside a compiled call: a raw batch, from the data of a `ResidentLoader`."""
     return [
-        flat.at[rows].get(mode="promise_in_bounds").reshape(-1, *array.shape[1:])
+        flat.at[rows].get(mode="promise_in_bounds").reshape(-1, *np.shape(array)[1:])
         for flat, array in zip(data, recipe.arrays, strict=True)
     ]
 
@@ -80,13 +79,16 @@ class HostLoader(Loader):
     def __init__(self, recipe: Recipe, layout: Layout, first_step: int = 0) -> None:
         super().__init__(recipe, first_step)
         self.layout, self.step = layout, first_step
-        self.readers = [
+        readers = self.readers = [
             functools.partial(raw_rows, recipe, part)
             for part in range(len(recipe.arrays))
         ]
-        self.loaded = loaded_ahead(
-            layout, self.readers, rows_of_steps(recipe, first_step)
-        )
+
+        def load(rows: np.ndarray) -> list[Tensor]:
+            return [layout.shared_rows(read, rows) for read in readers]
+
+        batches = rows_of_steps(recipe, first_step)
+        self.loaded = in_threads(load, batches, BATCHES_AHEAD + 1)
 
     def take(self, count: int) -> Iterator[Stretch]:
         for _ in range(count):
@@ -100,24 +102,6 @@ class HostLoader(Loader):
         return (last - first) / 20
 
 
-def loaded_ahead(
-    layout: Layout, readers: Sequence[Any], batches: Iterator[Any]
-) -> Iterator[list[Tensor]]:
-    def load(rows: np.ndarray) -> list[Tensor]:
-        return [layout.shared_rows(read, rows) for read in readers]
-
-    count = min(os.cpu_count() or 1, 32)
-    threads = ThreadPoolExecutor(count)
-    pending: collections.deque[Any] = collections.deque()
-    try:
-        for rows in batches:
-            pending.append(threads.submit(load, rows))
-            if len(pending) > count + 1:
-                yield pending.popleft().result()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-
-
 class ResidentLoader(HostLoader):
     """Data that stays on the devices. Only an epoch's order is sent to them."""
 
@@ -129,11 +113,11 @@ class ResidentLoader(HostLoader):
     def seconds_per_batch(self) -> float:
         return 0.0
 
-    def upload(self, read: Any) -> Tensor:
+    def upload(self, read: ReadRows) -> Tensor:
         """An example is one row, as a TPU pads short last axes."""
         layout, count = self.layout, self.recipe.count
 
-        def read_flat(rows: Any) -> Any:
+        def read_flat(rows: Picks) -> np.ndarray:
             return (values := read(rows)).reshape(len(values), -1)
 
         if not layout.mesh.is_multi_process:
@@ -158,9 +142,9 @@ class ResidentLoader(HostLoader):
 
 
 def fits_on_devices(recipe: Recipe, layout: Layout) -> bool:
-    is_in_memory = all(type(each) is np.ndarray for each in recipe.arrays)
-    if recipe.count < recipe.size or not is_in_memory:
+    held = [each for each in recipe.arrays if type(each) is np.ndarray]
+    if recipe.count < recipe.size or len(held) < len(recipe.arrays):
         return False
-    size = sum(each.size * min(each.itemsize, 4) for each in recipe.arrays)
+    size = sum(each.size * min(each.itemsize, 4) for each in held)
     shares = layout.mesh.size if layout.mesh.is_multi_process else 1
     return bool(size <= shares * layout.room_for_data())

@@ -4,21 +4,21 @@ import atexit
 import collections
 import contextlib
 import functools
-import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
 from ...errors import ScriptError
+from ...examples.examples import Values
+from ...io.threads import BATCHES_AHEAD, in_threads
 from ...keras_fixes.tensors import Tensor
 from ...loading.loader import Loader
-from ...loading.recipe import Recipe
+from ...loading.recipe import BatchParts, Recipe
 
 Pipeline: TypeAlias = tf.data.Dataset
 
@@ -34,7 +34,7 @@ class HostReads:
         self.latest: collections.deque[object] = collections.deque(maxlen=4)
         atexit.register(self.end)
 
-    def read(self, array: Any, rows: Any) -> Any:
+    def read(self, array: Values, rows: np.ndarray) -> np.ndarray:
         self.count(1)
         try:
             if self.is_ending:
@@ -80,7 +80,7 @@ def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipelin
     """That many batches from that step on, or endless ones."""
     fetchers = [row_fetcher(array) for array in recipe.arrays]
 
-    def load(step: Tensor, rows: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+    def load(step: Tensor, rows: Tensor, weights: Tensor) -> BatchParts:
         if not recipe.pads_last:
             rows, weights = rows[weights > 0], weights[weights > 0]
         parts = recipe.make(step, *[fetch(rows) for fetch in fetchers])
@@ -89,7 +89,7 @@ def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipelin
     options, threads = tf.data.Options(), None
     options.autotune.enabled = False  # it fills memory, and can hang when stopped
     if recipe.is_augmented or not all(map(fits_in_graph, recipe.arrays)):
-        threads = min(os.cpu_count() or 1, 32)
+        threads = BATCHES_AHEAD
     else:  # in the shared pool, loading and the step wait for each other
         options.threading.private_threadpool_size = 1
     rows = rows_by_step(recipe, first_step)
@@ -105,17 +105,8 @@ def raw_batches(recipe: Recipe) -> Iterator[list[np.ndarray]]:
 
     batches = recipe.places()[0]
     if len(batches) == 1 or all(type(each) is np.ndarray for each in recipe.arrays):
-        yield from map(load, batches)
-        return
-    count = min(os.cpu_count() or 1, 32)
-    with ThreadPoolExecutor(count) as threads:
-        loading = collections.deque(
-            threads.submit(load, rows) for rows in batches[:count]
-        )
-        for rows in batches[count:]:
-            loading.append(threads.submit(load, rows))
-            yield loading.popleft().result()
-        yield from (batch.result() for batch in loading)
+        return map(load, batches)
+    return in_threads(load, batches, BATCHES_AHEAD)
 
 
 class PipelineLoader(Loader):
@@ -125,7 +116,7 @@ class PipelineLoader(Loader):
         self,
         recipe: Recipe,
         first_step: int,
-        distribute: Callable[[Pipeline], Iterator[Any]],
+        distribute: Callable[[Pipeline], Iterator[BatchParts]],
     ) -> None:
         super().__init__(recipe, first_step)
         self.iterator = distribute(pipeline_of(recipe, first_step))
@@ -139,18 +130,18 @@ class PipelineLoader(Loader):
         return float(last - first) / 20
 
 
-def fits_in_graph(array: Any) -> bool:
+def fits_in_graph(array: Values) -> bool:
     """Whether it is in memory, and well within the 2 GB that a graph may hold."""
     return type(array) is np.ndarray and array.nbytes < 2**29
 
 
-def row_fetcher(array: Any) -> Callable[[Tensor], Tensor]:
+def row_fetcher(array: Values) -> Callable[[Tensor], Tensor]:
     """One gather for a batch is far quicker than batching single examples."""
     if fits_in_graph(array):
         return functools.partial(tf.gather, tf.constant(array))
     first = np.asarray(array[:1])
 
-    def read(rows: Any) -> Any:
+    def read(rows: np.ndarray) -> np.ndarray:
         return HOST_READS.read(array, rows)
 
     def fetch(rows: Tensor) -> Tensor:
