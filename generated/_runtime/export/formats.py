@@ -6,7 +6,6 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -88,17 +87,19 @@ def as_tflite_needs(model: keras.Model) -> Iterator[None]:
 def write_saved_model(
     folder: str,
     model: keras.Model,
-    serve: Callable[..., Any],
-    raw: Any,
+    serve: Callable[..., Tensor],
+    raw: np.ndarray | list[np.ndarray],
     batch_size: int | None = None,
 ) -> None:
     """`raw` is a batch of what `serve` takes: an array, or a list of them."""
     tf = tensorflow_for(EXPORTING)
     archive = keras.export.ExportArchive()
     archive.track(model)
-    parts = {"raw": raw}
-    if isinstance(raw, list):
-        parts = {f"raw_{at}": part for at, part in enumerate(raw)}
+    parts = (
+        {f"raw_{at}": part for at, part in enumerate(raw)}
+        if isinstance(raw, list)
+        else {"raw": raw}
+    )
     signature = [
         tf.TensorSpec((batch_size, *part.shape[1:]), part.dtype, name)
         for name, part in parts.items()
@@ -112,7 +113,9 @@ def write_saved_model(
         archive.write_out(folder, verbose=False)
 
 
-def less_offset(values: Tensor, offset: Any, is_lite: bool) -> Tensor:
+def less_offset(
+    values: Tensor, offset: float | Sequence[float], is_lite: bool
+) -> Tensor:
     """From float64 to float32, in TensorFlow's operations."""
     tf = tensorflow_for(EXPORTING)
     if not is_lite:
@@ -126,8 +129,10 @@ def less_offset(values: Tensor, offset: Any, is_lite: bool) -> Tensor:
         for step in (0, 2**29)
     )
     rest = (far - near) * (tf.cast(beyond, tf.float32) / 2**29)
-    rounded = np.float32(offset)
-    return (near - rounded) + (rest - np.float32(np.float64(offset) - rounded))
+    rounded = np.asarray(offset, "float32")
+    return (near - rounded) + (
+        rest - (np.asarray(offset, "float64") - rounded).astype("float32")
+    )
 
 
 def write_with_offset(
@@ -154,16 +159,16 @@ def write_with_offset(
     save_module(module, module.serve.get_concrete_function(), folder)
 
 
-def save_module(module: Any, serve: Any, folder: str) -> None:
+def save_module(module: object, serve: Callable[..., Tensor], folder: str) -> None:
     tf = tensorflow_for(EXPORTING)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     signatures = {"serve": serve, "serving_default": serve}
     tf.saved_model.save(module, folder, signatures, options)
 
 
-def run_saved_model(folder: str, raw: Any) -> Any:
+def run_saved_model(folder: str, raw: np.ndarray) -> np.ndarray:
     loaded = tensorflow_for(EXPORTING).saved_model.load(folder)
-    return loaded.serve(raw).numpy()
+    return np.asarray(loaded.serve(raw))
 
 
 def convert_to_tflite(folder: str, signature: str) -> bytes:
@@ -189,13 +194,14 @@ def as_tflite(
         return convert_to_tflite(scratch, "serve")
 
 
-def tflite_runner(content: bytes) -> Any:
+def tflite_runner(content: bytes) -> Callable[..., dict[str, np.ndarray]]:
     with warnings.catch_warnings(action="ignore"):  # it is moving to another package
         interpreter = tensorflow_for(EXPORTING).lite.Interpreter(model_content=content)
-    return interpreter.get_signature_runner()
+    runner: Callable[..., dict[str, np.ndarray]] = interpreter.get_signature_runner()
+    return runner
 
 
-def run_tflite(content: bytes, raw: Any) -> Any:
+def run_tflite(content: bytes, raw: np.ndarray) -> np.ndarray:
     serve = tflite_runner(content)
     outputs = [next(iter(serve(raw=example[None]).values())) for example in raw]
     return np.concatenate(outputs)

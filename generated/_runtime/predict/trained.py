@@ -4,7 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -27,8 +27,10 @@ from .averaging import Averaged, Part
 from .chosen_runs import runs_to_average
 from .mistakes import write_mistakes
 from .predictions import refuse_to_replace, stage_predictions
-from .predictor import Predictor
+from .predictor import Loss, LossWeights, Predictor, Scores
 from .stored_run import StoredRun
+
+PathName: TypeAlias = str | os.PathLike[str]
 
 
 class Trained:
@@ -44,7 +46,7 @@ class Trained:
         model: keras.Model,
         fields: Fields,
         batch_size: int,
-        read: Callable[[Any, Fields], Examples],
+        read: Callable[[object, Fields], Examples],
         columns: Mapping[str, str],
         views: Callable[..., dict[str, Tensor]] | None = None,
     ) -> None:
@@ -138,10 +140,10 @@ class Trained:
     def report(
         self,
         examples: Examples,
-        loss: Any,
+        loss: Loss,
         metrics: Metrics,
-        loss_weights: Any = None,
-        more: Sequence[Callable[[Predictor, str], dict[str, Any]]] = (),
+        loss_weights: LossWeights = None,
+        more: Sequence[Callable[[Predictor, str], Scores]] = (),
     ) -> None:
         """Print the figures and write report.json. `more` adds to them."""
         open_ledger(self.run.folder, self.run.flags.overwrite)
@@ -183,7 +185,7 @@ class Trained:
                 stage_predictions(stage, path, columns)
             print(f"Wrote the predictions to {path}.")
 
-    def predict(self, rows: Any) -> Any:
+    def predict(self, rows: object) -> Any:  # pandas may not be installed
         """The prediction file's columns as a DataFrame, or a ValueError that says why not.
 
         `rows` is a path, a DataFrame, a list of dicts or an array.
@@ -197,7 +199,11 @@ class Trained:
                 columns[heading] = [picture.draw() for picture in values]
             elif np.ndim(values) > 1:
                 columns[heading] = list(values)
-        index = rows.index if hasattr(rows, "iloc") and examples.by_row else None
+        index = (
+            rows.index
+            if isinstance(rows, pandas.DataFrame) and examples.by_row
+            else None
+        )
         return pandas.DataFrame(columns, index=index)
 
 
@@ -225,7 +231,9 @@ def opening_runs(
             return first.joined_by([first, *map(load_run, runs[1:])], home)
 
         def load(
-            run: Any = folder, weights: Any = None, device: str = "auto"
+            run: PathName | Sequence[PathName] | InferenceFlags = folder,
+            weights: PathName | None = None,
+            device: str = "auto",
         ) -> Trained:
             """The model of a run folder, a list of them, or a weights file, on one device."""
             if isinstance(run, InferenceFlags):
@@ -234,7 +242,7 @@ def opening_runs(
             flags = InferenceFlags(
                 run=first,
                 more_runs=tuple(others),
-                weights=weights and str(weights),
+                weights=str(weights) if weights else None,
                 device=device,
                 replicas=1,
             )

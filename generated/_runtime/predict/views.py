@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from keras import ops
 
@@ -26,7 +25,7 @@ class Views:
     outputs: Sequence[str] = ()  # those that lie on them, and are turned back
 
     def __call__(
-        self, predict: Callable[[Any], dict[str, Tensor]], x: Any
+        self, predict: Callable[[Tensor], dict[str, Tensor]], x: Tensor
     ) -> dict[str, Tensor]:
         """The mean of the plain prediction and each view's."""
         totals = predict(x)

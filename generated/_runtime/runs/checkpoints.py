@@ -4,10 +4,13 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ..io.files import PARTIAL_FILE, list_folder, path_exists, remove_path
 from .orbax_checkpoints import STATE_FILE, read_orbax, write_orbax
+from .record import Record
 from .tensorflow_checkpoints import list_for_tensorflow, read_bundle, write_bundle
 
 # A checkpoint's folder or files, whole or half written. A user's copy has another name.
@@ -17,8 +20,8 @@ CHECKPOINT_PART = re.compile(
 
 
 class Checkpoint(NamedTuple):
-    state: dict[str, Any]
-    values: list[Any]  # the model's variables, then the optimizer's
+    state: Record
+    values: list[np.ndarray]  # the model's variables, then the optimizer's
     backend: str  # the one whose format it has
 
 
@@ -76,7 +79,7 @@ def remove_checkpoint(folder: str, step: int) -> None:
 
 
 def write_checkpoint(
-    folder: str, step: int, state: str, values: Sequence[Any], backend: str
+    folder: str, step: int, state: str, values: Sequence[np.ndarray], backend: str
 ) -> None:
     """`state` is JSON."""
     if "jax" in {backend, *markers_of(prefix_of(folder, step))}:

@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,17 @@ import numpy as np
 from ..io.files import download, is_local, list_folder, publish, put_text, read_bytes
 from ..io.libraries import library_for
 from .identity import checksum_of_values
+from .record import Record
 
 STATE_FILE = "state.json"
 
 
-def orbax_for(job: str) -> Any:
-    return library_for(job, "orbax.checkpoint")
+def orbax_for(job: str) -> ModuleType:
+    orbax: ModuleType = library_for(job, "orbax.checkpoint")
+    return orbax
 
 
-def lone_checkpointer(orbax: Any) -> Any:
+def lone_checkpointer(orbax: ModuleType) -> Any:
     """One that waits for no other process of the run."""
     process = orbax.multihost.process_index()
     alone = orbax.options.MultiprocessingOptions(
@@ -43,7 +46,7 @@ def sealed(state: str) -> str:
     return f'{{"seal": {zlib.crc32(state[1:].encode())}, {state[1:]}'
 
 
-def unsealed(text: str) -> dict[str, Any]:
+def unsealed(text: str) -> Record:
     seal, _, rest = text.partition(", ")
     is_older = seal.startswith('{"checksum": ')  # than the seal
     if not is_older and text != sealed("{" + rest):
@@ -51,7 +54,7 @@ def unsealed(text: str) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def write_orbax(prefix: str, state: str, values: Sequence[Any]) -> None:
+def write_orbax(prefix: str, state: str, values: Sequence[np.ndarray]) -> None:
     checkpointer = lone_checkpointer(orbax_for("Writing a checkpoint"))
     # Orbax refuses an empty array, so its shape is stored in its place.
     tree = [value if value.size else np.array(value.shape) for value in values]
@@ -74,7 +77,7 @@ def write_orbax(prefix: str, state: str, values: Sequence[Any]) -> None:
             publish(local, prefix, last=STATE_FILE)
 
 
-def read_orbax(prefix: str) -> tuple[dict[str, Any], list[Any]]:
+def read_orbax(prefix: str) -> tuple[Record, list[np.ndarray]]:
     orbax = orbax_for(f"Reading {prefix}, which is in Orbax's format,")
     state = unsealed(read_bytes(f"{prefix}/{STATE_FILE}").decode())
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -47,7 +46,7 @@ class KeepAddedNumbers(keras.callbacks.Callback):
         super().__init__()
         self.history = history
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+    def on_epoch_end(self, epoch: int, logs: dict[str, object]) -> None:
         for name, logged in logs.items():
             value = np.asarray(logged)
             if not value.ndim and value.dtype.kind in "biuf":
@@ -66,7 +65,9 @@ def keep_logged_rows(
 
 
 @contextlib.contextmanager
-def with_methods(model: keras.Model, **methods: Callable[..., Any]) -> Iterator[None]:
+def with_methods(
+    model: keras.Model, **methods: Callable[..., object]
+) -> Iterator[None]:
     """This one model has these methods for a while. Its class is not touched."""
     vars(model).update(methods)
     try:
@@ -76,11 +77,13 @@ def with_methods(model: keras.Model, **methods: Callable[..., Any]) -> Iterator[
             del vars(model)[name]
 
 
-def as_the_run_saves(run: RunState, save: Callable[..., Any]) -> Callable[..., Any]:
+def as_the_run_saves(run: RunState, save: Callable[..., None]) -> Callable[..., None]:
     """With no optimizer, as a file can't hold its schedule, and with the run's metadata."""
 
     @functools.wraps(save)
-    def save_alone(filepath: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+    def save_alone(
+        filepath: str | os.PathLike[str], *args: object, **kwargs: object
+    ) -> None:
         with uncompiled(run.model):
             save(filepath, *args, **kwargs)
         if str(filepath).endswith((".keras", ".h5")) and os.path.isfile(filepath):
@@ -89,7 +92,7 @@ def as_the_run_saves(run: RunState, save: Callable[..., Any]) -> Callable[..., A
     return save_alone
 
 
-def exact_evaluate(evaluator: Evaluator) -> Callable[..., Any]:
+def exact_evaluate(evaluator: Evaluator) -> Callable[..., object]:
     """`model.evaluate`, which leaves training's metrics as they were.
 
     Plain arrays are scored as validation is, so they need not divide among replicas.
@@ -97,17 +100,20 @@ def exact_evaluate(evaluator: Evaluator) -> Callable[..., Any]:
     keras_evaluate, replicas = evaluator.model.evaluate, evaluator.backend.replicas
 
     def evaluate(
-        x: Any = None,
-        y: Any = None,
+        x: object = None,
+        y: object = None,
         batch_size: int | None = None,
         verbose: int | str = "auto",
-        *more: Any,
+        *more: object,
         return_dict: bool = False,
-        **options: Any,
-    ) -> Any:
-        are_arrays = isinstance(x, np.ndarray) and isinstance(y, np.ndarray)
+        **options: object,
+    ) -> object:
         with keeping_sums(evaluator.metrics):
-            if more or options or not are_arrays:
+            if (
+                more
+                or options
+                or not (isinstance(x, np.ndarray) and isinstance(y, np.ndarray))
+            ):
                 arguments = (x, y, batch_size, verbose, *more)
                 return keras_evaluate(*arguments, return_dict=return_dict, **options)
             if len(x) != len(y):

@@ -144,7 +144,7 @@ class Run(RunState):
         epochs: int = 1,
         steps: int | None = None,
         callbacks: Sequence[Listener | keras.callbacks.Callback] = (),
-        class_weight: Any = None,
+        class_weight: Sequence[float] | None = None,
         freeze: Sequence[str] = (),
         freeze_batch_norm: bool = False,
     ) -> Iterator[Loop]:
@@ -222,7 +222,7 @@ class Run(RunState):
         self,
         model: keras.Model,
         name: str,
-        custom_objects: dict[str, Any] | None = None,
+        custom_objects: dict[str, object] | None = None,
         loads_whole: bool = True,
     ) -> None:
         require_finite(self.step, *model.get_weights())

@@ -3,7 +3,7 @@
 import keyword
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -15,6 +15,7 @@ from ..io.ledger import write_json
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
 from ..names import Case
+from ..runs.record import Record
 from ..training.state import RunState
 from .formats import (
     EXPORTING,
@@ -37,7 +38,7 @@ EXPORT_NOTES = {
 OWN_CASE = r"(?s).*(\p{Ll}[\pL\pN]*\p{Lu}|(\p{Lu}[\pL\pN]*){2}\p{Ll}).*"
 
 
-def free_name(wanted: str, taken: Any) -> str:
+def free_name(wanted: str, taken: Iterable[str]) -> str:
     """A signature's names are Python's, in ASCII."""
     name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")
     name = name if name[:1].isalpha() else f"column_{name}"
@@ -180,17 +181,17 @@ class Signature:
         module.serve = tf.function(serve, autograph=False)
         save_module(module, module.serve.get_concrete_function(**specs), folder)
 
-    def description(self, results: dict[str, tuple[str, Tensor]]) -> dict[str, Any]:
-        def facts(name: str, values: Any) -> dict[str, Any]:
+    def description(self, results: dict[str, tuple[str, Tensor]]) -> Record:
+        def facts(name: str, values: Tensor) -> Record:
             dtype = self.tf.as_dtype(values.dtype).name
             return {"name": name, "dtype": dtype, "shape": list(values.shape[1:])}
 
         inputs = []
         for name, port in self.ports.items():
-            own = {"column": port.column, "about": port.about}
+            own: Record = {"column": port.column, "about": port.about}
             if port.ids is not None:  # its first spelling of each is the commonest
                 spelled = {id: text for text, id in reversed(port.ids.items())}
-                own["values"] = [spelled[id] for id in sorted(spelled)]  # type: ignore[assignment]
+                own["values"] = [spelled[id] for id in sorted(spelled)]
             inputs.append(facts(name, port.sample) | own)
         outputs = [
             facts(name, tensor)
@@ -230,7 +231,10 @@ class NamedExports(Exports):
             self.keep_tflite(run, content)
 
     def compare(
-        self, kind: str, got: Any, wanted: dict[str, tuple[str, Tensor]]
+        self,
+        kind: str,
+        got: Mapping[str, Tensor],
+        wanted: dict[str, tuple[str, Tensor]],
     ) -> None:
         """Classes follow from their probabilities, but a near tie may go either way."""
         for key, (_, tensor) in wanted.items():

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +14,7 @@ from ..runs.record import Logs, read_history
 from ..training.state import Listener, RunState
 
 
-def class_grid(targets: Any) -> Any:
+def class_grid(targets: np.ndarray) -> np.ndarray:
     """Indices, from a batch of targets in any of the forms that a loss takes."""
     if targets.ndim == 3 or targets.shape[-1] == 1:
         return targets.reshape(targets.shape[:3]).astype(int)

@@ -5,8 +5,8 @@ import os
 import time
 import uuid
 from collections.abc import Mapping
-from typing import Any
 
+import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.image.metadata import create_summary_metadata
@@ -19,7 +19,7 @@ from ..io.files import is_local, make_folder, open_bytes
 from ..io.libraries import library_for
 
 
-def as_png(image: Any) -> bytes:
+def as_png(image: np.ndarray) -> bytes:
     """Of values from 0 to 1, with a channel axis."""
     pixels, file = (image * 255).round().astype("uint8"), io.BytesIO()
     pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
@@ -48,7 +48,9 @@ class SummaryWriter:
         if time.monotonic() - self.flushed_at > (5 if is_local(self.folder) else 120):
             self.flush()
 
-    def write_images(self, step: int, title: str, images: Any, count: int) -> None:
+    def write_images(
+        self, step: int, title: str, images: np.ndarray, count: int
+    ) -> None:
         sides = [str(side).encode() for side in (images.shape[2], images.shape[1])]
         value = Summary.Value(
             tag=title,

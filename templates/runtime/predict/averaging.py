@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from ..loading.recipe import Batch, Recipe
 from ..training.criterion import Criterion
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics
-from .predictor import Predictor
-
-Scores: TypeAlias = dict[str, Any]
+from .predictor import Loss, LossWeights, Predictor, Scores
 
 
 class Part(NamedTuple):
@@ -43,13 +41,13 @@ def mean_figures(found: Sequence[Scores], weights: Sequence[int] = ()) -> Scores
 class MeanEvaluator(Evaluator):
     """It scores predictions that are made already, which come as a batch's inputs."""
 
-    means: dict[str, Any]
+    means: dict[str, np.ndarray]
 
     def recipe_of(self, batches: EvalBatches) -> Recipe:
         recipe, outputs = super().recipe_of(batches), batches.fields.outputs
         count = len(recipe.arrays)
 
-        def make(step: Tensor, *raw: Tensor) -> tuple[Any, ...]:
+        def make(step: Tensor, *raw: Tensor) -> tuple[Tensor, ...]:
             means = zip(outputs, raw[count:], strict=True)
             given = {name: outputs[name].outputs_for(mean) for name, mean in means}
             return packed(given), recipe.make(step, *raw[:count])[1]
@@ -72,8 +70,8 @@ class Averaged(Predictor):
     has_views: bool
 
     @functools.cached_property
-    def means(self) -> dict[str, Any]:
-        means: dict[str, Any] = {}
+    def means(self) -> dict[str, np.ndarray]:
+        means: dict[str, np.ndarray] = {}
         for rows, predictors, _ in self.parts:
             for predictor in predictors:
                 for name, predicted in predictor.predictions.items():
@@ -88,7 +86,7 @@ class Averaged(Predictor):
         return means
 
     @functools.cached_property
-    def predictions(self) -> dict[str, Any]:
+    def predictions(self) -> dict[str, np.ndarray]:
         return {
             name: out.from_share(self.means[name])
             for name, out in self.fields.outputs.items()
@@ -113,7 +111,7 @@ class Averaged(Predictor):
             shown[name] += f" (by fold: {', '.join(by_fold)})"
         return shown
 
-    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> Scores:
+    def scores(self, loss: Loss, metrics: Metrics, loss_weights: LossWeights) -> Scores:
         """Of all examples together, and under "folds" of each fold."""
         kinds = [type(output) for output in self.fields.outputs.values()]
         if isinstance(loss, Criterion) or any(
@@ -134,14 +132,14 @@ class Averaged(Predictor):
         return scores if self.parts[0].fold is None else scores | {"folds": of_parts}
 
     def scoring_means(
-        self, loss: Any, metrics: Metrics, loss_weights: Any
-    ) -> Callable[[Any], Scores]:
+        self, loss: Loss, metrics: Metrics, loss_weights: LossWeights
+    ) -> Callable[[np.ndarray | slice], Scores]:
         """A function that scores the mean predictions of some rows."""
         criterion = self.criterion(loss, loss_weights)
         with self.backend.scope():
             evaluator = MeanEvaluator(criterion, metrics)
 
-        def score(rows: Any) -> dict[str, Any]:
+        def score(rows: np.ndarray | slice) -> Scores:
             evaluator.means = {name: mean[rows] for name, mean in self.means.items()}
             return evaluator.evaluate(
                 dataclasses.replace(self.batches, examples=self.examples.take(rows))
@@ -150,7 +148,7 @@ class Averaged(Predictor):
         return score
 
     def mean_scores(
-        self, loss: Any, metrics: Metrics, loss_weights: Any
+        self, loss: Loss, metrics: Metrics, loss_weights: LossWeights
     ) -> tuple[Scores, list[Scores]]:
         """Where a prediction alone does not tell the loss, each model is scored by itself."""
         of_parts = [

@@ -1,14 +1,13 @@
 """Which classes are taken for which."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..fields.label import Label
 from ..io.ledger import writing
-from .predictor import Predictor
+from .predictor import Predictor, Scores
 
 
 def per_class(counts: np.ndarray, names: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -41,10 +40,10 @@ def save_confusion(
         figure.savefig(path)
 
 
-def report_confusion(predictor: Predictor, folder: str) -> dict[str, Any]:
+def report_confusion(predictor: Predictor, folder: str) -> Scores:
     """Print each class's figures, draw confusion.png, and give both for the report."""
     outputs = predictor.fields.outputs
-    report: dict[str, Any] = {}
+    report: Scores = {}
     for name, output in outputs.items():
         if not isinstance(output, Label):
             continue

@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,7 +18,7 @@ from ..io.ledger import writing
 from ..sources.image_files import has_image_ending
 from ..sources.tables.formats import has_table_ending
 from .predictions import save_picture, stage_predictions
-from .predictor import Predictor
+from .predictor import Predictor, Scores
 from .trained import Trained
 
 SHOWN_MASKS = 4
@@ -89,13 +88,13 @@ def write_masks(
     print(f"Wrote the masks{' and predictions.csv' * has_table} to {folder}.")
 
 
-def report_masks(predictor: Predictor, folder: str) -> dict[str, Any]:
+def report_masks(predictor: Predictor, folder: str) -> Scores:
     """Draw masks.png: some photos, plain and under their true and predicted masks."""
     examples = predictor.examples
     masks = [out for out in predictor.fields.outputs.values() if isinstance(out, Mask)]
     rows = np.unique(np.linspace(0, len(examples) - 1, SHOWN_MASKS).astype(int))
     photos = viewable(np.asarray(examples.inputs[masks[0].of][rows]))
-    layers: dict[str, Any] = {"image": None}
+    layers: dict[str, np.ndarray | None] = {"image": None}
     for mask in masks:
         layers[f"true {mask.name}"] = np.asarray(examples.targets[mask.name][rows])
         layers[f"predicted {mask.name}"] = predictor.predictions[mask.name][rows]

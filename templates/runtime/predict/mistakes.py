@@ -1,7 +1,6 @@
 """mistakes.json: the examples that were predicted worst, which `tpugen compare` shows."""
 
 import base64
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,13 @@ from ..examples.examples import Examples
 from ..fields.input import Input
 from ..fields.output import Output
 from ..io.ledger import write_json
+from ..runs.record import Record
 from .predictor import Predictor
 
 KEPT_MISTAKES, KEPT_CELLS, LONGEST_CELL, THUMBNAIL = 24, 12, 300, 96
 
 
-def wrong_classes(
-    output: Output, truth: np.ndarray, shares: np.ndarray
-) -> dict[str, Any]:
+def wrong_classes(output: Output, truth: np.ndarray, shares: np.ndarray) -> Record:
     """The surest wrong answers, and each class's counts."""
     names, truth, top = output.classes(), truth.ravel().astype(int), shares.argmax(1)
     is_wrong = (truth >= 0) & (truth != top)
@@ -42,10 +40,10 @@ def wrong_classes(
     return {"rows": rows, "classes": {"names": names, **counts}}
 
 
-def wrong_numbers(truth: Any, guesses: Any) -> dict[str, Any]:
+def wrong_numbers(truth: np.ndarray, guesses: np.ndarray) -> Record:
     digits = 12 if guesses.dtype == np.float64 else 6
 
-    def shown(values: Any) -> str:
+    def shown(values: np.ndarray) -> str:
         return ", ".join(f"{value:.{digits}g}" for value in values[:KEPT_CELLS])
 
     errors = (np.abs(guesses - truth) / np.maximum(np.nanstd(truth, 0), 1e-30)).mean(1)
@@ -58,7 +56,7 @@ def wrong_numbers(truth: Any, guesses: Any) -> dict[str, Any]:
     }
 
 
-def thumbnail(image: np.ndarray) -> dict[str, Any]:
+def thumbnail(image: np.ndarray) -> Record:
     stride = -(-max(image.shape[:2]) // THUMBNAIL)
     pixels = (
         (viewable(image[None, ::stride, ::stride])[0, ..., :3] * 255)
@@ -68,7 +66,7 @@ def thumbnail(image: np.ndarray) -> dict[str, Any]:
     return {"shape": pixels.shape, "bytes": base64.b64encode(pixels.tobytes()).decode()}
 
 
-def shown_inputs(field: Input, examples: Examples) -> list[dict[str, Any]]:
+def shown_inputs(field: Input, examples: Examples) -> list[Record]:
     """For each example, a "picture" or some "cells", if the input can be shown."""
     names = list(field.order(examples).get("columns", ())) or [field.name]
     if field.is_drawn or not (field.is_picture or len(field.shape) < 2):
@@ -111,7 +109,7 @@ def write_mistakes(predictor: Predictor, folder: str) -> None:
             )
 
 
-def write_found(predictor: Predictor, folder: str, found: dict[str, Any]) -> None:
+def write_found(predictor: Predictor, folder: str, found: Record) -> None:
     rows = list(found["rows"].values())
     if rows:
         examples = predictor.examples.take(np.array(list(found["rows"])))

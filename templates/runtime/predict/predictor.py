@@ -3,7 +3,7 @@
 import functools
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -16,9 +16,14 @@ from ..io.process_group import PROCESSES
 from ..loading.batches import EvalBatches
 from ..loading.recipe import Recipe
 from ..model.weights import without_spare_weights
+from ..runs.record import Record
 from ..training.criterion import Criterion, PlainLoss
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics
+
+Loss: TypeAlias = keras.Loss | Mapping[str, keras.Loss] | Criterion
+LossWeights: TypeAlias = float | Mapping[str, float] | None
+Scores: TypeAlias = Record  # figures, and such lists as those of each fold
 
 
 class Predictor:
@@ -26,7 +31,7 @@ class Predictor:
         self,
         backend: Backend,
         model: keras.Model,
-        predict: Callable[[Recipe], Iterator[Any]],
+        predict: Callable[[Recipe], Iterator[dict[str, np.ndarray]]],
         batches: EvalBatches,
     ) -> None:
         self.backend, self.model, self.predict = backend, model, predict
@@ -48,8 +53,8 @@ class Predictor:
         PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
 
     def evaluate(
-        self, loss: Any, metrics: Metrics, loss_weights: Any = None
-    ) -> dict[str, Any]:
+        self, loss: Loss, metrics: Metrics, loss_weights: LossWeights = None
+    ) -> Scores:
         """Print and give each metric. They must be made in the backend's scope."""
         with self.backend.naming_failures():
             scores = self.scores(loss, metrics, loss_weights)
@@ -59,24 +64,24 @@ class Predictor:
             print(f"{name}: undefined on these rows")
         return scores
 
-    def shown(self, scores: dict[str, Any]) -> dict[str, str]:
+    def shown(self, scores: Scores) -> dict[str, str]:
         return {name: f"{score:.4f}" for name, score in scores.items()}
 
-    def criterion(self, loss: Any, loss_weights: Any) -> Criterion:
+    def criterion(self, loss: Loss, loss_weights: LossWeights) -> Criterion:
         found = loss if isinstance(loss, Criterion) else PlainLoss(loss, loss_weights)
         found.study(self.backend, self.model, self.fields.for_model())
         return found
 
-    def scores(self, loss: Any, metrics: Metrics, loss_weights: Any) -> dict[str, Any]:
+    def scores(self, loss: Loss, metrics: Metrics, loss_weights: LossWeights) -> Scores:
         criterion = self.criterion(loss, loss_weights)
         with self.backend.scope():
             evaluator = Evaluator(criterion, criterion.with_terms(metrics))
         with without_spare_weights(self.model):
-            scores: dict[str, Any] = evaluator.evaluate(self.batches)
+            scores: Scores = evaluator.evaluate(self.batches)
         return scores
 
     @functools.cached_property
-    def predictions(self) -> dict[str, Any]:
+    def predictions(self) -> dict[str, np.ndarray]:
         """For each output: the probabilities, values or error of each example, in order."""
         with self.backend.naming_failures():
             parts = list(self.predict(self.batches.inputs()))

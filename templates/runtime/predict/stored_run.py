@@ -5,7 +5,6 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 import keras
 
@@ -43,7 +42,7 @@ WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
 class StoredRun:
-    backend: Any = None  # that of the first, where several are averaged
+    backend: Backend | None = None  # that of the first, where several are averaged
     others: "Sequence[StoredRun]" = ()  # that it is averaged with
 
     def __init__(
@@ -180,7 +179,7 @@ class StoredRun:
         self,
         backend: Backend,
         build_model: Callable[[], keras.Model],
-        custom_objects: dict[str, Any] | None = None,
+        custom_objects: dict[str, object] | None = None,
         always_builds: bool = False,
     ) -> keras.Model:
         """`--weights` may give a whole other model."""

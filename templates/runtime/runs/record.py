@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from ..io.files import path_exists, put_json, reading
 
-Record: TypeAlias = dict[str, Any]
+Record: TypeAlias = dict[str, Any]  # a JSON object
 Logs: TypeAlias = dict[str, float]
 RECORD_FORMAT = 1
 RECORD_KEYS = {"format": int, "finished": bool, "settings": dict, "fingerprint": dict}
@@ -26,7 +26,7 @@ class Spec:
     files: dict[str, list[str]]  # the lines of the spec, then of all that it imports
     libraries: list[str]  # the modules that training needs
 
-    def as_today(self, stored: dict[str, Any]) -> dict[str, Any]:
+    def as_today(self, stored: Record) -> Record:
         """A stored fingerprint, with the first release's hashes of this spec replaced."""
         same = [
             part

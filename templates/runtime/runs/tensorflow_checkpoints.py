@@ -6,21 +6,24 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from typing import Any
+from types import ModuleType
+
+import numpy as np
 
 from ..io.files import copy_bytes, is_local, list_folder, publish, put_text, reaching
 from ..io.libraries import tensorflow_for
+from .record import Record
 
 
 @contextlib.contextmanager
-def as_os_errors(tf: Any) -> Iterator[None]:
+def as_os_errors(tf: ModuleType) -> Iterator[None]:
     try:
         yield
     except tf.errors.OpError as error:
         raise OSError(error.message) from error
 
 
-def read_bundle(prefix: str) -> tuple[dict[str, Any], list[Any]]:
+def read_bundle(prefix: str) -> tuple[Record, list[np.ndarray]]:
     tf = tensorflow_for(f"Reading {prefix}, which is in TensorFlow's format,")
     with as_os_errors(tf), tempfile.TemporaryDirectory() as scratch:
         # Its reader takes the path for a pattern, and has no way to escape it.
@@ -38,7 +41,7 @@ def read_bundle(prefix: str) -> tuple[dict[str, Any], list[Any]]:
         return state, [read(f"values/{at}/{ending}") for at in range(state["count"])]
 
 
-def write_bundle(prefix: str, state: str, values: Sequence[Any]) -> None:
+def write_bundle(prefix: str, state: str, values: Sequence[np.ndarray]) -> None:
     tf, (folder, stem) = tensorflow_for("Writing a checkpoint"), os.path.split(prefix)
     # Copies on this host, which a remote TPU's disk is not.
     job = "/job:localhost/" if tf.config.list_logical_devices("TPU") else ""

@@ -1,10 +1,9 @@
 """Measuring a model, so that each real example counts exactly once."""
 
-from typing import Any
-
 import keras
 
 from ..fields.collection import Fields, packed, unpacked
+from ..keras_fixes.tensors import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.draws import taking_draws, with_draws
 from ..loading.loader import Loader
@@ -14,7 +13,7 @@ from .criterion import Criterion
 from .sums import Metrics, reset, results, variables_of
 
 
-def blank_outputs(model: keras.Model, fields: Fields) -> tuple[Any, Any]:
+def blank_outputs(model: keras.Model, fields: Fields) -> tuple[Tensor, Tensor]:
     """Targets and outputs of two examples, all 0."""
     targets, outputs = {}, {}
     specs = model.compute_output_spec(fields.blank_specs())

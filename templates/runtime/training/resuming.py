@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import keras
+import numpy as np
 
 from ..errors import ScriptError, failing_as
 from ..io.files import file_checksum, files_below, list_folder, reading
@@ -27,7 +27,9 @@ from .state import RunState
 from .sums import sums_of
 
 
-def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[Any]]:
+def snapshot(
+    run: RunState, encoded_history: Sequence[str]
+) -> tuple[str, list[np.ndarray]]:
     """The run's state as JSON, and its variables' values."""
     variables = run.variables()
     values = [variable.numpy() for variable in variables]
@@ -57,7 +59,9 @@ def snapshot(run: RunState, encoded_history: Sequence[str]) -> tuple[str, list[A
     return f'{{"rows": [{rows}], {json.dumps(state)[1:]}', values
 
 
-def assign_stored(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+def assign_stored(
+    variables: Sequence[keras.Variable], values: Sequence[np.ndarray]
+) -> None:
     shapes = [tuple(variable.shape) for variable in variables]
     if [value.shape for value in values] != shapes:
         raise ScriptError("The checkpoint does not fit this model or optimizer.")
