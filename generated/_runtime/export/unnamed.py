@@ -87,7 +87,7 @@ class Exports(Listener):
         raw = np.asarray(run.batches.examples.x[:8])
         left, offset = raw, fields.input.learned.get("offset")
         if offset:
-            raw, left = raw.astype("float64"), fields.input.as_array(raw)
+            raw, left = raw.astype("float64"), np.asarray(fields.input.as_array(raw))
         wanted = np.asarray(serve(keras.ops.convert_to_tensor(left)))
         if "saved_model" in formats:
             with tempfile.TemporaryDirectory() as scratch:

@@ -82,7 +82,7 @@ def write_masks(
             names = [inner + name for name in mask_names(examples.all_ids())]
             for name, picture in zip(names, columns[heading], strict=True):
                 save_picture(picture, stage(os.path.join(folder, name)))
-            columns[heading] = names
+            columns[heading] = np.array(names, object)
         if has_table := len(columns) > len(drawn) + 1:
             stage_predictions(stage, os.path.join(folder, "predictions.csv"), columns)
     print(f"Wrote the masks{' and predictions.csv' * has_table} to {folder}.")

@@ -193,18 +193,15 @@ class Trained:
         pandas = library_for("`predict`", "pandas")
         given = os.fspath(rows) if isinstance(rows, os.PathLike) else rows
         examples = self.read_new(given)
-        columns = self.on(examples).columns(self.columns)
-        for heading, values in columns.items():
+        columns: dict[str, np.ndarray | list[np.ndarray]] = {}
+        for heading, values in self.on(examples).columns(self.columns).items():
             if isinstance(values[0], Picture):
                 columns[heading] = [picture.draw() for picture in values]
-            elif np.ndim(values) > 1:
-                columns[heading] = list(values)
-        index = (
-            rows.index
-            if isinstance(rows, pandas.DataFrame) and examples.by_row
-            else None
-        )
-        return pandas.DataFrame(columns, index=index)
+            else:
+                columns[heading] = list(values) if values.ndim > 1 else values
+        if isinstance(rows, pandas.DataFrame) and examples.by_row:
+            return pandas.DataFrame(columns, index=rows.index)
+        return pandas.DataFrame(columns)
 
 
 def opening_runs(
