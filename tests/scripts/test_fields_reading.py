@@ -57,6 +57,13 @@ def test_one_hot_is_zeros_for_what_it_does_not_know():
     assert got.tolist() == [[0, 1, 1], [1, 0, 1], [1, 0, 0], [0, 0, 1]]
 
 
+@pytest.mark.parametrize(
+    "column", [pd.array([1, None, 3]), pd.array([1.0, None, 3.0]), np.ma.masked_equal([1, 2, 3], 2)]
+)
+def test_an_array_that_masks_its_gaps_is_a_column_with_gaps(column):
+    assert tensor_of(Numbers(["a"], missing=-1, scale=None), a=column).tolist() == [[1], [-1], [3]]
+
+
 def test_quantiles_become_normal_scores():
     values = np.random.RandomState(0).lognormal(0, 2, 5000)
     got = tensor_of(Numbers(["v", "flag"], scale="quantile"), v=values, flag=np.arange(5000) % 100 == 0)

@@ -14,7 +14,8 @@ from tests.scripts.project import assert_weights, first_batches, peak_megabytes,
 from tests.specs import spec
 from tpugen.templates.runtime.examples.examples import pairs
 from tpugen.templates.runtime.io import images as reader
-from tpugen.templates.runtime.loading.splits import split_at_random, split_groups, split_tail
+from tpugen.templates.runtime.loading.group_splits import split_groups
+from tpugen.templates.runtime.loading.splits import split_at_random, split_tail
 
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = ["cat", "dog"]; rescale = 1 / 255; batch = 5'
 RECORDS = PHOTOS.replace('image_folder("photos")', 'tfrecord("*.tfrec")')

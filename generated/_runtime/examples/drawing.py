@@ -1,6 +1,4 @@
-"""Showing images, and the classes of their pixels."""
-
-from typing import Any
+"""Showing images."""
 
 import numpy as np
 
@@ -10,11 +8,3 @@ def viewable(images: np.ndarray) -> np.ndarray:
     images = np.asarray(images, "float32").reshape(*images.shape[:3], -1)
     images = images[..., :1] if images.shape[-1] == 2 else images
     return np.asarray((images - images.min()) / max(float(np.ptp(images)), 1e-9))
-
-
-def draw_classes(axes: Any, classes: np.ndarray) -> None:
-    """Over an image, with a colour for each class and none for what is ignored."""
-    colours = np.ma.masked_where(classes < 0, classes % 10)
-    axes.imshow(
-        colours, cmap="tab10", vmin=-0.5, vmax=9.5, alpha=0.45, interpolation="nearest"
-    )

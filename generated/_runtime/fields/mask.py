@@ -151,7 +151,7 @@ class Mask(LabelGrid):
 
     def read(self, rows: Rows) -> Stream[int]:
         home, cells = cells_or_paths(self.column, rows)
-        photos, size = self.photo.read(rows), self.positions[::-1]
+        photos, size = self.photo.read(rows), (self.positions[1], self.positions[0])
 
         def mask_at(index: int) -> MaskFile:
             return self.opened(cells[index], home, rows.place(index, self.column))

@@ -33,6 +33,7 @@ from ..sources.file_columns import (
     column_or_pattern,
 )
 from ..sources.image_files import read_image_file
+from ..sources.indexed import Indexed
 from ..sources.rows import LazyColumn, Rows, Wanted
 from .input import Port
 from .pixels import Pixels
@@ -62,7 +63,7 @@ def image_cell(cell: object) -> object:
     return cell.get("bytes") or cell.get("path") if isinstance(cell, Mapping) else cell
 
 
-def find_ranges(home: str, cells: np.ndarray | LazyColumn) -> PixelRanges:
+def find_ranges(home: str, cells: Indexed) -> PixelRanges:
     """Of the deep images among these. A damaged one is named when it is decoded."""
 
     def extremes(index: int) -> tuple[str, float, float] | None:
@@ -125,7 +126,7 @@ class Photo(Pixels):
             self.is_settled = True
         return dict(self.learned.get("pixel_ranges", {}))
 
-    def decoder_for(self, home: str, cells: np.ndarray | LazyColumn) -> Decoder:
+    def decoder_for(self, home: str, cells: Indexed) -> Decoder:
         ranges = self.settled_ranges(lambda: find_ranges(home, cells))
         for black, white in (ranges or {}).values():
             scale = f"{black:g} is black and {white:g} is white"
@@ -148,12 +149,14 @@ class Photo(Pixels):
         decoder = self.decoder_for(home, cells)
         if are_paths(cells):
             read = functools.partial(read_image_file, home)
-            return Stream(cells, read, self.shape, decoder.scale.dtype, decoder)
+            return Stream(
+                np.asarray(cells), read, self.shape, decoder.scale.dtype, decoder
+            )
         fetch = functools.partial(self.fetch, decoder, rows, cells)
         stream = Stream(
             np.arange(len(rows)), fetch, self.shape, decoder.scale.dtype, decoder
         )
-        if getattr(cells, "places", None) is not None:  # all of which are encoded
+        if isinstance(cells, LazyColumn) and cells.places is not None:  # all encoded
             return dataclasses.replace(stream, places=cells.places)
         dtype = stream.decode(0).dtype.name
 
@@ -179,14 +182,15 @@ class Photo(Pixels):
         assert images.cells is not None
         if isinstance(cell := images.cells[key], Image.Image):
             return upright_size(cell), orientation_of(cell)
-        height, width, *_ = np.shape(cell) if np.ndim(cell) > 1 else self.shape
+        pixels = np.asarray(cell)
+        height, width, *_ = pixels.shape if pixels.ndim > 1 else self.shape
         return (width, height), 1
 
     def own_size(self, images: Values, index: int) -> tuple[int, int]:
         return self.own_form(images, index)[0]
 
     def fetch(
-        self, decoder: Decoder, rows: Rows, cells: np.ndarray | LazyColumn, index: int
+        self, decoder: Decoder, rows: Rows, cells: Indexed, index: int
     ) -> Fetched:
         """An encoded image, or finished pixels."""
         cell, place = image_cell(cells[index]), rows.place(index, self.column)

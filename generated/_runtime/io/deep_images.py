@@ -4,8 +4,8 @@ import dataclasses
 import io
 import math
 import re
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -18,7 +18,7 @@ USUAL_WHITES = {"whole": (255, 1023, 4095, 65535), "float": (1, 255)}
 OVERSHOOT = 0.1  # of a range, which filters add to floats
 
 
-def raw_mode(tile: tuple[Any, ...]) -> str:
+def raw_mode(tile: Sequence[object]) -> str:
     """How a part of a file lays out its samples, in Pillow's words."""
     arguments = tile[3]
     return str(arguments[0] if isinstance(arguments, tuple) else arguments)
@@ -36,11 +36,11 @@ def is_deep(image: Image.Image) -> bool:
 
 def unpacked_as(data: bytes, mode: str) -> np.ndarray:
     with Image.open(io.BytesIO(data)) as image:
-        tiles: list[Any] = []  # plain tuples before Pillow 11
-        for tile in image.tile:
+        for at, tile in enumerate(image.tile):
             arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
-            tiles.append(getattr(tile, "_make", tuple)((*tile[:3], arguments)))
-        image.tile = tiles
+            # They are plain tuples before Pillow 11.
+            make = getattr(tile, "_make", lambda parts: parts)
+            image.tile[at] = make((*tile[:3], arguments))
         return np.asarray(ImageOps.exif_transpose(image), "uint16")
 
 

@@ -3,8 +3,7 @@
 import contextlib
 import dataclasses
 import io
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -17,7 +16,7 @@ IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 MOST_PIXELS = 120_000_000
 GREY_SHARES = (0.299, 0.587, 0.114)  # of red, green and blue, as Pillow has them
-RESIZERS: dict[str, Any] = {
+RESIZERS: dict[str, Callable[[Image.Image, tuple[int, int], int], Image.Image]] = {
     "stretch": Image.Image.resize,
     "crop": ImageOps.fit,
     "pad": ImageOps.pad,
@@ -87,7 +86,7 @@ def fitted_deep(
         RESIZERS[fit](image, (width, height), Image.Resampling.BILINEAR)
         for image in images
     ]
-    return np.stack(resized, -1).reshape(shape)
+    return np.stack(list(map(np.asarray, resized)), -1).reshape(shape)
 
 
 @dataclasses.dataclass

@@ -6,10 +6,11 @@ import itertools
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..examples.drawing import draw_classes, viewable
+from ..examples.class_colours import draw_classes
+from ..examples.drawing import viewable
 from ..fields.collection import unpacked
 from ..io.ledger import writing
-from ..loading.batches import pictures_in
+from ..loading.batch_pictures import pictures_in
 from ..runs.record import Logs, read_history
 from ..training.state import Listener, RunState
 

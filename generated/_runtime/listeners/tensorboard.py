@@ -6,7 +6,7 @@ from collections.abc import Callable
 import keras
 
 from ..examples.drawing import viewable
-from ..loading.batches import pictures_in
+from ..loading.batch_pictures import pictures_in
 from ..runs.record import Logs
 from ..training.state import Listener, RunState
 from ..training.sums import Metrics, reset, results

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Self, TypeAlias
 
-import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
@@ -169,12 +168,3 @@ class EvalBatches(Batches):
 
         fields, arrays = self.fields.for_model(), self.for_model().arrays(False)
         return Recipe(arrays, make_inputs, self.size, len(self))
-
-
-def pictures_in(fields: Fields, inputs: Packed) -> np.ndarray:
-    """Of a batch's inputs, the first that has a height and a width."""
-    names = [name for name, field in fields.inputs.items() if not field.is_drawn]
-    batches = (np.asarray(unpacked(fields.inputs, inputs)[name]) for name in names)
-    return next(
-        batch for batch in batches if batch.ndim in (3, 4) and batch.shape[3:] <= (4,)
-    )

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..errors import ScriptError
-from ..examples.drawing import draw_classes, viewable
+from ..examples.class_colours import draw_classes
+from ..examples.drawing import viewable
 from ..examples.examples import Examples
 from ..examples.streams import Stream
 from ..fields.mask import Mask

@@ -1,36 +1,34 @@
 """Rows from whole columns in memory."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ..errors import ScriptError
+from .indexed import Indexed
 from .rows import Rows, Wanted
 
 # How None, NaN and pandas's gaps print.
 PRINTED_GAPS = ("None", "nan", "<NA>", "NaT", "--")
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: object) -> str:
     if isinstance(cell, str):
         return cell.strip()
     if isinstance(cell, bytes):
         return cell.decode(errors="replace").strip()
-    if isinstance(cell, list | tuple | set) or getattr(cell, "ndim", None):
+    is_list = isinstance(cell, list | tuple | set) or getattr(cell, "ndim", None)
+    if is_list and isinstance(cell, Iterable):
         return ";".join(map(cell_text, cell))
     return "" if str(cell) in PRINTED_GAPS else str(cell)
 
 
-def as_column(values: Any) -> Any:
+def as_column(values: Iterable[object]) -> np.ndarray:
     """An array with a row for each value, whatever those are."""
-    if np.ma.is_masked(values):
-        is_numeric = values.dtype.kind in "biuf"
-        return (
-            values.astype(float).filled(np.nan)
-            if is_numeric
-            else values.astype(object).filled("")
-        )
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        if values.dtype.kind in "biuf":
+            return np.ma.filled(values.astype(float), np.nan)
+        return np.ma.filled(values.astype(object), "")
     if hasattr(values, "__array__"):
         return values if isinstance(values, np.memmap) else np.asarray(values)
     cells = np.fromiter(values, object)
@@ -45,21 +43,20 @@ class ArrayRows(Rows):
     def __init__(
         self,
         source: str,
-        columns: Mapping[Any, Any],
+        columns: Mapping[str, Iterable[object]],
         id: str | None = None,
         homes: Sequence[str] = ("",),
     ) -> None:
         self.source, self.columns, self.id, self.homes = source, columns, id, homes
 
     def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
-        self.keys = {str(key): key for key in self.columns}
-        self.names = list(self.keys)
+        self.names = list(self.columns)
 
-    def stored(self, wanted: Wanted) -> dict[str, Any]:
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
         """Each column's values."""
         found = {}
         for name in wanted.names:
-            values = self.columns[self.keys[self.name_of(name)]]
+            values = self.columns[self.name_of(name)]
             is_one = isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0
             if is_one or not hasattr(values, "__len__"):
                 problem = f"{self.source}: {name!r} is one value, not a column"
@@ -79,13 +76,13 @@ class ArrayRows(Rows):
     def __len__(self) -> int:
         return len(next(iter(self.held.values())))
 
-    def cells(self, column: str) -> Any:
+    def cells(self, column: str) -> Indexed:
         return self.held[column]
 
     def texts(self, column: str) -> np.ndarray:
         return np.fromiter(map(cell_text, self.held[column]), object)
 
-    def ids(self, column: str) -> Any:
+    def ids(self, column: str) -> np.ndarray:
         cells = self.held[column]
         if cells.dtype.kind in "iu":
             return cells
@@ -94,7 +91,7 @@ class ArrayRows(Rows):
         exact = (cell if isinstance(cell, str) else cell_text(cell) for cell in cells)
         return np.fromiter(map(str, exact), object)
 
-    def numbers(self, column: str) -> Any:
+    def numbers(self, column: str) -> np.ndarray:
         values = self.held[column]
         if values.size != len(values):
             problem = f"{column!r} holds arrays of {values.shape[1:]}, not numbers"

@@ -2,12 +2,13 @@
 
 import os
 import re
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
+from .indexed import Indexed
 from .listed_files import FileFinder
 from .rows import Rows, Wanted
 
@@ -24,7 +25,7 @@ def filled_in(pattern: str, rows: Rows) -> list[str]:
     return list(map("".join, zip(*columns, strict=True)))
 
 
-def find_files(rows: Rows, column: str, names: list[str]) -> tuple[str, Any]:
+def find_files(rows: Rows, column: str, names: list[str]) -> tuple[str, np.ndarray]:
     """The folder that a column's paths start from, and each one as it is on the disk."""
     rows.require_one_folder(column)
     finders = [FileFinder(home) for home in rows.homes]
@@ -51,14 +52,14 @@ def column_or_pattern(column: str, rows: Rows) -> Wanted:
     return Wanted(large=[column])
 
 
-def are_paths(cells: Any) -> bool:
+def are_paths(cells: Indexed) -> TypeGuard[list[str] | np.ndarray]:
     """Those of a lazy source are looked at one by one."""
     return isinstance(cells, list | np.ndarray) and isinstance(
         cells[0], str | os.PathLike
     )
 
 
-def cells_or_paths(column: str, rows: Rows) -> tuple[str, Any]:
+def cells_or_paths(column: str, rows: Rows) -> tuple[str, Indexed]:
     """The folder that paths start from, and the cells, where each path is of a real file."""
     cells = filled_in(column, rows) if is_pattern(column, rows) else rows.cells(column)
     if are_paths(cells) and column != rows.file_column:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
+from .indexed import Indexed
 from .listed_files import FileFinder, folders_holding, folders_near
 from .rows import Rows, Wanted
 from .table import TableRows
@@ -73,7 +73,7 @@ class ListingRows(TableRows):
         self.refuse(self.file, counts > 1, problem)
         self.files = np.array([found[0] for found in paths], object)
 
-    def cells(self, column: str) -> Any:
+    def cells(self, column: str) -> Indexed:
         return self.files if column == self.file else super().cells(column)
 
     def ids(self, column: str) -> np.ndarray:

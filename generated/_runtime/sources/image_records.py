@@ -1,35 +1,36 @@
 """The short form's `tfrecord`, where each record has one encoded image."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..errors import ScriptError
-from .arrays import ArrayRows
+from .lazy_rows import LazyColumns
 from .rows import LazyColumn, Wanted
-from .tfrecord_format import features_of
+from .tfrecord_format import feature_values, features_of
 from .tfrecord_index import RecordFiles
 
 
-def record_values(record: bytes, name: str, where: str, kind: str = "") -> Any:
+def record_values(
+    record: bytes, name: str, where: str, kind: str = ""
+) -> Sequence[bytes | float]:
     features = features_of(record)
     kinds = {key: features[key].WhichOneof("kind") or "" for key in sorted(features)}
     if not kinds.get(name) or not kinds[name].startswith(kind):
         real = ", ".join(f"{key!r} ({kinds[key][:-5] or 'empty'})" for key in kinds)
         wanted = f"{name!r} of {kind}" if kind else repr(name)
         raise ScriptError(f"{where} has no feature {wanted}; it has {real}.")
-    return getattr(features[name], kinds[name]).value
+    return feature_values(features[name])
 
 
-def as_text(values: Any) -> str:
+def as_text(values: Sequence[bytes | float]) -> str:
     return ";".join(
         value.decode(errors="replace") if isinstance(value, bytes) else str(value)
         for value in values
     )
 
 
-class ImageRecordRows(ArrayRows):
+class ImageRecordRows(LazyColumns):
     """Its other features are text, and no record may lack one."""
 
     def __init__(self, pattern: str, id: str | None = None) -> None:
@@ -38,7 +39,7 @@ class ImageRecordRows(ArrayRows):
     def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
         self.names = [*needed, *optional]
 
-    def stored(self, wanted: Wanted) -> dict[str, Any]:
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
         files, [image] = RecordFiles(self.source), wanted.large
 
         def describe(record: bytes, where: str) -> list[str]:
@@ -47,7 +48,7 @@ class ImageRecordRows(ArrayRows):
             values = (record_values(record, name, where) for name in wanted.small)
             return list(map(as_text, values))
 
-        def read(index: int) -> Any:
+        def read(index: int) -> object:
             record, where = files.record(keys[index])
             return record_values(record, image, where)[0]
 
@@ -55,7 +56,8 @@ class ImageRecordRows(ArrayRows):
         self.files, self.keys_of_rows = files, keys
         columns = (np.array(cells, object) for cells in zip(*texts, strict=True))
         held = dict(zip(wanted.small, columns, strict=True))
-        return held | {image: LazyColumn(read, len(keys), keys)}
+        self.lazy = {image: LazyColumn(read, len(keys), keys)}
+        return {name: cells for name, cells in held.items() if name != image}
 
     def place(self, index: int, column: str) -> str:
         file, number, *_ = self.keys_of_rows[index]

@@ -4,14 +4,13 @@ import contextlib
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..errors import ScriptError
 from ..io.files import is_folder, matching, read_bytes, read_range
-from ..io.process_group import PROCESSES
+from ..io.process_group import PROCESSES, Sent
 from .tfrecord_format import EITHER_PACKING, is_packed, is_zipped, scan_records
 
 
@@ -33,10 +32,12 @@ class RecordFiles:
         self.spool = tempfile.TemporaryFile()  # noqa: SIM115 (kept open)
         self.spool_lock = threading.Lock()  # Windows can't open it a second time
 
-    def index(self, describe: Callable[[bytes, str], Any]) -> tuple[Any, list[Any]]:
+    def index(
+        self, describe: Callable[[bytes, str], Sent]
+    ) -> tuple[np.ndarray, list[Sent]]:
         """Each record's key, and what `describe(record, where)` gives for it."""
 
-        def scan(files: Sequence[int]) -> Iterator[tuple[Any, Any]]:
+        def scan(files: range) -> Iterator[tuple[tuple[int, ...], Sent]]:
             for file in files:
                 # One of several processes fetches only its own records from a bucket.
                 path, is_alone = self.paths[file], PROCESSES.size == 1

@@ -19,19 +19,6 @@ def has_tpu_chips() -> bool:
     )
 
 
-def tpu_hosts() -> int | None:
-    """How many share this host's TPU. None where only the cloud's metadata server knows."""
-    variables = os.environ
-    if variables.get("TPU_PROCESS_BOUNDS") == "1,1,1":  # it keeps to its own chips
-        return 1
-    if hosts := variables.get("TPU_PROCESS_ADDRESSES") or variables.get(
-        "TPU_WORKER_HOSTNAMES"
-    ):
-        return len(hosts.split(",")) * int(variables.get("MEGASCALE_NUM_SLICES") or 1)
-    is_alone = {"TPU_SKIP_MDS_QUERY", "COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE"}
-    return 1 if is_alone & variables.keys() else None
-
-
 def find_tpu(name: str | None) -> str | None:
     """A TPU's name, its grpc:// address, "local", or None."""
     colab = os.environ.get("COLAB_TPU_ADDR")

@@ -5,10 +5,11 @@ import dataclasses
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.tseries.frequencies import to_offset
 
 from ..errors import ScriptError
@@ -17,6 +18,7 @@ from ..names import counted
 ONE_SECOND, ONE_DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
 A_MONDAY = np.datetime64("2001-01-01")
 SECONDS_A_DAY, SECONDS_A_WEEK = 86_400, 604_800
+Scalar = TypeVar("Scalar", bound=np.generic)
 MOST_TIMES_A_WEEK = 10_080  # each is stored with the run
 MOST_DAYS_A_MONTH = 3
 # A week is of the year that this day of it is in.
@@ -155,7 +157,7 @@ class TimesOfWeeks(Calendar):
         return f"{len(self.seconds):,} to a week"
 
 
-CALENDARS: dict[str, Any] = {
+CALENDARS: dict[str, type[Calendar]] = {
     "numbers": EvenNumbers,
     "periods": NumberedPeriods,
     "frequency": Frequency,
@@ -164,16 +166,23 @@ CALENDARS: dict[str, Any] = {
 }
 
 
-def calendar_record(calendar: Calendar) -> dict[str, Any]:
+class StoredCalendar(TypedDict, total=False):
+    """Part of what a series learns. The first runs stored a `unit` and a `step`."""
+
+    calendar: Mapping[str, object]
+    unit: str
+    step: float
+
+
+def calendar_record(calendar: Calendar) -> dict[str, object]:
     [kind] = (name for name, kind in CALENDARS.items() if isinstance(calendar, kind))
     return {"kind": kind, **vars(calendar)}
 
 
-def stored_calendar(learned: Mapping[str, Any]) -> Calendar | None:
-    """The first runs stored a `unit` and a `step`."""
+def stored_calendar(learned: StoredCalendar) -> Calendar | None:
     calendar: Calendar | None = None
     if record := dict(learned.get("calendar", {})):
-        calendar = CALENDARS[record.pop("kind")](**record)
+        calendar = CALENDARS[str(record.pop("kind"))](**record)
     elif unit := learned.get("unit"):
         count = round(learned["step"])
         calendar = {
@@ -212,9 +221,10 @@ def seconds_in_week(times: np.ndarray) -> np.ndarray:
     return np.asarray(since.astype("int64") % SECONDS_A_WEEK)
 
 
-def most_frequent(values: np.ndarray) -> Any:
+def most_frequent(values: NDArray[Scalar]) -> Scalar:
     distinct, counts = np.unique(values, return_counts=True)
-    return distinct[counts.argmax()]
+    found: Scalar = distinct[counts.argmax()]
+    return found
 
 
 def recurring(values: np.ndarray) -> list[int]:

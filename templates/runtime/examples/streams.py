@@ -19,7 +19,7 @@ from ..errors import ScriptError
 from ..io.images import Decoder
 from ..io.process_group import PROCESSES
 from ..io.threads import in_threads
-from ..sources.rows import LazyColumn
+from ..sources.indexed import Indexed
 from .examples import Picks, Streamed, Values
 
 RowKey = TypeVar("RowKey", int, str)  # a row's number in its source, or a file's name
@@ -34,7 +34,7 @@ class Stream(Streamed, Generic[RowKey]):
     shape: tuple[int, ...]
     dtype: str = "uint8"
     decoder: Decoder | None = None  # where it has encoded images
-    cells: np.ndarray | LazyColumn | None = None  # by key, where they are not files
+    cells: Indexed | None = None  # by key, where they are not files
     places: np.ndarray | None = None  # by key, what a checksum counts in its place
     cached: Callable[[RowKey], np.ndarray] | None = None  # which `decode` goes through
 

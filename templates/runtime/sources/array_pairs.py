@@ -1,7 +1,6 @@
 """The short form's `npz` and `python`: an array of inputs, and one of labels."""
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -25,14 +24,14 @@ def npz_pair_rows(path: str, x: str, y: str | None = None) -> ArrayRows:
             return ArrayRows(path, {name: arrays[name] for name in names})
 
 
-def input_array(path: str, name: str) -> Any:
+def input_array(path: str, name: str) -> np.ndarray:
     """A file's only array, or the one named "x" or "x_test", or else that of this name."""
     with failing_as(f"Could not read {path}"), readable(path) as file:
         is_archive = file_bytes(path, 2) == b"PK"
         stored = np.load(file).files if is_archive else []
     likely = stored if len(stored) == 1 else ["x", "x_test"]
     name = next((found for found in likely if found in stored), name)
-    return npz_pair_rows(path, name).columns[name]
+    return np.asarray(npz_pair_rows(path, name).columns[name])
 
 
 def python_pair_rows(source: str, arrays: object) -> ArrayRows:
@@ -43,7 +42,7 @@ def python_pair_rows(source: str, arrays: object) -> ArrayRows:
     return ArrayRows(source, columns, "ids" if "ids" in columns else None)
 
 
-def given_array_rows(given: Any, column: str, stored: str = "x") -> ArrayRows:
+def given_array_rows(given: object, column: str, stored: str = "x") -> ArrayRows:
     """Inputs to predict on: in memory, or the `stored` array of a NumPy file."""
     if isinstance(given, str):
         return ArrayRows(given, {column: input_array(given, stored)})
@@ -51,7 +50,10 @@ def given_array_rows(given: Any, column: str, stored: str = "x") -> ArrayRows:
         values = library_for("`predict`", "pandas").DataFrame(given).to_numpy()
         are_arrays = values.dtype == object and values.shape[1] == 1
         given = list(values[:, 0]) if are_arrays else values
-    are_files = isinstance(given, list) and any(
-        isinstance(cell, bytes | str | os.PathLike) for cell in given[:1]
-    )
-    return ArrayRows(GIVEN_ROWS, {column: given if are_files else np.asarray(given)})
+    if (
+        isinstance(given, list)
+        and given
+        and isinstance(given[0], bytes | str | os.PathLike)
+    ):
+        return ArrayRows(GIVEN_ROWS, {column: given})
+    return ArrayRows(GIVEN_ROWS, {column: np.asarray(given)})

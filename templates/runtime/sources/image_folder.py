@@ -1,5 +1,7 @@
 """The short form's `image_folder`, where every image has a class."""
 
+import numpy as np
+
 from ..errors import ScriptError
 from ..io.files import is_folder
 from .arrays import ArrayRows
@@ -11,6 +13,6 @@ def image_folder_rows(path: str) -> ArrayRows:
     if not is_folder(path):
         raise ScriptError(f"Found no images at {path}, which is not a folder.")
     rows = file_rows(path, "file")
-    names = rows.columns["file"]
+    names = np.asarray(rows.columns["file"])
     rows.columns = {"file": names, "label": class_folders(path, names)}
     return rows

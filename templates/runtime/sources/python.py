@@ -2,31 +2,33 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..errors import ScriptError, one_line
 from .arrays import as_column
 from .columns import ColumnRows
+from .indexed import Indexed
+from .lazy_rows import LazyColumns
 from .rows import LazyColumn, Wanted
 
 
-def plain_cell(cell: Any) -> Any:
+def plain_cell(cell: object) -> object:
     """With no tie to the row that it came from, which may be large."""
     if isinstance(cell, str | bytes | os.PathLike) or not hasattr(cell, "__array__"):
         return cell
     return np.array(cell)[()]
 
 
-class LazyRows(ColumnRows):
+class LazyRows(LazyColumns, ColumnRows):
     """Small columns are gathered once. Large ones are read as batches need them."""
 
     def __init__(
         self,
         source: str,
-        rows: Any,
+        rows: Indexed,
         id: str | None = None,
         homes: Sequence[str] = ("",),
     ) -> None:
@@ -34,9 +36,10 @@ class LazyRows(ColumnRows):
             raise ScriptError(f"{source} has no rows.")
         self.source, self.rows = source, rows
         self.lock = threading.Lock()  # the user's reader may seek in one open file
-        super().__init__(source, self.row(0), id, homes)
+        self.keys = {str(key): key for key in self.row(0)}
+        super().__init__(source, dict.fromkeys(self.keys, ()), id, homes)
 
-    def row(self, index: int) -> Mapping[Any, Any]:
+    def row(self, index: int) -> Mapping[object, object]:
         try:
             with self.lock:
                 row = self.rows[index]
@@ -52,7 +55,7 @@ class LazyRows(ColumnRows):
             )
         return row
 
-    def cell(self, row: Mapping[Any, Any], index: int, name: str) -> Any:
+    def cell(self, row: Mapping[object, object], index: int, name: str) -> object:
         key = self.keys[self.name_of(name)]
         if key not in row:
             raise ScriptError(
@@ -60,32 +63,40 @@ class LazyRows(ColumnRows):
             )
         return row[key]
 
-    def lazy(self, name: str) -> LazyColumn:
+    def lazy_column(self, name: str) -> LazyColumn:
         return LazyColumn(
             lambda index: self.cell(self.row(index), index, name), len(self.rows)
         )
 
-    def stored(self, wanted: Wanted) -> dict[str, Any]:
-        small: dict[str, list[Any]] = {
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
+        small: dict[str, list[object]] = {
             name: [] for name in (*wanted.small, *wanted.numbers)
         }
         for index in range(len(self.rows) if small else 0):
             row = self.row(index)
             for name, cells in small.items():
                 cells.append(plain_cell(self.cell(row, index, name)))
-        held = {name: as_column(cells) for name, cells in small.items()}
-        return {name: self.lazy(name) for name in wanted.large} | held
+        self.lazy = {name: self.lazy_column(name) for name in wanted.large}
+        return {name: as_column(cells) for name, cells in small.items()}
 
 
-def aligned(source: str, columns: Mapping[Any, Any]) -> dict[Any, Any]:
+@runtime_checkable
+class Keyed(Protocol):
+    def keys(self) -> Iterable[object]: ...
+
+    def __getitem__(self, key: object, /) -> object: ...
+
+
+def aligned(
+    source: str, columns: Mapping[str, Iterable[object]]
+) -> dict[str, Iterable[object]]:
     """Columns that are Series or dicts are joined by their keys, as in pandas."""
-    keyed = {name: cells for name, cells in columns.items() if hasattr(cells, "keys")}
-    keys, found = list(next(iter(keyed.values()), {}).keys()), dict(columns)
+    keyed = {name: cells for name, cells in columns.items() if isinstance(cells, Keyed)}
+    keys = next((list(cells.keys()) for cells in keyed.values()), [])
+    found = dict(columns)
     for name, cells in keyed.items():
-        if list(cells.keys()) != keys:
-            if not len(set(keys)) == len(keys) == len(cells) or set(
-                cells.keys()
-            ) != set(keys):
+        if (own := list(cells.keys())) != keys:
+            if not len(set(keys)) == len(keys) == len(own) or set(own) != set(keys):
                 raise ScriptError(
                     f"{source}: {name!r} has another index than the first column."
                 )
@@ -95,21 +106,28 @@ def aligned(source: str, columns: Mapping[Any, Any]) -> dict[Any, Any]:
     return found
 
 
+def frame_columns(source: str, frame: Any) -> dict[str, Iterable[object]]:
+    """Of a DataFrame, whose type needs pandas to name it. A named index counts too."""
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise ScriptError(f"{source} has two columns named {twice!r}.")
+    columns = {str(name): cells for name, cells in frame.items()}
+    for level, name in enumerate(frame.index.names):
+        if name is not None:
+            columns.setdefault(str(name), frame.index.get_level_values(level))
+    return columns
+
+
 def python_rows(
-    source: str, given: Any, id: str | None = None, homes: Sequence[str] = ("",)
+    source: str, given: object, id: str | None = None, homes: Sequence[str] = ("",)
 ) -> ColumnRows:
-    if hasattr(given, "iloc") and hasattr(given, "columns"):  # pandas's DataFrame
-        if given.columns.has_duplicates:
-            twice = given.columns[given.columns.duplicated()][0]
-            raise ScriptError(f"{source} has two columns named {twice!r}.")
-        columns = dict(given.items())
-        for level, name in enumerate(given.index.names):
-            if name is not None:
-                columns.setdefault(name, given.index.get_level_values(level))
-        return ColumnRows(source, columns, id, homes)
+    if hasattr(given, "iloc") and hasattr(given, "columns"):
+        return ColumnRows(source, frame_columns(source, given), id, homes)
     if isinstance(given, Mapping):
-        return ColumnRows(source, aligned(source, given), id, homes)
-    if isinstance(given, tuple | str) or not hasattr(given, "__len__"):
+        return ColumnRows(
+            source, aligned(source, {str(key): given[key] for key in given}), id, homes
+        )
+    if isinstance(given, tuple | str) or not isinstance(given, Indexed):
         kinds = "a dict of arrays, a DataFrame, or rows that have `len` and an index"
         raise ScriptError(f"{source} must give {kinds}, not a {type(given).__name__}.")
     return LazyRows(source, given, id, homes)

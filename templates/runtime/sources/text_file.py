@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ def read_text(path: str) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def read_texts(home: str, names: Any) -> Any:
+def read_texts(home: str, names: np.ndarray) -> np.ndarray:
     paths = (path_from(home, name) for name in names)
     return np.fromiter((read_text(path).strip() for path in paths), object)
 
@@ -43,5 +42,5 @@ class TextFileRows(ArrayRows):
         stretches = re.findall(rf"[\s\S]{{1,{size}}}[^ ]{{0,{LONGEST_STRETCH}}}", text)
         super().__init__(path, {"text": np.array(stretches, object)})
 
-    def texts(self, column: str) -> Any:
-        return self.cells(column)
+    def texts(self, column: str) -> np.ndarray:
+        return self.held[column]

@@ -1,28 +1,28 @@
 """The source `tfrecord`, where each feature is a column."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from google.protobuf import message
 
 from ..errors import ScriptError
 from .arrays import as_column
 from .columns import ColumnRows
+from .lazy_rows import LazyColumns
 from .rows import LazyColumn, Wanted
-from .tfrecord_format import features_of, scan_records
+from .tfrecord_format import feature_values, features_of, scan_records
 from .tfrecord_index import RecordFiles
 
 
-def feature_cell(features: dict[str, Any], name: str) -> Any:
+def feature_cell(features: dict[str, message.Message], name: str) -> object:
     """One value, an array of several, or None where the record has none."""
-    kind = name in features and features[name].WhichOneof("kind")
-    values = list(getattr(features[name], kind).value) if kind else []
+    values = feature_values(features[name]) if name in features else []
     if len(values) < 2:
         return values[0] if values else None
-    return values if kind == "bytes_list" else np.array(values)
+    return values if isinstance(values[0], bytes) else np.array(values)
 
 
-class RecordRows(ColumnRows):
+class RecordRows(LazyColumns, ColumnRows):
     def __init__(self, pattern: str, id: str | None = None) -> None:
         self.files = RecordFiles(pattern)
         super().__init__(pattern, {}, id)
@@ -42,15 +42,15 @@ class RecordRows(ColumnRows):
             raise ScriptError(f"Found no records at {self.source}.")
         self.names = sorted(names)
 
-    def stored(self, wanted: Wanted) -> dict[str, Any]:
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
         small = {name: self.name_of(name) for name in (*wanted.small, *wanted.numbers)}
 
-        def describe(record: bytes, _: str) -> list[Any]:
+        def describe(record: bytes, _: str) -> list[object]:
             features = features_of(record)
             return [feature_cell(features, name) for name in small.values()]
 
         def lazy(name: str) -> LazyColumn:
-            def read(index: int) -> Any:
+            def read(index: int) -> object:
                 record, _ = self.files.record(keys[index])
                 return feature_cell(features_of(record), name)
 
@@ -58,5 +58,5 @@ class RecordRows(ColumnRows):
 
         keys, rows = self.files.index(describe)
         columns = map(as_column, zip(*rows, strict=True))
-        held = dict(zip(small, columns, strict=True))
-        return {name: lazy(self.name_of(name)) for name in wanted.large} | held
+        self.lazy = {name: lazy(self.name_of(name)) for name in wanted.large}
+        return dict(zip(small, columns, strict=True))

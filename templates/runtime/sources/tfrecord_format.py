@@ -5,7 +5,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import google_crc32c
 from google.protobuf import descriptor_pb2, message, message_factory
@@ -16,7 +16,7 @@ from ..io.files import is_local, open_bytes, read_range
 EITHER_PACKING = 32 + zlib.MAX_WBITS  # zlib then tells gzip from its own by the header
 
 
-def example_type() -> Any:
+def example_type() -> type[message.Message]:
     """`tf.train.Example`, but for its features being a list of names and values."""
     field = descriptor_pb2.FieldDescriptorProto
     many = {"label": field.LABEL_REPEATED}
@@ -36,13 +36,14 @@ def example_type() -> Any:
     features.field.add(name="feature", number=1, type_name="Entry", **many)
     example = file.message_type.add(name="Example")
     example.field.add(name="features", number=1, type_name="Features")
-    return message_factory.GetMessages([file])["Example"]
+    made: type[message.Message] = message_factory.GetMessages([file])["Example"]
+    return made
 
 
 RecordExample = example_type()
 
 
-def features_of(record: bytes) -> dict[str, Any]:
+def features_of(record: bytes) -> dict[str, message.Message]:
     """None at all where the record holds something else than an `Example`."""
     try:
         entries = RecordExample.FromString(record).features.feature
@@ -51,12 +52,17 @@ def features_of(record: bytes) -> dict[str, Any]:
     return {entry.key: entry.value for entry in entries}
 
 
+def feature_values(feature: message.Message) -> list[bytes | float]:
+    kind = feature.WhichOneof("kind")
+    return list(getattr(feature, kind).value) if kind else []
+
+
 def record_checksum(content: bytes) -> bytes:
     plain = google_crc32c.value(content)
     return struct.pack("<I", ((plain >> 15 | plain << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def records_in(file: Any) -> Iterator[bytes]:
+def records_in(file: IO[bytes]) -> Iterator[bytes]:
     """Each is its length and its content, and a checksum follows both."""
     while length := file.read(8):
         if file.read(4) != record_checksum(length):
@@ -111,7 +117,7 @@ class Unpacked(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         while True:
             if self.stream.eof:
                 if not (packed := self.stream.unused_data or self.file.read(2**16)):

@@ -19,7 +19,7 @@ from ...errors import ScriptError, one_line
 from ...flags import DeviceFlags
 from ...io.libraries import is_installed
 from ...io.process_group import PROCESSES, Sent
-from ..hardware import has_tpu_chips, tpu_hosts
+from ..hardware import has_tpu_chips
 
 SECONDS_TO_LEAVE = 5
 
@@ -59,6 +59,19 @@ def join_processes(flags: DeviceFlags) -> None:
     with contextlib.suppress(TypeError, ValueError):  # only the main thread may
         # JAX has replaced the handler with one that swallows the signal.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+
+
+def tpu_hosts() -> int | None:
+    """How many share this host's TPU. None where only the cloud's metadata server knows."""
+    variables = os.environ
+    if variables.get("TPU_PROCESS_BOUNDS") == "1,1,1":  # it keeps to its own chips
+        return 1
+    if hosts := variables.get("TPU_PROCESS_ADDRESSES") or variables.get(
+        "TPU_WORKER_HOSTNAMES"
+    ):
+        return len(hosts.split(",")) * int(variables.get("MEGASCALE_NUM_SLICES") or 1)
+    is_alone = {"TPU_SKIP_MDS_QUERY", "COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE"}
+    return 1 if is_alone & variables.keys() else None
 
 
 def join_any_pod(flags: DeviceFlags) -> None:
