@@ -1,4 +1,4 @@
-"""One class for each example."""
+"""One class for each example, by its name or its index."""
 
 import collections
 import functools
@@ -15,13 +15,10 @@ from ..errors import ScriptError
 from ..examples.examples import UNNAMED, Examples, sample_of
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, finder_of, fold, name_key, shortened, spelling
-from ..sources.rows import Rows, Wanted
-from .output import Columns, Output, log_of, missing_labels, refuse_label, spread
+from ..sources.rows import Rows
+from .class_index import ClassIndex, numbered
+from .output import log_of, missing_labels, refuse_label
 from .spellings import some_groups, tell_of_spellings
-
-
-def numbered(count: int) -> list[str]:
-    return [str(index) for index in range(count)]
 
 
 def spellings_of(labels: np.ndarray, case: Case = "join") -> dict[str, list[str]]:
@@ -137,14 +134,12 @@ def stored_labels(rows: Rows, column: str) -> Any:
     return cells if cells.dtype.kind in "biuf" else rows.texts(column)
 
 
-class Label(Output):
+class Label(ClassIndex):
     """`classes` is their names, or a count.
 
     With a count, `names_from` says where the training data has their names: in its
     "labels", which may also be indices, or in its "folders". With None they are numbered.
     """
-
-    gives_probabilities = True
 
     def __init__(
         self,
@@ -157,17 +152,13 @@ class Label(Output):
         ignore: str | int | None = None,  # a label that counts for nothing
         case: Case = "join",
     ) -> None:
-        self.stated_case = case
-        self.stated = numbered(classes) if isinstance(classes, int) else list(classes)
-        self.names_from, self.one_hot, self.logits = names_from, one_hot, logits
-        self.column, self.skips_gaps, self.ignore = column, skips, ignore
+        super().__init__(classes, one_hot, logits, column)
+        self.stated_case, self.names_from = case, names_from
+        self.skips_gaps, self.ignore = skips, ignore
         self.skips = skips or ignore is not None
 
-    def wanted(self, rows: Rows) -> Wanted:
-        listed = [(self.column, name) for name in self.stated]
-        return Wanted([self.column], listed=listed)
-
     def read(self, rows: Rows) -> Any:
+        self.learn_type(rows)
         y = stored_labels(rows, self.column)
         if not (self.skips_gaps or self.names_from == "folders"):
             remedy = (
@@ -233,9 +224,6 @@ class Label(Output):
             )
         return class_indices(examples, self.names, self.case)
 
-    def classes(self) -> list[str]:
-        return self.names
-
     def encode(self, examples: Examples) -> Any:
         indices = self.indices(examples)
         if indices.min() < 0:
@@ -243,38 +231,6 @@ class Label(Output):
             problem = f"is not one of the classes: {listed}"
             refuse_label(examples, indices.argmin(), problem)
         return indices
-
-    def targets(self, y: Tensor) -> Tensor:
-        return ops.one_hot(y, len(self.stated)) if self.one_hot else y
-
-    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
-        if self.one_hot:
-            return np.zeros(output_shape, "float32")
-        return np.zeros(output_shape[:-1], "int32")
-
-    def activate(self, outputs: Tensor) -> Tensor:
-        return keras.ops.softmax(outputs) if self.logits else outputs
-
-    def outputs_for(self, mean: Tensor) -> Tensor:
-        return log_of(mean) if self.logits else mean
-
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
-        if content == "probabilities":
-            return spread(heading, predictions, self.names)
-        if content == "positive_probability":
-            return {heading: predictions[..., 1]}
-        if content == "probability":
-            return {heading: predictions.max(-1)}
-        top = predictions.argmax(-1)
-        return {
-            heading: (
-                np.array(self.names, object)[top] if content == "class_name" else top
-            )
-        }
-
-    def titles(self, targets: Any) -> Sequence[object]:
-        indices = targets.argmax(1) if self.one_hot else targets
-        return list(np.take([*self.names, ""], indices))
 
 
 class BinaryLabel(Label):

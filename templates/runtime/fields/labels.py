@@ -11,7 +11,9 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, fold
 from ..sources.rows import Rows, Wanted
-from .label import class_finder, flags_in, numbered, stored_labels
+from .class_index import numbered
+from .label import class_finder, flags_in, stored_labels
+from .number_table import number_table
 from .output import Columns, Output, log_of, refuse_label, spread
 from .spellings import tell_of_spellings
 
@@ -76,7 +78,7 @@ class Labels(Output):
     def read(self, rows: Rows) -> Any:
         if len(self.column) == 1:
             return stored_labels(rows, self.column[0])
-        return rows.number_table(self.column)
+        return number_table(rows, self.column)
 
     def classes(self) -> list[str]:
         return self.names

@@ -12,6 +12,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
+from .number_table import number_table
 from .offsets import COARSEST_STEP
 from .output import log_of
 from .raw_number import RawNumber
@@ -39,7 +40,7 @@ class Number(RawNumber):
         return Wanted(numbers=self.names)
 
     def read(self, rows: Rows) -> Any:
-        y = rows.number_table(self.names)
+        y = number_table(rows, self.names)
         if np.isnan(y.min()):
             self.check_gaps(rows, y)
         self.require_logarithms(rows, y)

@@ -17,6 +17,7 @@ from ..keras_fixes.tensors import Tensor
 from ..names import fold, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port
+from .number_table import number_table
 from .units import Units
 
 QUANTILES = 64
@@ -97,7 +98,7 @@ class Numbers(Input):
         for name in self.names if self.missing is None else ():
             problem = "has no value; `missing` can fill it"
             rows.refuse(name, np.isnan(rows.numbers(name)), problem)
-        return rows.number_table(self.names)
+        return number_table(rows, self.names)
 
     def lessons(self) -> list[str]:
         own = ["columns"] * self.has_patterns + ["knots"] * self.by_rank

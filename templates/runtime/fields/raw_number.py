@@ -10,6 +10,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
+from .number_table import number_table
 from .offsets import is_lost_in_float32
 from .output import Columns, Output, refuse_label, spread
 
@@ -36,7 +37,7 @@ class RawNumber(Output):
             return rows.cells(self.column)
         for name in self.column:
             rows.refuse(name, np.isnan(rows.numbers(name)), "has no value")
-        return rows.number_table(self.column)
+        return number_table(rows, self.column)
 
     def encode(self, examples: Examples) -> Any:
         try:

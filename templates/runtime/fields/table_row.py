@@ -12,6 +12,7 @@ from ..examples.examples import Examples
 from ..names import Case, category_key, counted, finder_of, name_key, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input
+from .number_table import fill_with_numbers
 from .spellings import tell_of_spellings
 from .units import Units
 
@@ -76,7 +77,7 @@ class TableRow(Input):
             is_blank &= (is_gap := np.isnan(rows.numbers(column)))
             if self.missing is None:
                 rows.refuse(column, is_gap, "has no value; `missing` can fill it")
-        x[:, :start] = rows.number_table(self.numbers, dtype)
+        fill_with_numbers(x[:, :start], rows, self.numbers)
         for column, names in self.categories.items():
             indices = category_indices(rows, column, names, self.case)
             if self.missing is None:

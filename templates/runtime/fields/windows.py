@@ -1,6 +1,8 @@
 """The input `past` and the output `future`: windows on a series."""
 
+import contextlib
 import dataclasses
+import datetime
 import zlib
 from collections.abc import Sequence
 from typing import Any, Self
@@ -11,10 +13,12 @@ from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
 from ..examples.examples import Examples, Streamed
 from ..examples.timeline import Timeline
+from ..examples.times import NANOSECONDS
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows
 from .input import Port
 from .number import Number
+from .number_table import number_table
 from .numbers import Numbers
 from .output import Columns, spread
 
@@ -27,6 +31,8 @@ class Windows(Streamed):
     starts: np.ndarray
     steps: int
     timeline: Timeline
+    keys: np.ndarray | None = None  # each row's series, as the source stores it
+    sample_time: object = None  # one of its times, unless it stores those as text
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -75,7 +81,7 @@ class Past(Numbers):
         self.steps, self.shape = steps, (steps, len(columns))
 
     def read(self, rows: Rows) -> Any:
-        return rows.number_table(self.names)
+        return number_table(rows, self.names)
 
     def learn(self, training: Examples) -> None:
         super().learn(rows_under(training))
@@ -98,6 +104,22 @@ class Past(Numbers):
         return stack(ports, 2)
 
 
+def times_like(sample: object, texts: np.ndarray) -> np.ndarray:
+    """In the type of `sample`, if that can hold them. Otherwise they stay text."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if isinstance(sample, np.generic):
+            return texts.astype(str).astype(sample.dtype)
+        if isinstance(sample, datetime.datetime):
+            if any(map(NANOSECONDS.search, texts)):
+                return texts
+            times = map(datetime.datetime.fromisoformat, texts)
+            zoned = (at.astimezone(sample.tzinfo) if at.tzinfo else at for at in times)
+            return np.fromiter(zoned, object)
+        if isinstance(sample, datetime.date):
+            return np.fromiter(map(datetime.date.fromisoformat, texts), object)
+    return texts
+
+
 class Future(Number):
     """The rows from a moment on. With `is_flat`, the model has no axis for its one column."""
 
@@ -108,7 +130,7 @@ class Future(Number):
         self.steps, self.is_flat = steps, is_flat
 
     def read(self, rows: Rows) -> Any:
-        y = rows.number_table(self.names)
+        y = number_table(rows, self.names)
         self.require_logarithms(rows, y)
         return y
 
@@ -141,9 +163,13 @@ class Future(Number):
         line, last = past.timeline, past.starts + past.steps - 1
         time, by = line.headings
         where = {}
-        if by and line.series is not None:
-            where[by] = np.repeat(line.series[last], self.steps)
-        where[time] = line.after(last, self.steps).ravel()
+        if by and past.keys is not None:
+            where[by] = np.repeat(past.keys[last], self.steps)
+        where[time] = times_like(past.sample_time, line.after(last, self.steps).ravel())
+        columns = {
+            heading: times_like(past.sample_time, own) if own is examples.ids else own
+            for heading, own in columns.items()
+        }
         if twice := where.keys() & columns.keys() - {"id"}:
             raise ScriptError(
                 f"Two columns would be named {min(twice)!r}: set `infer.columns`."

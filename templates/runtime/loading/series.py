@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,12 +54,6 @@ def flaw_in_words(table: Examples, line: Timeline, flaw: Flaw, moment: int) -> s
     if flaw.is_gap:
         words += f", where {line.due(np.array([row - 1]), 1).item()} was due"
     return f"{table.place(row)} ({time}) {words}"
-
-
-def tell_of_alike_names(source: str, column: str, names: np.ndarray) -> None:
-    for one, other in itertools.pairwise(names):
-        if fold(one) == fold(other):
-            tell(f"{source}: {one!r} and {other!r} in {column!r} are two series.")
 
 
 @dataclasses.dataclass
@@ -129,8 +122,6 @@ class Series:
         if "calendar" not in known:
             known["calendar"] = calendar_record(line.calendar)
             known.update({"zone": line.zone} if line.zone else {})
-        if self.by and line.series is not None:
-            tell_of_alike_names(rows.source, self.by, line.series[line.begins])
         return order, line
 
     def is_before(self, line: Timeline, stated: str | float, source: str) -> np.ndarray:
@@ -210,9 +201,15 @@ class Series:
         examples = before if forecasts else table.take(moments)
         examples.inputs, examples.by_row = before.inputs, False
         examples.ids = line.after(moments - 1, 1)[:, 0]
+        keys = rows.stored_values(self.by) if self.by else None
+        times = rows.stored_values(self.time)
+        stored = (
+            line.series if keys is None else keys[order],
+            None if times is None else times[0],
+        )
         for name, count in pasts.items():
             examples.inputs[name] = Windows(
-                table.inputs[name], moments - count, count, line
+                table.inputs[name], moments - count, count, line, *stored
             )
         for name in futures.keys() & table.targets.keys():
             examples.targets[name] = Windows(

@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import ArrayRows
 from .rows import Wanted
+from .stored_values import EXACT_WHOLE_FLOATS, of_one_type
 from .tables.columns import text_table
 from .tables.numbers import parse_numbers
 
@@ -19,6 +20,18 @@ class ColumnRows(ArrayRows):
     def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
         super().open(needed, optional)
         self.id = self.id or ("id" if self.has("id") else None)
+
+    def stored(self, wanted: Wanted) -> dict[str, Any]:
+        """NumPy makes floats of pandas's integers beside a gap, which long codes don't survive."""
+        found = super().stored(wanted)
+        for name in () if self.reads_as_stored else wanted.small:
+            given, held = self.columns[self.keys[self.name_of(name)]], found[name]
+            is_rounded = (
+                held.dtype.kind == "f" and (abs(held) >= EXACT_WHOLE_FLOATS).any()
+            )
+            if is_rounded and hasattr(given, "isna") and given.dtype.kind != "f":
+                found[name] = np.asarray(given.astype(object))
+        return found
 
     def gather(self, wanted: Wanted) -> None:
         super().gather(wanted)
@@ -44,6 +57,14 @@ class ColumnRows(ArrayRows):
             parsed[name][is_number] = values
             self.refuse(name, np.abs(parsed[name]) > 3e38, "is too large")
         return parsed
+
+    def stored_values(self, column: str) -> np.ndarray | None:
+        return of_one_type(self.held[column])
+
+    def ids(self, column: str) -> np.ndarray:
+        is_text = self.reads_as_stored and not self.is_new
+        values = None if is_text else self.stored_values(column)
+        return super().ids(column) if values is None else values
 
     def numbers(self, column: str) -> Any:
         return self.parsed[column] if column in self.parsed else super().numbers(column)

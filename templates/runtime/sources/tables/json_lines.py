@@ -80,11 +80,13 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         tell_of_skipped(path, empty, EMPTY_ROW)
         for number in empty:
             del records[number]
-    columns, typed, nested = {}, {}, {}
+    columns, typed, nested, truths = {}, {}, {}, []
     for at, name in enumerate(names):
         cells = [record.get(name) for record in records.values()]
         columns[at] = pa.chunked_array([list(map(json_text, cells))], pa.string())
         typed[at] = np.array([isinstance(cell, Numeral) for cell in cells], bool)
+        if all(isinstance(cell, bool | None) for cell in cells):
+            truths.append(at)
         if any(isinstance(cell, list | dict) for cell in cells):
             nested[at] = cells
     return JsonTable(
@@ -93,6 +95,7 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         columns,
         np.array(list(records), int),
         typed=typed,
+        truths=truths,
         is_a_sheet=False,
         nested=nested,
     )

@@ -38,10 +38,18 @@ class Sheet(NamedTuple):
     uncomputed: list[Area]  # formulas whose value the file lacks
 
 
+class Truth(str):
+    """The text of a cell that holds TRUE or FALSE."""
+
+    __slots__ = ()
+
+
 def sheet_text(cell: object) -> str:
     """One column may hold numbers, dates and words."""
     if type(cell) in (int, float):
         return Numeral(cell)
+    if isinstance(cell, bool):
+        return Truth(cell)
     return re.sub("\r\n?", "\n", str(cell))
 
 
@@ -130,9 +138,8 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
 
     count = sum(spread_merged(grid, area, area.columns[:1]) for area in merged)
     header, names, has_header = named_header(path, lambda: {",": records()}, request)
-    for (
-        area
-    ) in merged:  # but a title or a note, which is alone in its row, stays one cell
+    # A title or a note, which is alone in its row, stays one cell.
+    for area in merged:
         if area.rows and area.rows[0] >= header.index + has_header:
             count += len(grid[area.rows[0]]) > 1 and spread_merged(grid, area, kept)
     if count:
@@ -145,6 +152,11 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
         )
         for position, at in enumerate(kept)
     }
+    truths = [
+        position
+        for position, at in enumerate(kept)
+        if all(isinstance(grid[n - 1].get(at), Truth | None) for n in numbers)
+    ]
     problem = (
         "this formula has no stored value; open and save the file in a spreadsheet"
     )
@@ -153,4 +165,4 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
         if row >= header.index + has_header and (at := kept.index(column)) < len(names):
             place = f"{path}, row {row + 1}, column {names[at]!r}"
             flaws.setdefault(at, f"{place}: {problem}.")
-    return Table(path, names, columns, numbers, ",", has_header, typed, flaws)
+    return Table(path, names, columns, numbers, ",", has_header, typed, truths, flaws)
