@@ -17,6 +17,7 @@ from tpugen.templates.runtime.fields.windows import Future, Past
 from tpugen.templates.runtime.loading.series import Series
 from tpugen.templates.runtime.sources.python import python_rows
 from tpugen.templates.runtime.sources.rows import Wanted
+from tpugen.templates.runtime.predict.predictions import stage_predictions
 from tpugen.templates.runtime.sources.table import TableRows
 
 BACK, AHEAD = 3, 5
@@ -71,7 +72,8 @@ def new_fields():
 
 def times_of(examples, fields):
     """As the file of predictions has them."""
-    return list(fields.output.laid_out({"v": np.zeros((len(examples), AHEAD))}, examples)["t"])
+    stage_predictions(str, "out.csv", fields.output.laid_out({"v": np.zeros((len(examples), AHEAD))}, examples))
+    return pd.read_csv("out.csv", dtype=str).t.tolist()
 
 
 def forecast(times, name="t.csv", last=BACK, **options):

@@ -61,7 +61,9 @@ class OneHot(Input):
         if "values" in self.learned:
             return
         before, kept = self.remembered.get("values", {}), {}
-        for (column, room), texts in zip(self.rooms.items(), training.x.T, strict=True):
+        for (column, room), texts in zip(
+            self.rooms.items(), np.asarray(training.x).T, strict=True
+        ):
             values = commonest(texts, before.get(column, []), self.case)
             kept[column] = values[:room]
             if rare := values[room:]:
@@ -81,7 +83,8 @@ class OneHot(Input):
         known = self.known[column]
         return {text: known.get(key(text), 0) for text in dict.fromkeys(texts)}
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> np.ndarray:
+        values = np.asarray(values)
         ids = np.empty(values.shape, "int32")
         for at, column in enumerate(self.rooms):
             id_of = self.ids_of(column, values[:, at])
@@ -101,7 +104,7 @@ class OneHot(Input):
         return {"columns": list(self.rooms)}
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
-        for column, texts in zip(self.rooms, examples.x.T, strict=True):
+        for column, texts in zip(self.rooms, np.asarray(examples.x).T, strict=True):
             unknown = [
                 text
                 for text, id in self.ids_of(column, texts).items()
@@ -121,7 +124,7 @@ class OneHot(Input):
     def ports(self, training: Examples) -> list[Port]:
         about = "Text, even where it is a number. Anything else than `values` counts as missing."
         ports = []
-        for column, texts in zip(self.rooms, training.x.T, strict=True):
+        for column, texts in zip(self.rooms, np.asarray(training.x).T, strict=True):
             values = self.learned["values"][column]
             plain = [category_key(value, self.case) for value in values]
             decimals = [f"{name}.0" for name in plain if name.lstrip("-").isdecimal()]
@@ -136,7 +139,7 @@ class OneHot(Input):
             ports.append(Port(column, texts, about, ids, self.case))
         return ports
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]) -> Tensor:
         return stack(ports, 1)
 
 

@@ -34,6 +34,7 @@ class ClassIndex(Output):
     """`classes` is their names, or a count."""
 
     gives_probabilities = True
+    column: str
 
     def __init__(
         self,
@@ -64,7 +65,7 @@ class ClassIndex(Output):
             if first.dtype.kind in "biuf":
                 self.learned.setdefault("class_type", first.dtype.name)
 
-    def read(self, rows: Rows) -> np.ndarray:
+    def read(self, rows: Rows) -> Values:
         self.learn_type(rows)
         return np.asarray(rows.cells(self.column))
 

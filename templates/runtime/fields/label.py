@@ -34,9 +34,9 @@ def find_classes(
     examples: Examples, count: int, always_names: bool, case: Case = "join"
 ) -> list[str]:
     """Whole numbers are indices; other labels are names, in sorted order."""
-    if examples.y.dtype.kind in "biuf":
+    if (y := np.asarray(examples.y)).dtype.kind in "biuf":
         return numbered(count)
-    found = spellings_of(examples.y, case)
+    found = spellings_of(y, case)
     are_whole = all(name.removesuffix(".000").isdecimal() for name in found)
     if are_whole and not always_names:
         return numbered(count)
@@ -55,7 +55,7 @@ def in_safe_order(
     """Weights that name no classes are from Keras or tpugen 0.1, which put capitals first."""
     if names == numbered(len(names)):
         return names
-    spellings = spellings_of(examples.y, case)
+    spellings = spellings_of(np.asarray(examples.y), case)
     by_capitals = sorted(names, key=lambda name: min(spellings[name_key(name, case)]))
     if by_capitals == names:
         return names
@@ -86,7 +86,7 @@ def class_finder(names: Sequence[str], case: Case) -> Callable[[object], int]:
     return index_of
 
 
-def flags_in(labels: np.ndarray, count: int) -> Any:
+def flags_in(labels: np.ndarray, count: int) -> np.ndarray | None:
     """As a table, if every label is a list of `count` 0s and 1s such as "1;0;1"; or None."""
     rows = []
     for label in labels.tolist():
@@ -101,7 +101,8 @@ def flags_in(labels: np.ndarray, count: int) -> Any:
 
 def class_indices(examples: Examples, names: Sequence[str], case: Case) -> np.ndarray:
     """Each example's class, or -1 where its label is none of them."""
-    y = examples.y.astype(int) if examples.y.dtype == bool else examples.y
+    y = np.asarray(examples.y)
+    y = y.astype(int) if y.dtype == bool else y
     is_wide = y.shape[1:] == (len(names),)
     if is_wide and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
         return np.asarray(y.argmax(1), "int32")
@@ -122,15 +123,15 @@ def class_indices(examples: Examples, names: Sequence[str], case: Case) -> np.nd
     return np.fromiter(map(index_of, labels), "int32", len(labels))
 
 
-def balanced_weights(examples: Examples, classes: int) -> Any:
+def balanced_weights(examples: Examples, classes: int) -> np.ndarray:
     labels = sample_of(examples.y).ravel().astype(int)
     counts = np.bincount(labels[labels >= 0], minlength=classes)
-    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
 
 
-def stored_labels(rows: Rows, column: str) -> Any:
+def stored_labels(rows: Rows, column: str) -> np.ndarray:
     """Numbers stay as they are, since they may be indices or flags."""
-    cells = rows.cells(column)
+    cells = np.asarray(rows.cells(column))
     return cells if cells.dtype.kind in "biuf" else rows.texts(column)
 
 
@@ -157,7 +158,7 @@ class Label(ClassIndex):
         self.skips_gaps, self.ignore = skips, ignore
         self.skips = skips or ignore is not None
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
         self.learn_type(rows)
         y = stored_labels(rows, self.column)
         if not (self.skips_gaps or self.names_from == "folders"):
@@ -186,8 +187,8 @@ class Label(ClassIndex):
             ]
         )
 
-    def lacking(self, y: Any) -> Any:
-        return self.is_gap(y) | self.is_ignored(y)
+    def lacking(self, y: np.ndarray) -> np.ndarray:
+        return np.asarray(self.is_gap(y) | self.is_ignored(y))
 
     def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
         if self.one_hot and self.skips:  # where a gap has no 1
@@ -201,13 +202,14 @@ class Label(ClassIndex):
     def lessons(self) -> list[str]:
         return ["classes"] if self.names_from else []
 
-    def indices(self, examples: Examples) -> Any:
+    def indices(self, examples: Examples) -> np.ndarray:
         """As `encode`, but an unknown label gives -1."""
+        y = np.asarray(examples.y)
         if examples.has_indices:
-            return examples.y
-        if examples.y.dtype.kind in "OU" and self.names_from != "folders":
-            flags = flags_in(examples.y, len(self.stated))
-            if flags is not None and (flags.sum(1) == 1).all() and ";" in examples.y[0]:
+            return y
+        if y.dtype.kind in "OU" and self.names_from != "folders":
+            flags = flags_in(y, len(self.stated))
+            if flags is not None and (flags.sum(1) == 1).all() and ";" in y[0]:
                 examples.y = flags
         if self.names_from and "classes" not in self.learned:
             found = find_classes(
@@ -224,7 +226,7 @@ class Label(ClassIndex):
             )
         return class_indices(examples, self.names, self.case)
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> np.ndarray:
         indices = self.indices(examples)
         if indices.min() < 0:
             listed = ", ".join(self.names[:20]) + ", ..." * (len(self.names) > 20)
@@ -239,7 +241,7 @@ class BinaryLabel(Label):
     def targets(self, y: Tensor) -> Tensor:
         return ops.cast(y[..., None], "float32")
 
-    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
         return np.zeros(output_shape, "float32")
 
     def activate(self, outputs: Tensor) -> Tensor:
@@ -259,5 +261,5 @@ class BinaryLabel(Label):
         first, second = mean[..., :1], mean[..., 1:]
         return log_of(second) - log_of(first) if self.logits else second
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return list(np.take(self.names, targets[:, 0] > 0.5))

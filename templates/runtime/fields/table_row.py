@@ -45,7 +45,11 @@ class TableRow(Input):
         numbers: Sequence[str] = (),
         categories: Mapping[str, Sequence[object]] | None = None,
         unscaled: int = 0,
-        **options: Any,
+        rescale: float | None = None,
+        divisor: float | None = None,
+        standardize: bool = False,
+        missing: str | float | None = None,
+        limit: Limit | None = None,
     ) -> None:
         self.numbers, self.categories = list(numbers), categories or {}
         self.flags = [
@@ -53,7 +57,8 @@ class TableRow(Input):
             for column, names in self.categories.items()
             for name in names
         ]
-        super().__init__((len(numbers) + len(self.flags),), **options)
+        shape = (len(numbers) + len(self.flags),)
+        super().__init__(shape, rescale, divisor, standardize, missing, limit)
         self.unscaled, self.units = unscaled, Units()
 
     def wanted(self, rows: Rows) -> Wanted:
@@ -105,7 +110,7 @@ class TableRow(Input):
 
     def profile(self, training: Examples) -> DataProfile:
         categories = self.order(training)["categories"]
-        own = {"categories": categories, "units": self.units.first}
+        own: DataProfile = {"categories": categories, "units": self.units.first}
         return profile_of(training, self.numbers) | own
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:

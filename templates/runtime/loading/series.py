@@ -104,8 +104,9 @@ class Series:
         """The rows' order, and their times. The first rows settle the calendar."""
         known, before = past.learned, past.remembered
         if past.is_trained and "unit" in before and "calendar" not in known:
-            kept = before.keys() & {"unit", "step", "order"}
-            known.update({key: before[key] for key in sorted(kept)})
+            if "order" in before:
+                known["order"] = before["order"]
+            known.update({"step": before["step"], "unit": before["unit"]})
         if "unit" in known and not self.step:
             return self.as_first_read(rows, known)
         is_stated = self.step is not None and self.step != "rows"
@@ -156,7 +157,7 @@ class Series:
             if isinstance(field := fields.all[name], Past | Future):
                 reach = (field.steps, 0) if name in table.inputs else (0, field.steps)
                 words = f"lacks a value of {shortened(' or '.join(field.names), 200)}"
-                yield Flaw(np.isnan(values).any(1), *reach, words)
+                yield Flaw(np.asarray(np.isnan(values).any(1)), *reach, words)
 
     def read(
         self,
@@ -168,8 +169,7 @@ class Series:
         forecasts: bool = False,
     ) -> Examples:
         """With `forecasts`, there is one example for each series: the moment after its end."""
-        targets: Any = "unread" if forecasts else "needed"
-        table = read_fields(rows, fields, targets, weights, self.by, [self.time])
+        table = read_fields(rows, fields, "unread" if forecasts else "needed", weights, self.by, [self.time])
         order, line = self.in_order(rows, first_past(fields))
         table = table.take(order)
         pasts = {n: f.steps for n, f in fields.inputs.items() if isinstance(f, Past)}
@@ -209,11 +209,11 @@ class Series:
         )
         for name, count in pasts.items():
             examples.inputs[name] = Windows(
-                table.inputs[name], moments - count, count, line, *stored
+                np.asarray(table.inputs[name]), moments - count, count, line, *stored
             )
         for name in futures.keys() & table.targets.keys():
             examples.targets[name] = Windows(
-                table.targets[name], moments, futures[name], line
+                np.asarray(table.targets[name]), moments, futures[name], line
             )
         return examples
 

@@ -65,7 +65,7 @@ def draw_forecasts(
         figure.savefig(path)
 
 
-def report_forecasts(predictor: Predictor, folder: str) -> dict[str, Any]:
+def report_forecasts(predictor: Predictor, folder: str) -> dict[str, float]:
     """Set the model's errors beside those of repeating the last value, and draw some."""
     outputs = predictor.fields.outputs
     report: dict[str, float] = {}
@@ -76,6 +76,7 @@ def report_forecasts(predictor: Predictor, folder: str) -> dict[str, Any]:
             f"{name}_" * (len(outputs) > 1),
             predictor.examples.targets[name],
         )
+        assert isinstance(truth, Windows)
         last = np.asarray(dataclasses.replace(truth, starts=truth.starts - 1, steps=1))
         last = np.where(np.isnan(last), np.nanmean(truth.table, 0), last)
         own, plain = (

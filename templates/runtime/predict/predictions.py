@@ -124,7 +124,7 @@ def stage_predictions(stage: Stage, path: str, columns: Columns) -> None:
             names = [f"{stem}-images/{row}-{index}.png" for row in range(len(values))]
             for name, picture in zip(names, values, strict=True):
                 save_picture(picture, stage(os.path.join(home, name)))
-            columns[heading] = names
+            columns[heading] = np.array(names, object)
         elif isinstance(values[0], np.datetime64) and ending.lower() != ".parquet":
             columns[heading] = spelled_times(values)
     writers = {".jsonl": write_json_lines, ".parquet": write_parquet}

@@ -38,7 +38,7 @@ class ColumnRows(ArrayRows):
         kinds = {name: self.held[name].dtype.kind for name in wanted.numbers}
         self.parsed = self.parse([name for name in kinds if kinds[name] not in "biuf"])
 
-    def parse(self, names: Sequence[str]) -> dict[str, Any]:
+    def parse(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Of columns that hold text. A cell that is a number already stays as it is."""
         written, stored = {}, {}
         for name in names:
@@ -66,5 +66,5 @@ class ColumnRows(ArrayRows):
         values = None if is_text else self.stored_values(column)
         return super().ids(column) if values is None else values
 
-    def numbers(self, column: str) -> Any:
+    def numbers(self, column: str) -> np.ndarray:
         return self.parsed[column] if column in self.parsed else super().numbers(column)

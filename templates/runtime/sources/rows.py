@@ -15,7 +15,7 @@ from ..names import counted, fold, shortened
 GIVEN_ROWS = "the input"  # as messages call what has no path
 
 
-def has_columns(rows: Any) -> bool:
+def has_columns(rows: object) -> bool:
     is_list = isinstance(rows, list) and bool(rows) and isinstance(rows[0], Mapping)
     return is_list or isinstance(rows, Mapping) or hasattr(rows, "columns")
 
@@ -45,7 +45,7 @@ class Cells(NamedTuple):
     distinct: np.ndarray
     codes: np.ndarray
 
-    def map(self, function: Callable[[str], Any], dtype: type = object) -> np.ndarray:
+    def map(self, function: Callable[[str], object], dtype: type = object) -> np.ndarray:
         results: np.ndarray = np.fromiter(
             map(function, self.distinct), dtype, len(self.distinct)
         )
@@ -89,7 +89,7 @@ class Rows(NumberedRows):
 
     id: str | None = None  # the column that names a row
     names: Sequence[str] = ()  # of the columns, once it is open
-    numbering: Any = None  # where a reader would not count rows from 0
+    numbering: np.ndarray | None = None  # where a reader would not count from 0
     file_column: str | None = None  # one that surely holds paths, not text
     point: str | None = None  # the decimal mark that it has, or that training had
     units: Mapping[str, str] = {}  # "%" or a currency's sign, once they are gathered
@@ -115,11 +115,11 @@ class Rows(NumberedRows):
         """As they are stored: an array, or for a large column anything with an index."""
 
     @abc.abstractmethod
-    def texts(self, column: str) -> Any:
+    def texts(self, column: str) -> np.ndarray:
         """An array of strings, where a gap is an empty one."""
 
     @abc.abstractmethod
-    def numbers(self, column: str) -> Any:
+    def numbers(self, column: str) -> np.ndarray:
         """An array of floats, where a gap is NaN."""
 
     def distinct(self, column: str) -> Cells:

@@ -67,7 +67,7 @@ class TableRows(Rows):
     def __len__(self) -> int:
         return len(self.numbering)
 
-    def cells(self, column: str) -> Any:
+    def cells(self, column: str) -> np.ndarray:
         return end_to_end([table.cells(column) for table in self.tables])
 
     def texts(self, column: str) -> np.ndarray:

@@ -16,9 +16,17 @@ from .quotes import BLANKS
 
 
 def as_cells(column: pa.ChunkedArray) -> Cells:
-    encoded = pc.utf8_trim(column, BLANKS).dictionary_encode().combine_chunks()
-    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
-    return Cells(distinct, encoded.indices.to_numpy())
+    encoded = column.dictionary_encode().combine_chunks()
+    trimmed, codes = pc.utf8_trim(encoded.dictionary, BLANKS), encoded.indices
+    if not trimmed.equals(encoded.dictionary):
+        again = trimmed.dictionary_encode()
+        trimmed, codes = again.dictionary, again.indices.take(codes)
+    return Cells(trimmed.to_numpy(zero_copy_only=False), codes.to_numpy())
+
+
+def finite_numbers(floats: pa.ChunkedArray) -> np.ndarray | None:
+    values: np.ndarray = floats.to_numpy()
+    return None if np.isinf(values).any() else values
 
 
 def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
@@ -32,7 +40,7 @@ def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
             values = pc.if_else(is_missing, None, column).cast(pa.float64())
         except pa.ArrowInvalid:
             return None
-    return None if pc.any(pc.is_inf(values)).as_py() else values.to_numpy()
+    return finite_numbers(values)
 
 
 def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
@@ -139,7 +147,13 @@ class Table(NumberedRows):
         return next((found for found in cells if found[1]), (0, ""))
 
     def cell(self, index: int, position: int) -> str:
-        return str(self.strings_at(position)[index].as_py().strip(BLANKS))
+        row = range(len(self))[index]
+        return str(self.excerpt(position, range(row, row + 1))[0].as_py().strip(BLANKS))
+
+    def excerpt(self, position: int, rows: range) -> pa.ChunkedArray:
+        """The texts of a few rows. Arrow's `take` would first join the whole column."""
+        cells = self.strings_at(position)
+        return pa.chunked_array([[cells[row].as_py() for row in rows]], pa.string())
 
     def at(self, position: int) -> Cells:
         if position not in self.encoded:
@@ -158,9 +172,11 @@ class Table(NumberedRows):
 
     def sample(self, column: str, count: int) -> Cells:
         """Cells from all through the table."""
-        rows = np.arange(0, len(self), max(len(self) // count, 1))
-        cells = self.strings(column)
-        return as_cells(pa.chunked_array([[cells[row].as_py() for row in rows]]))
+        rows = range(0, len(self), max(len(self) // count, 1))
+        return as_cells(self.excerpt(self.position(column), rows))
+
+    def words_for_gaps(self, column: str, is_gap: np.ndarray) -> set[str]:
+        return set(as_cells(self.strings(column).filter(is_gap)).distinct) - {""}
 
     def plain_numbers(self, column: str, point: str | None) -> np.ndarray | None:
         """None where a cell needs a closer look, as any point does that may not be decimal."""

@@ -39,7 +39,7 @@ def json_object(value: object) -> object:
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
-    nested: dict[int, list[Any]]  # the cells of columns that hold lists or objects
+    nested: dict[int, list[object]]  # the cells of columns that hold lists or objects
 
     def cells(self, column: str) -> np.ndarray:
         if (at := self.position(column)) not in self.nested:
@@ -52,7 +52,7 @@ class JsonTable(Table):
         return np.fromiter(cells, object, len(self))
 
 
-def json_records(path: str, text: str) -> dict[int, dict[str, Any]]:
+def json_records(path: str, text: str) -> dict[int, dict[str, object]]:
     """By the line's number. Numbers stay as they were written, as an id must."""
     if text.lstrip().startswith("["):
         advice = "save it as JSON Lines, with an object a line"

@@ -53,19 +53,13 @@ def sheet_text(cell: object) -> str:
     return re.sub("\r\n?", "\n", str(cell))
 
 
-def chosen_sheet(path: str, book: Any, form: TableFormat) -> Any:
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    names = [sheet.title for sheet in sheets]
-    stated = [
-        sheet
-        for number, sheet in enumerate(sheets, 1)
-        if form.sheet in (number, sheet.title)
-    ]
+def chosen_sheet(path: str, names: list[str], form: TableFormat) -> str:
+    stated = [name for at, name in enumerate(names, 1) if form.sheet in (at, name)]
     if form.sheet is not None and not stated and not form.is_new:
         raise ScriptError(f"{path} has no sheet {form.sheet!r}, only {names}.")
-    if not stated and len(sheets) > 1:
+    if not stated and len(names) > 1:
         tell(f"{path} has the sheets {names}: took the first. `sheet` picks one.")
-    return (stated or sheets)[0]
+    return (stated or names)[0]
 
 
 def uncomputed_formulas(book_xml: bytes, xml: bytes) -> list[bytes]:
@@ -87,7 +81,8 @@ def read_sheet(path: str, data: bytes, form: TableFormat) -> Sheet:
             io.BytesIO(data), read_only=True, data_only=True
         )
         reader.read()
-        sheet = chosen_sheet(path, reader.wb, form)
+        shown = [own for own in reader.wb.worksheets if own.sheet_state == "visible"]
+        sheet = reader.wb[chosen_sheet(path, [own.title for own in shown], form)]
         sheet.reset_dimensions()  # some programs state too few rows
         grid = [
             {at: sheet_text(cell) for at, cell in enumerate(row) if cell is not None}
