@@ -15,9 +15,9 @@ from tpugen.templates.runtime.examples.dates import read_dates
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.windows import Future, Past
 from tpugen.templates.runtime.loading.series import Series
+from tpugen.templates.runtime.predict.predictions import stage_predictions
 from tpugen.templates.runtime.sources.python import python_rows
 from tpugen.templates.runtime.sources.rows import Wanted
-from tpugen.templates.runtime.predict.predictions import stage_predictions
 from tpugen.templates.runtime.sources.table import TableRows
 
 BACK, AHEAD = 3, 5

@@ -19,6 +19,7 @@ from tests.specs import fields_of, spec
 from tpugen.templates.runtime.sources.image_csv import ListingRows
 from tpugen.templates.runtime.sources.tables.formats import open_table
 from tpugen.templates.runtime.sources.tables.header import TableFormat
+from tpugen.templates.runtime.sources.tables.totals import read_numbers
 
 FRAME = pd.DataFrame({"id": ["007", "008"], "size": [1234.5, None], "town": ["Тверь", "Metz"], "price": [10, 20]})
 
@@ -240,3 +241,39 @@ def test_a_written_table_comes_back_with_every_row_or_is_refused_by_name(tmp_pat
             if is_quoted or name in ("id", "n"):
                 assert table[name].all().tolist() == [row[at].strip() for row in rows], seed
     print(f"RESULT {len(seeds)} tables, {refused} refused")
+
+
+def long_table(path, last_cell="2.5", ending="\n"):
+    """Its first rows show only plain fractions. Gives those of the column `b`."""
+    dice = random.Random(0)
+    cells = [repr(dice.gauss() * 10 ** dice.randint(-20, 20)) for _ in range(300)] + ["1.50", "", last_cell]
+    lines = ["id,a,b", *(f"r{row},{row}.5,{cell}" for row, cell in enumerate(cells))]
+    path.write_bytes(ending.join(lines).encode())
+    return cells
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(("cell", "value"), [("2.5", 2.5), ('"2.5"', 2.5), ('"1,200.5"', 1200.5), ("(5)", -5)])
+def test_fractions_have_python_s_bits_and_keep_their_text(tmp_path, ending, cell, value):
+    cells = long_table(path := tmp_path / "t.csv", cell, ending)
+    table = open_table(str(path), ["a", "b"])
+    wanted = [*(float(text or "nan") for text in cells[:-1]), value]
+    np.testing.assert_array_equal(read_numbers(table, ["a", "b"])["b"], wanted)
+    assert table["b"].all().tolist() == [text.strip('"') for text in cells]
+
+
+def test_plain_fractions_are_never_held_as_text(tmp_path):
+    long_table(path := tmp_path / "t.csv")
+    read_numbers(table := open_table(str(path), ["a", "b"]), ["a", "b"])
+    assert list(table.columns) == [0]
+
+
+@pytest.mark.parametrize("word", ["NA", "nan"])
+def test_a_word_far_below_fractions_is_told_or_named(tmp_path, capsys, word):
+    long_table(path := tmp_path / "t.csv", word)
+    read_numbers(open_table(str(path), ["b"]), ["b"])
+    assert f"'b' has 2 cells with no value ('{word}'), first in row 303" in capsys.readouterr().out
+    for wrong, problem in {"inf": "is not a number", "1e39": "is too large", "x": "is not a number"}.items():
+        long_table(path, wrong)
+        with pytest.raises(ValueError, match=f"row 304, column 'b': '{wrong}' {problem}"):
+            read_numbers(open_table(str(path), ["b"]), ["b"])

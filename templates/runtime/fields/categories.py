@@ -3,15 +3,14 @@
 import collections
 import functools
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from keras import ops
 
 from ..account import tell
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, category_key, counted, means_missing, shortened
 from ..sources.rows import Rows, Wanted
@@ -139,7 +138,9 @@ class OneHot(Input):
             ports.append(Port(column, texts, about, ids, self.case))
         return ports
 
-    def joined(self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 1)
 
 

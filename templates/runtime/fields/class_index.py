@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..keras_fixes.tensors import Tensor
 from ..names import fold
 from ..sources.rows import Rows, Wanted

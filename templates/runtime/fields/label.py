@@ -4,7 +4,6 @@ import collections
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -12,7 +11,7 @@ from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
-from ..examples.examples import UNNAMED, Examples, sample_of
+from ..examples.examples import UNNAMED, Examples, Values, sample_of
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, finder_of, fold, name_key, shortened, spelling
 from ..sources.rows import Rows

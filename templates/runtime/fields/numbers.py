@@ -2,8 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from keras import ops
@@ -11,7 +10,7 @@ from keras import ops
 from ..errors import ScriptError
 from ..examples.column_profile import check_columns
 from ..examples.data_profile import DataProfile, profile_of
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..names import fold, shortened
@@ -154,5 +153,7 @@ class Numbers(Input):
         sample = sample.astype("float64" if offset else "float32")
         return Port(self.names[at], sample, about, offset=offset)
 
-    def joined(self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 1)

@@ -1,7 +1,6 @@
 """The short form's regression target: numbers, which the loss sees as they are."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 

@@ -1,7 +1,6 @@
 """The input of the short form's `csv`: numbers, then a 0 or 1 for each category."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ..account import tell
 from ..examples.column_profile import check_columns
 from ..examples.data_profile import DataProfile, profile_of
 from ..examples.examples import Examples
+from ..examples.limits import Limit
 from ..names import Case, category_key, counted, finder_of, name_key, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input
@@ -96,7 +96,7 @@ class TableRow(Input):
             start += len(names)
         if is_blank.any():  # such as a row of units, which is filled in like any other
             blank = f"{counted(is_blank.sum(), 'row')} with no known input"
-            first = rows.number(is_blank.argmax())
+            first = rows.number(int(is_blank.argmax()))
             tell(f"Warning: {rows.source} has {blank}, first row {first}.")
         return x
 

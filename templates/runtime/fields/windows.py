@@ -4,14 +4,16 @@ import contextlib
 import dataclasses
 import datetime
 import zlib
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples, Streamed, Values
+from ..examples.examples import Examples, Picks, Streamed, Values
+from ..examples.limits import Limit
 from ..examples.timeline import Timeline
 from ..examples.times import NANOSECONDS
 from ..keras_fixes.tensors import Tensor
@@ -43,7 +45,9 @@ class Windows(Streamed):
     def __getitem__(self, rows: Picks) -> Self:
         return dataclasses.replace(self, starts=self.starts[rows])
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> np.ndarray:
         return np.asarray(
             self.table[self.starts[:, None] + np.arange(self.steps)], dtype
         )
@@ -104,7 +108,9 @@ class Past(Numbers):
         about = f"Its last {self.steps} values, the oldest first."
         return [self.port(at, sample[..., at], about) for at in range(len(self.names))]
 
-    def joined(self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 2)
 
 
@@ -128,7 +134,12 @@ class Future(Number):
     """The rows from a moment on. With `is_flat`, the model has no axis for its one column."""
 
     def __init__(
-        self, columns: Sequence[str], steps: int, is_flat: bool = False, transform: str | None = None, limit: Limit | None = None,
+        self,
+        columns: Sequence[str],
+        steps: int,
+        is_flat: bool = False,
+        transform: str | None = None,
+        limit: Limit | None = None,
     ) -> None:
         super().__init__(columns, transform, limit=limit)
         self.steps, self.is_flat = steps, is_flat
@@ -170,10 +181,10 @@ class Future(Number):
         if by and past.keys is not None:
             where[by] = np.repeat(past.keys[last], self.steps)
         where[time] = times_like(past.sample_time, line.after(last, self.steps).ravel())
-        columns = {
-            heading: times_like(past.sample_time, own) if own is examples.ids else own
-            for heading, own in columns.items()
-        }
+        for heading in [name for name in columns if columns[name] is examples.ids]:
+            columns = columns | {
+                heading: times_like(past.sample_time, columns[heading])
+            }
         if twice := where.keys() & columns.keys() - {"id"}:
             raise ScriptError(
                 f"Two columns would be named {min(twice)!r}: set `infer.columns`."

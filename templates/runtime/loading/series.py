@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -169,7 +169,14 @@ class Series:
         forecasts: bool = False,
     ) -> Examples:
         """With `forecasts`, there is one example for each series: the moment after its end."""
-        table = read_fields(rows, fields, "unread" if forecasts else "needed", weights, self.by, [self.time])
+        table = read_fields(
+            rows,
+            fields,
+            "unread" if forecasts else "needed",
+            weights,
+            self.by,
+            [self.time],
+        )
         order, line = self.in_order(rows, first_past(fields))
         table = table.take(order)
         pasts = {n: f.steps for n, f in fields.inputs.items() if isinstance(f, Past)}

@@ -25,11 +25,9 @@ class ColumnRows(ArrayRows):
         """NumPy makes floats of pandas's integers beside a gap, which long codes don't survive."""
         found = super().stored(wanted)
         for name in () if self.reads_as_stored else wanted.small:
-            given, held = self.columns[self.keys[self.name_of(name)]], found[name]
-            is_rounded = (
-                held.dtype.kind == "f" and (abs(held) >= EXACT_WHOLE_FLOATS).any()
-            )
-            if is_rounded and hasattr(given, "isna") and given.dtype.kind != "f":
+            given, held = self.columns.get(self.name_of(name), ()), found[name]
+            is_long = held.dtype.kind == "f" and (abs(held) >= EXACT_WHOLE_FLOATS).any()
+            if is_long and hasattr(given, "isna") and hasattr(given, "astype"):
                 found[name] = np.asarray(given.astype(object))
         return found
 

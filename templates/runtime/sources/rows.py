@@ -45,7 +45,9 @@ class Cells(NamedTuple):
     distinct: np.ndarray
     codes: np.ndarray
 
-    def map(self, function: Callable[[str], object], dtype: type = object) -> np.ndarray:
+    def map(
+        self, function: Callable[[str], object], dtype: type = object
+    ) -> np.ndarray:
         results: np.ndarray = np.fromiter(
             map(function, self.distinct), dtype, len(self.distinct)
         )
@@ -134,7 +136,7 @@ class Rows(NumberedRows):
 
     def stored_values(self, column: str) -> np.ndarray | None:
         """Where the source stores a small column as numbers, truth values or dates."""
-        cells: np.ndarray = self.cells(column)
+        cells = np.asarray(self.cells(column))
         is_typed = cells.dtype.kind in "biuf" and cells.size == len(cells)
         return cells.ravel() if is_typed else None
 
@@ -145,7 +147,7 @@ class Rows(NumberedRows):
         """New rows need none."""
         self.id = None
 
-    def require_one_folder(self, column: str) -> None:  # noqa: B027
+    def require_one_folder(self, column: str) -> None:
         """Before a column is taken for paths."""
 
     def has(self, column: str) -> bool:

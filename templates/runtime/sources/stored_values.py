@@ -20,7 +20,7 @@ def as_one_array(cells: np.ndarray) -> np.ndarray | None:
         are_whole = all(abs(cell) < np.inf and cell == int(cell) for cell in cells)
         is_exact = np.abs(cells).max() < (2**63 if are_whole else EXACT_WHOLE_FLOATS)
         return cells.astype("int64" if are_whole else float) if is_exact else None
-    is_one = len(kinds) == 1 and issubclass(*kinds, Decimal | datetime.date)
+    is_one = len(kinds) == 1 and issubclass(kinds.pop(), Decimal | datetime.date)
     return cells if is_one else None
 
 

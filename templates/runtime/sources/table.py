@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -65,7 +64,7 @@ class TableRows(Rows):
         self.units = units
 
     def __len__(self) -> int:
-        return len(self.numbering)
+        return sum(map(len, self.tables))
 
     def cells(self, column: str) -> np.ndarray:
         return end_to_end([table.cells(column) for table in self.tables])

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa

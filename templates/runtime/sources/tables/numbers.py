@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -109,7 +109,7 @@ def parse_column(table: Table, column: str, point: str | None) -> np.ndarray:
     refuse(wrong, f"is not in {unit}, as other cells are")
     table.units |= {column: unit} if unit else {}
     values = [number_in(cell, mark) for cell in written]
-    return np.array(values).take(cells.codes) / (100 if unit == "%" else 1)
+    return np.asarray(np.take(values, cells.codes) / (100 if unit == "%" else 1))
 
 
 def parse_texts(

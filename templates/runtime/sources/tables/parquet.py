@@ -193,7 +193,7 @@ class ParquetTable(Table):
         if is_whole or any(is_kind(kind) for is_kind in others):
             distinct = stored.unique()
             values = np.fromiter(distinct.to_pylist(), object)
-            return values.take(pc.index_in(stored, distinct).to_numpy())
+            return np.asarray(values[pc.index_in(stored, distinct).to_numpy()])
         return None
 
     def id_texts(self, column: str) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow.compute as pc
@@ -52,7 +52,9 @@ def first_word(table: Table, index: int, listed: Sequence[tuple[str, str]]) -> s
     return word if count == 1 else ""
 
 
-def ends_with_a_summary(table: Table, numbers: Mapping[str, np.ndarray], word: str) -> bool:
+def ends_with_a_summary(
+    table: Table, numbers: Mapping[str, np.ndarray], word: str
+) -> bool:
     """By the last row's numbers, as "Average" is often a category and sums may have no title."""
     is_average = bool(AVERAGES.fullmatch(word))
     if not is_average and (len(table) < 4 or (table.is_a_sheet and table.cell(-1, 0))):
