@@ -3,15 +3,14 @@
 import collections
 import functools
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from keras import ops
 
 from ..account import tell
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, category_key, counted, means_missing, shortened
 from ..sources.rows import Rows, Wanted
@@ -61,7 +60,9 @@ class OneHot(Input):
         if "values" in self.learned:
             return
         before, kept = self.remembered.get("values", {}), {}
-        for (column, room), texts in zip(self.rooms.items(), training.x.T, strict=True):
+        for (column, room), texts in zip(
+            self.rooms.items(), np.asarray(training.x).T, strict=True
+        ):
             values = commonest(texts, before.get(column, []), self.case)
             kept[column] = values[:room]
             if rare := values[room:]:
@@ -81,7 +82,8 @@ class OneHot(Input):
         known = self.known[column]
         return {text: known.get(key(text), 0) for text in dict.fromkeys(texts)}
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> np.ndarray:
+        values = np.asarray(values)
         ids = np.empty(values.shape, "int32")
         for at, column in enumerate(self.rooms):
             id_of = self.ids_of(column, values[:, at])
@@ -101,7 +103,7 @@ class OneHot(Input):
         return {"columns": list(self.rooms)}
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
-        for column, texts in zip(self.rooms, examples.x.T, strict=True):
+        for column, texts in zip(self.rooms, np.asarray(examples.x).T, strict=True):
             unknown = [
                 text
                 for text, id in self.ids_of(column, texts).items()
@@ -121,7 +123,7 @@ class OneHot(Input):
     def ports(self, training: Examples) -> list[Port]:
         about = "Text, even where it is a number. Anything else than `values` counts as missing."
         ports = []
-        for column, texts in zip(self.rooms, training.x.T, strict=True):
+        for column, texts in zip(self.rooms, np.asarray(training.x).T, strict=True):
             values = self.learned["values"][column]
             plain = [category_key(value, self.case) for value in values]
             decimals = [f"{name}.0" for name in plain if name.lstrip("-").isdecimal()]
@@ -136,7 +138,9 @@ class OneHot(Input):
             ports.append(Port(column, texts, about, ids, self.case))
         return ports
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 1)
 
 

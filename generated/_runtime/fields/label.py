@@ -1,10 +1,9 @@
-"""One class for each example."""
+"""One class for each example, by its name or its index."""
 
 import collections
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -12,16 +11,13 @@ from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
-from ..examples.examples import UNNAMED, Examples, sample_of
+from ..examples.examples import UNNAMED, Examples, Values, sample_of
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, finder_of, fold, name_key, shortened, spelling
-from ..sources.rows import Rows, Wanted
-from .output import Columns, Output, log_of, missing_labels, refuse_label, spread
+from ..sources.rows import Rows
+from .class_index import ClassIndex, numbered
+from .output import log_of, missing_labels, refuse_label
 from .spellings import some_groups, tell_of_spellings
-
-
-def numbered(count: int) -> list[str]:
-    return [str(index) for index in range(count)]
 
 
 def spellings_of(labels: np.ndarray, case: Case = "join") -> dict[str, list[str]]:
@@ -37,9 +33,9 @@ def find_classes(
     examples: Examples, count: int, always_names: bool, case: Case = "join"
 ) -> list[str]:
     """Whole numbers are indices; other labels are names, in sorted order."""
-    if examples.y.dtype.kind in "biuf":
+    if (y := np.asarray(examples.y)).dtype.kind in "biuf":
         return numbered(count)
-    found = spellings_of(examples.y, case)
+    found = spellings_of(y, case)
     are_whole = all(name.removesuffix(".000").isdecimal() for name in found)
     if are_whole and not always_names:
         return numbered(count)
@@ -58,7 +54,7 @@ def in_safe_order(
     """Weights that name no classes are from Keras or tpugen 0.1, which put capitals first."""
     if names == numbered(len(names)):
         return names
-    spellings = spellings_of(examples.y, case)
+    spellings = spellings_of(np.asarray(examples.y), case)
     by_capitals = sorted(names, key=lambda name: min(spellings[name_key(name, case)]))
     if by_capitals == names:
         return names
@@ -89,7 +85,7 @@ def class_finder(names: Sequence[str], case: Case) -> Callable[[object], int]:
     return index_of
 
 
-def flags_in(labels: np.ndarray, count: int) -> Any:
+def flags_in(labels: np.ndarray, count: int) -> np.ndarray | None:
     """As a table, if every label is a list of `count` 0s and 1s such as "1;0;1"; or None."""
     rows = []
     for label in labels.tolist():
@@ -104,7 +100,8 @@ def flags_in(labels: np.ndarray, count: int) -> Any:
 
 def class_indices(examples: Examples, names: Sequence[str], case: Case) -> np.ndarray:
     """Each example's class, or -1 where its label is none of them."""
-    y = examples.y.astype(int) if examples.y.dtype == bool else examples.y
+    y = np.asarray(examples.y)
+    y = y.astype(int) if y.dtype == bool else y
     is_wide = y.shape[1:] == (len(names),)
     if is_wide and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
         return np.asarray(y.argmax(1), "int32")
@@ -125,26 +122,24 @@ def class_indices(examples: Examples, names: Sequence[str], case: Case) -> np.nd
     return np.fromiter(map(index_of, labels), "int32", len(labels))
 
 
-def balanced_weights(examples: Examples, classes: int) -> Any:
+def balanced_weights(examples: Examples, classes: int) -> np.ndarray:
     labels = sample_of(examples.y).ravel().astype(int)
     counts = np.bincount(labels[labels >= 0], minlength=classes)
-    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
 
 
-def stored_labels(rows: Rows, column: str) -> Any:
+def stored_labels(rows: Rows, column: str) -> np.ndarray:
     """Numbers stay as they are, since they may be indices or flags."""
-    cells = rows.cells(column)
+    cells = np.asarray(rows.cells(column))
     return cells if cells.dtype.kind in "biuf" else rows.texts(column)
 
 
-class Label(Output):
+class Label(ClassIndex):
     """`classes` is their names, or a count.
 
     With a count, `names_from` says where the training data has their names: in its
     "labels", which may also be indices, or in its "folders". With None they are numbered.
     """
-
-    gives_probabilities = True
 
     def __init__(
         self,
@@ -157,17 +152,13 @@ class Label(Output):
         ignore: str | int | None = None,  # a label that counts for nothing
         case: Case = "join",
     ) -> None:
-        self.stated_case = case
-        self.stated = numbered(classes) if isinstance(classes, int) else list(classes)
-        self.names_from, self.one_hot, self.logits = names_from, one_hot, logits
-        self.column, self.skips_gaps, self.ignore = column, skips, ignore
+        super().__init__(classes, one_hot, logits, column)
+        self.stated_case, self.names_from = case, names_from
+        self.skips_gaps, self.ignore = skips, ignore
         self.skips = skips or ignore is not None
 
-    def wanted(self, rows: Rows) -> Wanted:
-        listed = [(self.column, name) for name in self.stated]
-        return Wanted([self.column], listed=listed)
-
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> Values:
+        self.learn_type(rows)
         y = stored_labels(rows, self.column)
         if not (self.skips_gaps or self.names_from == "folders"):
             remedy = (
@@ -195,8 +186,8 @@ class Label(Output):
             ]
         )
 
-    def lacking(self, y: Any) -> Any:
-        return self.is_gap(y) | self.is_ignored(y)
+    def lacking(self, y: np.ndarray) -> np.ndarray:
+        return np.asarray(self.is_gap(y) | self.is_ignored(y))
 
     def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
         if self.one_hot and self.skips:  # where a gap has no 1
@@ -210,13 +201,14 @@ class Label(Output):
     def lessons(self) -> list[str]:
         return ["classes"] if self.names_from else []
 
-    def indices(self, examples: Examples) -> Any:
+    def indices(self, examples: Examples) -> np.ndarray:
         """As `encode`, but an unknown label gives -1."""
+        y = np.asarray(examples.y)
         if examples.has_indices:
-            return examples.y
-        if examples.y.dtype.kind in "OU" and self.names_from != "folders":
-            flags = flags_in(examples.y, len(self.stated))
-            if flags is not None and (flags.sum(1) == 1).all() and ";" in examples.y[0]:
+            return y
+        if y.dtype.kind in "OU" and self.names_from != "folders":
+            flags = flags_in(y, len(self.stated))
+            if flags is not None and (flags.sum(1) == 1).all() and ";" in y[0]:
                 examples.y = flags
         if self.names_from and "classes" not in self.learned:
             found = find_classes(
@@ -233,48 +225,13 @@ class Label(Output):
             )
         return class_indices(examples, self.names, self.case)
 
-    def classes(self) -> list[str]:
-        return self.names
-
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> np.ndarray:
         indices = self.indices(examples)
         if indices.min() < 0:
             listed = ", ".join(self.names[:20]) + ", ..." * (len(self.names) > 20)
             problem = f"is not one of the classes: {listed}"
             refuse_label(examples, indices.argmin(), problem)
         return indices
-
-    def targets(self, y: Tensor) -> Tensor:
-        return ops.one_hot(y, len(self.stated)) if self.one_hot else y
-
-    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
-        if self.one_hot:
-            return np.zeros(output_shape, "float32")
-        return np.zeros(output_shape[:-1], "int32")
-
-    def activate(self, outputs: Tensor) -> Tensor:
-        return keras.ops.softmax(outputs) if self.logits else outputs
-
-    def outputs_for(self, mean: Tensor) -> Tensor:
-        return log_of(mean) if self.logits else mean
-
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
-        if content == "probabilities":
-            return spread(heading, predictions, self.names)
-        if content == "positive_probability":
-            return {heading: predictions[..., 1]}
-        if content == "probability":
-            return {heading: predictions.max(-1)}
-        top = predictions.argmax(-1)
-        return {
-            heading: (
-                np.array(self.names, object)[top] if content == "class_name" else top
-            )
-        }
-
-    def titles(self, targets: Any) -> Sequence[object]:
-        indices = targets.argmax(1) if self.one_hot else targets
-        return list(np.take([*self.names, ""], indices))
 
 
 class BinaryLabel(Label):
@@ -283,7 +240,7 @@ class BinaryLabel(Label):
     def targets(self, y: Tensor) -> Tensor:
         return ops.cast(y[..., None], "float32")
 
-    def blank_targets(self, output_shape: Sequence[int]) -> Any:
+    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
         return np.zeros(output_shape, "float32")
 
     def activate(self, outputs: Tensor) -> Tensor:
@@ -303,5 +260,5 @@ class BinaryLabel(Label):
         first, second = mean[..., :1], mean[..., 1:]
         return log_of(second) - log_of(first) if self.logits else second
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return list(np.take(self.names, targets[:, 0] > 0.5))

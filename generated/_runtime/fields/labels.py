@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -11,20 +10,23 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, fold
 from ..sources.rows import Rows, Wanted
-from .label import class_finder, flags_in, numbered, stored_labels
+from .class_index import numbered
+from .label import class_finder, flags_in, stored_labels
+from .number_table import number_table
 from .output import Columns, Output, log_of, refuse_label, spread
 from .spellings import tell_of_spellings
 
 
-def multi_hot(examples: Examples, names: Sequence[str], case: Case) -> Any:
+def multi_hot(examples: Examples, names: Sequence[str], case: Case) -> np.ndarray:
     """From rows of 0s and 1s, or from lists such as "cat dog" or "cat;dog"."""
-    if examples.y.dtype.kind in "biuf" and examples.y.ndim == 2:
-        wrong = ~np.isin(examples.y, (0, 1)).all(1)
-        wrong |= examples.y.shape[1] != len(names)
+    stored = np.asarray(examples.y)
+    if stored.dtype.kind in "biuf" and stored.ndim == 2:
+        wrong = ~np.isin(stored, (0, 1)).all(1)
+        wrong |= stored.shape[1] != len(names)
         if wrong.any():
             refuse_label(examples, wrong.argmax(), f"is not {len(names)} 0s and 1s")
-        return examples.y.astype("float32")
-    flags = flags_in(examples.y, len(names))
+        return stored.astype("float32")
+    flags = flags_in(stored, len(names))
     if flags is not None:
         if len(names) == 2 and (flags.sum(1) == 1).all():
             refuse_label(
@@ -42,7 +44,7 @@ def multi_hot(examples: Examples, names: Sequence[str], case: Case) -> Any:
             is_class = case != "ignore" and find(item) >= 0
             yield from [item] if is_class else re.split("[|,]", item)
 
-    for row, text in enumerate(examples.y):
+    for row, text in enumerate(stored):
         for piece in pieces_of(str(text)):
             for label in [piece.strip()] if find(piece) >= 0 else piece.split():
                 if (index := find(label)) < 0:
@@ -73,15 +75,15 @@ class Labels(Output):
         is_one = len(self.column) == 1
         return Wanted(self.column) if is_one else Wanted(numbers=self.column)
 
-    def read(self, rows: Rows) -> Any:
+    def read(self, rows: Rows) -> np.ndarray:
         if len(self.column) == 1:
             return stored_labels(rows, self.column[0])
-        return rows.number_table(self.column)
+        return number_table(rows, self.column)
 
     def classes(self) -> list[str]:
         return self.names
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> np.ndarray:
         return multi_hot(examples, self.names, self.case)
 
     def activate(self, outputs: Tensor) -> Tensor:
@@ -94,13 +96,13 @@ class Labels(Output):
             else mean
         )
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         if content == "probabilities":
             return spread(heading, predictions, self.names)
         names = self.names if content == "class_name" else numbered(len(self.names))
         joint = ";" if any(" " in name for name in names) else " "
         chosen = [np.compress(row > 0.5, names) for row in predictions]
-        return {heading: [joint.join(row) for row in chosen]}
+        return {heading: np.array([joint.join(row) for row in chosen], object)}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [", ".join(np.compress(row > 0.5, self.names)) for row in targets]

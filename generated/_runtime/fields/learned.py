@@ -18,6 +18,7 @@ class Learned(TypedDict, total=False):
     # Categories and classes.
     values: dict[str, list[str]]  # by column
     classes: list[str]
+    class_type: str  # NumPy's name for the labels' type, where they were no text
     # Dates and series.
     order: str  # of the day and the month
     year: list[float]  # its mean and deviation

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
+from .number_table import number_table
 from .offsets import COARSEST_STEP
 from .output import log_of
 from .raw_number import RawNumber
@@ -38,8 +38,8 @@ class Number(RawNumber):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(numbers=self.names)
 
-    def read(self, rows: Rows) -> Any:
-        y = rows.number_table(self.names)
+    def read(self, rows: Rows) -> np.ndarray:
+        y = number_table(rows, self.names)
         if np.isnan(y.min()):
             self.check_gaps(rows, y)
         self.require_logarithms(rows, y)
@@ -60,8 +60,8 @@ class Number(RawNumber):
                 wrong = values + SHIFTS[self.transform] <= 0
                 rows.refuse(name, wrong, f"has no {self.transform}{advice}")
 
-    def encode(self, examples: Examples) -> Any:
-        return examples.y
+    def encode(self, examples: Examples) -> np.ndarray:
+        return np.asarray(examples.y)
 
     def transformed(self, y: np.ndarray) -> np.ndarray:
         return getattr(np, self.transform)(y) if self.transform else y
@@ -71,19 +71,21 @@ class Number(RawNumber):
 
     def learn(self, training: Examples) -> None:
         if not {"mean", "deviation"} <= self.learned.keys():
-            y = self.transformed(training.y[~self.lacking(training.y)])
+            y = np.asarray(training.y)
+            y = self.transformed(y[~self.lacking(y)])
             if not len(y):
                 raise ScriptError(f"No training row has a target for {self.name!r}.")
             deviation = np.where(np.ptp(y, 0) > 0, y.std(0), 1)
-            self.learned.update(mean=y.mean(0).tolist(), deviation=deviation.tolist())
+            self.learned["mean"] = y.mean(0).tolist()
+            self.learned["deviation"] = deviation.tolist()
 
-    def as_array(self, values: Any) -> Any:
-        centred = self.transformed(values) - self.learned["mean"]
-        return (centred / self.learned["deviation"]).astype("float32")
+    def as_array(self, values: Values) -> Values:
+        centred = self.transformed(np.asarray(values)) - self.learned["mean"]
+        return np.asarray(centred / self.learned["deviation"], "float32")
 
     def scaling(self, dtype: str) -> tuple[np.ndarray, np.ndarray]:
-        mean, deviation = (np.array(self.learned[key], dtype) for key in self.lessons())
-        return mean, deviation
+        mean, deviation = self.learned["mean"], self.learned["deviation"]
+        return np.array(mean, dtype), np.array(deviation, dtype)
 
     def share_that_varies(self) -> np.ndarray:
         """Each column's deviation, as a share of its size."""
@@ -126,8 +128,8 @@ class Number(RawNumber):
         changes = log_of(mean + SHIFTS[self.transform]) - centre
         return ops.where(is_far, ops.log1p(mean / np.exp(centre)), changes) / deviation
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> dict[str, str | list[str]]:
         return {"columns": list(self.names)}
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return super().titles(np.asarray(self.in_units(targets)))

@@ -2,8 +2,7 @@
 
 import re
 import statistics
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from keras import ops
@@ -11,12 +10,13 @@ from keras import ops
 from ..errors import ScriptError
 from ..examples.column_profile import check_columns
 from ..examples.data_profile import DataProfile, profile_of
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..names import fold, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port
+from .number_table import number_table
 from .units import Units
 
 QUANTILES = 64
@@ -88,32 +88,31 @@ class Numbers(Input):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted(numbers=self.names)
 
-    def read(self, rows: Rows) -> Any:
-        if rows.point == "," and not self.learned.keys() - {
-            "columns"
-        }:  # so it is training's
+    def read(self, rows: Rows) -> np.ndarray:
+        is_training = not self.learned.keys() - {"columns"}
+        if rows.point == "," and is_training:
             self.learned["point"] = rows.point
         self.units.note(rows, self.names, is_training=not self.is_trained)
         for name in self.names if self.missing is None else ():
             problem = "has no value; `missing` can fill it"
             rows.refuse(name, np.isnan(rows.numbers(name)), problem)
-        return rows.number_table(self.names)
+        return number_table(rows, self.names)
 
     def lessons(self) -> list[str]:
         own = ["columns"] * self.has_patterns + ["knots"] * self.by_rank
         return super().lessons() + own
 
     def offset_columns(self, training: Examples) -> dict[str, np.ndarray]:
-        return dict(zip(self.names, training.x.T, strict=True))
+        return dict(zip(self.names, np.asarray(training.x).T, strict=True))
 
     def learn(self, training: Examples) -> None:
         super().learn(training)
         if self.by_rank and "knots" not in self.learned:
-            columns = self.without_offset(training).x.T
+            columns = np.asarray(self.without_offset(training).x).T
             self.learned["knots"] = [quantile_knots(cells) for cells in columns]
 
-    def as_array(self, values: Any) -> Any:
-        return super().as_array(values).astype("float32")
+    def as_array(self, values: Values) -> Values:
+        return np.array(super().as_array(values), "float32")
 
     def prepare(self, x: Tensor) -> Tensor:
         x = super().prepare(x)
@@ -143,7 +142,10 @@ class Numbers(Input):
     def ports(self, training: Examples) -> list[Port]:
         about = "A plain number, with no sign of a currency; 12% is 0.12."
         about += "" if self.missing is None else " NaN is a missing one."
-        return [self.port(at, cells, about) for at, cells in enumerate(training.x.T)]
+        return [
+            self.port(at, cells, about)
+            for at, cells in enumerate(np.asarray(training.x).T)
+        ]
 
     def port(self, at: int, sample: np.ndarray, about: str) -> Port:
         """Of that column. It is float64 only where float32 would lose it."""
@@ -151,5 +153,7 @@ class Numbers(Input):
         sample = sample.astype("float64" if offset else "float32")
         return Port(self.names[at], sample, about, offset=offset)
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 1)

@@ -1,7 +1,6 @@
 """The short form's regression target: numbers, which the loss sees as they are."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from ..examples.examples import Examples
 from ..examples.limits import Limit
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
+from .number_table import number_table
 from .offsets import is_lost_in_float32
 from .output import Columns, Output, refuse_label, spread
 
@@ -28,19 +28,20 @@ class RawNumber(Output):
         self.width, self.names, self.limit, self.column = width, names, limit, column
 
     def wanted(self, rows: Rows) -> Wanted:
-        is_one = isinstance(self.column, str)
-        return Wanted([self.column]) if is_one else Wanted(numbers=self.column)
-
-    def read(self, rows: Rows) -> Any:
         if isinstance(self.column, str):
-            return rows.cells(self.column)
+            return Wanted([self.column])
+        return Wanted(numbers=self.column)
+
+    def read(self, rows: Rows) -> np.ndarray:
+        if isinstance(self.column, str):
+            return np.asarray(rows.cells(self.column))
         for name in self.column:
             rows.refuse(name, np.isnan(rows.numbers(name)), "has no value")
-        return rows.number_table(self.column)
+        return number_table(rows, self.column)
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> np.ndarray:
         try:
-            y = examples.y.astype("float32").reshape(len(examples), -1)
+            y = np.array(examples.y, "float32").reshape(len(examples), -1)
         except ValueError:
             refuse_label(examples, 0, "or a later one is not a number")
         wrong = ~np.isfinite(y).all(1) | (self.width not in (None, y.shape[1]))
@@ -52,7 +53,7 @@ class RawNumber(Output):
         return y
 
     def require_digits(self, examples: Examples) -> None:
-        columns = examples.y.astype(float).reshape(len(examples), -1).T
+        columns = np.array(examples.y, float).reshape(len(examples), -1).T
         for values in filter(is_lost_in_float32, columns[:MOST_TARGET_COLUMNS]):
             problem = "the targets vary too little for float32 to show it"
             advice = f"subtract {values.min():.15g}, or declare them with `output y = number(...)`"
@@ -66,15 +67,14 @@ class RawNumber(Output):
     def outputs_for(self, mean: Tensor) -> Tensor:
         return mean
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
-        width = predictions.shape[
-            1
-        ]  # a loss of one's own may need more than the targets
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
+        # A loss of one's own may need more than the targets.
+        width = predictions.shape[1]
         return spread(
             heading,
             predictions,
             self.names if len(self.names) == width else range(width),
         )
 
-    def titles(self, targets: Any) -> Sequence[object]:
+    def titles(self, targets: np.ndarray) -> Sequence[object]:
         return list(targets.round(2))

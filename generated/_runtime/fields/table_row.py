@@ -1,7 +1,6 @@
 """The input of the short form's `csv`: numbers, then a 0 or 1 for each category."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,9 +8,11 @@ from ..account import tell
 from ..examples.column_profile import check_columns
 from ..examples.data_profile import DataProfile, profile_of
 from ..examples.examples import Examples
+from ..examples.limits import Limit
 from ..names import Case, category_key, counted, finder_of, name_key, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input
+from .number_table import fill_with_numbers
 from .spellings import tell_of_spellings
 from .units import Units
 
@@ -44,7 +45,11 @@ class TableRow(Input):
         numbers: Sequence[str] = (),
         categories: Mapping[str, Sequence[object]] | None = None,
         unscaled: int = 0,
-        **options: Any,
+        rescale: float | None = None,
+        divisor: float | None = None,
+        standardize: bool = False,
+        missing: str | float | None = None,
+        limit: Limit | None = None,
     ) -> None:
         self.numbers, self.categories = list(numbers), categories or {}
         self.flags = [
@@ -52,7 +57,8 @@ class TableRow(Input):
             for column, names in self.categories.items()
             for name in names
         ]
-        super().__init__((len(numbers) + len(self.flags),), **options)
+        shape = (len(numbers) + len(self.flags),)
+        super().__init__(shape, rescale, divisor, standardize, missing, limit)
         self.unscaled, self.units = unscaled, Units()
 
     def wanted(self, rows: Rows) -> Wanted:
@@ -76,7 +82,7 @@ class TableRow(Input):
             is_blank &= (is_gap := np.isnan(rows.numbers(column)))
             if self.missing is None:
                 rows.refuse(column, is_gap, "has no value; `missing` can fill it")
-        x[:, :start] = rows.number_table(self.numbers, dtype)
+        fill_with_numbers(x[:, :start], rows, self.numbers)
         for column, names in self.categories.items():
             indices = category_indices(rows, column, names, self.case)
             if self.missing is None:
@@ -90,7 +96,7 @@ class TableRow(Input):
             start += len(names)
         if is_blank.any():  # such as a row of units, which is filled in like any other
             blank = f"{counted(is_blank.sum(), 'row')} with no known input"
-            first = rows.number(is_blank.argmax())
+            first = rows.number(int(is_blank.argmax()))
             tell(f"Warning: {rows.source} has {blank}, first row {first}.")
         return x
 
@@ -104,7 +110,7 @@ class TableRow(Input):
 
     def profile(self, training: Examples) -> DataProfile:
         categories = self.order(training)["categories"]
-        own = {"categories": categories, "units": self.units.first}
+        own: DataProfile = {"categories": categories, "units": self.units.first}
         return profile_of(training, self.numbers) | own
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:

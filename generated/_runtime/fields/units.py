@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..errors import ScriptError
+from ..examples.column_profile import column_ranges
 from ..examples.data_profile import DataProfile
 from ..examples.examples import Examples
 from ..sources.rows import Rows
@@ -36,8 +37,8 @@ class Units:
         if (trained := profile.get("units")) is None:
             return
         self.require_signs(examples.source, trained)
-        for name, values in zip(columns, examples.x.T, strict=False):
-            ends = [abs(end or 0) for end in profile["columns"].get(name, [0])]
+        for name, values in zip(columns, np.asarray(examples.x).T, strict=False):
+            ends = [abs(end or 0) for end in column_ranges(profile).get(name, [0])]
             had, has = (units.get(name) == "%" for units in (trained, self.latest))
             if has and not had and max(ends) > 1:
                 problem = (

@@ -1,20 +1,26 @@
 """The input `past` and the output `future`: windows on a series."""
 
+import contextlib
 import dataclasses
+import datetime
 import zlib
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples, Streamed
+from ..examples.examples import Examples, Picks, Streamed, Values
+from ..examples.limits import Limit
 from ..examples.timeline import Timeline
+from ..examples.times import NANOSECONDS
 from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows
 from .input import Port
 from .number import Number
+from .number_table import number_table
 from .numbers import Numbers
 from .output import Columns, spread
 
@@ -27,14 +33,21 @@ class Windows(Streamed):
     starts: np.ndarray
     steps: int
     timeline: Timeline
+    keys: np.ndarray | None = None  # each row's series, as the source stores it
+    sample_time: object = None  # one of its times, unless it stores those as text
+
+    def __post_init__(self) -> None:
+        self.dtype = self.table.dtype.name
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Picks) -> Self:
         return dataclasses.replace(self, starts=self.starts[rows])
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> np.ndarray:
         return np.asarray(
             self.table[self.starts[:, None] + np.arange(self.steps)], dtype
         )
@@ -45,7 +58,7 @@ class Windows(Streamed):
         edges -= np.bincount(self.starts + self.steps, minlength=len(edges))
         return np.flatnonzero(edges.cumsum())
 
-    def read_ahead(self, cache: bool | str) -> tuple[Any, int]:
+    def read_ahead(self, cache: bool | str) -> tuple[Values, int]:
         return self, zlib.crc32(self.table[self.covered()].tobytes())
 
 
@@ -56,14 +69,15 @@ def rows_under(examples: Examples) -> Examples:
         covered = values.covered()
         rows, places = values.table[covered], values.timeline.times[covered]
     else:
-        rows, places = values.reshape(-1, values.shape[-1]), None
-    parts = ({name: rows}, {}) if examples.inputs else ({}, {name: rows})
+        rows, places = np.asarray(values).reshape(-1, np.shape(values)[-1]), None
+    own: dict[str, Values] = {name: rows}
+    parts = (own, {}) if examples.inputs else ({}, own)
     return Examples(examples.source, *parts, ids=places)
 
 
-def with_table(values: Any, convert: Any) -> Any:
+def with_table(values: Values, convert: Callable[[Values], Values]) -> Values:
     if isinstance(values, Windows):
-        return dataclasses.replace(values, table=convert(values.table))
+        return dataclasses.replace(values, table=np.asarray(convert(values.table)))
     return convert(values)
 
 
@@ -74,13 +88,13 @@ class Past(Numbers):
         super().__init__(columns, missing=None)
         self.steps, self.shape = steps, (steps, len(columns))
 
-    def read(self, rows: Rows) -> Any:
-        return rows.number_table(self.names)
+    def read(self, rows: Rows) -> np.ndarray:
+        return number_table(rows, self.names)
 
     def learn(self, training: Examples) -> None:
         super().learn(rows_under(training))
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Values:
         return with_table(values, super().as_array)
 
     def profile(self, training: Examples) -> DataProfile:
@@ -94,21 +108,44 @@ class Past(Numbers):
         about = f"Its last {self.steps} values, the oldest first."
         return [self.port(at, sample[..., at], about) for at in range(len(self.names))]
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         return stack(ports, 2)
+
+
+def times_like(sample: object, texts: np.ndarray) -> np.ndarray:
+    """In the type of `sample`, if that can hold them. Otherwise they stay text."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if isinstance(sample, np.generic):
+            return texts.astype(str).astype(sample.dtype)
+        if isinstance(sample, datetime.datetime):
+            if any(map(NANOSECONDS.search, texts)):
+                return texts
+            times = map(datetime.datetime.fromisoformat, texts)
+            zoned = (at.astimezone(sample.tzinfo) if at.tzinfo else at for at in times)
+            return np.fromiter(zoned, object)
+        if isinstance(sample, datetime.date):
+            return np.fromiter(map(datetime.date.fromisoformat, texts), object)
+    return texts
 
 
 class Future(Number):
     """The rows from a moment on. With `is_flat`, the model has no axis for its one column."""
 
     def __init__(
-        self, columns: Sequence[str], steps: int, is_flat: bool = False, **options: Any
+        self,
+        columns: Sequence[str],
+        steps: int,
+        is_flat: bool = False,
+        transform: str | None = None,
+        limit: Limit | None = None,
     ) -> None:
-        super().__init__(columns, **options)
+        super().__init__(columns, transform, limit=limit)
         self.steps, self.is_flat = steps, is_flat
 
-    def read(self, rows: Rows) -> Any:
-        y = rows.number_table(self.names)
+    def read(self, rows: Rows) -> np.ndarray:
+        y = number_table(rows, self.names)
         self.require_logarithms(rows, y)
         return y
 
@@ -118,7 +155,7 @@ class Future(Number):
     def check(self, examples: Examples) -> None:
         super().check(rows_under(examples))
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Values:
         return with_table(values, super().as_array)
 
     def targets(self, y: Tensor) -> Tensor:
@@ -130,7 +167,7 @@ class Future(Number):
     def outputs_for(self, mean: Tensor) -> Tensor:
         return self.targets(super().outputs_for(mean))
 
-    def columns(self, heading: str, content: str, predictions: Any) -> Columns:
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         return spread(heading, predictions, self.names)
 
     def laid_out(self, columns: Columns, examples: Examples) -> Columns:
@@ -141,9 +178,13 @@ class Future(Number):
         line, last = past.timeline, past.starts + past.steps - 1
         time, by = line.headings
         where = {}
-        if by and line.series is not None:
-            where[by] = np.repeat(line.series[last], self.steps)
-        where[time] = line.after(last, self.steps).ravel()
+        if by and past.keys is not None:
+            where[by] = np.repeat(past.keys[last], self.steps)
+        where[time] = times_like(past.sample_time, line.after(last, self.steps).ravel())
+        for heading in [name for name in columns if columns[name] is examples.ids]:
+            columns = columns | {
+                heading: times_like(past.sample_time, columns[heading])
+            }
         if twice := where.keys() & columns.keys() - {"id"}:
             raise ScriptError(
                 f"Two columns would be named {min(twice)!r}: set `infer.columns`."

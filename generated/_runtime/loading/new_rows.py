@@ -2,8 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def input_columns(fields: Fields) -> list[str]:
     return list(dict.fromkeys(itertools.chain(*found)))
 
 
-def is_one_example(values: Any, fields: Fields) -> bool:
+def is_one_example(values: np.ndarray, fields: Fields) -> bool:
     """Whether an array of pixels or samples has no axis for the rows."""
     field = next(iter(fields.inputs.values()))
     if values.dtype.kind not in "biuf" or values.shape[1:] == field.shape:
@@ -41,12 +40,13 @@ def is_one_example(values: Any, fields: Fields) -> bool:
     )
 
 
-def unnamed_rows(source: str, values: Any, fields: Fields) -> ColumnRows:
+def unnamed_rows(source: str, values: Iterable[object], fields: Fields) -> ColumnRows:
     """They are the only column that the model reads, or else a table of all of them."""
     names = input_columns(fields)
     if len(names) == 1:
-        is_one = isinstance(values, np.ndarray) and is_one_example(values, fields)
-        return ColumnRows(source, {names[0]: values[None] if is_one else values})
+        if isinstance(values, np.ndarray) and is_one_example(values, fields):
+            values = values[None]
+        return ColumnRows(source, {names[0]: values})
     values = values if isinstance(values, np.ndarray) else np.array(values, object)
     if len(fields.inputs) > 1 or values.shape[1:] != (len(names),):
         problem = f"{source} is an array of {values.shape}, which names no columns"
@@ -65,7 +65,7 @@ def array_file_rows(path: str, fields: Fields) -> ColumnRows:
 
 
 def given_rows(
-    given: Any,
+    given: object,
     fields: Fields,
     id: str | None = None,
     like: str | None = None,
@@ -77,7 +77,7 @@ def given_rows(
         homes += [os.path.dirname(path) for path in matching(like)[:1]]
     if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
         # As in a DataFrame, a key that only some rows have is a gap in the others.
-        columns: dict[str, tuple[Any, list[Any]]] = {}
+        columns: dict[str, tuple[object, list[object]]] = {}
         for index, row in enumerate(given):
             has_twins = len(set(map(fold, row))) < len(row)  # such as "x" and "X"
             for name, cell in row.items():

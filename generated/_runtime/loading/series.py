@@ -2,9 +2,8 @@
 
 import dataclasses
 import datetime
-import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,12 +56,6 @@ def flaw_in_words(table: Examples, line: Timeline, flaw: Flaw, moment: int) -> s
     return f"{table.place(row)} ({time}) {words}"
 
 
-def tell_of_alike_names(source: str, column: str, names: np.ndarray) -> None:
-    for one, other in itertools.pairwise(names):
-        if fold(one) == fold(other):
-            tell(f"{source}: {one!r} and {other!r} in {column!r} are two series.")
-
-
 @dataclasses.dataclass
 class Series:
     """How a table's rows follow each other."""
@@ -111,8 +104,9 @@ class Series:
         """The rows' order, and their times. The first rows settle the calendar."""
         known, before = past.learned, past.remembered
         if past.is_trained and "unit" in before and "calendar" not in known:
-            kept = before.keys() & {"unit", "step", "order"}
-            known.update({key: before[key] for key in sorted(kept)})
+            if "order" in before:
+                known["order"] = before["order"]
+            known.update({"step": before["step"], "unit": before["unit"]})
         if "unit" in known and not self.step:
             return self.as_first_read(rows, known)
         is_stated = self.step is not None and self.step != "rows"
@@ -129,8 +123,6 @@ class Series:
         if "calendar" not in known:
             known["calendar"] = calendar_record(line.calendar)
             known.update({"zone": line.zone} if line.zone else {})
-        if self.by and line.series is not None:
-            tell_of_alike_names(rows.source, self.by, line.series[line.begins])
         return order, line
 
     def is_before(self, line: Timeline, stated: str | float, source: str) -> np.ndarray:
@@ -165,7 +157,7 @@ class Series:
             if isinstance(field := fields.all[name], Past | Future):
                 reach = (field.steps, 0) if name in table.inputs else (0, field.steps)
                 words = f"lacks a value of {shortened(' or '.join(field.names), 200)}"
-                yield Flaw(np.isnan(values).any(1), *reach, words)
+                yield Flaw(np.asarray(np.isnan(values).any(1)), *reach, words)
 
     def read(
         self,
@@ -177,8 +169,14 @@ class Series:
         forecasts: bool = False,
     ) -> Examples:
         """With `forecasts`, there is one example for each series: the moment after its end."""
-        targets: Any = "unread" if forecasts else "needed"
-        table = read_fields(rows, fields, targets, weights, self.by, [self.time])
+        table = read_fields(
+            rows,
+            fields,
+            "unread" if forecasts else "needed",
+            weights,
+            self.by,
+            [self.time],
+        )
         order, line = self.in_order(rows, first_past(fields))
         table = table.take(order)
         pasts = {n: f.steps for n, f in fields.inputs.items() if isinstance(f, Past)}
@@ -210,13 +208,19 @@ class Series:
         examples = before if forecasts else table.take(moments)
         examples.inputs, examples.by_row = before.inputs, False
         examples.ids = line.after(moments - 1, 1)[:, 0]
+        keys = rows.stored_values(self.by) if self.by else None
+        times = rows.stored_values(self.time)
+        stored = (
+            line.series if keys is None else keys[order],
+            None if times is None else times[0],
+        )
         for name, count in pasts.items():
             examples.inputs[name] = Windows(
-                table.inputs[name], moments - count, count, line
+                np.asarray(table.inputs[name]), moments - count, count, line, *stored
             )
         for name in futures.keys() & table.targets.keys():
             examples.targets[name] = Windows(
-                table.targets[name], moments, futures[name], line
+                np.asarray(table.targets[name]), moments, futures[name], line
             )
         return examples
 

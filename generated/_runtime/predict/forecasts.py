@@ -1,7 +1,6 @@
 """What a report says of forecasts."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,12 +18,12 @@ def forecast_errors(
     """`guesses` has one value for each step, or one for all of them."""
     totals = np.zeros(3)
     for start in range(0, len(truth), 1024):
-        real, guess = (
-            np.asarray(truth[start : start + 1024]),
-            guesses[start : start + 1024],
-        )
+        real = np.asarray(truth[start : start + 1024])
+        guess = guesses[start : start + 1024]
         errors = guess - real
-        standardized = future.as_array(guess.astype(float)) - future.as_array(real)
+        standardized = np.subtract(
+            future.as_array(guess.astype(float)), future.as_array(real)
+        )
         totals += [
             np.abs(errors).sum(),
             (errors**2).sum(),
@@ -65,7 +64,7 @@ def draw_forecasts(
         figure.savefig(path)
 
 
-def report_forecasts(predictor: Predictor, folder: str) -> dict[str, Any]:
+def report_forecasts(predictor: Predictor, folder: str) -> dict[str, float]:
     """Set the model's errors beside those of repeating the last value, and draw some."""
     outputs = predictor.fields.outputs
     report: dict[str, float] = {}
@@ -76,6 +75,7 @@ def report_forecasts(predictor: Predictor, folder: str) -> dict[str, Any]:
             f"{name}_" * (len(outputs) > 1),
             predictor.examples.targets[name],
         )
+        assert isinstance(truth, Windows)
         last = np.asarray(dataclasses.replace(truth, starts=truth.starts - 1, steps=1))
         last = np.where(np.isnan(last), np.nanmean(truth.table, 0), last)
         own, plain = (

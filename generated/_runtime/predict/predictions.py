@@ -34,6 +34,18 @@ def as_plain(value: object) -> object:
     return value if isinstance(value, int | str | None) else str(value)
 
 
+def spelled_times(times: np.ndarray) -> np.ndarray:
+    """With the digits that they need, and no more."""
+    is_gap = np.isnat(times)
+    units = (f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns"))
+    unit = next(
+        unit for unit in units if (is_gap | (times.astype(unit) == times)).all()
+    )
+    texts = np.char.replace(times.astype(unit).astype(str), "T", " ").astype(object)
+    texts[is_gap] = None
+    return texts
+
+
 def write_delimited(local: str, columns: Columns, path: str) -> None:
     guarded: list[str] = []
 
@@ -112,6 +124,8 @@ def stage_predictions(stage: Stage, path: str, columns: Columns) -> None:
             names = [f"{stem}-images/{row}-{index}.png" for row in range(len(values))]
             for name, picture in zip(names, values, strict=True):
                 save_picture(picture, stage(os.path.join(home, name)))
-            columns[heading] = names
+            columns[heading] = np.array(names, object)
+        elif isinstance(values[0], np.datetime64) and ending.lower() != ".parquet":
+            columns[heading] = spelled_times(values)
     writers = {".jsonl": write_json_lines, ".parquet": write_parquet}
     writers.get(ending.lower(), write_delimited)(stage(path), columns, path)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from .arrays import ArrayRows
 from .rows import Wanted
+from .stored_values import EXACT_WHOLE_FLOATS, of_one_type
 from .tables.columns import text_table
 from .tables.numbers import parse_numbers
 
@@ -20,12 +20,22 @@ class ColumnRows(ArrayRows):
         super().open(needed, optional)
         self.id = self.id or ("id" if self.has("id") else None)
 
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
+        """NumPy makes floats of pandas's integers beside a gap, which long codes don't survive."""
+        found = super().stored(wanted)
+        for name in () if self.reads_as_stored else wanted.small:
+            given, held = self.columns[self.name_of(name)], found[name]
+            is_long = held.dtype.kind == "f" and (abs(held) >= EXACT_WHOLE_FLOATS).any()
+            if is_long and hasattr(given, "isna") and hasattr(given, "astype"):
+                found[name] = np.asarray(given.astype(object))
+        return found
+
     def gather(self, wanted: Wanted) -> None:
         super().gather(wanted)
         kinds = {name: self.held[name].dtype.kind for name in wanted.numbers}
         self.parsed = self.parse([name for name in kinds if kinds[name] not in "biuf"])
 
-    def parse(self, names: Sequence[str]) -> dict[str, Any]:
+    def parse(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Of columns that hold text. A cell that is a number already stays as it is."""
         written, stored = {}, {}
         for name in names:
@@ -45,5 +55,13 @@ class ColumnRows(ArrayRows):
             self.refuse(name, np.abs(parsed[name]) > 3e38, "is too large")
         return parsed
 
-    def numbers(self, column: str) -> Any:
+    def stored_values(self, column: str) -> np.ndarray | None:
+        return of_one_type(self.held[column])
+
+    def ids(self, column: str) -> np.ndarray:
+        is_text = self.reads_as_stored and not self.is_new
+        values = None if is_text else self.stored_values(column)
+        return super().ids(column) if values is None else values
+
+    def numbers(self, column: str) -> np.ndarray:
         return self.parsed[column] if column in self.parsed else super().numbers(column)

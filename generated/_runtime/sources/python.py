@@ -11,8 +11,9 @@ from ..errors import ScriptError, one_line
 from .arrays import as_column
 from .columns import ColumnRows
 from .indexed import Indexed
+from .lazy_column import LazyColumn
 from .lazy_rows import LazyColumns
-from .rows import LazyColumn, Wanted
+from .rows import Wanted
 
 
 def plain_cell(cell: object) -> object:

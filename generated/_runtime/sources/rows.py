@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..account import tell
 from ..errors import ScriptError
 from ..names import counted, fold, shortened
 
 GIVEN_ROWS = "the input"  # as messages call what has no path
-ROWS_IN_CACHE = 4096  # so few at a time are turned far more quickly
 
 
-def has_columns(rows: Any) -> bool:
+def has_columns(rows: object) -> bool:
     is_list = isinstance(rows, list) and bool(rows) and isinstance(rows[0], Mapping)
     return is_list or isinstance(rows, Mapping) or hasattr(rows, "columns")
 
@@ -45,7 +45,9 @@ class Cells(NamedTuple):
     distinct: np.ndarray
     codes: np.ndarray
 
-    def map(self, function: Callable[[str], Any], dtype: type = object) -> np.ndarray:
+    def map(
+        self, function: Callable[[str], object], dtype: type = object
+    ) -> np.ndarray:
         results: np.ndarray = np.fromiter(
             map(function, self.distinct), dtype, len(self.distinct)
         )
@@ -55,13 +57,41 @@ class Cells(NamedTuple):
         return self.distinct.take(self.codes)
 
 
-class Rows(abc.ABC):
+class NumberedRows(abc.ABC):
+    """Rows whose cells a message can point to."""
+
+    source: str
+
+    @abc.abstractmethod
+    def number(self, index: int) -> object:
+        """As a reader finds that row."""
+
+    @abc.abstractmethod
+    def text_at(self, index: int, column: str) -> str: ...
+
+    def place(self, index: int, column: str) -> str:
+        return f"{self.source}, row {self.number(index)}, column {column!r}"
+
+    def refuse(self, column: str, wrong: ArrayLike, problem: str) -> None:
+        """Stop at the first row for which `wrong` holds."""
+        if np.any(wrong):
+            text = self.text_at(index := int(np.argmax(wrong)), column)
+            cell = shortened(text) if text else "an empty cell"
+            raise ScriptError(f"{self.place(index, column)}: {cell} {problem}.")
+
+    def count(self, column: str, found: np.ndarray, problem: str) -> None:
+        """Say for how many rows `found` holds."""
+        if found.any():
+            cells = f"{self.source}: {column!r} has {counted(found.sum(), 'cell')}"
+            tell(f"{cells} {problem}, first in row {self.number(int(found.argmax()))}.")
+
+
+class Rows(NumberedRows):
     """Call `open`, then `gather`, and then ask for columns."""
 
-    source: str  # for messages
     id: str | None = None  # the column that names a row
     names: Sequence[str] = ()  # of the columns, once it is open
-    numbering: Any = None  # where a reader would not count rows from 0
+    numbering: np.ndarray | None = None  # where a reader would not count from 0
     file_column: str | None = None  # one that surely holds paths, not text
     point: str | None = None  # the decimal mark that it has, or that training had
     units: Mapping[str, str] = {}  # "%" or a currency's sign, once they are gathered
@@ -87,11 +117,11 @@ class Rows(abc.ABC):
         """As they are stored: an array, or for a large column anything with an index."""
 
     @abc.abstractmethod
-    def texts(self, column: str) -> Any:
+    def texts(self, column: str) -> np.ndarray:
         """An array of strings, where a gap is an empty one."""
 
     @abc.abstractmethod
-    def numbers(self, column: str) -> Any:
+    def numbers(self, column: str) -> np.ndarray:
         """An array of floats, where a gap is NaN."""
 
     def distinct(self, column: str) -> Cells:
@@ -100,31 +130,24 @@ class Rows(abc.ABC):
         codes = [places.setdefault(text, len(places)) for text in self.texts(column)]
         return Cells(np.fromiter(places, object), np.array(codes))
 
-    def number_table(
-        self, columns: Sequence[str], dtype: str = "float64"
-    ) -> np.ndarray:
-        """A row of these columns' numbers for each row."""
-        parts = [self.numbers(column) for column in columns]
-        if len(parts) == 1:
-            return np.asarray(parts[0], dtype)[:, None]
-        table = np.empty((len(self), len(parts)), dtype)
-        for start in range(0, len(self), ROWS_IN_CACHE):
-            rows = slice(start, start + ROWS_IN_CACHE)
-            table[rows].T[:] = [part[rows] for part in parts] or 0
-        return table
-
     def holds_text(self, column: str) -> bool:
         """As against bytes or records."""
         return True
 
-    def ids(self, column: str) -> Any:
-        return self.cells(column)
+    def stored_values(self, column: str) -> np.ndarray | None:
+        """Where the source stores a small column as numbers, truth values or dates."""
+        cells = np.asarray(self.cells(column))
+        is_typed = cells.dtype.kind in "biuf" and cells.size == len(cells)
+        return cells.ravel() if is_typed else None
+
+    def ids(self, column: str) -> np.ndarray:
+        return np.asarray(self.cells(column))
 
     def lacks_ids(self) -> None:
         """New rows need none."""
         self.id = None
 
-    def require_one_folder(self, column: str) -> None:  # noqa: B027
+    def require_one_folder(self, column: str) -> None:
         """Before a column is taken for paths."""
 
     def has(self, column: str) -> bool:
@@ -140,36 +163,8 @@ class Rows(abc.ABC):
             raise ScriptError(f"{problem}; it has {shortened(list(self.names), 2000)}.")
         return found[0]
 
-    def number(self, index: Any) -> object:
+    def number(self, index: int) -> object:
         return index if self.numbering is None else self.numbering[index]
 
-    def place(self, index: int, column: str) -> str:
-        return f"{self.source}, row {self.number(index)}, column {column!r}"
-
-    def refuse(self, column: str, wrong: Any, problem: str) -> None:
-        """Stop at the first row for which `wrong` holds."""
-        if np.any(wrong):
-            text = self.texts(column)[index := int(np.argmax(wrong))]
-            cell = shortened(text) if text else "an empty cell"
-            raise ScriptError(f"{self.place(index, column)}: {cell} {problem}.")
-
-    def count(self, column: str, found: np.ndarray, problem: str) -> None:
-        """Say for how many rows `found` holds."""
-        if np.any(found):
-            cells = f"{self.source}: {column!r} has {counted(np.sum(found), 'cell')}"
-            tell(f"{cells} {problem}, first in row {self.number(np.argmax(found))}.")
-
-
-class LazyColumn:
-    """Its cells are read as batches need them. `places` says where each is stored."""
-
-    def __init__(
-        self, read: Callable[[int], Any], count: int, places: Any = None
-    ) -> None:
-        self.read, self.count, self.places = read, count, places
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, index: int) -> Any:
-        return self.read(int(index))
+    def text_at(self, index: int, column: str) -> str:
+        return str(self.texts(column)[index])

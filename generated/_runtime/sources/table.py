@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
 from ..io.files import matching
+from .indexed import Indexed
 from .rows import Cells, Rows, Wanted
+from .stored_values import of_one_type
 from .tables.formats import open_tables
 from .tables.header import TableFormat, TableRequest
 from .tables.totals import read_numbers
@@ -64,9 +65,9 @@ class TableRows(Rows):
         self.units = units
 
     def __len__(self) -> int:
-        return len(self.numbering)
+        return sum(map(len, self.tables))
 
-    def cells(self, column: str) -> Any:
+    def cells(self, column: str) -> Indexed:
         return end_to_end([table.cells(column) for table in self.tables])
 
     def texts(self, column: str) -> np.ndarray:
@@ -75,13 +76,21 @@ class TableRows(Rows):
     def distinct(self, column: str) -> Cells:
         return super().distinct(column) if self.tables[1:] else self.tables[0][column]
 
+    def stored_values(self, column: str) -> np.ndarray | None:
+        found = (table.stored_values(column) for table in self.tables)
+        parts = [part for part in found if part is not None]
+        if len(parts) < len(self.tables):
+            return None
+        if len({part.dtype for part in parts}) > 1:
+            parts = [np.fromiter(part, object) for part in parts]
+        return of_one_type(end_to_end(parts))
+
     def ids(self, column: str) -> np.ndarray:
         if self.reads_as_stored and not self.is_new:
             return end_to_end([table.texts(column) for table in self.tables])
-        parts = [table.ids(column) for table in self.tables]
-        if len({part.dtype for part in parts}) > 1:
-            parts = [np.fromiter(map(str, part), object) for part in parts]
-        return end_to_end(parts)
+        if (values := self.stored_values(column)) is not None:
+            return values
+        return end_to_end([table.id_texts(column) for table in self.tables])
 
     def holds_text(self, column: str) -> bool:
         return self.tables[0].holds_text(column)

@@ -8,8 +8,9 @@ from google.protobuf import message
 from ..errors import ScriptError
 from .arrays import as_column
 from .columns import ColumnRows
+from .lazy_column import LazyColumn
 from .lazy_rows import LazyColumns
-from .rows import LazyColumn, Wanted
+from .rows import Wanted
 from .tfrecord_format import feature_values, features_of, scan_records
 from .tfrecord_index import RecordFiles
 

@@ -34,7 +34,8 @@ from ..sources.file_columns import (
 )
 from ..sources.image_files import read_image_file
 from ..sources.indexed import Indexed
-from ..sources.rows import LazyColumn, Rows, Wanted
+from ..sources.lazy_column import LazyColumn
+from ..sources.rows import Rows, Wanted
 from .input import Port
 from .pixels import Pixels
 

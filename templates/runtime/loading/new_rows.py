@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -40,9 +40,7 @@ def is_one_example(values: np.ndarray, fields: Fields) -> bool:
     )
 
 
-def unnamed_rows(
-    source: str, values: np.ndarray | Sequence[object], fields: Fields
-) -> ColumnRows:
+def unnamed_rows(source: str, values: Iterable[object], fields: Fields) -> ColumnRows:
     """They are the only column that the model reads, or else a table of all of them."""
     names = input_columns(fields)
     if len(names) == 1:

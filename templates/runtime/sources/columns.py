@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -21,11 +20,11 @@ class ColumnRows(ArrayRows):
         super().open(needed, optional)
         self.id = self.id or ("id" if self.has("id") else None)
 
-    def stored(self, wanted: Wanted) -> dict[str, Any]:
+    def stored(self, wanted: Wanted) -> dict[str, np.ndarray]:
         """NumPy makes floats of pandas's integers beside a gap, which long codes don't survive."""
         found = super().stored(wanted)
         for name in () if self.reads_as_stored else wanted.small:
-            given, held = self.columns.get(self.name_of(name), ()), found[name]
+            given, held = self.columns[self.name_of(name)], found[name]
             is_long = held.dtype.kind == "f" and (abs(held) >= EXACT_WHOLE_FLOATS).any()
             if is_long and hasattr(given, "isna") and hasattr(given, "astype"):
                 found[name] = np.asarray(given.astype(object))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ScriptError
+from .lazy_column import LazyColumn
 from .lazy_rows import LazyColumns
-from .rows import LazyColumn, Wanted
+from .rows import Wanted
 from .tfrecord_format import feature_values, features_of
 from .tfrecord_index import RecordFiles
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from .arrays import ArrayRows
 from .indexed import Indexed
-from .rows import LazyColumn
+from .lazy_column import LazyColumn
 
 
 class LazyColumns(ArrayRows):

@@ -8,6 +8,7 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError
 from ..io.files import matching
+from .indexed import Indexed
 from .rows import Cells, Rows, Wanted
 from .stored_values import of_one_type
 from .tables.formats import open_tables
@@ -66,7 +67,7 @@ class TableRows(Rows):
     def __len__(self) -> int:
         return sum(map(len, self.tables))
 
-    def cells(self, column: str) -> np.ndarray:
+    def cells(self, column: str) -> Indexed:
         return end_to_end([table.cells(column) for table in self.tables])
 
     def texts(self, column: str) -> np.ndarray:

@@ -1,25 +1,32 @@
 """A table's columns, whatever file they came from."""
 
 import collections
-import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...account import tell
 from ...errors import ScriptError
-from ...names import EMPTY_CELLS, counted, fold, shortened
-from ..rows import Cells
+from ...names import EMPTY_CELLS, fold, shortened
+from ..rows import Cells, NumberedRows
 from .quotes import BLANKS
 
 
 def as_cells(column: pa.ChunkedArray) -> Cells:
-    encoded = pc.utf8_trim(column, BLANKS).dictionary_encode().combine_chunks()
-    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
-    return Cells(distinct, encoded.indices.to_numpy())
+    encoded = column.dictionary_encode().combine_chunks()
+    trimmed, codes = pc.utf8_trim(encoded.dictionary, BLANKS), encoded.indices
+    if not trimmed.equals(encoded.dictionary):
+        again = trimmed.dictionary_encode()
+        trimmed, codes = again.dictionary, again.indices.take(codes)
+    return Cells(trimmed.to_numpy(zero_copy_only=False), codes.to_numpy())
+
+
+def finite_numbers(floats: pa.ChunkedArray) -> np.ndarray | None:
+    values: np.ndarray = floats.to_numpy()
+    return None if np.isinf(values).any() else values
 
 
 def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
@@ -33,16 +40,7 @@ def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
             values = pc.if_else(is_missing, None, column).cast(pa.float64())
         except pa.ArrowInvalid:
             return None
-    return None if pc.any(pc.is_inf(values)).as_py() else values.to_numpy()
-
-
-def as_ids(column: pa.ChunkedArray) -> np.ndarray | None:
-    """As whole numbers, if each one prints as it was written."""
-    with contextlib.suppress(pa.ArrowInvalid):
-        whole = column.cast(pa.int64())
-        if whole.cast(pa.string()).equals(column):
-            return np.asarray(whole.to_numpy())
-    return None
+    return finite_numbers(values)
 
 
 def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
@@ -62,7 +60,7 @@ def only_position(
 
 
 @dataclasses.dataclass(eq=False)
-class Table:
+class Table(NumberedRows):
     """Its columns are text, unless a subclass has them in another type."""
 
     path: str
@@ -73,15 +71,15 @@ class Table:
     has_header: bool = True
     # Where its format has types: for each column, which cells it stores as numbers.
     typed: Mapping[int, np.ndarray] | None = None
-    flaws: Mapping[int, str] = dataclasses.field(
-        default_factory=dict
-    )  # that stop a reader
+    truths: Collection[int] = ()  # the columns that it stores as true or false
+    # For each column that can't be read, why not.
+    flaws: Mapping[int, str] = dataclasses.field(default_factory=dict)
     is_a_sheet: bool = True  # which people lay out, with notes below it
     reads_as_stored: bool = False
     point: str | None = None  # its decimal mark, once its numbers have shown one
 
     def __post_init__(self) -> None:
-        self.positions = positions_of(self.names)
+        self.source, self.positions = self.path, positions_of(self.names)
         self.has_types = not self.is_a_sheet  # that a program chose, column by column
         self.encoded: dict[int, Cells] = {}
         self.units: dict[str, str] = {}  # of the parsed columns that have one
@@ -122,14 +120,22 @@ class Table:
         """Which of its cells are stored as numbers."""
         return (self.typed or {}).get(self.position(column), np.zeros(len(self), bool))
 
-    def ids(self, column: str) -> np.ndarray:
-        """Whole numbers where the file stores them so, and else text."""
-        ids = as_ids(self.strings(column)) if self.is_typed(column).all() else None
-        if ids is not None:
-            return ids
-        return (
-            self.texts(column) if self.is_a_sheet else self.strings(column).to_numpy()
-        )
+    def stored_values(self, column: str) -> np.ndarray | None:
+        """Where no cell is text, and each number prints as it was written. A gap is None."""
+        if self.typed is None:
+            return None
+        cells, is_truth = self[column], self.position(column) in self.truths
+        if not (is_truth or (self.is_typed(column) | ~cells.map(bool, bool)).all()):
+            return None
+        values = {text: json.loads(text.lower() or "null") for text in cells.distinct}
+        is_exact = all(str(value) == text for text, value in values.items() if text)
+        return cells.map(values.get) if is_exact else None
+
+    def id_texts(self, column: str) -> np.ndarray:
+        """A program's spaces count, unlike those in a sheet."""
+        if self.is_a_sheet:
+            return self.texts(column)
+        return np.asarray(self.strings(column).to_numpy())
 
     def cells(self, column: str) -> np.ndarray:
         """Text, but for bytes, lists and records."""
@@ -141,7 +147,13 @@ class Table:
         return next((found for found in cells if found[1]), (0, ""))
 
     def cell(self, index: int, position: int) -> str:
-        return str(self.strings_at(position)[index].as_py().strip(BLANKS))
+        row = range(len(self))[index]
+        return str(self.excerpt(position, range(row, row + 1))[0].as_py().strip(BLANKS))
+
+    def excerpt(self, position: int, rows: range) -> pa.ChunkedArray:
+        """The texts of a few rows. Arrow's `take` would first join the whole column."""
+        cells = self.strings_at(position)
+        return pa.chunked_array([[cells[row].as_py() for row in rows]], pa.string())
 
     def at(self, position: int) -> Cells:
         if position not in self.encoded:
@@ -160,9 +172,11 @@ class Table:
 
     def sample(self, column: str, count: int) -> Cells:
         """Cells from all through the table."""
-        rows = np.arange(0, len(self), max(len(self) // count, 1))
-        cells = self.strings(column)
-        return as_cells(pa.chunked_array([[cells[row].as_py() for row in rows]]))
+        rows = range(0, len(self), max(len(self) // count, 1))
+        return as_cells(self.excerpt(self.position(column), rows))
+
+    def words_for_gaps(self, column: str, is_gap: np.ndarray) -> set[str]:
+        return set(as_cells(self.strings(column).filter(is_gap)).distinct) - {""}
 
     def plain_numbers(self, column: str, point: str | None) -> np.ndarray | None:
         """None where a cell needs a closer look, as any point does that may not be decimal."""
@@ -173,18 +187,11 @@ class Table:
             pc.replace_substring(cells, ",", ".") if point == "," else cells
         )
 
-    def refuse(self, column: str, wrong: np.ndarray, problem: str) -> None:
-        """Stop at the first row for which `wrong` holds."""
-        if wrong.any():
-            text = self.cell(at := int(wrong.argmax()), self.position(column))
-            cell = shortened(text) if text else "an empty cell"
-            place = f"{self.path}, row {self.rows[at]}, column {column!r}"
-            raise ScriptError(f"{place}: {cell} {problem}.")
+    def number(self, index: int) -> object:
+        return self.rows[index]
 
-    def count(self, column: str, found: np.ndarray, problem: str) -> None:
-        if found.any():
-            cells = f"{self.path}: {column!r} has {counted(found.sum(), 'cell')}"
-            tell(f"{cells} {problem}, first in row {self.rows[found.argmax()]}.")
+    def text_at(self, index: int, column: str) -> str:
+        return self.cell(index, self.position(column))
 
 
 def text_table(

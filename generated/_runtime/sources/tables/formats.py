@@ -1,6 +1,8 @@
 """Opening a table, whose content tells its format. `init` and `audit` use this too."""
 
+import contextlib
 import gzip
+import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -17,7 +19,7 @@ from .delimited import csv_table
 from .header import TableFormat, TableRequest
 from .json_lines import json_lines_table
 from .parquet import parquet_table
-from .text import table_text
+from .text import Contents, as_utf8
 from .workbooks import workbook_table
 
 GZIP, ZIP, OLD_WORKBOOK, PARQUET = (
@@ -41,6 +43,14 @@ def is_parquet(file: IO[bytes]) -> bool:
     return is_like
 
 
+def contents_of(file: IO[bytes]) -> Contents:
+    """A local file is mapped, not copied, unless it is empty or its disk can't do that."""
+    if isinstance(file, pa.OSFile):
+        with contextlib.suppress(OSError, ValueError):
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return file.read()
+
+
 def read_table(path: str, request: TableRequest) -> Table:
     form = request.form
     if is_folder(path):
@@ -54,24 +64,23 @@ def read_table(path: str, request: TableRequest) -> Table:
         if is_parquet(file):
             return parquet_table(path, file, request)
         with file:
-            data = file.read()
-    if data.startswith(ZIP) and b"xl/workbook" in data:
-        return workbook_table(path, data, request)
-    if data.startswith((ZIP, OLD_WORKBOOK)):
+            data = contents_of(file)
+    if data[:4] == ZIP and data.find(b"xl/workbook") >= 0:
+        return workbook_table(path, data[:], request)
+    if data[:4] in (ZIP, OLD_WORKBOOK):
         problem = f"{path} is an archive, or a workbook but no .xlsx"
         raise ScriptError(f"{problem}: save it as CSV.")
     if form.sheet is not None and not form.is_new:
         raise ScriptError(
             f"{path} is not a workbook, so it has no sheet {form.sheet!r}."
         )
-    text = table_text(path, data, form).lstrip("\ufeff")
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return json_lines_table(path, text, request)
-    if not (text.isascii() and len(text) == len(data)):
-        data = text.encode(errors="replace")
-    if b"\0" in data:
-        tell(f"{path}: left out {counted(data.count(0), 'NUL character')}.")
-    return csv_table(path, data.replace(b"\0", b""), request)
+    data = as_utf8(path, data, form)
+    if re.match(rb'\s*(\[\s*)?\{\s*"', data):
+        return json_lines_table(path, data[:].decode(), request)
+    if data.find(b"\0") >= 0:
+        tell(f"{path}: left out {counted(data[:].count(0), 'NUL character')}.")
+        data = data[:].replace(b"\0", b"")
+    return csv_table(path, data, request)
 
 
 def open_tables(paths: Sequence[str], request: TableRequest) -> list[Table]:

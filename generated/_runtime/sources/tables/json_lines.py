@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +38,7 @@ def json_object(value: object) -> object:
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
-    nested: dict[int, list[Any]]  # the cells of columns that hold lists or objects
+    nested: dict[int, list[object]]  # the cells of columns that hold lists or objects
 
     def cells(self, column: str) -> np.ndarray:
         if (at := self.position(column)) not in self.nested:
@@ -52,7 +51,7 @@ class JsonTable(Table):
         return np.fromiter(cells, object, len(self))
 
 
-def json_records(path: str, text: str) -> dict[int, dict[str, Any]]:
+def json_records(path: str, text: str) -> dict[int, dict[str, object]]:
     """By the line's number. Numbers stay as they were written, as an id must."""
     if text.lstrip().startswith("["):
         advice = "save it as JSON Lines, with an object a line"
@@ -80,11 +79,13 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         tell_of_skipped(path, empty, EMPTY_ROW)
         for number in empty:
             del records[number]
-    columns, typed, nested = {}, {}, {}
+    columns, typed, nested, truths = {}, {}, {}, []
     for at, name in enumerate(names):
         cells = [record.get(name) for record in records.values()]
         columns[at] = pa.chunked_array([list(map(json_text, cells))], pa.string())
         typed[at] = np.array([isinstance(cell, Numeral) for cell in cells], bool)
+        if all(isinstance(cell, bool | None) for cell in cells):
+            truths.append(at)
         if any(isinstance(cell, list | dict) for cell in cells):
             nested[at] = cells
     return JsonTable(
@@ -93,6 +94,7 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         columns,
         np.array(list(records), int),
         typed=typed,
+        truths=truths,
         is_a_sheet=False,
         nested=nested,
     )

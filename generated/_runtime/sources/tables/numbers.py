@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -80,7 +80,7 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
     return "." if votes["."] >= votes[","] else ","
 
 
-def parse_column(table: Table, column: str, point: str | None) -> Any:
+def parse_column(table: Table, column: str, point: str | None) -> np.ndarray:
     """The slow way, for a column that is not plain. A gap is NaN, and 12% is 0.12."""
     cells = table[column]
     written = [as_written(cell) for cell in cells.distinct]
@@ -109,12 +109,12 @@ def parse_column(table: Table, column: str, point: str | None) -> Any:
     refuse(wrong, f"is not in {unit}, as other cells are")
     table.units |= {column: unit} if unit else {}
     values = [number_in(cell, mark) for cell in written]
-    return np.array(values)[cells.codes] / (100 if unit == "%" else 1)
+    return np.asarray(np.take(values, cells.codes) / (100 if unit == "%" else 1))
 
 
 def parse_texts(
     table: Table, columns: Sequence[str], point: str | None
-) -> dict[str, Any]:
+) -> dict[str, np.ndarray]:
     """`point` is the decimal mark, if the file's format settles it."""
     point = point or decimal_mark(table.sample(name, SAMPLED_CELLS) for name in columns)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
@@ -124,7 +124,10 @@ def parse_texts(
         plain = dict(zip(columns, found, strict=True))
     others = [name for name in columns if plain[name] is None]
     table.point = point = point or decimal_mark(table[name] for name in others)
-    return plain | {name: parse_column(table, name, point) for name in others}
+    return {
+        name: parse_column(table, name, point) if values is None else values
+        for name, values in plain.items()
+    }
 
 
 def point_beside_types(table: Table, columns: Sequence[str]) -> str:
@@ -149,16 +152,18 @@ def point_beside_types(table: Table, columns: Sequence[str]) -> str:
 
 def parse_numbers(table: Table, columns: Sequence[str]) -> dict[str, np.ndarray]:
     """Each column as floats, where a gap is NaN."""
-    parsed: dict[str, Any] = {name: table.stored_numbers(name) for name in columns}
-    if written := [name for name in columns if parsed[name] is None]:
+    stored = ((name, table.stored_numbers(name)) for name in columns)
+    parsed = {name: values for name, values in stored if values is not None}
+    if written := [name for name in columns if name not in parsed]:
         point = None if table.typed is None else point_beside_types(table, written)
         if table.typed is not None and table.reads_as_stored:
             point = "." if any(map(table.has_point, columns)) else point
         parsed |= parse_texts(table, written, point or None)
+    parsed = {name: parsed[name] for name in columns}
     for column, values in parsed.items():
         if not -3e38 <= values.min() <= values.max() <= 3e38:  # or there is a gap
             is_gap = np.isnan(values)
-            words = set(as_cells(table.strings(column).filter(is_gap)).distinct) - {""}
+            words = table.words_for_gaps(column, is_gap)
             such = f" ({', '.join(map(repr, sorted(words)))})" if words else ""
             table.count(column, is_gap, f"with no value{such}")
             table.refuse(column, np.abs(values) > 3e38, "is too large")

@@ -46,6 +46,15 @@ def is_fractional(kind: pa.DataType) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
+def without_nulls(lists: pa.ChunkedArray) -> pa.ChunkedArray:
+    """One null among a list's texts would make null of them all, once they are joined."""
+    filled = (
+        pa.ListArray.from_arrays(chunk.offsets, chunk.values.fill_null(""))
+        for chunk in lists.chunks
+    )
+    return pc.if_else(lists.is_null(), None, pa.chunked_array(filled, lists.type))
+
+
 def as_strings(column: pa.ChunkedArray, as_stored: bool) -> pa.ChunkedArray | None:
     """As a CSV file would have it. None for bytes, records and lists of lists.
 
@@ -55,7 +64,8 @@ def as_strings(column: pa.ChunkedArray, as_stored: bool) -> pa.ChunkedArray | No
         return None
     try:
         if pa.types.is_nested(column.type):
-            column = pc.binary_join(column.cast(pa.list_(pa.string())), ";")
+            lists = column.cast(pa.list_(pa.string()))
+            column = pc.binary_join(lists if as_stored else without_nulls(lists), ";")
         elif is_fractional(column.type) and not as_stored:
             column = number_strings(column)
         strings = column.cast(pa.string()).fill_null("")
@@ -168,20 +178,29 @@ class ParquetTable(Table):
     def is_categorical(self, column: str) -> bool:
         return bool(pa.types.is_dictionary(self.types[self.position(column)]))
 
-    def ids(self, column: str) -> np.ndarray:
+    def stored_values(self, column: str) -> np.ndarray | None:
         stored = self.columns[self.position(column)]
-        if pa.types.is_integer(stored.type) and not stored.null_count:
+        kind, types = stored.type, pa.types
+        is_whole = types.is_integer(kind) or types.is_boolean(kind)
+        has_no_zone = types.is_timestamp(kind) and not kind.tz
+        if (
+            types.is_floating(kind)
+            or has_no_zone
+            or (is_whole and not stored.null_count)
+        ):
             return np.asarray(stored.to_numpy())
-        kinds = (
-            pa.types.is_integer,
-            pa.types.is_decimal,
-            pa.types.is_timestamp,
-            pa.types.is_date,
+        others = (types.is_decimal, types.is_timestamp, types.is_date, types.is_null)
+        if is_whole or any(is_kind(kind) for is_kind in others):
+            distinct = stored.unique()
+            values = np.fromiter(distinct.to_pylist(), object)
+            return np.asarray(values[pc.index_in(stored, distinct).to_numpy()])
+        return None
+
+    def id_texts(self, column: str) -> np.ndarray:
+        stored = self.columns[self.position(column)]
+        return np.asarray(
+            (as_strings(stored, False) or self.strings(column)).to_numpy()
         )
-        if any(is_kind(stored.type) for is_kind in kinds):
-            return np.fromiter(stored.to_pylist(), object)
-        text = as_strings(stored, False) or self.strings(column)
-        return np.asarray(text.to_numpy())
 
     def cells(self, column: str) -> np.ndarray:
         at = self.position(column)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Protocol
 
 from ...errors import ScriptError
 
@@ -12,7 +12,12 @@ LIKE_A_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 QUOTE_ADVICE = 'remove it, or put the cell in quotes and write each " as ""'
 
 
-def csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+class CsvReader(Iterable[list[str]], Protocol):
+    @property
+    def line_num(self) -> int: ...
+
+
+def csv_reader(lines: Iterable[str], separator: str, strict: bool = False) -> CsvReader:
     csv.field_size_limit(2**31 - 1)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 

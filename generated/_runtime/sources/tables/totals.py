@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow.compute as pc
@@ -52,10 +52,12 @@ def first_word(table: Table, index: int, listed: Sequence[tuple[str, str]]) -> s
     return word if count == 1 else ""
 
 
-def ends_with_a_summary(table: Table, numbers: Mapping[str, Any], word: str) -> bool:
+def ends_with_a_summary(
+    table: Table, numbers: Mapping[str, np.ndarray], word: str
+) -> bool:
     """By the last row's numbers, as "Average" is often a category and sums may have no title."""
     is_average = bool(AVERAGES.fullmatch(word))
-    if not is_average and len(table) < 4:
+    if not is_average and (len(table) < 4 or (table.is_a_sheet and table.cell(-1, 0))):
         return False
     filled = [
         values
@@ -106,7 +108,12 @@ def first_subtotal(table: Table, numbers: Mapping[str, np.ndarray]) -> int | Non
     """
     if not numbers or any(table.position(name) == 0 for name in numbers):
         return None
-    is_titled = pc.match_substring_regex(table.strings_at(0), ANY_TOTAL).to_numpy()
+    titles = table.strings_at(0)
+    # Searching all their bytes at once is ten times as quick.
+    stored = (bytes(chunk.buffers()[2] or b"") for chunk in titles.chunks)
+    if not any(b"total" in text.lower() for text in stored):
+        return None
+    is_titled = pc.match_substring_regex(titles, ANY_TOTAL).to_numpy()
     start = 0
     for index in np.flatnonzero(is_titled)[:MOST_NOTES].tolist():
         sums = [

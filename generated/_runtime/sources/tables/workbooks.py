@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -38,26 +38,28 @@ class Sheet(NamedTuple):
     uncomputed: list[Area]  # formulas whose value the file lacks
 
 
+class Truth(str):
+    """The text of a cell that holds TRUE or FALSE."""
+
+    __slots__ = ()
+
+
 def sheet_text(cell: object) -> str:
     """One column may hold numbers, dates and words."""
     if type(cell) in (int, float):
         return Numeral(cell)
+    if isinstance(cell, bool):
+        return Truth(cell)
     return re.sub("\r\n?", "\n", str(cell))
 
 
-def chosen_sheet(path: str, book: Any, form: TableFormat) -> Any:
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    names = [sheet.title for sheet in sheets]
-    stated = [
-        sheet
-        for number, sheet in enumerate(sheets, 1)
-        if form.sheet in (number, sheet.title)
-    ]
+def chosen_sheet(path: str, names: list[str], form: TableFormat) -> str:
+    stated = [name for at, name in enumerate(names, 1) if form.sheet in (at, name)]
     if form.sheet is not None and not stated and not form.is_new:
         raise ScriptError(f"{path} has no sheet {form.sheet!r}, only {names}.")
-    if not stated and len(sheets) > 1:
+    if not stated and len(names) > 1:
         tell(f"{path} has the sheets {names}: took the first. `sheet` picks one.")
-    return (stated or sheets)[0]
+    return (stated or names)[0]
 
 
 def uncomputed_formulas(book_xml: bytes, xml: bytes) -> list[bytes]:
@@ -79,7 +81,8 @@ def read_sheet(path: str, data: bytes, form: TableFormat) -> Sheet:
             io.BytesIO(data), read_only=True, data_only=True
         )
         reader.read()
-        sheet = chosen_sheet(path, reader.wb, form)
+        shown = [own for own in reader.wb.worksheets if own.sheet_state == "visible"]
+        sheet = reader.wb[chosen_sheet(path, [own.title for own in shown], form)]
         sheet.reset_dimensions()  # some programs state too few rows
         grid = [
             {at: sheet_text(cell) for at, cell in enumerate(row) if cell is not None}
@@ -130,9 +133,8 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
 
     count = sum(spread_merged(grid, area, area.columns[:1]) for area in merged)
     header, names, has_header = named_header(path, lambda: {",": records()}, request)
-    for (
-        area
-    ) in merged:  # but a title or a note, which is alone in its row, stays one cell
+    # A title or a note, which is alone in its row, stays one cell.
+    for area in merged:
         if area.rows and area.rows[0] >= header.index + has_header:
             count += len(grid[area.rows[0]]) > 1 and spread_merged(grid, area, kept)
     if count:
@@ -145,6 +147,11 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
         )
         for position, at in enumerate(kept)
     }
+    truths = [
+        position
+        for position, at in enumerate(kept)
+        if all(isinstance(grid[n - 1].get(at), Truth | None) for n in numbers)
+    ]
     problem = (
         "this formula has no stored value; open and save the file in a spreadsheet"
     )
@@ -153,4 +160,4 @@ def workbook_table(path: str, data: bytes, request: TableRequest) -> Table:
         if row >= header.index + has_header and (at := kept.index(column)) < len(names):
             place = f"{path}, row {row + 1}, column {names[at]!r}"
             flaws.setdefault(at, f"{place}: {problem}.")
-    return Table(path, names, columns, numbers, ",", has_header, typed, flaws)
+    return Table(path, names, columns, numbers, ",", has_header, typed, truths, flaws)
