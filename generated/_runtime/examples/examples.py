@@ -117,10 +117,11 @@ def pairs(
     source: str,
     x: np.ndarray,
     y: np.ndarray | None = None,
-    ids: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> Examples:
     """Examples for a spec that names no fields."""
-    return Examples(source, {UNNAMED[0]: x}, {} if y is None else {UNNAMED[1]: y}, ids)
+    targets: dict[str, Values] = {} if y is None else {UNNAMED[1]: y}
+    return Examples(source, {UNNAMED[0]: x}, targets, groups=groups)
 
 
 def sample_of(values: Values) -> np.ndarray:
