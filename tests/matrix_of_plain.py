@@ -65,6 +65,8 @@ def text_of(case):
     )
     head, metrics, report = TASKS[task]
     head = head.format(shape=shape, size=" * ".join(map(str, shape)))
+    if case["backend"] == "jax":  # whose loss needs the logits
+        head = head.replace(', activation="sigmoid"', "")
     train = (
         f'loop = "{case["loop"]}"; length = {case["length"]}; optimizer = {case["optimizer"]}; '
         f"schedule = {case['schedule']}; metrics = {metrics}"

@@ -1,7 +1,9 @@
 """`runtime = "none"`: what it writes, how it is chosen, and what it refuses."""
 
 import ast
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from symtable import symtable
@@ -99,6 +101,7 @@ def test_run_gives_infer_only_the_flags_that_it_has():
 
 TABLE = 'source = csv("a.csv", target="y", numbers=["a"]); classes = 2; batch = 8'
 PHOTOS = 'source = image_folder("photos"); shape = (8, 8, 3); classes = 2; batch = 8'
+KEEPS_LAST = f'{DIGITS}; last_batch = "keep"'
 SHORT, JAX = "length = 1 epoch", 'backend = "jax"'
 # Each is what a spec adds, and how the line with the error starts.
 REFUSED = [
@@ -109,11 +112,31 @@ REFUSED = [
     ({"augment": "random_flip(); cutout(2)"}, "cutout"),
     ({"model": "Flatten(); Dense(4, activity_regularizer=L2()); Dense(classes)"}, "Dense(4"),
     ({"model": "Masking(); LSTM(2, return_sequences=true); Flatten(); Dense(classes)"}, "LSTM"),
+    ({"model": "Masking(); TimeDistributed(Dense(2)); LSTM(2); Dense(classes)"}, "TimeDistributed"),
     ({"train": f"{SHORT}; optimizer = Adam(use_ema=true)"}, "optimizer"),
     ({"train": f"{SHORT}; optimizer = Adam(gradient_accumulation_steps=2)"}, "optimizer"),
     ({"train": f'{SHORT}; loop = "custom"', "strategy": JAX}, "loop"),
     ({"train": f'{SHORT}; loop = "custom"; callbacks = [CSVLogger("a.csv")]'}, "callbacks"),
     ({"train": "length = 9 epochs; schedule = plateau(patience=1 epoch, warmup=1 epoch)"}, "schedule"),
+    ({"dataset": KEEPS_LAST, "train": f'{SHORT}; class_weights = "balanced"'}, "class_weights"),
+    (
+        {
+            "dataset": KEEPS_LAST,
+            "model": "Flatten(); Dense(classes, kernel_regularizer=L2())",
+            "train": f'{SHORT}; loop = "fit"',
+        },
+        "loop",
+    ),
+    (
+        {
+            "top": 'task = "binary"',
+            "dataset": 'source = npz("a.npz"); shape = (2,); batch = 8',
+            "model": 'Dense(1, activation="sigmoid")',
+            "train": f"{SHORT}; loss = BinaryCrossentropy()",
+            "strategy": JAX,
+        },
+        "loss",
+    ),
     ({"strategy": 'device = "multi_worker"'}, "device"),
     ({"strategy": 'precision = "mixed_float16"'}, "precision"),
     ({"strategy": f'{JAX}; sharding = "weights"'}, "sharding"),
@@ -182,6 +205,15 @@ def test_a_user_s_name_never_takes_the_place_of_the_script_s(name):
         users_of(constant, symtable(script, "", "exec")) for constant, script in zip(constants, scripts, strict=True)
     )
     assert got == wanted and {"fill", "augment", "build_model", "train"} <= {*got}
+
+
+def test_every_process_builds_the_same_script():
+    program = f"import tpugen; print(tpugen.build(text={spec(PLAIN, dataset=PHOTOS)!r})['train.py'])"
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second
 
 
 def test_a_user_s_text_stays_text():

@@ -37,6 +37,7 @@ CASES = {
     "custom": case(f'{CUSTOM}; length = 3 epochs; metrics = ["accuracy", "macro_f1", "perplexity"]', KEEP),
     "fit, drops": case(
         "length = 4 epochs; optimizer = SGD(0.05, momentum=0.9); schedule = drops(after=[1 epoch, 3 epochs], factor=0.5)",
+        head="Dense(classes, kernel_regularizer=L2(0.1))",
         style="sequential",
     ),
     "custom, cosine by epochs": case(
@@ -53,7 +54,7 @@ CASES = {
         f"{CUSTOM}; length = 11 steps; optimizer = Nadam(); schedule = exponential(0.5, every=3 steps, floor=0.2)",
         log="every = 4 steps",
     ),
-    "fit, class weights": case('length = 2 epochs; class_weights = [0, 1, 3]; metrics = ["accuracy"]', KEEP),
+    "fit, class weights": case('length = 2 epochs; class_weights = [0, 1, 3]; metrics = ["accuracy"]'),
     "custom, balanced": case(
         f'{CUSTOM}; length = 2 epochs; class_weights = "balanced"; metrics = ["accuracy"]',
         f'{KEEP}; labels = "one_hot"',
@@ -75,10 +76,10 @@ CASES = {
         "schedule = plateau(0.5, patience=2 epochs, min_delta=0.9, floor=0.3); early_stopping = patience(5 epochs, min_delta=0.9)",
         save='best = highest("val_accuracy")',
     ),
-    "fit, BatchNorm, penalties": case(
+    "fit, BatchNorm": case(
         "length = 2 epochs; optimizer = SGD(0.05)",
         KEEP,
-        body="Conv2D(4, 3, use_bias=false, kernel_regularizer=L2(0.1)); BatchNormalization(momentum=0.5); Flatten()",
+        body="Conv2D(4, 3, use_bias=false); BatchNormalization(momentum=0.5); Flatten()",
         infer='report = ["loss", "macro_precision", "macro_recall", "iou"]',
     ),
     "custom, BatchNorm, standardized": case(
@@ -87,11 +88,14 @@ CASES = {
         body="Conv2D(4, 3, use_bias=false); BatchNormalization(momentum=0.5); Flatten()",
     ),
     "fit, binary": case(
-        'length = 2 epochs; class_weights = "balanced"; metrics = ["accuracy", "precision", TruePositives(thresholds=0)]',
+        'length = 2 epochs; metrics = ["accuracy", "precision", TruePositives(thresholds=0)]',
         'rescale = 1 / 255; last_batch = "keep"',
         "Dense(1)",
         top='task = "binary"',
         save="checkpoints = every(1 epoch)",
+    ),
+    "fit, binary, balanced": case(
+        'length = 1 epoch; class_weights = "balanced"', "rescale = 1 / 255", "Dense(1)", top='task = "binary"'
     ),
     "custom, multilabel": case(
         f'{CUSTOM}; length = 2 epochs; metrics = ["accuracy", "recall", "macro_f1", F1Score(average="micro", threshold=0.5)]',
@@ -145,7 +149,27 @@ def test_a_plain_script_and_the_runtime_end_alike(project, name, replicas):
     assert plain.json("report") == pytest.approx(runtime.json("report"), abs=TOLERANCE)
     ours, theirs = plain.json("history"), runtime.json("history")
     assert theirs.keys() - ours.keys() <= {"learning_rate"}
-    # Keras's running means weigh a filled batch as a whole one, and a mean of `fit` can't be told otherwise.
-    counts_repeats = name.startswith("fit") and replicas > 1 and '"keep"' in text
-    for key in (key for key in ours if key.startswith(("val_", "learning")) or not counts_repeats):
+    for key in ours:
         assert ours[key] == pytest.approx(theirs[key], abs=TOLERANCE), key
+
+
+@pytest.mark.both_backends
+def test_the_loss_of_a_confident_mistake_is_whole_and_teaches(project):
+    """The logits are 0 and 30, and the class is the first. Clipped, the loss would be 16.1, with no gradient."""
+    x, y = np.full((4, 1), 30, "float32"), np.array([0, 0, 0, 1])
+    np.savez("data.npz", x_train=x, y_train=y)
+    text = spec(
+        dataset='source = npz("data.npz"); validation = npz("data.npz"); shape = (1,); classes = 2; batch = 4',
+        model='Dense(classes, activation="softmax", use_bias=false)',
+        train='length = 1 step; optimizer = SGD(0.001); metrics = ["perplexity"]',
+        infer='report = ["loss", "perplexity"]',
+    )
+    job = project(text, runtime="none")
+    (first := job.script.build_model()).set_weights([np.array([[0.0, 1.0]])])
+    first.save_weights("first.weights.h5")
+    history, report = job.train("--init-from", "first.weights.h5").infer().json("history"), job.json("report")
+    step = 0.001 * 30 * 3 / 4
+    assert job.weights()[0].ravel() == pytest.approx([step, 1 - step])
+    assert [*history["loss"], *np.log(history["perplexity"])] == pytest.approx([30 * 3 / 4] * 2)
+    after = [*history["val_loss"], report["loss"], np.log(report["perplexity"])]
+    assert after == pytest.approx([30 * (1 - 2 * step) * 3 / 4] * 3)

@@ -1,6 +1,7 @@
 """A plain script's run folder: resuming, and what is never written over."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -136,23 +137,36 @@ def test_init_from_is_never_passed_over(plain, capsys, save):
     job = plain(save=save).train().train("--out", "other")
     assert "other settings" in refusal(capsys, job.train, "--init-from", "other/model.keras")
     job.train("--init-from", "other/model.keras", "--out", "tuned")
-    assert job.json("run", "tuned")["fingerprint"]["init_from"] == "other/model.keras"
+    job.script.build_model().save("other/model.keras")
+    assert "other settings" in refusal(capsys, job.train, "--init-from", "other/model.keras", "--out", "tuned")
 
 
-def test_a_built_in_dataset_from_another_folder_is_other_data(plain, capsys, monkeypatch):
-    job = plain(dataset='source = builtin("mnist"); batch = 50')
-    for folder in ("few", "more"):
+def test_a_built_in_dataset_is_known_by_its_contents_and_its_weights_by_their_checksum(plain, capsys, monkeypatch):
+    job = plain("length = 1 step", dataset='source = builtin("mnist"); batch = 50')
+    for folder in ("here", "moved"):
         Path(folder).mkdir()
         save_arrays(f"{folder}/mnist.npz", 50, (28, 28), 10)
-    monkeypatch.setenv("TPUGEN_DATA", "few")
-    job.train()
-    monkeypatch.setenv("TPUGEN_DATA", "more")
+        monkeypatch.setenv("TPUGEN_DATA", folder)
+        job.train()
+    assert "is finished" in capsys.readouterr().out
+    save_arrays("moved/mnist.npz", 51, (28, 28), 10)
     assert "other settings" in refusal(capsys, job.train)
+    job.script.build_model().save(job.run / "model.keras")
+    assert "of another run" in refusal(capsys, job.infer, "--input", "moved/mnist.npz")
 
 
 def test_another_split_of_the_digits_is_not_scored(plain, capsys):
     plain(dataset=DIGITS).train()
     assert "may have been trained on" in refusal(capsys, plain(dataset=DIGITS.replace("0.2", "0.2, seed=1")).infer)
+
+
+def test_starting_weights_that_saw_the_held_out_rows_are_refused(plain, capsys):
+    def job_with(split):
+        return plain("length = 1 step", dataset=DIGITS.replace("0.2", split))
+
+    flags = ("--init-from", job_with("0.2").train().run / "model.keras", "--out", "tuned")
+    assert "rows that this run holds out" in refusal(capsys, job_with("0.2, seed=1").train, *flags)
+    assert job_with("0.1").train(*flags).json("run", "tuned")["finished"]  # which holds out some of the same
 
 
 def test_weights_go_with_the_model_and_the_folder_of_their_own_run(plain, capsys):
@@ -293,3 +307,49 @@ def test_weights_that_are_damaged_gone_or_of_another_run_are_named(plain, capsys
     for change in (lambda: shutil.copy("other/best.weights.h5", best), lambda: best.write_bytes(b"cut"), best.unlink):
         change()
         assert "is gone, damaged or of another run" in refusal(capsys, job.infer)
+
+
+@each_loop
+def test_another_run_s_checkpoints_and_best_weights_are_refused(plain, loop, capsys):
+    def job_of(epochs, **more):
+        train = f'loop = "{loop}"; length = {epochs} steps; optimizer = SGD(rate)'
+        return plain(train, "param rate = 0.01", save=f'{EACH_EPOCH}; best = lowest("loss")', **more)
+
+    job_of(2, model="Flatten(); Dense(5); Dense(classes)").train("--out", "wider")
+    job = job_of(2).train().train("--out", "faster", "--rate", 0.5)
+    shutil.copytree(job.run, "longer")
+    job_of(4).train("--out", "longer")
+    job, model = job_of(3), (job.run / "model.keras").read_bytes()
+    for other in ("wider", "faster", "longer"):
+        shutil.copytree(f"{other}/checkpoints", job.run / "checkpoints", dirs_exist_ok=True)
+        assert re.search(r"ckpt-.* not this run's", refusal(capsys, job.train))
+    shutil.copy("faster/best.weights.h5", job.run)
+    assert "best.weights.h5 is not this run's" in refusal(capsys, job.train)
+    assert (job.run / "model.keras").read_bytes() == model
+
+
+def test_a_file_that_the_user_changed_is_kept_and_the_run_s_own_is_replaced(plain, capsys):
+    def job_of(steps):
+        more = {"log": "curves = true; preview = true", "infer": 'report = ["loss", "confusion"]'}
+        return plain(f'loop = "custom"; length = {steps} steps', save=EACH_EPOCH, **more)
+
+    job_of(1).train()
+    job = job_of(2).train().infer().infer()
+    assert not list(job.run.glob("*.old-*"))
+    names = ["history.json", "model.keras", "curves.png", "preview.png", "report.json", "confusion.png"]
+    for name in names:
+        (job.run / name).write_text(f"my {name}")
+    job_of(3).train().infer()
+    said = capsys.readouterr().out
+    for name in names:
+        [kept] = job.run.glob(f"{name}.old-*")
+        assert kept.read_text() == f"my {name}" and str(kept) in said
+    assert len(job.json("history")["loss"]) == 3 and "confusion" in job.json("report")
+
+
+def test_a_mistyped_path_is_named_and_nothing_is_touched(plain, capsys):
+    job = plain()
+    assert "no file typo.keras" in refusal(capsys, job.train, "--init-from", "typo.keras")
+    assert "no typo.npy" in refusal(capsys, job.infer, "--input", "typo.npy")
+    assert "no runs/job/typo.h5" in refusal(capsys, job.infer, "--weights", "runs/job/typo.h5")
+    assert not Path("runs").exists()

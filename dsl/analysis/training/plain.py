@@ -1,6 +1,6 @@
 """What plain scripts can't do, or could do only wrongly. Each is an error at its setting, so that none is dropped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from ...catalog.rules import parts
@@ -20,6 +20,7 @@ _ARRAYS, _IMAGE_FILES = ("builtin", "npz"), ("image_folder", "tfrecord")
 _OWN_LAYERS = ("PositionEmbedding", "CaffeScaling")
 # Keras gets the first two wrong on replicas, and validates neither kind of average.
 _OPTIMIZER_OPTIONS = ("gradient_accumulation_steps", "loss_scale_factor", "use_ema")
+_ON_A_SIGMOID = ("losses.BinaryCrossentropy", "losses.BinaryFocalCrossentropy")
 
 
 def _runs_python(setting: object) -> bool:
@@ -83,6 +84,8 @@ def _layer(plan: Plan, node: Node) -> str | None:
         return f"keep {show(node.layer)} from mixing the clips of a batch"
     if "recurrent" in node.traits and _has_masks(plan) and any(part.get("return_sequences") for part in made):
         return "hand a mask on from a recurrent layer, which Keras 3.16 does not"
+    if node.layer.path == "layers.TimeDistributed" and _has_masks(plan):
+        return "hand a mask on from `TimeDistributed`, which Keras 3.16 does not"
     if "recurrent" in node.traits and plan.strategy.jit and plan.strategy.backend == "tensorflow":
         return "compile a recurrent layer with `jit = true`"
     if "recurrent" in node.traits and plan.strategy.backend == "jax" and plan.strategy.precision != "float32":
@@ -109,16 +112,17 @@ def _model(plan: Plan, dataset: Settings) -> Iterator[_Refusal]:
         yield section, "mask positions in the loss"
 
 
-def _has_penalized_weights(plan: Plan, phase: Phase) -> bool:
-    """Among those that it freezes."""
+def _has_penalties(nodes: Iterable[Node]) -> bool:
+    made = (part for node in nodes for part in parts(node.layer) if isinstance(part, e.Made))
     return any(
-        name.endswith("_regularizer")
-        for node in plan.graph.nodes
-        if node.layer.get("name") in phase.freeze or (phase.batch_norm == "frozen" and "batch_norm" in node.traits)
-        for part in parts(node.layer)
-        if isinstance(part, e.Made)
-        for name, _ in part.arguments
+        name.endswith("_regularizer") and name != "activity_regularizer" for part in made for name, _ in part.arguments
     )
+
+
+def _frozen(plan: Plan, phase: Phase) -> Iterator[Node]:
+    for node in plan.graph.nodes:
+        if node.layer.get("name") in phase.freeze or (phase.batch_norm == "frozen" and "batch_norm" in node.traits):
+            yield node
 
 
 def _phase(plan: Plan, phase: Phase, train: Settings) -> Iterator[_Refusal]:
@@ -141,7 +145,22 @@ def _phase(plan: Plan, phase: Phase, train: Settings) -> Iterator[_Refusal]:
         yield train.span("callbacks"), "keep `CSVLogger`'s earlier rows unless it has `append=true`"
     if phase.schedule and phase.schedule.patience and (phase.schedule.warmup or phase.schedule.hold):
         yield train.span("schedule"), "give `plateau` a `warmup` or a `hold`"
-    if _has_penalized_weights(plan, phase):
+    if (
+        plan.strategy.backend == "jax"
+        and phase.loss.value.path in _ON_A_SIGMOID
+        and not phase.loss.value.get("from_logits")
+    ):
+        yield train.span("loss"), "keep JAX from clipping this loss, unless the model ends with no sigmoid"
+    if (
+        phase.loop == "fit"
+        and plan.dataset.last_batch == "keep"
+        and (phase.class_weights or _has_penalties(plan.graph.nodes))
+    ):
+        what = "class weights" if phase.class_weights else "penalties"
+        yield train.span(
+            "class_weights" if phase.class_weights else "loop"
+        ), f'average the loss of `fit` with {what} and `last_batch = "keep"`'
+    elif _has_penalties(_frozen(plan, phase)):
         yield train.span("freeze" if phase.freeze else "batch_norm"), "count the penalties of frozen layers"
 
 

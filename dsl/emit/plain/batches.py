@@ -86,11 +86,11 @@ def _add_fill(script: PlainScript) -> None:
     script.define("Data", macro("batches.fill", is_jax=script.is_jax, size=default, result=ast.Return(result)))
 
 
-def _fill(script: PlainScript, phase: Phase, length: str) -> ast.expr:
-    """A function of a batch. On one replica it can stay short, which BatchNorm and `fit`'s means need to be exact."""
+def _fill(script: PlainScript, length: str) -> ast.expr:
+    """A function of a batch. On one replica it can stay short, which BatchNorm needs to be exact."""
     _add_fill(script)
     size = Sizes(script).training
-    if phase.loop == "fit" or trains_statistics(script.plan):
+    if trains_statistics(script.plan):
         size = expression(f"size if replicas > 1 else {length}", size=size)
     return script.call("fill", _X, _Y, size)
 
@@ -127,11 +127,9 @@ def _dataset(script: PlainScript, phase: Phase, first: ast.expr | None) -> list[
         methods.append(f"map(lambda {arguments}: augmented)")
         parts["augmented"], arguments, x, y = ast.Tuple([x, y]), "x, y", _X, _Y
     if keeps_last:
-        parts["filled"] = _fill(script, phase, "tf.shape(x)[0]")
+        parts["filled"] = _fill(script, "tf.shape(x)[0]")
         is_usual = ast.unparse(parts["filled"]) == "fill(x, y, BATCH_SIZE)"
         methods.append("map(fill)" if is_usual else "map(lambda x, y: filled)")
-        methods += ["map(lambda x, y, weights: (x, y, weights * of_class))"] * bool(weighs)
-        parts |= {"of_class": weight_of_class(script)} if weighs else {}
     else:
         parts["taken"] = _taken(script, x, y, weight_of_class(script) if weighs else None, in_graph=True)
         methods.append(f"map(lambda {arguments}: taken)")
@@ -151,13 +149,8 @@ def _generator(script: PlainScript, phase: Phase, steps: ast.expr) -> list[Line]
     script.define("Data", generator)
     lines: list[Line] = [assign("batches", script.call("training_batches", _X, _Y, Sizes(script).training, steps))]
     of_class = weight_of_class(script) if phase.class_weights else None
-    taken = _fill(script, phase, "len(x)") if keeps_last else _taken(script, _X, _Y, of_class, in_graph=False)
-    lines.append(statement("batches = (taken for x, y in batches)", taken=taken))
-    if keeps_last and of_class:
-        lines.append(
-            statement("batches = ((x, y, weights * of_class) for x, y, weights in batches)", of_class=of_class)
-        )
-    return lines
+    taken = _fill(script, "len(x)") if keeps_last else _taken(script, _X, _Y, of_class, in_graph=False)
+    return [*lines, statement("batches = (taken for x, y in batches)", taken=taken)]
 
 
 def training_batches(script: PlainScript, phase: Phase, first: ast.expr | None, count: ast.expr) -> list[Line]:

@@ -10,6 +10,7 @@ from ..rendering import Line, Printed
 from .batches import class_weights, training_batches, weight_of_class
 from .facts import goes_by_epochs, has_penalties
 from .phase import PhaseWriter, metric_code
+from .pictures import viewable
 from .script import BLANK, block, fits_a_line, macro
 
 _SAFE_NAMES = (
@@ -129,7 +130,7 @@ class CustomLoop(PhaseWriter):
             and field.rescale.expr == e.Binary("/", e.Literal(1), e.Literal(field.brightest))
         )
         if field.standardize or not are_viewable:
-            return call("viewable", images)
+            return viewable(self.script, images)
         return expression("images[..., None]", images=images) if len(field.shape) == 2 else images
 
     def _row(self, title: str) -> list[Line]:

@@ -9,6 +9,7 @@ from ...plan.fields import Limit
 from ...plan.plan import Plan
 from ...plan.settings import Source, Split
 from ..rendering import Line
+from .facts import has_fixed_data
 from .script import PlainScript, block, macro, refusal
 
 _BUILTIN_CLASSES = {"cifar100": 100}
@@ -248,18 +249,9 @@ def array_names(plan: Plan) -> str:
     return "x, y, x_val, y_val" if plan.dataset.validation else "x, y"
 
 
-def fixed_data(script: PlainScript) -> list[Line]:
-    """As `add_load_data`, for built-in datasets. One that is read once needs no function."""
+def reading_in_place(script: PlainScript) -> list[Line]:
+    """Lines that name `x` and `y` of a built-in dataset, with no function of their own."""
     data = script.plan.dataset
-    if isinstance(data.validation, Split):
-        return [assign(array_names(script.plan), add_load_data(script))]
-    if data.validation:
-        return [
-            assign(
-                array_names(script.plan),
-                ast.Tuple([ast.Starred(reading(script, source)) for source in (data.source, data.validation)]),
-            )
-        ]
     lines = _builtin_lines(script, data.source["name"].value, data.source["split"].value)
     inputs, targets = _builtin_arrays(script.plan).elts
     return [
@@ -268,7 +260,14 @@ def fixed_data(script: PlainScript) -> list[Line]:
     ]
 
 
-def add_load_data(script: PlainScript) -> ast.expr:
+def loading(script: PlainScript) -> ast.expr:
+    """Gives the arrays of `array_names`."""
+    data = script.plan.dataset
+    if has_fixed_data(script.plan):
+        arrays = reading(script, data.source)
+        if isinstance(data.validation, Source):
+            arrays = ast.BinOp(arrays, ast.Add(), reading(script, data.validation))
+        return expression("[*map(np.ascontiguousarray, arrays)]", arrays=arrays)  # as a checksum needs them
     body = [*_training_data(script), statement(f"return {array_names(script.plan)}")]
     script.define("Data", block("def load_data():", body))
     return script.call("load_data")

@@ -44,9 +44,21 @@ def has_fixed_data(plan: Plan) -> bool:
     return are_built_in and not (is_split or data.standardize or plan.inputs[0].limit)
 
 
+def is_cramped(plan: Plan) -> bool:
+    """Whether it has the shape of `mnist_checkpoints`, whose budget of lines leaves no room for checksums."""
+    is_bare = has_fixed_data(plan) and not (plan.dataset.validation or plan.save.best)
+    return is_bare and plan.program.style == "subclass" and bool(plan.save.checkpoints)
+
+
 def checks_weights(plan: Plan) -> bool:
-    """Whether run.json has their checksum. The shortest scripts have no lines to spare for it."""
-    return bool(plan.save.best or (plan.save.model and not has_fixed_data(plan)))
+    """Whether run.json has their checksum."""
+    return bool(plan.save.best or plan.save.model) and not is_cramped(plan)
+
+
+def would_clip(plan: Plan, phase: Phase) -> bool:
+    """Whether its loss gets only the probabilities of a softmax, and not the logits behind them."""
+    is_entropy = phase.loss.value.path in ("losses.CategoricalCrossentropy", "losses.SparseCategoricalCrossentropy")
+    return plan.strategy.backend == "jax" and is_entropy and not phase.loss.value.get("from_logits")
 
 
 def streams_images(plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from ...code import assign, call, expression, list_of, literal, statement, unles
 from ..jit_policy import cpu_steps_per_call, when_to_compile
 from ..rendering import Line
 from .batches import Sizes, class_weights, training_batches
-from .facts import goes_by_epochs, is_one
+from .facts import goes_by_epochs, is_one, would_clip
 from .phase import PhaseWriter, metric_code
 from .pictures import sample_images
 from .schedules import rows_of
@@ -29,15 +29,31 @@ class FitLoop(PhaseWriter):
         return bool(self.plan.dataset.validation) or self.plan.dataset.last_batch == "keep"
 
     @property
+    def _fills_batches(self) -> bool:
+        """Keras's running means would count such a batch of the training set as a whole one."""
+        return self.plan.dataset.last_batch == "keep"
+
+    @property
     def _wraps_metrics(self) -> bool:
         counts = not all(_MEANS.fullmatch(metric.make.value.path) for metric in self.phase.metrics)
-        return self._is_weighted and bool(self.phase.metrics) and (counts or bool(self.phase.class_weights))
+        is_skewed = self._is_weighted and bool(self.phase.metrics) and (counts or bool(self.phase.class_weights))
+        return is_skewed or self._fills_batches
+
+    def _metrics(self) -> list[ast.expr]:
+        found = [metric_code(self.script, metric) for metric in self.phase.metrics]
+        if self._fills_batches:  # by its name, it takes the place of Keras's own
+            function = "loss_fn" if would_clip(self.plan, self.phase) else "loss_fn.call"
+            found.insert(0, expression(f'keras.metrics.MeanMetricWrapper({function}, "loss")'))
+        for made in found if self._wraps_metrics else ():
+            assert isinstance(made, ast.Call)
+            made.func = call("each_once", made.func)
+        return found
 
     @property
     def has_own_objects(self) -> bool:
         """Whether the compiled model holds anything that Keras alone could not load."""
         has_own_metrics = any("." not in metric.make.value.path for metric in self.phase.metrics)
-        return self.clips or self.by_step or self._wraps_metrics or has_own_metrics
+        return self.clips or self.by_step or self._wraps_metrics or has_own_metrics or would_clip(self.plan, self.phase)
 
     @property
     def has_own_ending(self) -> bool:
@@ -64,8 +80,8 @@ class FitLoop(PhaseWriter):
 
     def _compiling(self) -> list[Line]:
         lines, options = [*self.optimizer(), *self.loss(of_each=False)], {}
-        if metrics := [metric_code(self.script, metric) for metric in self.phase.metrics]:
-            listed = list_of(call("EachOnce", made) if self._wraps_metrics else made for made in metrics)
+        if metrics := self._metrics():
+            listed = list_of(metrics)
             is_usual = _USUAL_ACCURACY.fullmatch(ast.unparse(listed))
             lines += [] if is_usual else [assign("metrics", listed)]
             named = literal(["accuracy"]) if is_usual else ast.Name("metrics")
@@ -203,10 +219,8 @@ class FitLoop(PhaseWriter):
         ]
 
 
-def best_callback(monitor: str, goal: str) -> Line:
+def best_callback(monitor: str, goal: str) -> list[Line]:
     """One for all phases, as it remembers the best score."""
-    options = {"save_best_only": literal(True), "save_weights_only": literal(True), "mode": literal(_MODES[goal])}
-    return assign(
-        "best",
-        call("keras.callbacks.ModelCheckpoint", expression('out / "best.weights.h5"'), literal(monitor), **options),
-    )
+    options = {"save_best_only": True, "save_weights_only": True, "mode": _MODES[goal]}
+    making = 'best = keras.callbacks.ModelCheckpoint(out / "best.weights.h5", monitor, **kept)'
+    return [assign("kept", literal(options)), statement(making, monitor=literal(monitor))]

@@ -9,7 +9,7 @@ from ...plan.settings import Source, Split
 from ..model import add_model
 from ..rendering import Line, rendered
 from . import data
-from .facts import checks_weights, has_fixed_data
+from .facts import checks_weights, has_fixed_data, is_cramped
 from .predictions import writing
 from .report import reporting
 from .script import PlainScript, block, macro, needs, refusal
@@ -141,11 +141,14 @@ def write_infer(script: PlainScript) -> None:
     body = [*alone, *_loading(script), *_results(script)]
     hashes = {part: value for part, value in plain_fingerprint(plan).items() if part != "training"}
     script.settings.define("HASHES", literal(hashes))
+    # A pattern of TFRecords is no path, and their reader says if it finds none.
+    paths = "[args.weights]" if plan.dataset.source.kind == "tfrecord" else "(args.weights, args.input)"
     opening = macro(
         "infer.opening",
         folder=literal(f"runs/{plan.name}"),
         needs_input=plan.infer.on is None,
         loads_model="load_model" in rendered(body),
+        paths=None if is_cramped(plan) else expression(paths),
     )
     stored = [statement('params = PARAMS | run.get("params", {})')] * ("params" in needs(body))
     stored += [statement('learned = run.get("learned", {})')] * ("learned" in needs(body))

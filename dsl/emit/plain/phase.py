@@ -1,14 +1,13 @@
 """What both loops do in a phase: its optimizer, its checkpoints, and the end of each row of its history."""
 
 import ast
-from dataclasses import replace
 
 from ...code import assign, call, comments, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.settings import Metric, Phase
 from ..rendering import Line
 from .batches import steps_per_epoch
-from .facts import divides, history_names, logged_by, trains_statistics
+from .facts import divides, history_names, is_cramped, logged_by, trains_statistics, would_clip
 from .schedules import changes_each_step, rate_function, times_stalled
 from .script import PlainScript, block, macro, refusal
 
@@ -21,6 +20,20 @@ def metric_code(script: PlainScript, metric: Metric) -> ast.expr:
     if metric.make.value.path == "RSquared":
         assert isinstance(made, ast.Call)
         made.args.append(ast.Name("y"))
+    return made
+
+
+def loss_code(script: PlainScript, phase: Phase, *, of_each: bool = False) -> ast.expr:
+    made = script.print(phase.loss.expr)
+    assert isinstance(made, ast.Call)
+    if would_clip(script.plan, phase):
+        others = [each for each in made.keywords if each.arg != "from_logits"]  # which is the first argument
+        if made.args:
+            return call("unclipped", ast.Call(made.func, [literal(True), *made.args[1:]], others))
+        return call("unclipped", ast.Call(made.func, [], [ast.keyword("from_logits", literal(True)), *others]))
+    if of_each:
+        others = [each for each in made.keywords if each.arg != "reduction"]
+        made.keywords = [*others, ast.keyword("reduction", literal(None))]
     return made
 
 
@@ -90,12 +103,8 @@ class PhaseWriter:
         return statement(pattern, length=length, per_epoch=steps_per_epoch(self.script))
 
     def loss(self, *, of_each: bool) -> list[Line]:
-        made = self.phase.loss.expr
-        assert isinstance(made, e.KerasCall)
-        if of_each:
-            named = (*(pair for pair in made.arguments.named if pair[0] != "reduction"), ("reduction", e.Literal(None)))
-            made = replace(made, arguments=replace(made.arguments, named=named))
-        return [*comments(self.phase.loss.comments), assign("loss_fn", self.script.print(made))]
+        made = loss_code(self.script, self.phase, of_each=of_each)
+        return [*comments(self.phase.loss.comments), assign("loss_fn", made)]
 
     @property
     def restores_whole_history(self) -> bool:
@@ -113,26 +122,31 @@ class PhaseWriter:
         lines: list[Line] = []
         if self.checkpoints and self.script.is_jax:
             lines.append(statement("variables = [*model.variables, *optimizer.variables]"))
-            lines.append(statement("restore_checkpoint(folder, variables, history)", folder=self._folder()))
+            lines.append(statement("saved, log = restore_checkpoint(folder, variables)", folder=self._folder()))
         elif self.checkpoints:
             # The model itself would leave out the state of its random layers.
             model = expression("model.variables" if self.plan.graph.has("random") else "model")
             log = expression('tf.Variable("{}")')
             keep = self.script.print(self.checkpoints.keep.expr)
+            restoring = "manager.restore_or_initialize()" if is_cramped(self.plan) else "restore_latest(manager)"
             lines += [
                 assign(
                     "state",
                     call("tf.train.Checkpoint", model=model, optimizer=ast.Name("optimizer"), sums=sums, log=log),
                 ),
                 assign("manager", call("tf.train.CheckpointManager", ast.Name("state"), self._folder(), keep)),
-                statement("manager.restore_or_initialize()"),
+                statement(f"saved = {restoring}"),
             ]
-        if self.restores_whole_history:
-            lines.append(statement("done, history = int(optimizer.iterations.numpy()), json.loads(state.log.numpy())"))
-        elif self.checkpoints:
-            lines += [statement("history |= json.loads(state.log.numpy())")] * (not self.script.is_jax)
-            lines.append(statement("done = int(optimizer.iterations.numpy())"))
         if self.checkpoints:
+            name, done = "history" if self.restores_whole_history else "log", "int(optimizer.iterations.numpy())"
+            reading = (
+                f"done = {done}" if self.script.is_jax else f"done, {name} = {done}, json.loads(state.log.numpy())"
+            )
+            lines += [
+                statement(reading),
+                macro("training.require_own_checkpoint", log=ast.Name(name), total=self.total),
+            ]
+            lines += [statement("history |= log")] * (not self.restores_whole_history)
             if self.phase.start == "best":
                 reason = comments(["A restart could otherwise begin from later best weights."])
                 lines.append(block("if not done:", [*reason, *self._saving(literal(0))]))
@@ -144,10 +158,11 @@ class PhaseWriter:
 
     def _saving(self, step: ast.expr) -> list[Line]:
         assert self.checkpoints
+        log = expression('history | {"run": hashes}')
         if self.script.is_jax:
-            keep, pattern = self.checkpoints.keep.expr, "save_checkpoint(folder, step, variables, history, keep)"
-            return [statement(pattern, folder=self._folder(), step=step, keep=self.script.print(keep))]
-        return [statement("state.log.assign(json.dumps(history))"), statement("manager.save(step)", step=step)]
+            keep = self.script.print(self.checkpoints.keep.expr)
+            return [ast.Expr(call("save_checkpoint", self._folder(), step, ast.Name("variables"), log, keep))]
+        return [statement("state.log.assign(json.dumps(log))", log=log), statement("manager.save(step)", step=step)]
 
     @property
     def saves_with_each_row(self) -> bool:
@@ -213,8 +228,9 @@ class PhaseWriter:
         """Once the history has its new row."""
         lines: list[Line] = [self.require_finite(self.latest("loss"))]
         if (best := self.plan.save.best) and self.keeps_best_itself():
-            self.script.define(
-                "Training", macro("training.keep_best", monitor=literal(best.name), is_lowest=best.goal == "lowest")
-            )
-            lines.append(statement("keep_best(model, score, out)", score=self.latest(best.name)))
-        return [*lines, *self._board(images), statement('(out / "history.json").write_text(json.dumps(history))')]
+            options = {"is_lowest": best.goal == "lowest", "resumes": bool(self.checkpoints)}
+            self.script.define("Training", macro("training.keep_best", monitor=literal(best.name), **options))
+            keeping = "keep_best(model, score, out, hashes)" if self.checkpoints else "keep_best(model, score, out)"
+            lines.append(statement(keeping, score=self.latest(best.name)))
+        writing = self.script.replacing(literal("history.json"), "path.write_text(json.dumps(history))")
+        return [*lines, *self._board(images), writing]

@@ -11,6 +11,11 @@ from .script import PlainScript, macro
 _PREVIEWED = 25
 
 
+def viewable(script: PlainScript, images: ast.expr) -> ast.expr:
+    script.define("Data", macro("data.viewable", has_two_channels=script.plan.inputs[0].shape[2:] == (2,)))
+    return script.call("viewable", images)
+
+
 def sample_images(script: PlainScript, step: ast.expr) -> ast.expr:
     """Gives their rows, and the images."""
     plan, board = script.plan, script.plan.log.tensorboard
@@ -18,7 +23,7 @@ def sample_images(script: PlainScript, step: ast.expr) -> ast.expr:
     if plan.augment:
         pixels = script.call("augment", pixels, ast.Name("step"))
     count = max(_PREVIEWED, board.images if board else 0)
-    script.define("Data", macro("data.sample_images", count=literal(count), pixels=pixels))
+    script.define("Data", macro("data.sample_images", count=literal(count), images=viewable(script, pixels)))
     return script.call("sample_images", ast.Name("x"), step)
 
 
@@ -34,11 +39,12 @@ def preview(script: PlainScript) -> list[Line]:
             f"{names}[label]" if names else "label", label=expression("classes[row]", classes=classes_in(plan, "y"))
         )
     script.define("Training", macro("training.preview", sample=sample_images(script, literal(0)), title=title))
-    return [ast.Expr(script.call("draw_preview", ast.Name("x"), ast.Name("y"), expression('out / "preview.png"')))]
+    return [script.replacing(literal("preview.png"), script.call("draw_preview", *map(ast.Name, ("x", "y", "path"))))]
 
 
 def curves(script: PlainScript, history: ast.expr) -> list[Line]:
     names = [name for name in history_names(script.plan) if not name.startswith("val_")]
     return [
-        macro("training.curves", width=literal(5 * len(names)), names=literal(names), history=history)
+        macro("training.curves", width=literal(5 * len(names)), names=literal(names), history=history),
+        script.replacing(literal("curves.png"), 'panels["loss"].figure.savefig(path)'),
     ] * script.plan.log.curves

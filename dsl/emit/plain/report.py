@@ -7,7 +7,8 @@ from ...plan.plan import Plan
 from ...plan.settings import Metric
 from ..rendering import Line
 from .data import classes_in, decoded, scaled
-from .facts import has_penalties
+from .facts import has_penalties, is_cramped
+from .phase import loss_code
 from .script import PlainScript, block
 
 # What a class's hits are a share of.
@@ -42,7 +43,9 @@ def _score(script: PlainScript, metric: Metric) -> ast.expr:
         function = "macro_score" if output.is_one_class else "label_score"
         return expression(f"{function}(actual, guessed, {_AMONG[metric.name]})")
     if made.path == "Perplexity":
-        entropy = f"ops.sparse_categorical_crossentropy(classes, outputs, {output.logits})"
+        entropy = (
+            f"ops.sparse_categorical_crossentropy(classes, {'outputs' if output.logits else 'log_of(outputs)'}, True)"
+        )
         return expression(f"math.exp(np.mean({entropy}))", classes=classes_in(script.plan, "y"))
     patterns = {
         "RocAuc": "roc_auc(y, outputs)",
@@ -69,7 +72,7 @@ def _evaluated_loss(script: PlainScript) -> list[Line]:
     else:
         inputs, lines = scaled(script, ast.Name("x"), in_graph=False), []
         loss = expression("model.evaluate(inputs, y, size, verbose=0)", inputs=inputs, size=size)
-    compiling = statement("model.compile(loss=made)", made=script.print(plan.phases[-1].loss.expr))
+    compiling = statement("model.compile(loss=made)", made=loss_code(script, plan.phases[-1]))
     return [compiling, *lines, statement('report = {"loss": loss}', loss=loss)]
 
 
@@ -98,6 +101,12 @@ def _scoring(script: PlainScript) -> list[Line]:
     return lines
 
 
+def _writing(plan: Plan, name: str, value: str) -> Line:
+    pattern = "path.write_text(text)" if is_cramped(plan) else "write_result(path, text.encode())"
+    path = expression("args.run / name", name=literal(name))
+    return statement(pattern, path=path, text=expression(f"json.dumps({value})"))
+
+
 def reporting(script: PlainScript) -> list[Line]:
     plan = script.plan
     lines = [
@@ -110,8 +119,8 @@ def reporting(script: PlainScript) -> list[Line]:
             "confusion", classes_in(plan, "y"), guessed_classes(plan), class_names(plan), expression("args.run")
         )
         writing.append(statement("report |= details", details=details))
-    writing.append(statement('(args.run / "report.json").write_text(json.dumps(report))'))
+    writing.append(_writing(plan, "report.json", "report"))
     if plan.save.checkpoints:
         # Such a run can be lengthened, and `tpugen compare` must then know this report for an old one.
-        writing.append(statement('(args.run / "report-basis.json").write_text(json.dumps(run["settings"]))'))
+        writing.append(_writing(plan, "report-basis.json", 'run["settings"]'))
     return [*lines, block("if not args.weights:", writing)]

@@ -13,6 +13,7 @@ from ...plan.plan import Plan
 from ..rendering import Line, Printed, macros_of, rendered
 from ..scopes import Piece, piece
 from ..script import Script
+from .facts import is_cramped
 
 BLANK = Printed("")
 SECTIONS = ("Settings", "Devices", "Augmentation", "Model", "Data", "Training", "Main")
@@ -28,8 +29,10 @@ _HELPERS = {
     "metrics": "Training",
     "scores": "Main",
     "training": "Training",
+    "outputs": "Training",
 }
 _HEADER = re.compile(r"^( *)(def .*:)$", re.MULTILINE)
+_SIZES = re.compile(r"(SHAPE|BATCH_SIZE) = ([\d(), ]+)\n(CLASSES|EPOCHS|STEPS) = (\d+)")
 
 
 def macro(name: str, /, **arguments: object) -> Printed:
@@ -70,7 +73,7 @@ def _helpers() -> dict[str, tuple[str, str]]:
     return {
         name: (section, f"{file}.{name}")
         for file, section in _HELPERS.items()
-        for name, made in macros_of(f"plain/{file}.j2").items()
+        for name, made in sorted(macros_of(f"plain/{file}.j2").items())  # whose own order changes from run to run
         if getattr(made, "arguments", None) == ()
     }
 
@@ -95,11 +98,11 @@ def _without_annotations(part: Piece) -> Piece:
 
 
 def _with_sizes_joined(settings: list[Piece]) -> list[Piece]:
-    """The data's shape and its number of classes share a line."""
+    """The data's shape and its number of classes share a line, and so do the batch and the length."""
     for at, (first, second) in enumerate(pairwise(settings)):
-        if first.text.startswith("SHAPE = ") and second.text.startswith("CLASSES = "):
-            text = f"SHAPE, CLASSES = {first.text.partition(' = ')[2]}, {second.text.partition(' = ')[2]}"
-            return [*settings[:at], Piece(text, first.defines | second.defines, frozenset()), *settings[at + 2 :]]
+        if pair := _SIZES.fullmatch(f"{first.text}\n{second.text}"):
+            joined = Piece(pair.expand(r"\1, \3 = \2, \4"), first.defines | second.defines, frozenset())
+            return [*settings[:at], joined, *_with_sizes_joined(settings[at + 2 :])]
     return settings
 
 
@@ -116,6 +119,13 @@ class PlainScript(Script):
         seed = self.plan.seed
         is_default = seed.expr == e.Literal(0) and not (seed.comments or self.plan.augment)
         return literal(0) if is_default else self.settings.named("SEED", seed)
+
+    def replacing(self, name: ast.expr, writing: str | ast.expr) -> Line:
+        """`writing` makes a file of the run's at `path`. Only a run that can resume finds anything in its folder."""
+        pattern = writing if isinstance(writing, str) else ast.unparse(writing)
+        if not self.plan.save.checkpoints or is_cramped(self.plan):
+            return statement(pattern, path=expression("out / name", name=name))
+        return block("with replacing(out / name) as path:", [statement(pattern)], name=name)
 
     def define(self, section: str, code: Printed) -> None:
         """Add a function, once. It gains a parameter for each of `main`'s values that it uses."""

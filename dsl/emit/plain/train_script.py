@@ -6,20 +6,20 @@ from ...code import assign, call, comments, dict_of, expression, literal, mentio
 from ...plan import expressions as e
 from ...plan.fingerprint import params_in_fingerprint, plain_fingerprint
 from ...plan.plan import Constant
-from ...plan.settings import Phase
+from ...plan.settings import Phase, Split
 from ..flag_rules import flag_name, flag_test
 from ..model import add_model
 from ..rendering import Line, rendered
 from .augment import add_augment
 from .batches import Sizes, batch_size, held_out_batches, steps_per_epoch
 from .custom_loop import CustomLoop
-from .data import add_load_data, array_names, checksum, define_sizes, fixed_data, too_few
-from .facts import checks_weights, has_fixed_data, has_twin_branches, history_names
+from .data import array_names, checksum, define_sizes, loading, reading_in_place, too_few
+from .facts import checks_weights, has_fixed_data, has_twin_branches, history_names, is_cramped
 from .fit_loop import FitLoop, best_callback
 from .pictures import curves, preview
 from .script import BLANK, PlainScript, block, macro, needs, refusal
 
-_GIVEN_TO_TRAIN = ("model", "data", "strategy", "replicas", "out", "args")
+_GIVEN_TO_TRAIN = ("strategy", "replicas", "out", "hashes", "args")
 
 
 def _freezing(phase: Phase) -> list[Line]:
@@ -50,27 +50,20 @@ def _saving(script: PlainScript, writers: list[CustomLoop | FitLoop]) -> list[Li
     name = script.plan.save.model
     if not name:
         return []
-    path = expression("out / name", name=literal(name))
     is_compiled = any(isinstance(writer, FitLoop) for writer in writers)
     holds_more = any(
         _freezing(writer.phase) or (isinstance(writer, FitLoop) and writer.has_own_objects) for writer in writers
     )
     if not (holds_more or (is_compiled and name.endswith(".h5"))):
-        return [statement("model.save(path)", path=path)]
-    return [
-        *comments(["A copy holds nothing of training, so it loads anywhere."]),
-        assign("final", script.call("build_model")),
-        statement("final.set_weights(model.get_weights())"),
-        statement("final.save(path)", path=path),
-    ]
+        return [script.replacing(literal(name), "model.save(path)")]
+    copying = macro("training.copy_model", building=script.call("build_model"))
+    return [copying, script.replacing(literal(name), "final.save(path)")]
 
 
 def _add_train(script: PlainScript) -> ast.expr:
     plan, data = script.plan, script.plan.dataset
     sizes = Sizes(script)
-    lines: list[Line] = [*sizes.lines, *(fixed_data(script) if has_fixed_data(plan) else [])]
-    if not has_fixed_data(plan):
-        lines.append(statement(f"{array_names(plan)} = data"))
+    lines: list[Line] = [*sizes.lines, *(reading_in_place(script) if is_cramped(plan) else [])]
     if data.validation and not has_fixed_data(plan):
         few = statement("x_val, y_val = x_val[: 2 * size], y_val[: 2 * size]", size=sizes.validation)
         lines.append(block("if args.smoke:", [few]))
@@ -84,7 +77,7 @@ def _add_train(script: PlainScript) -> ast.expr:
     if has_own_history and not writers[0].restores_whole_history:
         rest.append(assign("history", dict_of({name: ast.List([]) for name in history_names(plan)})))
     if plan.save.best and not writers[0].keeps_best_itself():
-        rest.append(best_callback(plan.save.best.name, plan.save.best.goal))
+        rest += best_callback(plan.save.best.name, plan.save.best.goal)
     if plan.log.tensorboard:
         rest.append(statement('tf.summary.create_file_writer(f"{out}/tensorboard", max_queue=0).set_as_default()'))
     rest += [line for writer in writers for line in _phase(writer)]
@@ -98,6 +91,8 @@ def _add_train(script: PlainScript) -> ast.expr:
     given: dict[str, ast.expr] = {name: ast.Name(name) for name in _GIVEN_TO_TRAIN if name in needs(body)}
     if isinstance(writers[0], CustomLoop) and writers[0].is_given_total:
         given["total"] = writers[0].steps_to_take
+    arrays = {} if is_cramped(plan) else {array_names(plan): ast.Starred(ast.Name("data"))}
+    given = {"model": ast.Name("model"), **arrays, **given}
     script.define("Training", block(f"def train({', '.join(given)}):", body))
     return script.call("train", *given.values())
 
@@ -163,7 +158,10 @@ def _model(script: PlainScript) -> list[Line]:
             lines += comments(["On a TPU that kernel is causal and unscaled."])
             lines.append(statement("keras.config.disable_flash_attention()"))
         lines.append(building)
-    guard = [macro("main.require_same_model")] if has_twin_branches(script.plan) else []
+    guard: list[Line] = [macro("main.require_file")] * (not has_fixed_data(script.plan))
+    guard += [macro("main.require_same_model")] * has_twin_branches(script.plan)
+    if isinstance(script.plan.dataset.validation, Split):
+        guard.append(statement("require_unseen(args.init_from, x=data[0], x_val=data[2])"))
     return [*lines, block("if args.init_from:", [*guard, statement("model.load_weights(args.init_from)")])]
 
 
@@ -178,17 +176,23 @@ def _record(script: PlainScript, learns: bool) -> list[Line]:
     plan, last = script.plan, script.plan.phases[-1]
     length = _length(script)
     hashes = script.settings.define("HASHES", literal(plain_fingerprint(plan)))
-    more = {"init_from": expression("args.init_from")}
+    contents = " and zlib.crc32(Path(args.init_from).read_bytes())" * (not has_fixed_data(plan))
+    more = {"init_from": expression(f"args.init_from{contents}")}
     more |= {f"param {name}": script.print(e.Global(name)) for name in params_in_fingerprint(plan)}
-    if has_fixed_data(plan):
+    if is_cramped(plan):
         more["from"] = expression('os.getenv("TPUGEN_DATA")')
+    elif has_fixed_data(plan):
+        more["examples"] = expression("sum(map(zlib.crc32, data))")
     else:
         more["examples"] = checksum(script, expression("*data"))
     if plan.dataset.batch.per_replica and plan.save.checkpoints:
         more["global batch"] = batch_size(script, plan.dataset.batch, "BATCH_SIZE")
-    parts = {"format": literal(1), "settings": dict_of({last.length.unit: length}), "fingerprint": ast.Name("hashes")}
-    lines: list[Line] = [statement("hashes = stated | more", stated=hashes, more=dict_of(more))]
-    lines.append(assign("run", dict_of(parts)))
+    if plan.save.checkpoints:  # which need them too
+        first, fingerprint = assign("hashes", ast.BinOp(hashes, ast.BitOr(), dict_of(more))), expression("hashes")
+    else:
+        first, fingerprint = assign("given", dict_of(more)), expression("stated | given", stated=hashes)
+    parts = {"format": literal(1), "settings": dict_of({last.length.unit: length}), "fingerprint": fingerprint}
+    lines: list[Line] = [first, assign("run", dict_of(parts))]
     lines += [statement('run["params"] = params')] * any(constant.is_param for constant in plan.constants)
     lines += [statement('run["learned"] = learned')] * learns
     if plan.save.best and plan.infer.weights == "best":
@@ -202,15 +206,21 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: ast.expr) -> No
     body = [*_flags(script), *_devices(script)]
     if load:
         body += [*[statement("learned = {}")] * learns, assign("data", load)]
-        body += [too_few(batch_size(script, data.batch, "BATCH_SIZE"))] * (data.last_batch == "drop")
+        body += [too_few(batch_size(script, data.batch, "BATCH_SIZE"))] * (
+            data.last_batch == "drop" and not has_fixed_data(plan)
+        )
     body += [*_model(script), *_record(script, learns)]
     length = _length(script) if plan.save.checkpoints else None
     unit = literal(plan.phases[-1].length.unit)
-    body.append(macro("main.run_folder", length=length, unit=unit, is_jax=script.is_jax))
+    best = plan.save.best if plan.save.checkpoints else None
+    if best:
+        script.define("Training", macro("training.require_own_best", monitor=literal(best.name)))
+    body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), is_jax=script.is_jax))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     body += [
         ast.Expr(train),
-        *[macro("main.note_checksum", weights=weights)] * checks_weights(plan),
+        *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:256]')] * isinstance(data.validation, Split),
+        *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")] * checks_weights(plan),
         statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights),
     ]
     script.define("Main", block("def main(argv=None):", body))
@@ -220,7 +230,7 @@ def write_train(script: PlainScript) -> None:
     script.seed()  # which comes first among the settings
     define_sizes(script)
     script.define("Devices", macro("devices.use_devices" if script.is_jax else "devices.get_strategy"))
-    load = None if has_fixed_data(script.plan) else add_load_data(script)
+    load = None if is_cramped(script.plan) else loading(script)
     add_augment(script)
     add_model(script)
     _add_main(script, load, _add_train(script))
