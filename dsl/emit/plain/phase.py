@@ -50,7 +50,7 @@ class PhaseWriter:
         )
         self.rate = script.print(phase.learning_rate.expr)
         self.clips = not script.is_jax and any(phase.optimizer.value.get(name) for name in _CLIPPING)
-        self.stalled = phase.early_stopping and times_stalled(script, phase.early_stopping)
+        self.stalled = times_stalled(script, phase.early_stopping) if phase.early_stopping else None
         self.shares_statistics = not script.is_jax and trains_statistics(self.plan) and phase.batch_norm != "frozen"
 
     @property
