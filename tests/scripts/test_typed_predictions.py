@@ -102,6 +102,13 @@ def test_ids(source, ids):
     assert texts.id.tolist() == ["" if id is None else str(id) for id in ids]
 
 
+@pytest.mark.parametrize("ids", [["7", "", "0012"], ["7", "é", "x"], ["7", "x" * 40, ""], ["", "", ""]], ids=str)
+def test_a_csv_file_s_ids_stay_text(ids):
+    pd.DataFrame({"x": [1, 2, 3], "id": ids}).to_csv("t.csv", index=False)
+    table, records, texts = written({"id": read_fields(TableRows("t.csv", "id"), Fields(x=Numbers(["x"]))).ids})
+    assert table["id"].to_pylist() == [record["id"] for record in records] == texts.id.tolist() == ids
+
+
 def test_a_dataframe_s_long_ids_keep_their_digits_beside_a_gap():
     frame = pd.DataFrame({"x": [1, 2], "id": pd.array([2**60 + 1, None], "Int64")})
     assert_same(read_fields(python_rows("frame", frame), Fields(x=Numbers(["x"]))).ids.tolist(), [2**60 + 1, None])

@@ -202,7 +202,6 @@ class Label(ClassIndex):
         return ["classes"] if self.names_from else []
 
     def indices(self, examples: Examples) -> np.ndarray:
-        """As `encode`, but an unknown label gives -1."""
         y = np.asarray(examples.y)
         if examples.has_indices:
             return y

@@ -69,8 +69,12 @@ class ClassIndex(Output):
         self.learn_type(rows)
         return np.asarray(rows.cells(self.column))
 
-    def encode(self, examples: Examples) -> np.ndarray:
+    def indices(self, examples: Examples) -> np.ndarray:
+        """As `encode`, but an unknown label gives -1."""
         return np.asarray(examples.y)
+
+    def encode(self, examples: Examples) -> np.ndarray:
+        return self.indices(examples)
 
     def targets(self, y: Tensor) -> Tensor:
         return ops.one_hot(y, len(self.stated)) if self.one_hot else y

@@ -14,6 +14,8 @@ from ...names import EMPTY_CELLS, fold, shortened
 from ..rows import Cells, NumberedRows
 from .quotes import BLANKS
 
+WIDEST_PACKED = 16  # letters, which then take no more room than a string object
+
 
 def as_cells(column: pa.ChunkedArray) -> Cells:
     encoded = column.dictionary_encode().combine_chunks()
@@ -24,9 +26,14 @@ def as_cells(column: pa.ChunkedArray) -> Cells:
     return Cells(trimmed.to_numpy(zero_copy_only=False), codes.to_numpy())
 
 
-def finite_numbers(floats: pa.ChunkedArray) -> np.ndarray | None:
-    values: np.ndarray = floats.to_numpy()
-    return None if np.isinf(values).any() else values
+def as_texts(column: pa.ChunkedArray) -> np.ndarray:
+    """Short ones lie side by side, which takes far less time and memory than objects."""
+    width = pc.max(pc.binary_length(column)).as_py() or 0
+    if not 0 < width <= WIDEST_PACKED or not pc.all(pc.string_is_ascii(column)).as_py():
+        return np.asarray(column.to_numpy())
+    padded = pc.ascii_rpad(column, width, "\0").combine_chunks().buffers()[2]
+    letters = np.frombuffer(padded, np.uint8, len(column) * width)
+    return letters.astype(np.uint32).view(f"U{width}")
 
 
 def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
@@ -40,7 +47,7 @@ def as_floats(column: pa.ChunkedArray) -> np.ndarray | None:
             values = pc.if_else(is_missing, None, column).cast(pa.float64())
         except pa.ArrowInvalid:
             return None
-    return finite_numbers(values)
+    return None if pc.any(pc.is_inf(values)).as_py() else values.to_numpy()
 
 
 def positions_of(names: Sequence[str]) -> dict[str, list[int]]:
@@ -134,7 +141,7 @@ class Table(NumberedRows):
     def id_texts(self, column: str) -> np.ndarray:
         """A program's spaces count, unlike those in a sheet."""
         if self.is_a_sheet:
-            return self.texts(column)
+            return as_texts(pc.utf8_trim(self.strings(column), BLANKS))
         return np.asarray(self.strings(column).to_numpy())
 
     def cells(self, column: str) -> np.ndarray:

@@ -13,13 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from .columns import Table, finite_numbers
+from .columns import Table
 from .header import Header, TableRequest
 from .quotes import BLANKS
 from .text import Contents
 
 BLOCK_BYTES = 2**20
 PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)?)?")
+LIKE_A_FLOAT = re.compile(r"[-+.\d]|inf|nan|$", re.IGNORECASE)
 
 
 def line_starts(data: Contents, end: int) -> np.ndarray:
@@ -46,12 +47,15 @@ def has_empty_row(data: Contents, starts: np.ndarray, separator: str) -> bool:
 
 def would_be_misread(data: Contents, starts: np.ndarray, header: Header) -> bool:
     """By pyarrow, with no error."""
-    heading = data[: starts[1] - 1].rstrip()
-    if header.index or b"\r" in heading or "\n" in "".join(header.cells):
+    if (
+        header.index
+        or b"\r" in data[: starts[1]].rstrip()
+        or "\n" in "".join(header.cells)
+    ):
         return True
     if len(header.cells) == 1 and data[starts[-1] - 1 :] not in (b"", b"\n", b"\r\n"):
         return True  # a blank line may be an empty cell
-    if data.find(heading, 1) >= 0 or has_empty_row(data, starts, header.separator):
+    if has_empty_row(data, starts, header.separator):
         return True
     if data.find(b'"') < 0:
         return False
@@ -64,11 +68,19 @@ def would_be_misread(data: Contents, starts: np.ndarray, header: Header) -> bool
 
 def likely_fractions(header: Header) -> list[int]:
     """By the first rows. Whole numbers are often names, and a first column has titles."""
+    columns = list(zip(*header.below, strict=False))[: len(header.cells)]
     return [
         at
-        for at, cells in enumerate(zip(*header.below, strict=False))
+        for at, cells in enumerate(columns)
         if at and "." in "".join(cells) and all(map(PLAIN_NUMBER.fullmatch, cells))
     ]
+
+
+def floats_of(column: pa.ChunkedArray) -> np.ndarray | None:
+    """None unless each cell is finite or empty, as against "inf" or "nan"."""
+    values: np.ndarray = column.to_numpy()
+    finite = np.count_nonzero(np.isfinite(values))
+    return values if finite + column.null_count == len(values) else None
 
 
 @dataclasses.dataclass
@@ -121,7 +133,7 @@ class TextColumns(dict[int, pa.ChunkedArray]):
 @dataclasses.dataclass(eq=False, kw_only=True)
 class RegularTable(Table):
     columns: TextColumns
-    floats: dict[int, pa.ChunkedArray]  # by position, where an empty cell is null
+    floats: dict[int, np.ndarray | None]  # by position; None where text must tell more
     # The texts of a few rows.
     excerpts: dict[range, list[pa.ChunkedArray]] = dataclasses.field(
         default_factory=dict
@@ -135,13 +147,11 @@ class RegularTable(Table):
         return self.excerpts[rows][position]
 
     def plain_numbers(self, column: str, point: str | None) -> np.ndarray | None:
-        if point == "." and (at := self.position(column)) in self.floats:
-            return finite_numbers(self.floats[at])
-        return super().plain_numbers(column, point)
+        values = self.floats.get(self.position(column)) if point == "." else None
+        return super().plain_numbers(column, point) if values is None else values
 
     def words_for_gaps(self, column: str, is_gap: np.ndarray) -> set[str]:
-        floats = self.floats.get(self.position(column))
-        are_empty = floats is not None and floats.null_count == is_gap.sum()
+        are_empty = self.floats.get(self.position(column)) is not None
         return set() if are_empty else super().words_for_gaps(column, is_gap)
 
 
@@ -165,11 +175,15 @@ def regular_table(
     may_shift = may_shift and bool(re.search(rb"\r(?!\n)", data))
     fractions = likely_fractions(header) if request.needed and not may_shift else []
     for floats in (fractions, []) if fractions else ([],):
+        # A repeated header fails the parse, if one of its names is taken for a float.
+        may_pass = all(LIKE_A_FLOAT.match(header.cells[at]) for at in floats)
+        if may_pass and data.find(data[: starts[1]].rstrip(), 1) >= 0:
+            return None
         with contextlib.suppress(pa.ArrowInvalid):
             parsed = dict(enumerate(lines.parse(floats=floats)))
             if len(parsed[0]) != len(rows):
                 return None
-            numbers = {at: parsed.pop(at) for at in floats}
+            numbers = {at: floats_of(parsed.pop(at)) for at in floats}
             (texts := TextColumns(lines)).update(parsed)
             return RegularTable(
                 path,
