@@ -7,16 +7,16 @@ import numpy as np
 from ..errors import ScriptError
 from ..examples.examples import Examples
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
 from ..sources.rows import Rows, Wanted
+from .bare_targets import BareTargets
 from .number_table import number_table
 from .offsets import is_lost_in_float32
-from .output import Columns, Output, refuse_label, spread
+from .output import refuse_label
 
 FEWEST_TARGETS, MOST_TARGET_COLUMNS = 20, 100  # that are judged for lost digits
 
 
-class RawNumber(Output):
+class RawNumber(BareTargets):
     def __init__(
         self,
         width: int | None,
@@ -63,18 +63,3 @@ class RawNumber(Output):
         super().check(examples)
         if "centre" not in vars(self):
             self.centre = np.float32(np.nanmean(examples.y, 0, dtype=float))
-
-    def outputs_for(self, mean: Tensor) -> Tensor:
-        return mean
-
-    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
-        # A loss of one's own may need more than the targets.
-        width = predictions.shape[1]
-        return spread(
-            heading,
-            predictions,
-            self.names if len(self.names) == width else range(width),
-        )
-
-    def titles(self, targets: np.ndarray) -> Sequence[object]:
-        return list(targets.round(2))
