@@ -90,7 +90,8 @@ class _Body:
                 made.keywords.append(ast.keyword("seed", seed))
             elif seed:
                 made.args.append(seed)
-            return assign("x", ast.Call(ast.Name("own_augmentation"), [made.func, *made.args], made.keywords))
+            own = [made.func, ast.Name("field"), *made.args]
+            return assign("x", ast.Call(ast.Name("own_augmentation"), own, made.keywords))
         given = [self._print(value.expr) for _, value in operation.arguments]
         if operation.effect == "mixes":
             return assign("x, y", call(operation.name, _X, ast.Name("y"), seed, *given))

@@ -29,6 +29,7 @@ class _LayerList(Template):
 @dataclass(frozen=True)
 class _Subclass(Template):
     path = "model/subclass.j2"
+    base: ast.expr
     parameters: ast.arguments
     assignments: list[ast.stmt]
     takes_params: bool
@@ -227,7 +228,9 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
         _add_builder(script, "build_layers", _functional(script, body))
         assignments = [assign("self.network", script.call("build_layers"))]
     parameters = script.parameters("Network", "self, **kwargs: Any", assignments)
-    script.add("Model", _Subclass(parameters, assignments, script.takes_params("Network")))
+    script.add(
+        "Model", _Subclass(expression(script.model_base), parameters, assignments, script.takes_params("Network"))
+    )
     inputs = {field.name: _keras_input(field) for field in script.plan.fed_inputs}
     building = statement("(model := made)(given)", made=script.call("Network"), given=one_or_dict(inputs, len(inputs)))
     _add_builder(script, "build_model", [building, statement("return model")], policy)

@@ -29,6 +29,7 @@ class Function(Template):
 
 class Script:
     per_epoch = "batches.per_epoch"
+    model_base = "Subclassed"
 
     def __init__(self, plan: Plan, rename: Callable[[str], str], *, downloads: bool) -> None:
         self.plan, self.downloads = plan, downloads

@@ -175,23 +175,30 @@ def test_texts_that_each_learn_their_own_ids_can_t_share_a_network():
     top = "; ".join(f'input {name} = text("{name}", length=4, vocabulary=9)' for name in "ab")
     top += '; output y = number("y"); shared read {; Embedding(9, 2); x = ops.sum(x, axis=1); }'
     assert codes(spec(top, dataset='source = table("t.csv"); batch = 2', model="read(a) - read(b); Dense(1)")) == [
-        "W301",
-        "E207",
+        "E207"
     ]
 
 
-def test_a_term_for_each_token_must_be_masked():
+@pytest.mark.parametrize(
+    ("term", "counts_padding"),
+    [
+        ("ops.logsumexp(model(words), axis=-1)", True),
+        ("GlobalAveragePooling1D()(model(words))", True),
+        ("MeanSquaredError()(model(words), 2 * model(words))", True),
+        ("ops.sum(ops.logsumexp(model(words), axis=-1) * words.mask, axis=1)", False),
+        ("ops.sum(model(words)[..., 0] * (random_uniform((4,)) * words.mask), axis=1)", False),
+        ("GlobalAveragePooling1D()(model(words), mask=words.mask)", False),
+        ("ops.sum(model(words)[:, 0], axis=1)", False),
+    ],
+)
+def test_a_term_for_each_token_must_be_masked(term, counts_padding):
     top = 'input words = text("text", length=4, vocabulary=9); objective calm {{; return {}; }}'
     options = {
         "dataset": 'source = table("t.csv"); batch = 2',
-        "model": "Embedding(9, 2)",
+        "model": "Embedding(9, 4)",
         "train": "length = 1 step; loss = calm",
     }
-    size = "ops.logsumexp(model(words), axis=-1)"
-    assert [codes(spec(top.format(term), **options)) for term in (size, f"ops.sum({size} * words.mask, axis=1)")] == [
-        ["W301"],
-        [],
-    ]
+    assert codes(spec(top.format(term), **options)) == ["W301"] * counts_padding
 
 
 def test_explain_counts_shared_weights_once_and_their_work_each_time():

@@ -55,6 +55,7 @@ MODELS = {
     ),
     "attention": (IDS, lambda: chain((6,), embedded(), recurrent(), lambda x: layers.MultiHeadAttention(1, 2)(x, x))),
     "gate": (IDS, lambda: chain((6,), embedded(), recurrent(), lambda x: layers.Multiply()([x, layers.Dense(4)(x)]))),
+    "each position": (IDS, lambda: chain((6,), embedded(), layers.TimeDistributed(layers.Dense(2)), pooled())),
     "masking": (IDS, lambda: chain((6,), layers.Reshape((6, 1)), layers.Masking(), recurrent(), pooled())),
     "sequential": (IDS, lambda: keras.Sequential([keras.Input((6,)), embedded(), recurrent(), pooled()])),
     "into a network": (IDS, lambda: with_network([embedded()], chain((6, 4), recurrent(), recurrent()))),
@@ -106,3 +107,25 @@ def test_a_run_s_file_gives_what_infer_py_does(project):
     job = project(named(fields, dataset='source = npz("t.npz"); batch = 8', model=model, **sections)).train()
     alone = 1 / (1 + np.exp(-computed(job.model(), IDS)[:, 0]))
     np.testing.assert_allclose(alone, job.infer_script.load().predict({"ids": IDS.astype(int)}).p, rtol=1e-5)
+
+
+@pytest.mark.full_on_jax
+@pytest.mark.parametrize(
+    ("x", "model", "precision"),
+    [
+        (
+            IDS,
+            "Embedding(9, 4, mask_zero=true); SimpleRNN(4, return_sequences=true); GlobalAveragePooling1D()",
+            "float32",
+        ),
+        (LARGE_IDS, "Embedding(3000, 4); Flatten(); Dense(4)", "mixed_bfloat16"),
+    ],
+)
+def test_a_subclass_s_file_is_the_model_too(project, x, model, precision):
+    fields = 'input ids = array("ids", shape=(6,), dtype="int32"); output y = label("y", classes=2)'
+    model = f"{model}; Dense(1)"
+    text = named(fields, dataset='source = npz("t.npz"); batch = 8', model=model, strategy=f'precision = "{precision}"')
+    model = project(text.replace("model {", "model subclass {")).script.build_model()
+    fix_layers(model, x, "cpu", False)
+    save_mended(model, "model.keras")
+    np.testing.assert_array_equal(computed(keras.saving.load_model("model.keras"), x), computed(model, x))

@@ -277,3 +277,21 @@ def test_training_false_holds_for_that_network_alone(project):
     job = project(spec(top, model=model, train="length = 2 steps")).train("--replicas", 1)
     held, learning = (weight.numpy() for weight in job.model().weights if weight.name == "moving_mean")
     assert not held.any() and learning.any()
+
+
+@pytest.mark.full_on_jax
+def test_accumulating_over_a_short_batch_is_the_larger_batch(project, rows):
+    top = "objective small {; return model(facts) ** 2; }"
+    jobs = [
+        job_with(
+            project,
+            top,
+            name=f"by{batch}",
+            dataset=f'source = table("rows.csv"); shuffle = false; last_batch = "keep"; batch = {batch}',
+            model="Dense(3)",
+            train=f"length = 2 epochs; loss = small; optimizer = SGD(0.1{more})",
+        ).train("--replicas", 1)
+        for batch, more in ((44, ""), (40, ", gradient_accumulation_steps=2"))
+    ]
+    assert_weights(jobs[1].weights(), jobs[0].weights(), 1e-6)
+    assert [(job.folder / "_runtime/training/accumulation.py").exists() for job in jobs] == [False, True]

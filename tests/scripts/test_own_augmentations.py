@@ -30,9 +30,12 @@ def batches_with(project, result, parameters="x", times=1):
     "draw",
     ["np.random.rand()", "random.random()", "uniform(0, 1)", "dice.random()", "np.random.default_rng().random()"],
 )
-def test_a_draw_that_compiling_freezes_is_named(project, capsys, draw):
-    first_batches(batches_with(project, f"x + {draw}"))
-    assert capsys.readouterr().out.count("Warning: change draws from NumPy or `random` only once") == 1
+def test_a_draw_that_compiling_freezes_stops_a_new_run_and_no_stored_one(project, draw):
+    batches = batches_with(project, f"x + {draw}")
+    with pytest.raises(ValueError, match="change draws from NumPy or `random` only once"):
+        first_batches(batches)
+    batches.fields.follow({"data": {}})
+    assert np.ptp(first_batches(batches)[0][0]) == 0
 
 
 def test_a_keras_layer_draws_anew_for_each_batch_and_each_use(project, capsys):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,9 +93,11 @@ def test_minilm_agrees_with_its_onnx_copy(project, hub):
     )
     mask = (ids > 0).astype("int64")
     [tokens] = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})
-    gap = np.abs(np.asarray(model(ids)) - (tokens * mask[..., None]).sum(1) / mask.sum(1, keepdims=True)).max()
+    wanted = (tokens * mask[..., None]).sum(1) / mask.sum(1, keepdims=True)
+    model.save("model.keras")
+    gap = max(np.abs(np.asarray(each(ids)) - wanted).max() for each in (model, keras.saving.load_model("model.keras")))
     print(f"RESULT MiniLM's vectors against ONNX: {gap:.1e}")
-    assert gap < 5e-3 and model.count_params() == plan(text).graph.total("trainable") == 22_713_216
+    assert gap < 2e-5 and model.count_params() == plan(text).graph.total("trainable") == 22_713_216
 
 
 @needs_hub

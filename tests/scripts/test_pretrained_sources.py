@@ -12,7 +12,9 @@ from tests.specs import codes, spec
 from tpugen.templates.runtime.io.hub_files import HubFolder
 from tpugen.templates.runtime.keras_fixes.private import all_layers
 from tpugen.templates.runtime.model.backbones import open_backbone, open_keras_file
+from tpugen.templates.runtime.model.origins import origins_in, recalling_origins
 from tpugen.templates.runtime.model.patch_positions import cubic_matrix
+from tpugen.templates.runtime.model.pretrained import Pretrained
 
 
 def test_a_run_gives_its_model_and_not_a_shared_network(project):
@@ -82,3 +84,22 @@ def test_dinov2_s_trained_positions_come_back_from_its_file(tmp_path, hub):
         as_stored = stored | {"position_embedding_shape": keras.saving.serialize_keras_object(sides)}
         resumed, _ = open_backbone("hf://facebook/dinov2-small", facts["revision"], (28, 28, 3), False, as_stored)
         assert resumed.embeddings.position_embedding_shape == sides
+
+
+@needs_hub
+def test_a_stored_run_keeps_the_gelu_that_it_was_trained_with(tmp_path):
+    sizes = dict.fromkeys(["num_hidden_layers", "num_attention_heads", "vocab_size", "intermediate_size"], 1)
+    described = {"model_type": "bert", "hidden_act": "gelu", "hidden_size": 4, "max_position_embeddings": 3, **sizes}
+    (tmp_path / "config.json").write_text(json.dumps(described))
+
+    def built(origins):
+        ids = keras.Input((3,), dtype="int32")
+        with recalling_origins({"pretrained": origins}):
+            model = keras.Model(ids, Pretrained(str(tmp_path), weights=False)(ids))
+        found = {each.activation.__name__ for each in all_layers(model) if hasattr(each, "activation")}
+        return origins_in(model), {name for name in found if "gelu" in name}
+
+    origins, names = built({})
+    assert names == built(origins)[1] == {"gelu"}
+    del origins[str(tmp_path)]["activation"]
+    assert built(origins)[1] == {"gelu_approximate"}

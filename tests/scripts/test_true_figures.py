@@ -104,7 +104,9 @@ def texts_job(project, name, batch, optimizer, more="", strategy=None):
     lengths = np.repeat([2, 8, 3, 7, 8, 2], 4)
     pd.DataFrame({"text": [" ".join(dice.choice(list("abcdef"), n)) for n in lengths]}).to_csv("t.csv", index=False)
     text = spec(
-        'input words = text("text", length=8, vocabulary=8); output next = next_token(words)',
+        'input words = text("text", length=8, vocabulary=8); output next = next_token(words)'
+        + "; objective own {; return SparseCategoricalCrossentropy(from_logits=true)(next, model(words)); }"
+        * ("loss = own" in more),
         dataset=f'source = table("t.csv"); validation = table("t.csv"); shuffle = false; batch = {batch}',
         model="Embedding(words.size, 4); Dense(next.size, kernel_regularizer=L2(0.01))",
         train=f"length = 2 epochs; optimizer = {optimizer}{more}",
@@ -118,6 +120,8 @@ def texts_job(project, name, batch, optimizer, more="", strategy=None):
     ("replicas", "options", "more"),
     [
         (2, "", ""),
+        (1, "", '; loss = own; loop = "custom"'),
+        pytest.param(2, "", "; loss = own", marks=pytest.mark.full),
         pytest.param(1, "", '; loop = "custom"', marks=pytest.mark.full),
         pytest.param(2, ", loss_scale_factor=8.0, global_clipnorm=0.1", '; loop = "custom"', marks=pytest.mark.full),
     ],

@@ -23,7 +23,8 @@ from ..values.values import Fixed, Flow, ListValue, Val, blame
 from .graph import GraphBuilder
 
 _INSTEAD = {"//": "floor_divide", "%": "mod", "not": "logical_not"}
-_ALONG_AXES = (*REDUCING.split(), *ALONG.split())
+_MIXING = {*REDUCING.split(), *ALONG.split()} - {"cumsum", "cumprod", "flip", "roll"}
+_UNMASKABLE = ("median", "sort")  # a model's script keeps padding out of the others
 
 
 def _as_hashed(value: Any) -> Any:
@@ -139,9 +140,9 @@ class Arithmetic:
             self._report.add(codes.SHAPE, message, span)
             return UNKNOWN
         else:
-            if self._sums_over_text(name, values) and not sources[0].ids:
-                hint = "use a pooling layer, or multiply by the text's `mask` first"
-                self._report.add(codes.DOUBTFUL, f"`ops.{name}` counts a text's padding too", span, hint)
+            lacks_mask = self._graph.in_objective or name in _UNMASKABLE
+            if lacks_mask and self._sums_over_text(name, values) and not sources[0].ids:
+                self._graph.counts_padding(f"`ops.{name}`", span)
             found = self._record(made, values, sources, results, result is not None, span)
         return ListValue(found) if isinstance(result, list) else found[0]
 
@@ -158,7 +159,7 @@ class Arithmetic:
 
     def _sums_over_text(self, name: str, values: dict[str, Any]) -> bool:
         x = values.get("x")
-        if not (name in _ALONG_AXES and isinstance(x, Flow) and x.along_text and x.shape):
+        if not (name in _MIXING and isinstance(x, Flow) and x.along_text and x.shape):
             return False
         return 1 in OpCall(name, values).places("axis", len(x.shape) + 1)
 
@@ -171,8 +172,9 @@ class Arithmetic:
             tuple(each.shape for each in results), 0, 0, _work(name, sources, results[0]) if has_rule else None
         )
         index = self._graph.record(Val(made, Literal(None), span), sources, applied, traits, {}, span)
-        is_masked = name in ("multiply", "where") and any(self._is_mask(each) for each in sources)
-        is_masked |= self._sums_over_text(name, values)
+        is_masked = name in ("multiply", "where") and any(self._graph.is_mask(each.node) for each in sources)
+        is_masked |= self._sums_over_text(name, values) and name in REDUCING.split()
+        is_masked |= name == INDEXING and any(map(is_whole, values["key"][1:2])) and values["key"][0] != "..."
         return [
             Flow(
                 each.shape,
@@ -189,10 +191,3 @@ class Arithmetic:
             )
             for at, each in enumerate(results)
         ]
-
-    def _is_mask(self, tensor: Flow) -> bool:
-        """Whether it is a text's mask, however that was cast and reshaped."""
-        at, nodes = tensor.node, self._graph.nodes
-        while at >= 0 and nodes[at].layer.path.startswith(OPS) and len(nodes[at].inputs) == 1:
-            at = nodes[at].inputs[0]
-        return at >= 0 and nodes[at].layer.path == "TextMask"

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...catalog import rules
 from ...catalog.hub import PRETRAINED
+from ...catalog.ops import OPS
 from ...catalog.records import UNKNOWN, Applied, Refused
 from ...diagnostics import Label, Span
 from ...plan.expressions import Literal, Made
@@ -49,7 +50,32 @@ class GraphBuilder:
         self.nodes: list[Node] = []
         self.layers: list[Val] = []
         self.is_whole = True
+        self.padding_faults: list[str] = []  # at which a new run's objective stops
         self._initializers = Initializers(report)
+
+    def counts_padding(self, what: str, span: Span, hint: str = "") -> None:
+        """It is no error, as a stored run of this spec must still build."""
+        if not hint and self.in_objective:
+            hint = "multiply by the text's `mask` and sum over the positions, or pool in a `shared` network"
+        message, hint = f"{what} counts a text's padding too", hint or "use a pooling layer"
+        self._report.add(codes.DOUBTFUL, f"{message}, so a new run stops", span, hint)
+        self.padding_faults.append(f"{message}: {hint}.")
+
+    def is_mask(self, at: int) -> bool:
+        """Whether a node is 0 at a text's padding, as its mask is however that was cast and reshaped."""
+        pending, seen = [at], set[int]()
+        while pending:
+            if (at := pending.pop()) < 0 or at in seen:
+                continue
+            seen.add(at)
+            path, inputs = self.nodes[at].layer.path, self.nodes[at].inputs
+            if path == "TextMask" or (path in (f"{OPS}not_equal", f"{OPS}greater") and max(inputs) < 0):
+                return True
+            if path in (f"{OPS}multiply", f"{OPS}logical_and") or (path.startswith(OPS) and len(inputs) == 1):
+                pending += inputs
+            elif path == f"{OPS}divide":
+                pending += inputs[:1]
+        return False
 
     def stand_in(self, span: Span) -> Flow:
         """A tensor in place of one that a mistake has hidden, so that later layers are checked."""
@@ -89,6 +115,9 @@ class GraphBuilder:
             message = f"an objective makes no weights and holds no state, so it can't have {show(made)}"
             self._report.add(codes.OBJECTIVE, message, layer.span, "put it in a `shared` network")
             return UNKNOWN
+        is_pooled = "Pooling" in made.path and any(each.along_text for each in sources)
+        if self.in_objective and is_pooled and not any(self.is_mask(each.node) for each in sources):
+            self.counts_padding(show(made), span)
         index = self.record(layer, sources, applied, traits, others, span)
         seen = PixelRange(self._report, layer, sources)
         activation = activation_after(self._report, self.nodes, layer, sources)

@@ -9,7 +9,7 @@ from ...catalog.records import REQUIRED, UNKNOWN, Applied, Map, Parameter
 from ...catalog.rules import parts
 from ...diagnostics import Label, Span
 from ...plan import expressions as e
-from ...plan.model import SHARED, WHOLE_MODEL, Network
+from ...plan.model import SHARED, WHOLE_MODEL, Graph, Network
 from ...syntax import tree
 from ..values import calls, codes
 from ..values.constants import Built
@@ -19,6 +19,7 @@ from .graph import GraphBuilder
 from .scope import BodyScope
 
 _DTYPES = {"int": "int32", "bool": "bool"}
+_GIVE_IDS = "give it the text's ids, and put the `Embedding` inside it"
 _RANGES = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 
 
@@ -111,10 +112,19 @@ def _are_fit(scope: BodyScope, name: str, given: dict[str, Val], is_first: bool)
                     "state it with `Reshape(...)`, or in `python(...)` with `output_shape=`",
                 )
             return False
-        if flow.along_text and not flow.ids:
-            hint = "give it the text's ids, and put the `Embedding` inside it"
-            scope.report.add(codes.DOUBTFUL, f"`{name}` can't tell this text's padding from the rest", val.span, hint)
+        if flow.along_text and not flow.ids and scope.graph and scope.graph.in_objective:
+            scope.report.add(
+                codes.DOUBTFUL, f"`{name}` can't tell this text's padding from the rest", val.span, _GIVE_IDS
+            )
     return True
+
+
+def _mixes_padding(builder: GraphBuilder, network: Graph, given: list[Flow], ends: list[Flow]) -> bool:
+    """Whether it joins the positions of a text that it has no mask for."""
+    is_blind = any(each.along_text and not each.ids for each in given)
+    attends = any("Attention" in node.layer.path or "Bidirectional" in node.layer.path for node in network.nodes)
+    has_mask = any(each.ids or builder.is_mask(each.node) for each in given)
+    return is_blind and not has_mask and (attends or not all(end.along_text for end in ends))
 
 
 def _applied(
@@ -137,6 +147,8 @@ def _applied(
     if not (scope.graph and built and all(_agrees(scope, built, built.given[key], val) for key, val in given.items())):
         return UNKNOWN
     graph, ends = built.network.graph, flows_in(built.result) or []
+    if scope.graph.in_objective and _mixes_padding(scope.graph, graph, list(flows.values()), ends):
+        scope.graph.counts_padding(f"`{name}`", span, _GIVE_IDS)
     traits = {trait for node in graph.nodes for trait in node.traits} - {"no_gradient", "batch_norm"}
     applied = Applied(tuple(end.shape for end in ends), 0, 0, graph.total("flops"))
     index = scope.graph.record(

@@ -1,6 +1,7 @@
 """The spec's objectives: what each one sees, gives and reaches."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...catalog.records import BATCH, UNKNOWN, Map, spelled
@@ -113,9 +114,6 @@ class Objectives:
         elif flow.axes and BATCH in flow.axes[1:]:
             self._report.add(codes.OBJECTIVE, f"a term has the batch first, but this is {spelled(flow.axes)}", span)
         else:
-            if flow.along_text:
-                hint = "multiply it by the text's `mask`, and sum over the positions"
-                self._report.add(codes.DOUBTFUL, "this term's mean counts a text's padding too", span, hint)
             return True
         return False
 
@@ -129,6 +127,11 @@ class Objectives:
         if not all(isinstance(name, str) and name for name in names):
             self._report.add(codes.OBJECTIVE, "a term's name is a string", first_line(result.span))
             return None
+        for term in (term for term in terms if term.value.along_text):
+            builder.counts_padding("the mean of a term", first_line(term.span))
+        if builder.padding_faults:
+            fault = e.Literal(f"In the objective `{code.name}`, {builder.padding_faults[0]}")
+            code = replace(code, result=e.HelperCall("counting_padding", e.Arguments((code.result, fault))))
         shapes = tuple(flow.shape for flow in self._tensors.values())
         graph = builder.finish(shapes, [term.value for term in terms])
         reaches = dict.fromkeys(each.network for each in graph.reached() if each.network)

@@ -154,6 +154,9 @@ def apply_loss(scope: BodyScope, loss: Val, node: tree.Call) -> Val:
     elif problem := _loss_problem(loss.value, targets.value, given.value):
         scope.report.add(codes.LOSS, problem[0], node.span, problem[1])
     else:
+        is_output = targets.value.node < 0 and not targets.value.along_text  # which knows its own padding
+        if given.value.along_text and not is_output:
+            scope.graph.counts_padding("a loss's mean", node.span)
         index = scope.graph.record(loss, [targets.value, given.value], Applied(((),), 0, 0, 0), (), {}, node.span)
         result.value = Flow((), index, activation=None)
     return result

@@ -108,6 +108,7 @@ def _with_sizes_joined(settings: list[Piece]) -> list[Piece]:
 
 class PlainScript(Script):
     per_epoch = "per_epoch"
+    model_base = "keras.Model"
 
     def __init__(self, plan: Plan, rename: Callable[[str], str], *, trains: bool) -> None:
         super().__init__(plan, rename, downloads=trains)

@@ -1,7 +1,6 @@
 """An image as the input."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -76,11 +75,11 @@ class Pixels(Input):
         return self.brightest or float(self.learned["brightest"])
 
     @property
-    def blank(self) -> Any:
+    def blank(self) -> np.ndarray:
         """The colour, from 0 to 1, that standardizing turns into 0."""
-        return np.float32(self.learned["mean"]) / self.top
+        return np.asarray(np.asarray(self.learned["mean"], "float32") / self.top)
 
-    def unit(self, x: Tensor) -> Any:
+    def unit(self, x: Tensor) -> float | np.ndarray:
         """For arrays that are no pictures, what `prepare` scales to 1."""
         if self.is_picture:
             return self.top

@@ -9,7 +9,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import regex
 import tokenizers
@@ -19,6 +19,7 @@ from ..io.files import reading
 from ..io.hub_files import HUB, HubFolder
 from ..io.libraries import library_for
 from ..runs.weights_metadata import read_weights_metadata
+from .learned import Learned
 
 # With these spaces and capitals, no text is ever split into one of them.
 SPECIAL_TOKENS = ("[NO TEXT]", "[NOT KNOWN]")
@@ -33,7 +34,7 @@ WORD_START = "\u2581"
 MOST_LINES_TO_LEARN_FROM = 500_000
 
 
-def with_limit(described: dict[str, Any], most: int | None) -> str:
+def with_limit(described: dict[str, object], most: int | None) -> str:
     """As JSON. It pads nothing, and cuts a text to `most` tokens."""
     cut = {
         "direction": "Right",
@@ -46,14 +47,16 @@ def with_limit(described: dict[str, Any], most: int | None) -> str:
     )
 
 
-def compiled_tokenizer(described: dict[str, Any], most: int | None = None) -> Any:
+def compiled_tokenizer(
+    described: dict[str, object], most: int | None = None
+) -> tokenizers.Tokenizer:
     tokenizer = tokenizers.Tokenizer.from_str(with_limit(described, most))
     return (
         tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     )  # from 1.0
 
 
-def may_end_in_zero(tokenizer: Any) -> bool:
+def may_end_in_zero(tokenizer: tokenizers.Tokenizer) -> bool:
     """Whether id 0 is a token that a text may end in, and not only its padding."""
     token = tokenizer.id_to_token(0)
     if (
@@ -67,7 +70,7 @@ def may_end_in_zero(tokenizer: Any) -> bool:
     return not has_end_token
 
 
-def commonest_pieces(texts: Iterable[str], by: str, room: int) -> dict[str, Any]:
+def commonest_pieces(texts: Iterable[str], by: str, room: int) -> dict[str, object]:
     pattern = regex.compile(PIECES[by], regex.VERSION1)
     counts: collections.Counter[str] = collections.Counter()
     for text in texts:
@@ -88,7 +91,7 @@ def commonest_pieces(texts: Iterable[str], by: str, room: int) -> dict[str, Any]
     }
 
 
-def likeliest_subwords(texts: Iterable[str], room: int) -> dict[str, Any]:
+def likeliest_subwords(texts: Iterable[str], room: int) -> dict[str, object]:
     """`tokenizers` 1.0 learns nothing itself, so SentencePiece picks the pieces."""
     pieces, model = library_for('by="subword"', "sentencepiece"), io.BytesIO()
     lines = (
@@ -131,10 +134,10 @@ def likeliest_subwords(texts: Iterable[str], room: int) -> dict[str, Any]:
 
 def learn_tokenizer(
     texts: Iterable[str], by: str, room: int, is_predicted: bool
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Text that is predicted keeps its case and its spaces, as they must come back."""
     keeps_case = is_predicted or by == "character"
-    form: Any = "NFC" if keeps_case else "NFKC"
+    form: Literal["NFC", "NFKC"] = "NFC" if keeps_case else "NFKC"
     # A word's last sigma and Turkish's dotted capital have two small forms each.
     rules = [] if keeps_case else [("ς", "σ"), ("i\u0307", "i")]
     if not is_predicted and by != "word":
@@ -151,7 +154,8 @@ def learn_tokenizer(
                 text = regex.sub(pattern, content, text)
             yield text
 
-    steps: list[Any] = [{"type": form}] + [{"type": "Lowercase"}] * (not keeps_case)
+    steps: list[dict[str, object]] = [{"type": form}]
+    steps += [] if keeps_case else [{"type": "Lowercase"}]
     for pattern, content in rules:
         steps.append(
             {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
@@ -170,11 +174,11 @@ def learn_tokenizer(
     }
 
 
-def fetch_tokenizer(source: str, revision: str | None) -> dict[str, Any]:
+def fetch_tokenizer(source: str, revision: str | None) -> Learned:
     """What to store of a tokenizer from the hub, a folder, a run or a file."""
     if source.startswith(HUB):
         folder = HubFolder(source, "tokenizer.json", revision)
-        return fetch_tokenizer(folder.path, None) | {"revision": folder.revision}
+        return {**fetch_tokenizer(folder.path, None), "revision": folder.revision}
     found = [source]
     if os.path.isdir(source):
         found = glob.glob(os.path.join(glob.escape(source), "*tokenizer.json"))

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 from keras import layers
@@ -19,7 +18,8 @@ from .tensors import IS_JAX, Tensor
 
 # Keras 3.16 says so while the model is built, before `fix_layers` has put it right.
 warnings.filterwarnings(
-    "ignore", r"Layer .* type (LSTM|GRU|\w*RNN|Bidirectional)\) was passed .* mask"
+    "ignore",
+    r"Layer .* type (LSTM|GRU|\w*RNN|Bidirectional|TimeDistributed)\) was passed .* mask",
 )
 # These hand their input's values on as they are.
 REARRANGING_LAYERS = (
@@ -45,7 +45,7 @@ def sums_activity_over_the_batch() -> bool:
     return float(probe.losses[0]) > 1.5
 
 
-def make_per_example(regularizer: Any) -> None:
+def make_per_example(regularizer: keras.Regularizer) -> None:
     """Its class keeps its name, so that a saved model is as it would have been.
 
     Keras's L1 and L2 give each row's part, so that padding can be left out of the sum.
@@ -53,7 +53,7 @@ def make_per_example(regularizer: Any) -> None:
     kind, sums = type(regularizer), sums_activity_over_the_batch()
     by_rows = kind in ROW_REGULARIZERS
 
-    def mean_penalty(self: Any, outputs: Tensor) -> Tensor:
+    def mean_penalty(self: keras.Regularizer, outputs: Tensor) -> Tensor:
         count = keras.ops.shape(outputs)[0]
         if by_rows:
             rows = keras.ops.reshape(outputs, (count, -1))
@@ -73,7 +73,7 @@ def make_per_example(regularizer: Any) -> None:
         regularizer.__class__ = type(kind.__name__, (kind,), members)
 
 
-def keep_ids_exact(model: keras.Model, blank_inputs: Any) -> None:
+def keep_ids_exact(model: keras.Model, blank_inputs: object) -> None:
     """Mixed precision rounds a layer's input, which turns the id 2909 into 2912."""
     mixed = [layer for layer in all_layers(model) if layer.compute_dtype != "float32"]
     own = [
@@ -115,7 +115,14 @@ def without_cudnn(model: keras.Model) -> Iterator[None]:
             layer.use_cudnn = use_cudnn
 
 
-def fix_layers(model: keras.Model, blank_inputs: Any, device: str, jit: bool) -> None:
+def fix_layers(
+    model: keras.Model,
+    blank_inputs: object,
+    device: str,
+    jit: bool,
+    as_stored: bool = False,
+) -> None:
+    """`as_stored` is for a run of the first rules, which must predict as it did."""
     has_masks = False
     for layer in all_layers(model):
         has_masks |= isinstance(layer, layers.Masking) or getattr(
@@ -123,6 +130,8 @@ def fix_layers(model: keras.Model, blank_inputs: Any, device: str, jit: bool) ->
         )
         if isinstance(layer, layers.RNN | layers.Bidirectional):
             layer.supports_masking = True  # Keras 3.16's do not hand a mask on
+        if isinstance(layer, layers.TimeDistributed) and not as_stored:
+            layer.supports_masking = True  # nor does this
         if isinstance(layer.activity_regularizer, keras.Regularizer):
             make_per_example(layer.activity_regularizer)
         scale_each_clip_alone(layer)

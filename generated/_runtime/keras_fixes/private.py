@@ -5,11 +5,12 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import keras
 
 from ..errors import ScriptError, exit_on_error
+from .tensors import Tensor
 
 UPDATE_METHODS = (
     "_backend_update_step",
@@ -32,6 +33,18 @@ NOT_COMPILED = {
 }
 
 
+class NodeArguments(Protocol):
+    kwargs: dict[str, object]
+
+
+class GraphNode(Protocol):
+    """One use of a layer or an operation. Keras's own class is private."""
+
+    operation: keras.Operation
+    arguments: NodeArguments
+    input_tensors: list[keras.KerasTensor]
+
+
 def refuse_keras(lacking: str) -> NoReturn:
     problem = f"Keras {keras.__version__} has no {lacking}, which this script needs"
     raise ScriptError(
@@ -45,9 +58,12 @@ def private_attribute(owner: object, name: str) -> Any:
     return getattr(owner, name)
 
 
-def private_function(module: str, name: str) -> Any:
+def private_function(module: str, name: str) -> Callable[..., Tensor]:
     try:
-        return private_attribute(importlib.import_module(module), name)
+        found: Callable[..., Tensor] = private_attribute(
+            importlib.import_module(module), name
+        )
+        return found
     except ImportError:
         refuse_keras(module)
 
@@ -70,12 +86,12 @@ def count_as_layers(model: keras.Model, parts: Iterable[keras.Layer]) -> None:
     held.extend([part for part in parts if part not in held])
 
 
-def graph_of(layer: keras.Layer) -> Any:
+def graph_of(layer: keras.Layer) -> keras.Layer:
     """A Sequential keeps its graph in a model of its own."""
     return getattr(layer, "_functional", None) or layer
 
 
-def nodes_of(layer: keras.Layer) -> list[Any]:
+def nodes_of(layer: keras.Layer) -> list[GraphNode]:
     """Each use of a layer or an operation in its graph, if it has one."""
     if not isinstance(graph := graph_of(layer), keras.Function):
         return []
@@ -83,10 +99,11 @@ def nodes_of(layer: keras.Layer) -> list[Any]:
     return [node for nodes in by_depth.values() for node in nodes]
 
 
-def maker_of(tensor: keras.KerasTensor) -> Any:
+def maker_of(tensor: keras.KerasTensor) -> GraphNode:
     """The use of a layer or an operation that gave it."""
     operation, turn, _ = private_attribute(tensor, "_keras_history")
-    return private_attribute(operation, "_inbound_nodes")[turn]
+    node: GraphNode = private_attribute(operation, "_inbound_nodes")[turn]
+    return node
 
 
 def forces_training(layer: keras.Layer) -> bool:
@@ -94,8 +111,8 @@ def forces_training(layer: keras.Layer) -> bool:
 
 
 def run_graph(
-    model: keras.Model, inputs: list[keras.KerasTensor], call: Callable[..., Any]
-) -> Any:
+    model: keras.Model, inputs: list[keras.KerasTensor], call: Callable[..., Tensor]
+) -> Tensor:
     """`call` gets each layer or operation, and then its arguments."""
     run = private_attribute(graph_of(model), "_run_through_graph")
     return run(inputs, lambda operation: operation, call)
@@ -110,7 +127,7 @@ def confine_training_flags(layer: keras.Layer) -> None:
     graph = graph_of(layer)
     notes_defaults = tuple(map(int, keras.__version__.split(".")[:2])) < (3, 16)
 
-    def is_pinned(operation: Any, kwargs: dict[str, Any]) -> bool:
+    def is_pinned(operation: keras.Operation, kwargs: dict[str, object]) -> bool:
         can_tell = isinstance(operation, keras.Model) or not notes_defaults
         return can_tell and kwargs.get("training") is not None
 
@@ -120,12 +137,16 @@ def confine_training_flags(layer: keras.Layer) -> None:
         return
     run_as_keras_does = private_attribute(type(graph), "_run_through_graph")
 
-    def run(inputs: Any, operation_fn: Any = None, call_fn: Any = None) -> Any:
+    def run(
+        inputs: Tensor,
+        operation_fn: Callable[[keras.Operation], keras.Operation] | None = None,
+        call_fn: object = None,
+    ) -> Tensor:
         usual = operation_fn or (lambda operation: operation)
         if call_fn:  # for shapes alone
             return run_as_keras_does(graph, inputs, usual, call_fn)
 
-        def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        def call(operation: keras.Operation, *args: object, **kwargs: object) -> Tensor:
             if not is_pinned(operation, kwargs):
                 return usual(operation)(*args, **kwargs)
             context = private_attribute(graph, "_get_call_context")()
@@ -148,7 +169,9 @@ def inner_optimizer(optimizer: keras.Optimizer) -> keras.Optimizer:
     return getattr(optimizer, "inner_optimizer", optimizer)
 
 
-def schedule_of(optimizer: keras.Optimizer) -> Any:
+def schedule_of(
+    optimizer: keras.Optimizer,
+) -> keras.optimizers.schedules.LearningRateSchedule:
     """Its learning rate's schedule, or None."""
     rate = private_attribute(inner_optimizer(optimizer), "_learning_rate")
     is_schedule = isinstance(rate, keras.optimizers.schedules.LearningRateSchedule)
@@ -172,7 +195,7 @@ def calls_of(optimizer: keras.Optimizer) -> keras.Variable:
     return private_attribute(optimizer, "_iterations")
 
 
-def added_losses(network: keras.Model) -> list[Any]:
+def added_losses(network: keras.Model) -> list[Tensor]:
     """What its layers added in its last call, without the penalties on weights."""
     layers = all_layers(network)
     return [
@@ -199,18 +222,23 @@ def turn_off_flash_attention(layer: keras.Layer) -> None:
         vars(layer)["_flash_attention"] = False
 
 
-def compiled_metrics(model: keras.Model) -> Any:
+def compiled_metrics(
+    model: keras.Model,
+) -> list[keras.Metric] | dict[str, list[keras.Metric]] | None:
     """The list or dict of metrics that `compile` was given."""
     container = private_attribute(model, "_compile_metrics")
     return private_attribute(container, "_user_metrics") if container else None
 
 
-def compiled_loss_weights(model: keras.Model) -> Any:
+def compiled_loss_weights(model: keras.Model) -> float | dict[str, float] | None:
     container = private_attribute(model, "_compile_loss")
-    return private_attribute(container, "_user_loss_weights")
+    weights: float | dict[str, float] | None = private_attribute(
+        container, "_user_loss_weights"
+    )
+    return weights
 
 
-def uncompile(model: keras.Model) -> dict[str, Any]:
+def uncompile(model: keras.Model) -> dict[str, object]:
     """Undo `compile`, and give the attributes that would redo it."""
     if not model.compiled:
         return {}
@@ -236,7 +264,7 @@ class TensorFlowIfImported:
     def available(self) -> bool:
         return bool(sys.modules.get("tensorflow"))
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(importlib.import_module("tensorflow"), name)
 
 
@@ -254,7 +282,7 @@ def scale_each_clip_alone(layer: keras.Layer) -> None:
         vars(layer)["_dbscale"] = functools.partial(keras.ops.vectorized_map, whole)
 
 
-def last_output(layer: keras.Layer) -> Any:
+def last_output(layer: keras.Layer) -> keras.KerasTensor:
     """`layer.output` is that of its first use, which a rebuilt model no longer has."""
     return private_attribute(layer, "_inbound_nodes")[-1].outputs[0]
 

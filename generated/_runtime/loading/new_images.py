@@ -2,6 +2,7 @@
 
 from ..errors import ScriptError
 from ..fields.collection import Fields
+from ..fields.pixels import Pixels
 from ..sources.array_pairs import given_array_rows
 from ..sources.arrays import ArrayRows
 from ..sources.file_lists import file_rows
@@ -13,8 +14,7 @@ def given_image_rows(given: object, fields: Fields, stored: str = "x") -> ArrayR
     field.is_trained = True  # so that new images never settle the scale
     if not isinstance(given, str) or given.lower().endswith((".npz", ".npy")):
         return given_array_rows(given, field.column, stored)
-    is_deep = field.learned.get("pixel_ranges")
-    if field.learned.get("dtype", "uint8") != "uint8" and not is_deep:
+    if isinstance(field, Pixels) and "dtype" in field.learned and not field.takes_files:
         advice = "give it a .npz or .npy"
         raise ScriptError(f"The model was not trained on 8-bit pixels: {advice}.")
     return file_rows(given, field.column)

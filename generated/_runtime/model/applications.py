@@ -4,7 +4,6 @@ import contextlib
 import difflib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import keras
 from keras import layers
@@ -19,7 +18,9 @@ def named(name: str | None, network: keras.Model) -> keras.Model:
     return network
 
 
-def layer_outputs(network: keras.Model, names: Sequence[str]) -> list[Any]:
+def layer_outputs(
+    network: keras.Model, names: Sequence[str]
+) -> list[keras.KerasTensor]:
     known = {layer.name: layer for layer in network.layers}
     for name in names:
         if name not in known:
@@ -30,7 +31,9 @@ def layer_outputs(network: keras.Model, names: Sequence[str]) -> list[Any]:
     return [last_output(known[name]) for name in names]
 
 
-def tapped(network: keras.Model, names: Sequence[str]) -> Callable[..., list[Any]]:
+def tapped(
+    network: keras.Model, names: Sequence[str]
+) -> Callable[..., list[keras.KerasTensor]]:
     """Applied like a layer, it gives a list of those layers' outputs."""
     part = keras.Model(network.input, layer_outputs(network, names), name=network.name)
     return lambda inputs, **options: keras.tree.flatten(part(inputs, **options))
@@ -39,7 +42,7 @@ def tapped(network: keras.Model, names: Sequence[str]) -> Callable[..., list[Any
 def as_if_pretrained(network: keras.Model, weights: str | None) -> keras.Model:
     """Put back the Rescaling that EfficientNet has only with ImageNet's weights."""
 
-    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
+    def call(layer: keras.Layer, *args: object, **kwargs: object) -> keras.KerasTensor:
         outputs = layer(*args, **kwargs)
         if isinstance(layer, layers.Normalization):
             scales = [1 / math.sqrt(scale) for scale in (0.229, 0.224, 0.225)]

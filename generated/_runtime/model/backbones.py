@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import keras
 
@@ -15,17 +15,20 @@ from ..io.files import reading
 from ..io.hub_files import HUB, HubFolder
 from ..io.libraries import tensorflow_for
 from ..io.quiet import import_quietly
+from ..keras_fixes.private import all_layers
 from ..runs.record import Record, read_record
 from ..runs.weights_metadata import read_weights_metadata
+from .origins import Origin
 from .patch_positions import POSITIONS_SHAPE, with_own_positions
 from .weights import load_weights
 
 EPSILON = "layer_norm_epsilon"
 EPSILON_KEYS = ("rms_norm_eps", "layer_norm_eps", EPSILON)
+TANH_GELU = "gelu_approximate"
 HUB_PACKAGES = '"keras-hub==0.32.*" "keras==3.15.*" huggingface_hub safetensors'
 
 
-def keras_hub_for(source: str) -> Any:
+def keras_hub_for(source: str) -> ModuleType:
     try:
         library = import_quietly("keras_hub")
     except Exception as error:  # with another Keras than its own, it raises many kinds
@@ -76,7 +79,7 @@ def open_keras_file(source: str) -> keras.Model:
     return network
 
 
-def pixel_scaling(library: Any, folder: str) -> dict[str, Any]:
+def pixel_scaling(library: ModuleType, folder: str) -> dict[str, object]:
     """The `scale` and `offset` that take raw pixels to what the network was trained on."""
     described = Path(folder, "preprocessor_config.json")
     if described.is_file():
@@ -98,11 +101,24 @@ def pixel_scaling(library: Any, folder: str) -> dict[str, Any]:
     return {"scale": config["scale"] or 1, "offset": config["offset"] or 0}
 
 
-def own_epsilon(folder: str) -> float | None:
-    """That of its normalizing layers, which KerasHub does not take over from transformers."""
+def stated_by_makers(folder: str, *keys: str) -> object:
+    """A setting of transformers', which KerasHub may not take over."""
     path = Path(folder, "config.json")
     described = json.loads(path.read_bytes()) if path.is_file() else {}
-    return next((described[key] for key in EPSILON_KEYS if key in described), None)
+    return next((described[key] for key in keys if key in described), None)
+
+
+def with_tanh_gelu(network: keras.Model) -> list[keras.Layer]:
+    """KerasHub gives its BERT that form, whichever it was trained with."""
+    activations = ((x, vars(x).get("activation")) for x in all_layers(network))
+    return [x for x, own in activations if getattr(own, "__name__", "") == TANH_GELU]
+
+
+def with_activation(network: keras.Model, name: str) -> keras.Model:
+    """As a plain model, since a file of KerasHub's own class would not store the change."""
+    for layer in with_tanh_gelu(network):
+        layer.activation = keras.activations.get(name)
+    return keras.Model(network.input, network.output, name=network.name)
 
 
 def sides_of(stored: object) -> tuple[int, ...]:
@@ -115,9 +131,9 @@ def open_backbone(
     revision: str | None,
     image_shape: tuple[int, ...] | None,
     with_weights: bool,
-    stored: Mapping[str, Any] | None = None,
-) -> tuple[keras.Model, dict[str, Any]]:
-    """The network, and its resolved revision and scaling. A text model has no `image_shape`.
+    stored: Mapping[str, object] | None = None,
+) -> tuple[keras.Model, Origin]:
+    """The network, and what was found out about it. A text model has no `image_shape`.
 
     `stored` has the arguments that a run built it with, which it must keep.
     """
@@ -146,8 +162,10 @@ def open_backbone(
                 f"{source} takes {'images' if len(fixed) == 3 else 'text'}, but is given another input."
             )
         is_resized = image_shape and None not in fixed and fixed != image_shape
-        options: dict[str, Any] = {"image_shape": image_shape} if is_resized else {}
-        epsilon = stored.get(EPSILON) if stored else own_epsilon(folder)
+        options: dict[str, object] = {"image_shape": image_shape} if is_resized else {}
+        epsilon = (
+            stored.get(EPSILON) if stored else stated_by_makers(folder, *EPSILON_KEYS)
+        )
         if epsilon and EPSILON in empty.get_config():
             options[EPSILON] = epsilon
         del empty  # which is as large as the network
@@ -157,4 +175,8 @@ def open_backbone(
             if sides_of(stored_sides) == image_shape[:2]:
                 network = with_own_positions(network)
         scaling = pixel_scaling(library, folder) if image_shape else None
-    return network, {"revision": revision, "scaling": scaling}
+    origin = Origin(revision=revision, scaling=scaling)
+    is_exact = stated_by_makers(folder, "hidden_act") == "gelu"
+    if is_exact and with_tanh_gelu(network) and not stored:
+        origin["activation"] = "gelu"
+    return network, origin

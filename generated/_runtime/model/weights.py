@@ -4,8 +4,7 @@ import contextlib
 import fnmatch
 import functools
 import inspect
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import keras
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..io.files import reading
 from ..keras_fixes.private import all_layers, uncompiled
+from ..keras_fixes.tensors import Tensor
 from ..runs.weights_metadata import metadata_text
 
 
@@ -22,7 +22,7 @@ def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
         model.load_weights(local)
 
 
-def require_finite(step: int, *values: Any) -> None:
+def require_finite(step: int, *values: float | np.ndarray) -> None:
     if not all(np.isfinite(value).all() for value in values):
         raise ScriptError(
             f"The loss or a weight is not finite at step {step}; nothing of it was "
@@ -51,7 +51,9 @@ def layers_named(model: keras.Model, pattern: str) -> list[keras.Layer]:
     return found
 
 
-def as_in_prediction(call: Any, *args: Any, **kwargs: Any) -> Any:
+def as_in_prediction(
+    call: Callable[..., Tensor], *args: object, **kwargs: object
+) -> Tensor:
     """Keras leaves a frozen network's dropout on."""
     return call(*args, **(kwargs | {"training": False}))
 

@@ -60,7 +60,11 @@ class Trained:
         self.fed = fields.for_model()
         if run.flags.weights:
             self.require_fitting_model()
-        fix_layers(model, self.fed.blank_inputs(1), backend.device, backend.jit)
+        own = run.record if run.is_checkpoint else run.metadata
+        blanks, as_stored = self.fed.blank_inputs(1), "reading" not in own.get(
+            "data", {}
+        )
+        fix_layers(model, blanks, backend.device, backend.jit, as_stored)
 
         def forward(x: Tensor) -> dict[str, Tensor]:
             return fields.predictions(x, model(x, training=False))

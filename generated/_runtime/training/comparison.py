@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -14,11 +14,12 @@ from ..fields.output import Output
 from ..keras_fixes.tensors import Tensor, stretched
 from ..loading.recipe import Batch
 from .losses import losses_and_share, with_penalties
-from .sums import Metrics, add_batch
+from .sums import Metrics, add_batch, to_be_logged
 
 Losses: TypeAlias = dict[str, Tensor]  # of each example, by the name that is logged
 # After such a name: the share of the batch's positions that count in that loss.
 COUNTING = " counting"
+SHARE = f"loss{COUNTING}"
 METRICS_OF_DIFFERENCES = (
     keras.metrics.LogCoshError,
     keras.metrics.MeanAbsoluteError,
@@ -47,6 +48,14 @@ def both_weights(first: Tensor, second: Tensor) -> Tensor:
     return stretched(first, second) * second
 
 
+def add_loss(
+    mean: keras.Metric, losses: Tensor, weights: Tensor, share: Tensor
+) -> None:
+    if share is not None:  # or a batch of short texts would count too much
+        weights = both_weights(weights, share * ops.ones_like(losses))
+    mean.update_state(losses, weights)
+
+
 def by_position(values: Tensor, output: Output) -> Tensor:
     """A metric sees each position as an example."""
     if not output.positions:
@@ -58,7 +67,11 @@ class Comparison:
     """With several outputs, `loss` and `loss_weights` are dicts, as in `compile`."""
 
     def __init__(
-        self, backend: Backend, fields: Fields, loss: Any, loss_weights: Any = None
+        self,
+        backend: Backend,
+        fields: Fields,
+        loss: keras.Loss | Mapping[str, keras.Loss | None],
+        loss_weights: float | Mapping[str, float] | None = None,
     ) -> None:
         self.backend, self.outputs = backend, fields.outputs
         self.loss = unpacked(self.outputs, loss)
@@ -66,7 +79,7 @@ class Comparison:
         if loss_weights is not None:
             self.loss_weights = unpacked(self.outputs, loss_weights)
 
-    def parts(self, batch: Batch, outputs: Any) -> dict[str, tuple[Tensor, ...]]:
+    def parts(self, batch: Batch, outputs: Tensor) -> dict[str, tuple[Tensor, ...]]:
         """For each output: its targets, which of them are real, and the model's values."""
         targets, given = (
             unpacked(self.outputs, each) for each in (batch.targets, outputs)
@@ -79,7 +92,7 @@ class Comparison:
     def losses(
         self,
         batch: Batch,
-        outputs: Any,
+        outputs: Tensor,
         penalties: Sequence[Tensor],
         class_weights: Sequence[float] | None = None,
     ) -> Losses:
@@ -102,11 +115,11 @@ class Comparison:
             functools.reduce(ops.add, terms), penalties, batch, self.backend
         )
         if all(share is not None for share in shares):
-            losses[f"loss{COUNTING}"] = shares[0]
+            losses[SHARE] = shares[0]
         return losses
 
     def measure(
-        self, metrics: Metrics, batch: Batch, outputs: Any, losses: Losses
+        self, metrics: Metrics, batch: Batch, outputs: Tensor, losses: Losses
     ) -> None:
         parts = self.parts(batch, outputs)
         # A loss is the mean over the rows that have a target for it.
@@ -116,16 +129,13 @@ class Comparison:
         }
         always = any(known is None for known in counted.values())
         in_any = None if always else functools.reduce(ops.maximum, counted.values())
-        for metric in metrics:
+        for metric in to_be_logged(metrics):
             name = getattr(metric, "output_name", next(iter(self.outputs)))
             if metric.name in losses:
                 known = in_any if metric.name == "loss" else counted[name]
                 weights = both_weights(batch.weights, known)
                 share = losses.get(metric.name + COUNTING)
-                if share is not None:  # or a batch of short texts would count too much
-                    shares = share * ops.ones_like(losses[metric.name])
-                    weights = both_weights(weights, shares)
-                metric.update_state(losses[metric.name], weights)
+                add_loss(metric, losses[metric.name], weights, share)
             else:
                 self.add(metric, self.outputs[name], batch.weights, *parts[name])
 

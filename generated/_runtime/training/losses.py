@@ -1,7 +1,6 @@
 """Each example's loss."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 
@@ -16,7 +15,7 @@ from .logits import unclipped_losses
 class FunctionLoss(keras.Loss):
     """A plain function as a loss."""
 
-    def __init__(self, function: Callable[..., Tensor], /, **arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Tensor], /, **arguments: object) -> None:
         super().__init__()
         self.function, self.arguments = function, arguments
 
@@ -79,12 +78,6 @@ def losses_and_share(
         values, share = masked(values, mask, batch, backend)
     inner_axes = tuple(range(1, len(values.shape)))
     return keras.ops.mean(values, inner_axes) if inner_axes else values, share
-
-
-def example_losses(
-    loss: keras.Loss, batch: Batch, outputs: Tensor, backend: Backend, known: Tensor
-) -> Tensor:
-    return losses_and_share(loss, batch, outputs, backend, known)[0]
 
 
 def with_penalties(

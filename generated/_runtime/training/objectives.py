@@ -4,7 +4,7 @@ import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 from keras import ops
@@ -18,10 +18,11 @@ from ..keras_fixes.tensors import Tensor
 from ..loading.recipe import Batch
 from ..model.draws import random_normal, random_uniform
 from ..model.weights import networks_of
-from .criterion import WHOLE_MODEL, Outcome, Update
-from .losses import example_losses, with_penalties
+from .comparison import SHARE
+from .criterion import WHOLE_MODEL, Outcome, Terms, Update
+from .losses import losses_and_share, with_penalties
 
-Shared: TypeAlias = Callable[..., Any]  # a network, as an objective is given it
+Shared: TypeAlias = Callable[..., Tensor]  # a network, as an objective is given it
 
 
 class Evaluation:
@@ -39,11 +40,15 @@ class Evaluation:
             if fields.outputs[name].has_labels:
                 self.tensors[name] = targets
                 self.gapped[id(targets)] = fields.outputs[name]
+        self.is_stored = fields.reads_as_stored
+        self.shares: list[Tensor | None] = (
+            []
+        )  # of the positions that count in each loss
         self.penalties: list[Tensor] = []
         self.outputs, self.has_gathered = None, False
 
     def applying(self, network: keras.Model, is_training: bool) -> Shared:
-        def apply(inputs: Any, training: bool | None = None) -> Any:
+        def apply(inputs: Tensor, training: bool | None = None) -> Tensor:
             outputs = network(inputs, training=is_training and training is not False)
             self.penalties += added_losses(network)
             if network is self.model and are_same(inputs, self.own_inputs):
@@ -72,7 +77,7 @@ class Evaluation:
 
     def run(self, update: Update, is_training: bool) -> Outcome:
         networks = {WHOLE_MODEL: self.model, **networks_of(self.model)}
-        offered: dict[str, Any] = {
+        offered: dict[str, object] = {
             "random_normal": random_normal,
             "random_uniform": random_uniform,
             "all_examples": all_examples,
@@ -111,13 +116,15 @@ class Evaluation:
             self.batch,
             self.backend,
         )
+        if len(self.shares) >= len(terms) and all(x is not None for x in self.shares):
+            losses[SHARE] = self.shares[0]
         return Outcome(losses | {"loss": total}, self.outputs)
 
 
 EVALUATION: contextvars.ContextVar[Evaluation] = contextvars.ContextVar("evaluation")
 
 
-def are_same(first: Any, second: Any) -> bool:
+def are_same(first: object, second: object) -> bool:
     ids = (list(map(id, keras.tree.flatten(each))) for each in (first, second))
     return next(ids) == next(ids)
 
@@ -143,4 +150,13 @@ def example_loss(loss: keras.Loss, y_true: Tensor, y_pred: Tensor) -> Tensor:
     if len(y_pred.shape) == 1:  # or Keras would take the mean over the batch
         y_true, y_pred = ops.reshape(y_true, (-1, 1)), y_pred[:, None]
     own = Batch(None, ops.cast(y_true, "float32"), now.batch.weights)
-    return example_losses(loss, own, in_float32(y_pred), now.backend, known)
+    losses, share = losses_and_share(loss, own, in_float32(y_pred), now.backend, known)
+    now.shares.append(share)
+    return losses
+
+
+def counting_padding(terms: Terms, fault: str) -> Terms:
+    """Only a run of the first rules, which was trained so, may go on."""
+    if not EVALUATION.get().is_stored:
+        raise ScriptError(fault)
+    return terms

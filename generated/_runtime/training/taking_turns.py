@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import keras
 
@@ -15,12 +14,11 @@ from ..loading.batches import EvalBatches, TrainBatches
 from ..loading.draws import Shapes, shapes_drawn
 from ..loading.recipe import Batch, Recipe
 from ..model.draws import drawing
-from .comparison import Comparison, Losses
+from .comparison import SHARE, Comparison, Losses, add_loss
 from .criterion import Criterion, Outcome, Update
 from .evaluator import blank_outputs
-from .logits import keeping_logits
 from .objectives import Evaluation
-from .sums import Metrics
+from .sums import Metrics, to_be_logged
 
 
 class Objectives(Criterion):
@@ -54,7 +52,7 @@ class Objectives(Criterion):
                 f"Two terms would be logged as {min(twice)!r}: rename one."
             )
 
-    def note_terms(self, update: Update, blanks: Any) -> None:
+    def note_terms(self, update: Update, blanks: tuple[Tensor, Tensor]) -> None:
         evaluation = Evaluation(self.backend, self.model, self.fields, Batch(*blanks))
         self.terms += self.by_logged_name(update, evaluation.run(update, True).losses)
         self.gathers |= evaluation.has_gathered
@@ -72,7 +70,9 @@ class Objectives(Criterion):
 
     def by_logged_name(self, update: Update, losses: Losses) -> Losses:
         own = {update.name: losses["loss"]} if len(self.logged) > 1 else {}
-        return own | {name: losses[name] for name in losses if name != "loss"}
+        return own | {
+            name: losses[name] for name in losses if name not in ("loss", SHARE)
+        }
 
     def outcome(self, update: Update, batch: Batch, is_training: bool) -> Outcome:
         evaluation = Evaluation(self.backend, self.model, self.fields, batch)
@@ -87,14 +87,13 @@ class Objectives(Criterion):
     ) -> None:
         self.measure_turns(metrics, batch, zip(self.updates, outcomes, strict=True))
 
-    def score(self, metrics: Metrics, batch: Batch) -> None:
+    def measure_held_out(self, metrics: Metrics, batch: Batch) -> None:
         """Each objective once. Metrics see what is predicted, not what an objective did."""
-        with keeping_logits(self.model):
-            turns = [
-                (update, Outcome(self.outcome(update, batch, False).losses, None))
-                for update in self.logged.values()
-            ]
-            self.measure_turns(metrics, batch, turns)
+        turns = [
+            (update, Outcome(self.outcome(update, batch, False).losses, None))
+            for update in self.logged.values()
+        ]
+        self.measure_turns(metrics, batch, turns)
 
     def measure_turns(
         self, metrics: Metrics, batch: Batch, turns: Iterable[tuple[Update, Outcome]]
@@ -108,13 +107,18 @@ class Objectives(Criterion):
             )
         }
         outputs = None
+        shares = {"loss": firsts[0][1].losses.get(SHARE) if len(firsts) == 1 else None}
         for update, own in firsts:
-            losses |= self.by_logged_name(update, own.losses)
+            named = self.by_logged_name(update, own.losses)
+            losses |= named
+            shares |= dict.fromkeys(named, own.losses.get(SHARE))
             outputs = own.outputs if outputs is None else outputs
         for metric in metrics:
             if metric.name in losses:
-                metric.update_state(losses[metric.name], batch.weights)
-        others = [metric for metric in metrics if metric.name not in losses]
+                add_loss(
+                    metric, losses[metric.name], batch.weights, shares[metric.name]
+                )
+        others = [each for each in to_be_logged(metrics) if each.name not in losses]
         if others:
             if outputs is None:
                 inputs = Evaluation(
@@ -126,7 +130,9 @@ class Objectives(Criterion):
 
 
 def compile_updates(
-    model: keras.Model, updates: Sequence[Update], metrics: Any = None
+    model: keras.Model,
+    updates: Sequence[Update],
+    metrics: Metrics | Mapping[str, Metrics] | None = None,
 ) -> None:
     """In place of `model.compile`. The first optimizer's rate is the one that is logged."""
     model.compile(

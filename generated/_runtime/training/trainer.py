@@ -8,9 +8,8 @@ import keras
 from ..keras_fixes.tensors import Tensor
 from ..loading.draws import Shapes, taking_draws, with_draws
 from ..loading.recipe import Batch, Recipe, Step
-from .comparison import COUNTING, Losses
+from .comparison import Losses
 from .criterion import Criterion, Outcome, PlainLoss, Update
-from .logits import keeping_logits
 from .state import RunState
 
 
@@ -39,8 +38,8 @@ class Trainer:
 
     def objective_loss(self, update: Update, batch: Batch) -> tuple[Tensor, Outcome]:
         """The loss to differentiate, scaled if the optimizer wants, and each example's terms."""
-        with keeping_logits(self.model):
-            outcome = self.criterion.outcome(update, batch, is_training=True)
+        outcome = self.criterion.trained_outcome(update, batch)
+        self.note_size(update, batch, outcome.losses)
         loss = self.share_of_mean(outcome.losses["loss"], batch)
         return update.optimizer.scale_loss(loss), outcome
 
@@ -51,17 +50,12 @@ class Trainer:
         gradients, outcome = self.backend.gradients(
             self.model, update.optimizer, update.weights, loss_of
         )
-        self.note_size(update, batch, outcome.losses)
+        self.note_size(update, batch, outcome.losses)  # JAX forgot it with its trace
         return gradients, outcome
 
     def note_size(self, update: Update, batch: Batch, losses: Losses) -> None:
-        """How much this batch counts among those whose gradients are accumulated."""
         if update.accumulation is not None:
-            rows = batch.weights
-            if rows is None:
-                rows = keras.ops.ones_like(losses["loss"])
-            share = losses.get(f"loss{COUNTING}", 1.0)
-            update.accumulation.latest.assign(keras.ops.sum(rows) * share)
+            update.accumulation.note(batch, losses)
 
     def apply_update(self, update: Update, gradients: list[Tensor]) -> None:
         parts = update.optimizer, update.weights, gradients

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -91,7 +90,7 @@ def random_resized_crop(
     return warp(images, (across / width, 0, 0, down / height), shift, (height, width))
 
 
-def moved(targets: Tensor, operation: Callable[..., Tensor], *given: Any) -> Tensor:
+def moved(targets: Tensor, operation: Callable[..., Tensor], *given: object) -> Tensor:
     """A dense target goes with its image, as the same seed gives the same draws."""
     if len(targets.shape) == 3:
         return operation(targets[..., None], *given)[..., 0]
@@ -99,7 +98,7 @@ def moved(targets: Tensor, operation: Callable[..., Tensor], *given: Any) -> Ten
 
 
 def moved_classes(
-    targets: Tensor, operation: Callable[..., Tensor], *given: Any
+    targets: Tensor, operation: Callable[..., Tensor], *given: object
 ) -> Tensor:
     """Each position takes the class of the nearest old one. A new border has -1."""
     height, width, *rest = targets.shape[1:]

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 
 from ..errors import ScriptError
+from ..fields.input import Input
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import IS_JAX, Tensor, framework, shaped_like
 
@@ -40,21 +41,19 @@ def generator_states(function: OwnFunction) -> str:
     return repr(states)
 
 
-@functools.cache
-def warn_of_frozen_draws(function: OwnFunction) -> None:
-    problem = f"{function.__name__} draws from NumPy or `random` only once, when it is compiled"
-    print(f"Warning: {problem}, so every batch gets the same: {HOW_TO_DRAW}.")
-
-
 @contextlib.contextmanager
-def watching_draws(function: OwnFunction) -> Iterator[None]:
+def watching_draws(function: OwnFunction, is_stored: bool) -> Iterator[None]:
+    """A run of the first rules goes on as it began."""
     before = generator_states(function)
     yield
     names = names_in(function)
     on_the_host = {"numpy_function", "py_function", "pure_callback"} & names
     makes_one = {"default_rng", "RandomState"} & names and not on_the_host
-    if makes_one or generator_states(function) != before:
-        warn_of_frozen_draws(function)
+    if not is_stored and (makes_one or generator_states(function) != before):
+        problem = f"{function.__name__} draws from NumPy or `random` only once, when it is compiled"
+        raise ScriptError(
+            f"{problem}, so every batch would get the same: {HOW_TO_DRAW}."
+        )
 
 
 def refuse_augmentation(function: OwnFunction, error: Exception) -> NoReturn:
@@ -74,7 +73,7 @@ def layers_drawing_from(seed: Tensor) -> Iterator[None]:
     """A layer's own generator is no part of a JAX step, and would never move on."""
     counter, usual = itertools.count(), keras.random.SeedGenerator.next
 
-    def next_seed(*_: Any, **__: Any) -> Tensor:
+    def next_seed(*_: object, **__: object) -> Tensor:
         return framework.random.fold_in(seed, next(counter))
 
     keras.random.SeedGenerator.next = next_seed
@@ -85,11 +84,13 @@ def layers_drawing_from(seed: Tensor) -> Iterator[None]:
 
 
 @functools.cache
-def as_graph(function: OwnFunction) -> Any:
+def as_graph(
+    function: OwnFunction,
+) -> Any:  # TensorFlow may be absent, so its type has no name
     tensorflow = tensorflow_for(function.__name__)
     print(f"{function.__name__} runs in TensorFlow on the host, which is slower.")
 
-    def on_the_cpu(x: Any, **options: Any) -> Any:
+    def on_the_cpu(x: Tensor, **options: object) -> Tensor:
         with tensorflow.device("CPU:0"):
             return function(x, **options)
 
@@ -97,12 +98,15 @@ def as_graph(function: OwnFunction) -> Any:
 
 
 def in_tensorflow(
-    function: OwnFunction, x: Tensor, seeded: dict[str, Tensor], options: dict[str, Any]
+    function: OwnFunction,
+    x: Tensor,
+    seeded: dict[str, Tensor],
+    options: dict[str, object],
 ) -> Tensor:
     """From inside a JAX step, for a function that was written for tf.data."""
     graph = as_graph(function)
 
-    def call(x: Any, seeded: dict[str, Any]) -> Any:
+    def call(x: Tensor, seeded: dict[str, Tensor]) -> np.ndarray:
         seeds = {name: np.asarray(value, "int64") for name, value in seeded.items()}
         return np.asarray(graph(np.asarray(x), **seeds, **options), x.dtype)
 
@@ -118,7 +122,7 @@ def in_jax_step(
     x: Tensor,
     seed: Tensor,
     seeded: dict[str, Tensor],
-    options: dict[str, Any],
+    options: dict[str, object],
 ) -> Tensor:
     try:
         with keras.StatelessScope(), layers_drawing_from(seed):
@@ -134,12 +138,17 @@ def in_jax_step(
 
 
 def own_augmentation(
-    function: OwnFunction, x: Tensor, layers_seed: Tensor = None, /, **options: Any
+    function: OwnFunction,
+    field: Input,
+    x: Tensor,
+    layers_seed: Tensor = None,
+    /,
+    **options: object,
 ) -> Tensor:
     """`layers_seed` is for JAX, where the function takes no `seed` itself."""
     seeded = {"seed": options.pop("seed")} if "seed" in options else {}
     try:
-        with watching_draws(function):
+        with watching_draws(function, field.reads_as_stored):
             if not IS_JAX:
                 return shaped_like(function(x, **seeded, **options), x)
             seed = seeded["seed"] if layers_seed is None else layers_seed

@@ -3,14 +3,15 @@
 import functools
 import json
 import os
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
+import tokenizers
 
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.gathered import Gathered, in_chunks
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
@@ -30,7 +31,7 @@ from .tokenizing import (
 from .word_tags import first_tagged_by_word
 
 
-def are_ids(values: Any) -> bool:
+def are_ids(values: Values) -> bool:
     """A text file's pieces are tokens already."""
     return bool(np.dtype(values.dtype) != object)
 
@@ -39,9 +40,11 @@ def is_list(cell: object) -> bool:
     return isinstance(cell, list | tuple) or bool(getattr(cell, "ndim", 0))
 
 
-def spaced_words(cell: Any) -> str:
+def spaced_words(cell: object) -> str:
     """A cell may list its words, and a list of them its sentences."""
-    return " ".join(map(spaced_words, cell)) if is_list(cell) else cell_text(cell)
+    if isinstance(cell, Iterable) and is_list(cell):
+        return " ".join(map(spaced_words, cell))
+    return cell_text(cell)
 
 
 class Text(Input):
@@ -69,19 +72,19 @@ class Text(Input):
             revision,
             is_predicted,
         )
-        self.compiled: dict[int | None, Any] = {}
+        self.compiled: dict[int | None, tokenizers.Tokenizer] = {}
 
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted([self.column])
 
-    def read(self, rows: Rows) -> Any:
-        cells = rows.cells(self.column)
+    def read(self, rows: Rows) -> Values:
+        cells = np.asarray(rows.cells(self.column))
         if rows.file_column == self.column or isinstance(cells[0], os.PathLike):
             return Gathered(
                 cells, functools.partial(read_texts, rows.homes[0]), (), "object"
             )
         if self.reads_as_stored or not any(map(is_list, cells)):
-            return rows.texts(self.column)
+            return np.asarray(rows.texts(self.column))
         return np.fromiter(map(spaced_words, cells), object)
 
     def mask(self, values: Tensor) -> Tensor:
@@ -116,7 +119,7 @@ class Text(Input):
                 f"{self.source} has {size:,} tokens: state `vocabulary={size}`."
             )
 
-    def tokenizer(self, most: int | None = None) -> Any:
+    def tokenizer(self, most: int | None = None) -> tokenizers.Tokenizer:
         if most not in self.compiled:
             described = json.loads(self.learned["tokenizer"])
             self.compiled[most] = compiled_tokenizer(described, most)
@@ -175,7 +178,7 @@ class Text(Input):
             f"{examples.source}, {examples.place(row)}: {problem}: {advice}."
         )
 
-    def as_array(self, values: Any) -> Any:
+    def as_array(self, values: Values) -> Values:
         def read(texts: np.ndarray) -> np.ndarray:
             ids = self.tokens(texts, self.length + self.is_predicted)
             return self.padded(ids[:, : self.length])
@@ -206,7 +209,9 @@ class Text(Input):
             ports.append(Port(f"{self.name}_length", lengths.astype("int32"), about))
         return ports
 
-    def joined(self, ports: list[Tensor], stack: Any) -> Tensor:
+    def joined(
+        self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
+    ) -> Tensor:
         if len(ports) == 1:
             return ports[0]
         tf, (ids, lengths) = tensorflow_for("`export`"), ports

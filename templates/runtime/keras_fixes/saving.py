@@ -9,14 +9,16 @@ import functools
 import inspect
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import keras
 from keras import KerasTensor, layers, ops
 
 from .private import all_layers, attach_mask, forces_training, keras_mask, run_graph
+from .tensors import Tensor
 
 NO_FLOOR = 1e9  # in decibels
+# In Keras 3.16 these do not hand a mask on.
+MASK_LOSING_LAYERS = (layers.RNN, layers.Bidirectional, layers.TimeDistributed)
 # These pass over masked positions, and take no mask as an argument.
 MASKED_MERGES = (layers.Maximum, layers.Minimum, layers.Multiply)
 
@@ -26,8 +28,8 @@ def is_plain_graph(layer: object) -> bool:
 
 
 def implied_masks(
-    layer: keras.Layer, args: Any, kwargs: dict[str, Any]
-) -> dict[str, Any]:
+    layer: keras.Layer, args: Sequence[Tensor], kwargs: dict[str, Tensor]
+) -> dict[str, Tensor]:
     """The arguments that Keras would fill in from the masks that its inputs carry."""
     names = inspect.signature(layer.call).parameters
     given = dict(zip(names, args, strict=False)) | kwargs
@@ -57,9 +59,9 @@ class SpeltOut:
         # In Keras 3.16 one layer's training=True holds for all later ones.
         self.pins_flags = self.differs = any(map(forces_training, all_layers(model)))
         self.has_lost_mask = False
-        self.networks: dict[object, tuple[keras.Model, Any]] = {}
+        self.networks: dict[object, tuple[keras.Model, Tensor]] = {}
 
-    def call(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(self, layer: keras.Operation, *args: Tensor, **kwargs: Tensor) -> Tensor:
         if not isinstance(layer, keras.Layer):
             return layer(*args, **kwargs)
         if isinstance(layer, layers.MelSpectrogram) and layer.power_to_db:
@@ -78,7 +80,7 @@ class SpeltOut:
         if self.has_lost_mask and isinstance(layer, MASKED_MERGES):
             args = (list(map(self.carrying_its_mask, args[0])),)
         outputs = layer(*args, **kwargs)
-        if isinstance(layer, layers.RNN | layers.Bidirectional):
+        if isinstance(layer, MASK_LOSING_LAYERS):
             self.has_lost_mask |= keras_mask(keras.tree.flatten(outputs)[0]) is not None
         return outputs
 
@@ -101,7 +103,7 @@ class SpeltOut:
 
     def network_for(
         self, network: keras.Model, masks: Sequence[KerasTensor | None]
-    ) -> tuple[keras.Model, Any]:
+    ) -> tuple[keras.Model, Tensor]:
         """It takes and gives masks as further tensors. Its outputs come too, as they nest."""
         key = id(network), tuple(mask is None for mask in masks)
         if key not in self.networks:
@@ -123,8 +125,8 @@ class SpeltOut:
         return self.networks[key]
 
     def through_network(
-        self, network: keras.Model, inputs: Any, kwargs: dict[str, Any]
-    ) -> Any:
+        self, network: keras.Model, inputs: Tensor, kwargs: dict[str, Tensor]
+    ) -> Tensor:
         flat, stated = keras.tree.flatten(inputs), kwargs.pop("mask", None)
         masks = keras.tree.flatten(stated) if stated is not None else []
         masks = masks if len(masks) == len(flat) else list(map(keras_mask, flat))
@@ -174,7 +176,7 @@ def spelt_out(model: keras.Model) -> keras.Model:
     """The model itself, if plain Keras computes the same from that."""
     speller = SpeltOut(model)
     speller.differs |= model in exact_layers(model)  # a Sequential can't store that
-    mended = (layers.RNN, layers.MelSpectrogram)
+    mended = (*MASK_LOSING_LAYERS, layers.MelSpectrogram)
     if not (speller.differs or any(isinstance(x, mended) for x in all_layers(model))):
         return model
     shaped = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
@@ -189,9 +191,12 @@ def spelt_out(model: keras.Model) -> keras.Model:
 
 
 def save_mended(
-    model: keras.Model, filepath: str | os.PathLike[str], *args: Any, **kwargs: Any
+    model: keras.Model,
+    filepath: str | os.PathLike[str],
+    *args: object,
+    **kwargs: object,
 ) -> None:
-    """As `model.save`. A subclass is saved as it is, as only its script can load it."""
+    """As `model.save`. A subclass is saved as it is, and mends itself when it is loaded."""
     has_graph = is_plain_graph(model) or isinstance(model, keras.Sequential)
     saved = (
         spelt_out(model) if has_graph and str(filepath).endswith(".keras") else model

@@ -15,7 +15,7 @@ from keras import ops
 
 Tensor: TypeAlias = Any  # TensorFlow's or JAX's
 Variables: TypeAlias = Sequence[keras.Variable]
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 IS_JAX = keras.backend.backend() == "jax"
 framework = importlib.import_module("jax" if IS_JAX else "tensorflow")
 
@@ -128,10 +128,10 @@ def divided(x: Tensor, divisor: float) -> Tensor:
     return x / (ops.where(ops.isnan(x), 1.0, float(divisor)) if IS_JAX else divisor)
 
 
-def trace_only(function: Callable[[Any], None], arrays: Any) -> None:
+def trace_only(function: Callable[[Tensor], None], arrays: object) -> None:
     """Run its Python on tensors like these, and compute or change nothing."""
 
-    def stateless(tensors: Any) -> None:
+    def stateless(tensors: Tensor) -> None:
         with keras.StatelessScope(collect_losses=IS_JAX):
             function(tensors)
 

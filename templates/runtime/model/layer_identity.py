@@ -8,7 +8,7 @@ import collections
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import keras
 
@@ -163,14 +163,14 @@ def require_one_order(model: keras.Model) -> None:
 
 
 def order_of_weights(
-    stored: Sequence[Sequence[Any]], model: keras.Model, order: list[int]
+    stored: Sequence[LayerFacts], model: keras.Model, order: list[int]
 ) -> list[int]:
     """For each of the model's weights, its place among those that `stored` describes."""
 
     def match(
-        old: Sequence[Any], new: Sequence[LayerFacts], level: keras.Model
+        old: Sequence[LayerFacts], new: Sequence[LayerFacts], level: keras.Model
     ) -> None:
-        facts = [LayerFacts(*layer) for layer in old]
+        facts = [LayerFacts(*layer) for layer in old]  # JSON has them as lists
         for before, now in paired_layers(facts, new, level, "of a spec"):
             places.update(zip(now.weights, before.weights, strict=False))
             if now.inner:

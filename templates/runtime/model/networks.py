@@ -1,7 +1,6 @@
 """Shared networks, and the tensors of a model that come from no layer of Keras's."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 
@@ -22,37 +21,40 @@ def with_networks(model: keras.Model, *networks: keras.Model) -> keras.Model:
 class ForEachExample(keras.Layer):
     """Gives a tensor of its own shape. Its input only tells the size of the batch."""
 
-    def __init__(self, shape: Sequence[int], **kwargs: Any) -> None:
+    def __init__(self, shape: Sequence[int], **kwargs: object) -> None:
         super().__init__(**kwargs)
         self.shape = tuple(shape)
 
-    def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
+    def compute_output_spec(self, inputs: object) -> keras.KerasTensor:
         return keras.KerasTensor((None, *self.shape), self.compute_dtype)
 
-    def repeated(self, value: Tensor, inputs: Any) -> Tensor:
+    def repeated(self, value: Tensor, inputs: Tensor) -> Tensor:
         count = keras.ops.shape(keras.tree.flatten(inputs)[0])[0]
         value = keras.ops.cast(value, self.compute_dtype)
         return keras.ops.broadcast_to(value, (count, *self.shape))
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "shape": self.shape}
 
 
 @keras.saving.register_keras_serializable("tpugen")
 class LearnedTensor(ForEachExample):
     def __init__(
-        self, shape: Sequence[int], initializer: Any = "glorot_uniform", **kwargs: Any
+        self,
+        shape: Sequence[int],
+        initializer: str | keras.Initializer = "glorot_uniform",
+        **kwargs: object,
     ) -> None:
         super().__init__(shape, **kwargs)
         self.initializer = keras.initializers.get(initializer)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         self.tensor = self.add_weight(shape=self.shape, initializer=self.initializer)
 
-    def call(self, inputs: Any) -> Tensor:
+    def call(self, inputs: Tensor) -> Tensor:
         return self.repeated(self.tensor, inputs)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         initializer = keras.initializers.serialize(self.initializer)
         return {**super().get_config(), "initializer": initializer}
 
@@ -63,6 +65,6 @@ class RandomNormal(ForEachExample):
 
     draws = True
 
-    def call(self, inputs: Any) -> Tensor:
+    def call(self, inputs: Tensor) -> Tensor:
         draw = DRAW.get()
         return self.repeated(draw(self.shape) if draw else keras.ops.zeros(()), inputs)

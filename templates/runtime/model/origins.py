@@ -1,4 +1,4 @@
-"""Where a model's pretrained parts came from, and how they are built.
+"""Where a model's pretrained parts came from, and by which rules it is built.
 
 A run stores this, so that it goes on with one revision and predicts with no network.
 """
@@ -6,29 +6,54 @@ A run stores this, so that it goes on with one revision and predicts with no net
 import contextlib
 import contextvars
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 import keras
 
 from ..keras_fixes.private import all_layers
+from ..runs.record import Record
 
-STORED_ORIGINS: contextvars.ContextVar[Mapping[str, Any]] = contextvars.ContextVar(
-    "origins"
+
+class Origin(TypedDict, total=False):
+    config: str  # the network's, as JSON
+    revision: str | None
+    scaling: dict[str, object] | None  # the arguments of a `Rescaling`
+    activation: str  # its makers', where KerasHub has another
+
+
+class Recalled(NamedTuple):
+    origins: Mapping[str, Origin]
+    has_first_rules: bool  # which let some of a text's padding count
+
+
+RECALLED: contextvars.ContextVar[Recalled | None] = contextvars.ContextVar(
+    "recalled", default=None
 )
 
 
 @contextlib.contextmanager
-def recalling_origins(record: Mapping[str, Any]) -> Iterator[None]:
-    """A model that is built inside it follows that run's record."""
-    before = STORED_ORIGINS.set(record.get("pretrained", {}))
+def building_as(recalled: Recalled) -> Iterator[None]:
+    before = RECALLED.set(recalled)
     try:
         yield
     finally:
-        STORED_ORIGINS.reset(before)
+        RECALLED.reset(before)
 
 
-def origins_in(model: keras.Model) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def recalling_origins(
+    record: Record, keeps_rules: bool = True
+) -> contextlib.AbstractContextManager[None]:
+    """A model that is built inside it follows that run's record."""
+    is_early = bool(record) and "reading" not in record.get("data", {})
+    return building_as(Recalled(record.get("pretrained", {}), is_early and keeps_rules))
+
+
+def recalled_now() -> Recalled:
+    return RECALLED.get() or Recalled({}, False)
+
+
+def origins_in(model: keras.Model) -> dict[str, Origin]:
+    found: dict[str, Origin] = {}
     for layer in all_layers(model):
         found |= vars(layer).get("origin", {})
     return found

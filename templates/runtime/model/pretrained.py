@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 from keras import layers, ops
@@ -12,11 +11,11 @@ from ..errors import ScriptError, one_line
 from ..fields.text_masks import ids_for, text_mask
 from ..keras_fixes.tensors import Tensor
 from .applications import layer_outputs
-from .backbones import keras_hub_for, open_backbone
-from .origins import STORED_ORIGINS
+from .backbones import keras_hub_for, open_backbone, with_activation
+from .origins import Origin, recalled_now
 
 
-def backbone_inputs(network: keras.Model, x: Tensor, mask: Tensor | None) -> Any:
+def backbone_inputs(network: keras.Model, x: Tensor, mask: Tensor | None) -> Tensor:
     """KerasHub's text models want a dict."""
     if not isinstance(network.input, dict) or len(network.input) == 1:
         return keras.tree.pack_sequence_as(network.input, [x])
@@ -50,16 +49,16 @@ class Pretrained:
     taps: Sequence[str] | None = None
     lora: int | None = None
     revision: str | None = None
-    output_shape: Any = None
+    output_shape: Sequence[int] | Sequence[Sequence[int]] = ()
     weights: bool = True
 
-    def opened(self, x: Tensor) -> tuple[keras.Model, dict[str, Any]]:
+    def opened(self, x: Tensor) -> tuple[keras.Model, dict[str, Origin]]:
         """The network, and what a run must store to build it again."""
         image_shape = None if "int" in x.dtype else x.shape[1:]
         key = " ".join(
             map(str, filter(None, [self.source, self.revision, image_shape]))
         )
-        origin = STORED_ORIGINS.get({}).get(key)
+        origin = recalled_now().origins.get(key)
         if origin and not self.weights:
             if "keras_hub" in origin["config"]:
                 keras_hub_for(self.source)
@@ -71,8 +70,8 @@ class Pretrained:
         network, facts = open_backbone(
             self.source, revision, image_shape, self.weights, stored
         )
-        config = json.dumps(keras.saving.serialize_keras_object(network))
-        return network, {key: facts | {"config": config}}
+        facts["config"] = json.dumps(keras.saving.serialize_keras_object(network))
+        return network, {key: (origin or Origin()) | facts}
 
     def adapt(self, network: keras.Model) -> None:
         """Only small added matrices are left to train."""
@@ -85,19 +84,21 @@ class Pretrained:
         for weight in network.weights:
             weight.trainable = "lora" in weight.name
 
-    def __call__(self, x: Tensor) -> Any:
+    def __call__(self, x: Tensor) -> Tensor:
         network, origin = self.opened(x)
         [facts] = origin.values()
         if self.lora:
             self.adapt(network)
+        if "activation" in facts:
+            network = with_activation(network, facts["activation"])
         if self.taps:
             network = keras.Model(network.input, layer_outputs(network, self.taps))
         inner = given = keras.Input(x.shape[1:], dtype=x.dtype)
         mask = text_mask(given) if "int" in x.dtype else None
         if mask is not None:
             inner = ids_for(network, given)
-        if facts.get("scaling"):
-            inner = layers.Rescaling(**facts["scaling"])(given)
+        if scaling := facts.get("scaling"):
+            inner = layers.Rescaling(**scaling)(given)
         try:
             outputs = network(backbone_inputs(network, inner, mask))
         except ValueError as error:
@@ -115,7 +116,7 @@ class Pretrained:
             )
         shapes = [part.shape[1:] for part in parts]
         stated = self.output_shape if self.taps else [self.output_shape]
-        if self.output_shape and list(map(tuple, stated)) != shapes:
+        if self.output_shape and json.dumps(stated) != json.dumps(shapes):
             found = shapes if self.taps else shapes[0]
             raise ScriptError(f"{self.source} gives {found}, not its `output_shape`.")
         whole = keras.Model(

@@ -195,7 +195,7 @@ class StoredRun:
             if is_whole:
                 if not self.metadata or "model" in self.changed_parts(self.metadata):
                     print(f"The layers are those of {self.weights}, not the spec's.")
-                with reading(self.weights) as local:
+                with reading(self.weights) as local, recalling_origins(self.metadata):
                     return keras.models.load_model(local, custom_objects, compile=False)
             own = self.metadata or (self.record if self.is_checkpoint else {})
             with recalling_origins(own):

@@ -1,20 +1,18 @@
 """Accumulated gradients that add up to those of the larger batch."""
 
-import math
-
 import keras
 from keras import ops
 
 from ..backends.interface import Backend
 from ..keras_fixes.private import accumulators_of, calls_of, inner_optimizer
 from ..keras_fixes.tensors import Tensor, Variables
+from ..loading.recipe import Batch
+from .comparison import SHARE, Losses
+from .criterion import Accumulator
 
 
-class Accumulation(keras.Metric):
-    """Weighs each batch by the rows or positions that count in it. Keras weighs all alike.
-
-    It is a metric only so that checkpoints hold it. It is never reset or logged.
-    """
+class Accumulation(Accumulator):
+    """Weighs each batch by the rows or positions that count in it. Keras weighs all alike."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name=name)
@@ -22,14 +20,9 @@ class Accumulation(keras.Metric):
         self.gathered = self.add_variable((), "zeros")  # since the last update
         self.latest = self.add_variable((), "zeros")
 
-    def update_state(self, *_: Tensor) -> None:
-        pass
-
-    def reset_state(self) -> None:
-        pass
-
-    def result(self) -> float:
-        return math.nan
+    def note(self, batch: Batch, losses: Losses) -> None:
+        rows = ops.ones_like(losses["loss"]) if batch.weights is None else batch.weights
+        self.latest.assign(ops.sum(rows) * losses.get(SHARE, 1.0))
 
     def apply(
         self,

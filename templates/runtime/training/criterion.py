@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import keras
 
@@ -16,13 +16,29 @@ from ..loading.batches import EvalBatches, TrainBatches
 from ..loading.draws import Shapes, shapes_drawn
 from ..loading.recipe import Batch, Recipe
 from ..model.weights import networks_of, spare_weights
-from .accumulation import Accumulation
 from .comparison import Comparison, Losses, of_outputs
 from .logits import keeping_logits
-from .sums import Metrics
+from .sums import Carried, Metrics
 
-Terms: TypeAlias = Any  # a tensor, or a dict of them by their logged names
+Terms: TypeAlias = Tensor | Mapping[str, Tensor]  # several have their logged names
 WHOLE_MODEL = "model"
+
+
+class Accumulator(Carried, abc.ABC):
+    """What stands between gradients and an optimizer that accumulates them."""
+
+    @abc.abstractmethod
+    def note(self, batch: Batch, losses: Losses) -> None:
+        """How much this batch counts among the others."""
+
+    @abc.abstractmethod
+    def apply(
+        self,
+        backend: Backend,
+        optimizer: keras.Optimizer,
+        weights: Variables,
+        gradients: list[Tensor],
+    ) -> None: ...
 
 
 @dataclasses.dataclass
@@ -35,10 +51,10 @@ class Update:
 
     function: Callable[..., Terms]
     trains: Sequence[str]
-    optimizer: Any = None
+    optimizer: keras.Optimizer = None
     names: Mapping[str, str] = dataclasses.field(default_factory=dict)
     weights: Variables = ()  # those that it updates, once its phase has begun
-    accumulation: Accumulation | None = None  # if its optimizer accumulates gradients
+    accumulation: Accumulator | None = None  # if its optimizer accumulates gradients
 
     @property
     def name(self) -> str:
@@ -61,7 +77,9 @@ class Outcome(NamedTuple):
     losses: (
         Losses  # each example's terms, and under "loss" their sum with the penalties
     )
-    outputs: Any  # the model's, if the objective applied it to the batch's own inputs
+    outputs: (
+        Tensor  # the model's, if the objective applied it to the batch's own inputs
+    )
 
 
 class Criterion(abc.ABC):
@@ -70,6 +88,7 @@ class Criterion(abc.ABC):
     updates: Sequence[Update]
     comparison: Comparison
     terms: Sequence[str] = ()  # that are logged beside the loss
+    accumulator: type[Accumulator] | None = None
 
     def study(self, backend: Backend, model: keras.Model, fields: Fields) -> None:
         """Call it outside the backend's scope."""
@@ -96,11 +115,18 @@ class Criterion(abc.ABC):
     ) -> None:
         """After a training step, with the outcome of each update."""
 
+    def trained_outcome(self, update: Update, batch: Batch) -> Outcome:
+        with keeping_logits(self.model):
+            return self.outcome(update, batch, is_training=True)
+
     def score(self, metrics: Metrics, batch: Batch) -> None:
         """A held-out batch."""
         with keeping_logits(self.model):
-            outcomes = [self.outcome(update, batch, False) for update in self.updates]
-            self.measure(metrics, batch, outcomes)
+            self.measure_held_out(metrics, batch)
+
+    def measure_held_out(self, metrics: Metrics, batch: Batch) -> None:
+        outcomes = [self.outcome(update, batch, False) for update in self.updates]
+        self.measure(metrics, batch, outcomes)
 
     def with_terms(self, metrics: Metrics) -> list[keras.Metric]:
         """A mean of each term, after that of the loss. Call it in the backend's scope."""
@@ -116,7 +142,15 @@ class Criterion(abc.ABC):
             if len(outputs) > 1:
                 listed = {name: dict(own).get(name, []) for name in outputs}
                 own = of_outputs(listed, losses=isinstance(self, PlainLoss))
-            return self.with_terms([self.model.metrics[0], *own])
+            return self.with_terms([self.model.metrics[0], *own]) + self.accumulators()
+
+    def accumulators(self) -> list[Accumulator]:
+        for turn, update in enumerate(self.updates):
+            steps = inner_optimizer(update.optimizer).gradient_accumulation_steps
+            if self.accumulator and steps:
+                name = f"accumulated-batches{turn or ''}"
+                update.accumulation = self.accumulator(name=name)
+        return [each.accumulation for each in self.updates if each.accumulation]
 
 
 class PlainLoss(Criterion):
@@ -137,14 +171,6 @@ class PlainLoss(Criterion):
     def study(self, backend: Backend, model: keras.Model, fields: Fields) -> None:
         super().study(backend, model, fields)
         self.comparison = Comparison(backend, fields, self.loss, self.loss_weights)
-
-    def training_metrics(self) -> list[keras.Metric]:
-        [update], metrics = self.updates, super().training_metrics()
-        if inner_optimizer(update.optimizer).gradient_accumulation_steps:
-            with self.backend.scope():
-                update.accumulation = Accumulation("accumulated-batches")
-            metrics.append(update.accumulation)
-        return metrics
 
     def choose_weights(self) -> None:
         self.updates[0].weights = self.model.trainable_variables

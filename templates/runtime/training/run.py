@@ -24,7 +24,7 @@ from ..model.origins import recalling_origins
 from ..model.weights import frozen, require_finite, without_spare_weights
 from ..runs.folder import claimed
 from ..runs.record import Spec, write_record
-from .criterion import Criterion, PlainLoss
+from .criterion import Accumulator, Criterion, PlainLoss
 from .loop import EndedLoop, Loop
 from .opening import (
     AlreadyFinished,
@@ -80,7 +80,8 @@ class Run(RunState):
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
         """Variables that are made inside it are copied to every replica."""
-        with self.backend.scope(), recalling_origins(self.record_before):
+        recalling = recalling_origins(self.record_before, self.fields.reads_as_stored)
+        with self.backend.scope(), recalling:
             yield
 
     def require_even(self, batch_size: int) -> None:
@@ -147,6 +148,7 @@ class Run(RunState):
         class_weight: Sequence[float] | None = None,
         freeze: Sequence[str] = (),
         freeze_batch_norm: bool = False,
+        accumulator: type[Accumulator] | None = None,
     ) -> Iterator[Loop]:
         """Begin the next phase of a compiled model. It lasts `steps`, or else `epochs`."""
         steps = epochs * batches.per_epoch if steps is None else steps
@@ -155,8 +157,8 @@ class Run(RunState):
         if index == 0:
             self.model, self.batches, self.listeners = model, batches, listeners
             self.period = self.log_steps or self.log_epochs * batches.per_epoch
-            blanks = self.fields.blank_inputs(1)
-            fix_layers(model, blanks, self.backend.device, self.backend.jit)
+            blanks, as_stored = self.fields.blank_inputs(1), self.fields.reads_as_stored
+            fix_layers(model, blanks, self.backend.device, self.backend.jit, as_stored)
             self.open([*self.phase_steps.values()] or [steps])
         if self.checkpoint and index < self.checkpoint.state.get("index", 0):
             yield EndedLoop(self)
@@ -171,6 +173,7 @@ class Run(RunState):
                 if is_plain:
                     parts = compiled_loss_weights(model), model.optimizer, class_weight
                     criterion = PlainLoss(model.loss, *parts, frozen_weights)
+                criterion.accumulator = accumulator
                 self.begin_phase(index, steps, criterion)
                 loop = self.loop_type(
                     self, criterion, validation_data, listeners, others

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -13,7 +13,18 @@ from ..keras_fixes.tensors import Tensor
 from ..runs.record import Logs
 
 Metrics: TypeAlias = Sequence[keras.Metric]
-Sums: TypeAlias = dict[str, list[Any]]  # plain data, by the metric's name
+Sums: TypeAlias = dict[str, list[object]]  # plain data, by the metric's name
+
+
+class Carried(keras.Metric):
+    """Sums that are a metric only so that checkpoints hold them. None is reset or logged."""
+
+    def reset_state(self) -> None:
+        pass
+
+
+def to_be_logged(metrics: Metrics) -> Metrics:
+    return [metric for metric in metrics if not isinstance(metric, Carried)]
 
 
 def as_weights(weights: Tensor, metric: keras.Metric, y: Tensor) -> Tensor:
@@ -51,7 +62,7 @@ def lacks_examples(metric: keras.Metric) -> bool:
 def results(metrics: Metrics) -> Logs:
     """A figure that is undefined, such as the AUC of one class, is left out."""
     logs = {}
-    for metric in metrics:
+    for metric in to_be_logged(metrics):
         result = np.asarray(metric.result())
         if result.size != 1 or result.dtype == object:
             raise ScriptError(
@@ -87,9 +98,9 @@ def set_sums(metrics: Metrics, sums: Sums) -> None:
     for metric in metrics:
         values = sums.get(metric.name, [])
         sizes = [math.prod(variable.shape) for variable in metric.variables]
-        if sizes == [np.size(value) for value in values]:
+        if sizes == [np.asarray(value).size for value in values]:
             for variable, value in zip(metric.variables, values, strict=True):
-                variable.assign(np.reshape(value, variable.shape))
+                variable.assign(np.asarray(value).reshape(variable.shape))
 
 
 @contextlib.contextmanager
