@@ -1,8 +1,8 @@
 """What the training data looked like, and whether new input looks like it."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 
@@ -17,7 +17,21 @@ FEWEST_TO_JUDGE = 20  # examples, before a narrow range means anything
 FAR = 4  # times the width of the training range, beyond either end of it
 
 
-DataProfile: TypeAlias = dict[str, Any]  # stored as JSON with the run and its weights
+class DataProfile(TypedDict, total=False):
+    """Of one field. It is stored as JSON with the run and its weights."""
+
+    dtype: str
+    range: Range
+    is_picture: bool
+    columns: Mapping[str, Range] | list[str]
+    units: Mapping[str, str] | None  # "%" or a currency's sign, by column
+    # These, like `columns`, are in the order that the weights need.
+    categories: list[str]
+    parts: list[str]
+    classes: list[str]
+    # In a run's record: each field's own where they have names, and the rules' number.
+    fields: Mapping[str, "DataProfile"]
+    reading: int
 
 
 def looks_like_pictures(x: np.ndarray) -> bool:

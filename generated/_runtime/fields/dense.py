@@ -1,7 +1,6 @@
 """The outputs `image` and `array`, which are read as those inputs are."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -28,7 +27,7 @@ class DenseTarget(Output):
         like.is_trained, like.reads_as_stored = self.is_trained, self.reads_as_stored
         return like.read(rows)
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> Values:
         return examples.y
 
     def check(self, examples: Examples) -> None:

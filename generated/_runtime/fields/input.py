@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from keras import ops
@@ -83,7 +83,7 @@ class Input(Field):
 
     def read(self, rows: Rows) -> Values:
         """One array in memory, which keeps its type."""
-        batch = rows.cells(self.column)
+        batch = np.asanyarray(rows.cells(self.column))
         return checked_batch(batch, self.shape, "float32", rows, self.column)
 
     def lessons(self) -> list[str]:
@@ -119,7 +119,7 @@ class Input(Field):
                 advice = f"set {setting}, or subtract {np.nanmin(columns[name]):.15g}"
                 raise ScriptError(f"{source}: {problem}; {advice}.")
 
-    def as_array(self, values: Values) -> Any:
+    def as_array(self, values: Values) -> Values:
         if "offset" not in self.learned:
             return values
         return np.subtract(values, self.learned["offset"]).astype("float32")
@@ -206,7 +206,7 @@ class Input(Field):
         return self.shape[-1]
 
     @property
-    def fill(self) -> Any:
+    def fill(self) -> Fill:
         """As `prepare` needs it, without the offset."""
         fill = self.learned["fill"] if isinstance(self.missing, str) else self.missing
         if fill is None or "offset" not in self.learned:

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..keras_fixes.private import keras_mask
 from ..keras_fixes.tensors import Tensor, stretched
 from ..sources.rows import Rows, Wanted
@@ -20,7 +19,7 @@ class Reconstruction(Output):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted()
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> Values:
         return examples.y
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:

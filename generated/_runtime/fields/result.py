@@ -2,11 +2,10 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..sources.rows import Rows, Wanted
 from .output import Columns, Output, pictures_of, spread
 
@@ -23,7 +22,7 @@ class Result(Output):
     def wanted(self, rows: Rows) -> Wanted:
         return Wanted()
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> Values:
         return examples.y
 
     def about(self) -> dict[str, str | list[str]]:

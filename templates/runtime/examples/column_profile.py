@@ -19,7 +19,7 @@ from .examples import Examples
 
 
 def column_ranges(profile: DataProfile) -> Mapping[str, Range]:
-    columns: Mapping[str, Range] | list[str] = profile.get("columns", {})
+    columns = profile.get("columns", {})
     return {} if isinstance(columns, list) else columns
 
 

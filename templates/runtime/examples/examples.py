@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import zlib
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -42,8 +42,8 @@ Values: TypeAlias = np.ndarray | Streamed  # of one field, with a row for each e
 @dataclasses.dataclass
 class Examples:
     source: str  # for messages
-    inputs: dict[str, Any]
-    targets: dict[str, Any] = dataclasses.field(default_factory=dict)
+    inputs: dict[str, Values]
+    targets: dict[str, Values] = dataclasses.field(default_factory=dict)
     ids: np.ndarray | None = None
     rows: np.ndarray | None = None  # of a table, as a spreadsheet numbers them
     groups: np.ndarray | None = None  # that a split must keep whole
@@ -64,13 +64,13 @@ class Examples:
         return dataclasses.replace(self, inputs=inputs, targets=targets)
 
     @property
-    def x(self) -> Any:
+    def x(self) -> Values:
         """The values of the only input."""
         [values] = self.inputs.values()
         return values
 
     @property
-    def y(self) -> Any:
+    def y(self) -> Values:
         """The values of the only target."""
         [values] = self.targets.values()
         return values

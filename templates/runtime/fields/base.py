@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 from ..examples.examples import Examples, Values
 from ..names import Case
 from ..sources.rows import Rows, Wanted
+from .learned import Learned
 
 
 class Field:
@@ -14,13 +15,13 @@ class Field:
 
     name: str
     peers: "Mapping[str, Field]"  # all of the model's, by name
-    learned: Any
-    remembered: Any  # by an earlier run, whose weights this one goes on from
+    learned: Learned
+    remembered: Learned  # by an earlier run, whose weights this one goes on from
     has_bare_weights = False  # given by the user, with no record of what they learned
     is_trained = False  # whether it resumes or predicts with a stored run
     reads_as_stored = False  # and whether that run had the first rules of reading
     stated_case: Case = "join"
-    column: Any = ""  # its name in the source, or a list of names
+    column: str | Sequence[str] = ""  # its name in the source, or a list of names
 
     @property
     def case(self) -> Case:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 from keras import KerasTensor
@@ -83,7 +83,7 @@ class Fields:
         return filed.get("fields", {}).get(name, {}) if self.are_named else filed
 
     @property
-    def learned(self) -> Any:
+    def learned(self) -> Learned:
         return self.filed({name: field.learned for name, field in self.all.items()})
 
     def restore(self, learned: Learned) -> None:

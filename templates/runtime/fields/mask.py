@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from keras import ops
@@ -170,7 +170,7 @@ class Mask(LabelGrid):
 
         return Stream(np.arange(len(rows)), fetch, self.positions, "int16")
 
-    def encode_with_gaps(self, examples: Examples) -> Any:
+    def encode_with_gaps(self, examples: Examples) -> Values:
         return examples.y
 
     def targets(self, y: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """The output `next_token`, and a text file as pieces for it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -46,7 +45,7 @@ class NextToken(Output):
         texts: Values = self.text.read(rows)
         return texts
 
-    def encode(self, examples: Examples) -> Any:
+    def encode(self, examples: Examples) -> Values:
         return examples.y
 
     encode_with_gaps = encode

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 from keras import ops
@@ -27,7 +27,7 @@ class Picture:
 
 
 # Of a prediction file, by their headings. A cell may be a `Picture`.
-Columns: TypeAlias = dict[str, Any]
+Columns: TypeAlias = dict[str, np.ndarray]
 
 
 class Output(Field, abc.ABC):

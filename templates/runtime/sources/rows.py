@@ -3,7 +3,7 @@
 import abc
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..account import tell
 from ..errors import ScriptError
 from ..names import counted, fold, shortened
+from .indexed import Indexed
 
 GIVEN_ROWS = "the input"  # as messages call what has no path
 
@@ -113,7 +114,7 @@ class Rows(NumberedRows):
     def __len__(self) -> int: ...
 
     @abc.abstractmethod
-    def cells(self, column: str) -> Any:
+    def cells(self, column: str) -> Indexed:
         """As they are stored: an array, or for a large column anything with an index."""
 
     @abc.abstractmethod
