@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..keras_fixes.tensors import Tensor
 from .output import Columns, Output, spread
 
@@ -12,8 +12,8 @@ from .output import Columns, Output, spread
 class BareTargets(Output):
     names: Sequence[str] = ()  # of its columns
 
-    def encode(self, examples: Examples) -> np.ndarray:
-        return np.asarray(examples.y)
+    def encode(self, examples: Examples) -> Values:
+        return examples.y
 
     def outputs_for(self, mean: Tensor) -> Tensor:
         return mean

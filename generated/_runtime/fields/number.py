@@ -60,8 +60,8 @@ class Number(RawNumber):
                 wrong = values + SHIFTS[self.transform] <= 0
                 rows.refuse(name, wrong, f"has no {self.transform}{advice}")
 
-    def encode(self, examples: Examples) -> np.ndarray:
-        return np.asarray(examples.y)
+    def encode(self, examples: Examples) -> Values:
+        return examples.y
 
     def transformed(self, y: np.ndarray) -> np.ndarray:
         return getattr(np, self.transform)(y) if self.transform else y

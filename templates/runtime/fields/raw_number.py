@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ScriptError
-from ..examples.examples import Examples
+from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..sources.rows import Rows, Wanted
 from .bare_targets import BareTargets
@@ -39,7 +39,7 @@ class RawNumber(BareTargets):
             rows.refuse(name, np.isnan(rows.numbers(name)), "has no value")
         return number_table(rows, self.column)
 
-    def encode(self, examples: Examples) -> np.ndarray:
+    def encode(self, examples: Examples) -> Values:
         try:
             y = np.array(examples.y, "float32").reshape(len(examples), -1)
         except ValueError:
