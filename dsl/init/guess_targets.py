@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..templates.runtime.errors import ScriptError
-from ..templates.runtime.fields.class_index import numbered
 from ..templates.runtime.fields.label import spellings_of
+from ..templates.runtime.fields.one_class import numbered
 from ..templates.runtime.names import means_missing, shortened
 from .drafts import Draft, Target
 from .guess_columns import case_of

@@ -15,7 +15,7 @@ from ..examples.examples import UNNAMED, Examples, Values, sample_of
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, finder_of, fold, name_key, shortened, spelling
 from ..sources.rows import Rows
-from .class_index import ClassIndex, numbered
+from .one_class import OneClass, numbered
 from .output import log_of, missing_labels, refuse_label
 from .spellings import some_groups, tell_of_spellings
 
@@ -134,7 +134,7 @@ def stored_labels(rows: Rows, column: str) -> np.ndarray:
     return cells if cells.dtype.kind in "biuf" else rows.texts(column)
 
 
-class Label(ClassIndex):
+class Label(OneClass):
     """`classes` is their names, or a count.
 
     With a count, `names_from` says where the training data has their names: in its

@@ -10,9 +10,9 @@ from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import Case, fold
 from ..sources.rows import Rows, Wanted
-from .class_index import numbered
 from .label import class_finder, flags_in, stored_labels
 from .number_table import number_table
+from .one_class import numbered
 from .output import Columns, Output, log_of, refuse_label, spread
 from .spellings import tell_of_spellings
 

@@ -30,7 +30,7 @@ def names_as(dtype: str, names: Sequence[str]) -> np.ndarray:
     return np.array(names, object)
 
 
-class ClassIndex(Output):
+class OneClass(Output):
     """`classes` is their names, or a count."""
 
     gives_probabilities = True
