@@ -4,7 +4,7 @@ import ast
 
 from ..code import assign, call, expression, literal, statement, unless
 from ..plan.settings import Source, Split
-from ..sources import SOURCES
+from ..sources import SOURCES, places_to_keep_apart
 from ..sources.base import given_code
 from ..sources.series import series_code
 from .fields import fields_code
@@ -87,6 +87,8 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
         body = [assign("training", _encoded(script, source))]
         if validation:
             body.append(assign("validation", _encoded(script, validation)))
+    for paths in places_to_keep_apart(script.plan.dataset):
+        body.insert(0, ast.Expr(call("require_apart", FIELDS, *map(script.value, paths))))
     if script.plan.inputs[0].learns:
         body.append(statement("fields.learn(training)"))
     splits = [_finished(script, ast.Name(name)) for name in ("training", "validation")]

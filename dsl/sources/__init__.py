@@ -1,5 +1,10 @@
 """A module for each source: its word, what is known of it, and the call that reads it."""
 
+import posixpath
+import re
+
+from ..plan.expressions import Literal, Value
+from ..plan.settings import Dataset
 from . import builtin, csv, folders, image_csv, image_folder, npz, paired, python, series, table, text_file, tfrecord
 from .base import SourceKind
 
@@ -17,3 +22,29 @@ SOURCES: dict[str, SourceKind] = {
     "tfrecord": tfrecord.TfRecord(),
     "python": python.Python(),
 }
+
+
+def places_to_keep_apart(data: Dataset) -> list[tuple[Value[str], Value[str]]]:
+    """The training source's path, beside each held-out one that may lie in it or around it."""
+    found, training = [], SOURCES[data.source.kind].place(data.source)
+    for source in data.sources[1:]:
+        held_out = SOURCES[source.kind].place(source)
+        # One path that is named twice is no slip, and `check` warns unless another part of it is read.
+        if (
+            training
+            and held_out
+            and training.value != held_out.value
+            and source.get("sheet") == data.source.get("sheet")
+        ):
+            found.append((training, held_out))
+    return [pair for pair in found if _may_share_files(*pair)]
+
+
+def _may_share_files(*paths: Value[str]) -> bool:
+    """By their text, unless a flag may change that."""
+    if not all(isinstance(path.expr, Literal) for path in paths):
+        return True
+    texts = (posixpath.normpath(path.value) for path in paths)
+    first, second = sorted(texts, key=lambda text: len(re.split(r"[*?[]", text)[0]))
+    start, *rest = re.split(r"[*?[]", first)
+    return second.startswith(start) if rest else first == "." or f"{second}/".startswith(f"{first}/")

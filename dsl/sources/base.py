@@ -8,6 +8,7 @@ from ..catalog import expects as k
 from ..catalog.expects import Expects
 from ..catalog.slots import Slot, Word
 from ..code import Writer, call, unless
+from ..plan.expressions import Value
 from ..plan.settings import Source
 
 
@@ -66,6 +67,10 @@ class SourceKind:
     def flaws(self, source: Source) -> Iterable[Flaw]:
         """Of its own arguments."""
         return ()
+
+    def place(self, source: Source) -> Value[str] | None:
+        """The file, folder or glob that it reads whole."""
+        return source.get("path") or source.get("glob")
 
     def overlap(self, first: Source, second: Source) -> bool:
         """Whether two that differ are known to share examples."""

@@ -8,6 +8,7 @@ from ..catalog import expects as k
 from ..catalog.expects import Expects
 from ..catalog.slots import Slot, Word
 from ..code import Writer, call, unless
+from ..plan.expressions import Value
 from ..plan.settings import Source
 from .base import NAME_OR_NONE, PATH, TABLE_FORMAT, Flaw, given_code
 from .table import Table
@@ -70,6 +71,9 @@ class Series(Table):
     def flaws(self, source: Source) -> Iterator[Flaw]:
         if source["time"].value is None:
             yield Flaw("missing", "a series needs `time`", 'name its column, as in time="date"')
+
+    def place(self, source: Source) -> Value[str] | None:
+        return source["path"] if source["start"].value is None and source["end"].value is None else None
 
     def overlap(self, first: Source, second: Source) -> bool:
         is_one_file = first["path"].value == second["path"].value

@@ -13,8 +13,9 @@ import pytest
 from tests.scripts.project import add_callback, assert_weights, jax_only, read_rows
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.examples.examples import pairs
+from tpugen.templates.runtime.examples.remembered import sample_of_rows
 from tpugen.templates.runtime.predict.chosen_runs import are_equally_long
-from tpugen.templates.runtime.training.starting_weights import sample_of_rows, was_trained_on
+from tpugen.templates.runtime.training.starting_weights import was_trained_on
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 WITH_RATE = spec("param rate = 0.01", train="length = 2 epochs; optimizer = SGD(rate)", save=SAVING)

@@ -1,5 +1,6 @@
 """What plain scripts can't do, or could do only wrongly. Each is an error at its setting, so that none is dropped."""
 
+import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
@@ -9,6 +10,7 @@ from ...plan import expressions as e
 from ...plan.model import Node
 from ...plan.plan import Plan
 from ...plan.settings import Metric, Phase, Source
+from ...sources import places_to_keep_apart
 from ..values import codes
 from ..values.settings import Settings
 from ..values.values import show
@@ -49,6 +51,11 @@ def _data(plan: Plan, dataset: Settings) -> Iterator[_Refusal]:
             continue
         yield dataset.span(name), what
         break
+    for paths in places_to_keep_apart(data):
+        if any(
+            fnmatch.fnmatchcase(f"{one.value}/", f"{other.value.rstrip('/')}/*") for one, other in (paths, paths[::-1])
+        ):
+            yield dataset.span("source"), "keep held-out files that lie among the training files out of training"
     if data.folds:
         yield dataset.span("validation"), "train folds"
     if isinstance(data.cache, str):

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import zlib
+from collections.abc import Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -48,6 +49,7 @@ class Examples:
     rows: np.ndarray | None = None  # of a table, as a spreadsheet numbers them
     groups: np.ndarray | None = None  # that a split must keep whole
     weights: np.ndarray | None = None  # of each row, in the training loss
+    parts: Sequence[tuple[str, int]] = ()  # the files that it joins, with their rows
     by_row: bool = True  # whether there is one for each row of the source
     has_indices: bool = False  # whether labels are known to be class indices
     contents: int | None = None  # a checksum of what streams, once it is read ahead
@@ -102,6 +104,7 @@ class Examples:
             groups=taken(self.groups),
             weights=taken(self.weights),
             origin=None,
+            parts=(),
         )
 
     def read_ahead(self, cache: bool | str) -> None:

@@ -20,7 +20,7 @@ class Learned(TypedDict, total=False):
     classes: list[str]
     class_type: str  # NumPy's name for the labels' type, where they were no text
     # Dates and series.
-    order: str  # of the day and the month
+    order: str  # of the day and the month, and the marks between them
     year: list[float]  # its mean and deviation
     calendar: Mapping[str, object]
     zone: str

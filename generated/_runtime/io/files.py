@@ -102,11 +102,18 @@ def files_below(folder: str) -> Iterator[str]:
 
 
 def matching(pattern: str) -> list[str]:
-    """The file of that very name, or else those that it matches as a glob."""
+    """The file of that very name, or else those that it matches as a glob.
+
+    Excel keeps a lock named "~$..." beside a workbook that is open.
+    """
     if path_exists(pattern):
         return [pattern]
     if is_local(pattern):  # fsspec would make the paths absolute, and match hidden ones
-        return sorted(glob.glob(pattern))
+        return sorted(
+            path
+            for path in glob.glob(pattern)
+            if not os.path.basename(path).startswith("~$")
+        )
     with reaching(pattern, "list"):
         scheme, paths = pattern.partition("://")[0], file_system(pattern).glob(pattern)
     return sorted(f"{scheme}://{path.lstrip('/')}" for path in paths)

@@ -1,6 +1,7 @@
 """From a source's rows to examples."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeVar
 
@@ -48,6 +49,12 @@ def row_groups(rows: Rows, column: str) -> np.ndarray:
     tell_of_spellings(f"{rows.source}: {column!r}", keys.distinct, str)
     is_empty = keys.map(lambda key: not key, bool)
     rows.count(column, is_empty, "with no value, which count as one group")
+    # A file with a gap among its numbers writes 7 as 7.0.
+    keys = keys._replace(
+        distinct=np.fromiter(
+            (re.sub(r"^(-?\d+)\.0$", r"\1", key) for key in keys.distinct), object
+        )
+    )
     return keys.map(lambda key: key and f"{fold(key)}\0{key}")
 
 
@@ -109,5 +116,6 @@ def read_fields(
         rows=rows.numbering,
         groups=row_groups(rows, group) if group else None,
         weights=row_weights(rows, weights) if weights else None,
+        parts=() if rows.reads_as_stored else rows.parts,
         has_indices=rows.has_indices and not fields.are_named,
     )

@@ -1,5 +1,7 @@
 """Holding out examples for validation."""
 
+import re
+
 import numpy as np
 
 from ..errors import ScriptError
@@ -27,6 +29,22 @@ def split_at_random(
     return hold_out(examples, held_out)
 
 
+def places_in_order(examples: Examples) -> np.ndarray:
+    """Files are read by their names, but part2 is earlier than part10."""
+
+    def as_people_count(at: int) -> list[str | int]:
+        pieces = re.split(r"(\d+)", examples.parts[at][0])
+        return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)]
+
+    sizes = [size for _, size in examples.parts]
+    if sum(sizes) != len(examples):  # they are no rows of files
+        return np.arange(len(examples))
+    turns = np.argsort(sorted(range(len(sizes)), key=as_people_count))
+    return np.argsort(np.argsort(np.repeat(turns, sizes), kind="stable"))
+
+
 def split_tail(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
     count = len(examples)
-    return hold_out(examples, np.arange(count) >= count - round(fraction * count))
+    return hold_out(
+        examples, places_in_order(examples) >= count - round(fraction * count)
+    )

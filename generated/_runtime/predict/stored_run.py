@@ -11,6 +11,7 @@ import keras
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
+from ..examples.remembered import found_among
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..io.files import path_exists, reading
@@ -110,6 +111,17 @@ class StoredRun:
             has_folds or examples is self.validation or checksum(examples) == known
         )
         return f"{best[1]} {best[0]}" if are_same else None
+
+    def tell_of_training_rows(self, examples: Examples) -> None:
+        """A held-out file may have been copied from the training data."""
+        data = self.metadata.get("data", {})
+        if "sample" in data and data["source"] != examples.source:
+            [is_found] = found_among(examples, [data["sample"]])
+            if is_found.sum() > 2:
+                print(
+                    f"Of {len(is_found)} rows that were sampled from the training data, "
+                    f"{is_found.sum()} are among these too, so the figures may be too good."
+                )
 
     def staging(self, output: str | None) -> AbstractContextManager[Stage]:
         """For predictions. An `output` that no flag gave is the spec's."""

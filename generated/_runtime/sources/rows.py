@@ -93,6 +93,7 @@ class Rows(NumberedRows):
     id: str | None = None  # the column that names a row
     names: Sequence[str] = ()  # of the columns, once it is open
     numbering: np.ndarray | None = None  # where a reader would not count from 0
+    parts: Sequence[tuple[str, int]] = ()  # the files that it joins, with their rows
     file_column: str | None = None  # one that surely holds paths, not text
     point: str | None = None  # the decimal mark that it has, or that training had
     units: Mapping[str, str] = {}  # "%" or a currency's sign, once they are gathered

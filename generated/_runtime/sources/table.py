@@ -45,11 +45,18 @@ class TableRows(Rows):
         self.names = [name for name in self.tables[0].names if name]
         self.groups_by_point = any(table.separator != "," for table in self.tables)
         self.numbering = self.tables[0].rows
+        self.parts = [
+            part
+            for table in self.tables
+            for part in table.parts or [(table.path, len(table))]
+        ]
         if len(self.paths) > 1:
             places = (
                 f"{row} of {table.path}" for table in self.tables for row in table.rows
             )
             self.numbering = np.fromiter(places, object)
+            ends = f"from {self.paths[0]} to {self.paths[-1]}"
+            tell(f"{self.source}: read {len(self.paths)} files, {ends}.")
 
     def gather(self, wanted: Wanted) -> None:
         """Each file has a decimal mark of its own."""

@@ -1,23 +1,17 @@
 """`--init-from`: whose weights a run starts from, and whether they saw its held-out rows."""
 
-import base64
 import os
-import zlib
 from collections.abc import Sequence
-
-import numpy as np
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
+from ..examples.remembered import found_among, sample_of_rows
 from ..io.files import reading
 from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
 from ..runs.identity import MAY_LEAK, checksum_of_values
 from ..runs.record import Record, read_record
 from ..runs.weights_metadata import read_weights_metadata
 from .state import RunState
-
-# So many of its training rows does a run keep the checksums of.
-REMEMBERED_ROWS = 256
 
 
 def record_of_weights(path: str) -> Record:
@@ -33,36 +27,9 @@ def record_of_weights(path: str) -> Record:
     )
 
 
-def row_checksums(examples: Examples) -> np.ndarray:
-    """Of each one's inputs and targets. What is streamed counts by its source and name."""
-    totals = [0] * len(examples)
-    for values in (*examples.inputs.values(), *examples.targets.values()):
-        if not isinstance(values, np.ndarray):
-            rows = [
-                f"{examples.source}/{id}".encode(errors="replace")
-                for id in examples.all_ids()
-            ]
-        elif values.dtype.kind in "OU":
-            rows = [str(row).encode(errors="replace") for row in values.tolist()]
-        else:
-            rows = [row.tobytes() for row in values]
-        totals = list(map(zlib.crc32, rows, totals))
-    return np.array(totals, "<u4")
-
-
-def sample_of_rows(examples: Examples) -> str:
-    """Their checksums, as the record holds them."""
-    chosen = np.random.RandomState(0).permutation(len(examples))[:REMEMBERED_ROWS]
-    return base64.b64encode(row_checksums(examples.take(np.sort(chosen))).data).decode()
-
-
 def was_trained_on(held_out: Examples, samples: Sequence[str], own_sample: str) -> bool:
     """Rows repeat by chance too, about as often as among this run's own training rows."""
-    checksums = row_checksums(held_out)
-    own, *earlier = (
-        np.isin(np.frombuffer(base64.b64decode(sample), "<u4"), checksums)
-        for sample in (own_sample, *samples)
-    )
+    own, *earlier = found_among(held_out, [own_sample, *samples])
     return any(found.sum() > 2 * own.mean() * len(found) + 2 for found in earlier)
 
 

@@ -13,6 +13,7 @@ from ..sources.rows import Rows
 
 CLOCK_PARTS = ("year", "month", "day", "hour", "minute", "second")
 DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
+ISO_DAY, FEWEST_TO_SHOW_A_SWAP = re.compile(r"\d{4}-\d\d-(\d\d)"), 5
 ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 # With "/" for any mark between the parts.
 PLAIN_DAYS = ("%Y/%m/%d", "%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y")
@@ -27,7 +28,10 @@ TIMES = ("", "/%H:%M", "/%H:%M:%S", "/%H:%M:%S/%f", "/%I:%M/%p", "/%I:%M:%S/%p")
 def order_shown(
     rows: Rows, column: str, texts: np.ndarray, known: str | None
 ) -> str | None:
-    """Whether 03/04/2020 has its day first, as other cells or training showed."""
+    """Whether 03/04/2020 has its day first, as other cells or training showed.
+
+    That holds only for dates with the same mark, which it ends with: "day first (.)".
+    """
     found = {text: at for text in set(texts) if (at := DAY_AND_MONTH.match(text))}
     if not found:
         return known
@@ -43,22 +47,47 @@ def order_shown(
     }
     if all(shown.values()):
         refuse(min(shown.values(), key=len), "has another order than other cells")
-    order = next((order for order in ORDERS if shown[order]), known)
-    if known not in (None, order):
+    known_order, _, known_marks = (known or "").partition(" (")
+    order = next((order for order in ORDERS if shown[order]), known_order)
+    marks = {found[text][2] for texts in shown.values() for text in texts}
+    if order == known_order:  # the first runs stored no mark
+        marks |= set(known_marks.rstrip(")") or "./-")
+    elif known:
         tell(
             f"Warning: {rows.source}: {column!r} is read {order}, though training's was not."
         )
-    if order is None:
-        unclear = {text for text, at in found.items() if int(at[1]) != int(at[3])}
-        refuse(unclear, "has a day and a month that could be swapped")
-    return order
+    if rows.reads_as_stored and marks:
+        marks = set("./-")
+    unclear = {
+        text
+        for text, at in found.items()
+        if int(at[1]) != int(at[3]) and not (order and at[2] in marks)
+    }
+    refuse(unclear, "has a day and a month that could be swapped")
+    if not rows.reads_as_stored and shown.get(order) == found.keys():
+        refuse_half_converted(rows, column, texts, len(found))
+    return f"{order} ({''.join(sorted(marks))})" if order else None
+
+
+def refuse_half_converted(
+    rows: Rows, column: str, texts: np.ndarray, left: int
+) -> None:
+    """A spreadsheet of another country swaps the dates that it can, and leaves the rest as text."""
+    days = {text: int(at[1]) for text in set(texts) if (at := ISO_DAY.match(text))}
+    if min(len(days), left) >= FEWEST_TO_SHOW_A_SWAP and max(days.values()) <= 12:
+        problem = "may have its day and month swapped, as only days above 12 were left as text"
+        rows.refuse(
+            column,
+            [text in days for text in texts],
+            f"{problem}; import the original again",
+        )
 
 
 def read_moments(
     rows: Rows, column: str, format: str | None, order: str | None
 ) -> dict[str, datetime.datetime]:
     """What each cell that is not empty says."""
-    days = (*PLAIN_DAYS, ORDERS[order or "day first"])
+    days = (*PLAIN_DAYS, ORDERS[(order or "day first").partition(" (")[0]])
     formats = [day + time for day in days for time in TIMES] + list(PLAIN_MONTHS)
 
     # Python passes over a week that has no day, so it gets its first.

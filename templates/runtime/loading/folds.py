@@ -6,6 +6,7 @@ from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples
 from ..names import counted
+from .splits import places_in_order
 
 
 def fold_from(
@@ -80,5 +81,5 @@ def fold_in_order(
     examples: Examples, fold: int, folds: int
 ) -> tuple[Examples, Examples]:
     """The rows are cut into one part more than the folds. Each trains on all before its own."""
-    part = np.arange(len(examples)) * (folds + 1) // len(examples)
+    part = places_in_order(examples) * (folds + 1) // len(examples)
     return fold_from(examples, part <= fold, part == fold + 1)

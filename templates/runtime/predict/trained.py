@@ -159,6 +159,7 @@ class Trained:
                 f"These rows chose the epoch, by its {chosen_by}, so the figures are "
                 "optimistic. Only rows that chose nothing tell how good the model is."
             )
+        self.run.tell_of_training_rows(examples)
         if (start := self.run.metadata.get("init_from") or {}).get("may_leak"):
             print(MAY_LEAK.format(start["path"]))
         self.run.write_report(scores)

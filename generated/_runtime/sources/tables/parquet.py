@@ -283,12 +283,13 @@ def parquet_table(path: str, file: IO[bytes] | None, request: TableRequest) -> T
     with failing_as(f"Could not read {path}"):
         if file is None:
             folder = parquet_folder(path)
-            schema, count, read = folder.schema, folder.count_rows(), folder.to_table
-            counting = {}
+            parts = [(part.path, part.count_rows()) for part in folder.get_fragments()]
+            count, counting = sum(size for _, size in parts), {}
+            schema, read = folder.schema, folder.to_table
         else:
             one = pyarrow.parquet.ParquetFile(file)
             schema, count, read = one.schema_arrow, one.metadata.num_rows, one.read
-            counting = counting_columns(schema, count)
+            counting, parts = counting_columns(schema, count), []
     names, types = [*counting, *schema.names], [pa.int64()] * len(counting)
     columns = StoredColumns(path, names, read)
     columns.update(enumerate(counting.values()))
@@ -303,6 +304,7 @@ def parquet_table(path: str, file: IO[bytes] | None, request: TableRequest) -> T
         rows=np.arange(1, count + 1, dtype=np.min_scalar_type(count + 1)),
         typed={},
         is_a_sheet=False,
+        parts=parts,
         types=types,
     )
     wanted = [*request.needed, *request.optional]

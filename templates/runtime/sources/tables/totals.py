@@ -69,6 +69,48 @@ def ends_with_a_summary(
     return is_summary and (is_average or not table.cell(-1, 0))
 
 
+def summary_of_any_title(table: Table, numbers: Mapping[str, np.ndarray]) -> int | None:
+    """A last row that has the exact sums or means of most columns, whatever its language.
+
+    One column's sum is enough in a long table. A mean may have filled a gap, so it
+    counts only where hardly another row has it.
+    """
+    start = max(len(table) - FOOTER_ROWS, 3)
+    filled, sums, means = np.zeros((3, max(len(table) - start, 0)), int)
+    for values in numbers.values() if len(filled) else ():
+        body, tail = values[:start], values[start:]
+        total, count = body.sum(), len(body)
+        if np.isnan(total):
+            total, count = np.nansum(body), np.count_nonzero(body == body)
+        for at, value in enumerate(tail):
+            if np.isfinite(value) and count:
+                filled[at] += 1
+                if np.isclose(value, total, rtol=1e-4, atol=0):
+                    sums[at] += (
+                        np.count_nonzero(np.nan_to_num(values[: start + at])) > 2
+                    )
+                elif np.isclose(value, total / count, rtol=0.01, atol=0):
+                    is_near = abs(value - total / count) <= 0.005 * np.nanstd(
+                        values[: start + at]
+                    )
+                    means[at] += is_near and np.count_nonzero(values == value) <= 2
+                total, count = total + value, count + 1
+    is_most = sums + means > filled / 2
+    is_sure = (
+        (sums > (len(table) < 20))
+        | (sums + means > 2)
+        | ((means == 2) & (len(table) >= 20))
+    )
+    for index in map(int, start + np.flatnonzero(is_most & is_sure)):
+        column, title = table.title(index)
+        if (
+            not is_like_a_number(title)
+            and np.count_nonzero(table.at(column).all() == title) == 1
+        ):
+            return index
+    return None
+
+
 def is_a_total(table: Table, index: int) -> bool:
     """Of a row with such a title, which may also be a company's name.
 
@@ -188,6 +230,9 @@ def read_numbers(
     numbers = parse_numbers(table, columns)
     if ends_with_a_summary(table, numbers, first_word(table, len(table) - 1, listed)):
         refuse_row(-1)
+    summary = None if table.reads_as_stored else summary_of_any_title(table, numbers)
+    if summary is not None:
+        refuse_row(summary)
     if is_laid_out and (subtotal := first_subtotal(table, numbers)) is not None:
         refuse_row(subtotal)
     return numbers

@@ -1,0 +1,83 @@
+"""What is held out is what the spec says, and is never trained on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tpugen
+from tests.specs import spec
+
+FIELDS = 'input a = numbers(["a"])\noutput y = number("y")'
+
+
+def on_table(source, held_out):
+    return spec(
+        FIELDS, dataset=f"source = table({source}); {held_out}; batch = 8", model="Dense(1)", train="length = 1 step"
+    )
+
+
+def write_parts(pattern, count):
+    table = pd.DataFrame({"a": np.arange(10.0 * count), "y": np.arange(10 * count) % 7})
+    for at in range(count):
+        (path := Path(pattern.format(at + 1))).parent.mkdir(parents=True, exist_ok=True)
+        part = table[10 * at : 10 * at + 10]
+        part.to_csv(path, index=False) if path.suffix == ".csv" else part.to_parquet(path, index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("source", "held_out"),
+    [
+        ('"data/*.csv"', 'test = table("data/3.csv")'),
+        ('"data/*.csv"', 'validation = table("./data/[23].csv")'),
+        ('"data/1.csv"', 'validation = table("data/../data/1.csv")'),
+        ('"parts"', 'test = table("parts/3.parquet")'),
+    ],
+)
+def test_a_held_out_file_among_the_training_files_is_named(project, source, held_out):
+    write_parts("data/{}.csv", 3), write_parts("parts/{}.parquet", 3)
+    with pytest.raises(ValueError, match=r"\d\.(csv|parquet) is held out, but .* holds it too"):
+        project(on_table(source, held_out)).data()
+
+
+def test_globs_that_share_no_file_are_read(project):
+    write_parts("data/{}.csv", 3)
+    training, validation = project(on_table('"data/[12].csv"', 'validation = table("data/3*.csv")')).data()
+    assert (len(training), len(validation)) == (20, 10)
+
+
+def test_a_plain_script_is_not_built_on_such_folders():
+    dataset = (
+        'source = image_folder("pets"); validation = image_folder("{}"); shape = (8, 8, 3); classes = 2; batch = 8'
+    )
+    for folder, codes in {"pets/val": ["E313"], "pets-val": []}.items():
+        found = tpugen.check(text=spec('runtime = "none"', dataset=dataset.format(folder))).diagnostics
+        assert [problem.code for problem in found if problem.severity == "error"] == codes
+
+
+def test_the_report_counts_training_rows_in_a_held_out_file(project, capsys):
+    write_parts("data/{}.csv", 3)[15:].to_csv("test.csv", index=False)
+    project(on_table('"data/[12].csv"', 'test = table("test.csv")')).train().infer()
+    assert "Of 20 rows that were sampled from the training data, 5 are among these" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("pattern", "source"), [("data/part{}.csv", "data/*.csv"), ("data/month={}/0.parquet", "data")]
+)
+def test_a_split_by_order_counts_parts_as_people_do(project, pattern, source):
+    table = write_parts(pattern, 12)
+    _, validation = project(on_table(f'"{source}"', 'validation = split(0.2, by="order")')).data()
+    assert sorted(validation.x.ravel()) == list(table.a[96:])
+    job = project(on_table(f'"{source}"', 'validation = folds(2, by="order")'))
+    training, validation = job.script.load_data(job.script.make_fields(), 1)
+    assert (training.x.max(), sorted(validation.x.ravel())) == (79, list(table.a[80:]))
+
+
+def test_a_group_is_one_though_a_file_writes_it_as_a_float(project):
+    for name, kind in {"1": int, "2": float}.items():
+        groups = np.arange(40).astype(kind)
+        pd.DataFrame({"a": np.arange(40), "y": 1, "who": groups}).to_csv(f"part{name}.csv", index=False)
+    training, validation = project(on_table('"part*.csv"', 'validation = split(0.25, by="who")')).data()
+    assert not set(training.x.ravel()) & set(validation.x.ravel())
