@@ -68,9 +68,17 @@ def sample_of(table: Table) -> dict[str, Cells]:
     return {name: cells if any(cells.distinct) else table[name] for name, cells in sample.items()}
 
 
+def _holds_ticked_boxes(cells: Cells) -> bool:
+    """A survey's "1,3" beside "1" and "3" is two answers, and no fraction. Halves are, as in "1,5"."""
+    lists = [cell.split(",") for cell in cells.distinct if "," in cell]
+    single = {cell for cell in cells.distinct if cell.isdecimal()}
+    are_choices = all(single.issuperset(own) and own == sorted(set(own), key=int) for own in lists)
+    return are_choices and any(own[1:] != ["5"] for own in lists)
+
+
 def holds_numbers(cells: Cells) -> bool:
     """Most cells are. A stray word among them is named later, not made a category."""
-    if any(_CODE.fullmatch(cell) for cell in cells.distinct):
+    if any(_CODE.fullmatch(cell) for cell in cells.distinct) or _holds_ticked_boxes(cells):
         return False
     if all(map(_PLAIN_NUMBER.fullmatch, cells.distinct)):
         return True
@@ -108,7 +116,11 @@ def _unread_dates(column: str, cells: Sequence[str]) -> str | None:
     if found[0].re is _YEAR_FIRST:
         return f"{column!r} is left out, as not every cell of it can be read as a date."
     clock = ["%H", "%M", "%S"][: found[0].string.count(":") + 1]
-    form = found[0][2].join(["%d", "%m", "%Y" if len(found[0][4]) == 4 else "%y"])
+    # Monthly rows have the first of each month.
+    is_month_first = len({at[3] for at in found}) == 1 < len({at[1] for at in found})
+    form = found[0][2].join(
+        [*(["%m", "%d"] if is_month_first else ["%d", "%m"]), "%Y" if len(found[0][4]) == 4 else "%y"]
+    )
     form += f" {':'.join(clock)}" * (len(clock) > 1)
     return (
         f"{column!r} is left out, as the order of its day, month and year is not clear. To use it, "

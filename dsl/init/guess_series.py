@@ -27,7 +27,7 @@ _NAMES_A_SERIES = re.compile(
     r"([ _-]?(name|code|no|nbr|number))?",
     re.IGNORECASE,
 )
-_OTHER_TIMES = 'For others, write the spec by hand, with `series(..., format="%d/%m/%Y")`.'
+_OTHER_TIMES = 'For others, write the spec by hand, with `series(..., format="%d/%m/%Y")` or the like.'
 
 
 def _column(table: Table, stated: str, flag: str) -> str:

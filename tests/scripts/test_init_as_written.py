@@ -82,8 +82,9 @@ def test_compact_dates_are_dates_and_postcodes_are_categories(init):
 def test_a_glob_is_read_whole(init, project, ending):
     for kind in "abc":
         frame = pd.DataFrame({"a": ROWS / 7, "shop": kind, "label": kind})
-        getattr(frame, f"to_{ending}")(f"part-{kind}.{ending}", index=False)
-    fields, _ = init("--from", f"part-*.{ending}", "--test", f"part-[ab].{ending}")
+        for name in ("part", "test"):
+            getattr(frame, f"to_{ending}")(f"{name}-{kind}.{ending}", index=False)
+    fields, _ = init("--from", f"part-*.{ending}", "--test", f"test-[ab].{ending}")
     assert fields["target_label"]["classes"] == ("a", "b", "c") and fields["kinds"]["sizes"] == (("shop", 3),)
     assert sum(map(len, trained_on(project))) == 3 * len(ROWS)
 
@@ -123,3 +124,9 @@ def test_a_submission_does_not_take_the_name_of_a_file_that_is_there(init):
     write("submission.csv", id=ROWS, y=0)
     init(*KAGGLE[:-1], "submission.csv")
     assert tpugen.check("mine.tpuspec").plan.infer.output.value == "submission-2.csv"
+
+
+def test_ticked_boxes_are_no_fractions(init):
+    write(ticked=cycle("1", "2", "3", "1,2", "1,3", "2,3"), a=ROWS / 7, y=cycle("yes", "no", "no"))
+    fields, _ = init()
+    assert fields["kinds"]["sizes"] == (("ticked", 6),)

@@ -37,7 +37,7 @@ def order_shown(
         return known
 
     def refuse(wrong: set[str], problem: str) -> None:
-        advice = 'state its format, as in format="%d/%m/%Y"'
+        advice = 'state its format, as in format="%d/%m/%Y" or "%m/%d/%Y"'
         rows.refuse(column, [text in wrong for text in texts], f"{problem}; {advice}")
 
     refuse({text for text, at in found.items() if len(at[4]) < 4}, "has a short year")

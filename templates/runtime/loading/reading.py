@@ -49,13 +49,13 @@ def row_groups(rows: Rows, column: str) -> np.ndarray:
     tell_of_spellings(f"{rows.source}: {column!r}", keys.distinct, str)
     is_empty = keys.map(lambda key: not key, bool)
     rows.count(column, is_empty, "with no value, which count as one group")
-    # A file with a gap among its numbers writes 7 as 7.0.
-    keys = keys._replace(
-        distinct=np.fromiter(
-            (re.sub(r"^(-?\d+)\.0$", r"\1", key) for key in keys.distinct), object
-        )
-    )
-    return keys.map(lambda key: key and f"{fold(key)}\0{key}")
+
+    def group_of(key: str) -> str:
+        """A file with a gap among its numbers writes 7 as 7.0."""
+        key = re.sub(r"^(-?\d+)\.0$", r"\1", key)
+        return key and f"{fold(key)}\0{key}"
+
+    return keys.map(group_of)
 
 
 def is_blank(rows: Rows, wanted: Wanted) -> bool:

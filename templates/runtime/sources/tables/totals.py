@@ -76,12 +76,12 @@ def summary_of_any_title(table: Table, numbers: Mapping[str, np.ndarray]) -> int
     counts only where hardly another row has it.
     """
     start = max(len(table) - FOOTER_ROWS, 3)
-    filled, sums, means = np.zeros((3, max(len(table) - start, 0)), int)
+    filled, sums, means = (np.zeros(max(len(table) - start, 0), int) for _ in range(3))
     for values in numbers.values() if len(filled) else ():
         body, tail = values[:start], values[start:]
         total, count = body.sum(), len(body)
         if np.isnan(total):
-            total, count = np.nansum(body), np.count_nonzero(body == body)
+            total, count = np.nansum(body), int((~np.isnan(body)).sum())
         for at, value in enumerate(tail):
             if np.isfinite(value) and count:
                 filled[at] += 1
