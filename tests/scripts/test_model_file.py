@@ -4,13 +4,17 @@ import keras
 import numpy as np
 import pytest
 from keras import layers
+from PIL import Image
+from scipy.special import softmax
 
 from tests.scripts.listings import named
-from tests.scripts.project import assert_weights
+from tests.scripts.project import assert_weights, read_rows
+from tests.specs import spec
 from tpugen.templates.runtime.keras_fixes.layers import fix_layers
 from tpugen.templates.runtime.keras_fixes.saving import save_mended
 from tpugen.templates.runtime.model.networks import with_networks
 from tpugen.templates.runtime.model.precision import dtype_policy
+from tpugen.templates.runtime.runs.weights_metadata import add_weights_metadata
 
 pytestmark = pytest.mark.both_backends
 RANDOM = np.random.RandomState(0)
@@ -129,3 +133,19 @@ def test_a_subclass_s_file_is_the_model_too(project, x, model, precision):
     fix_layers(model, x, "cpu", False)
     save_mended(model, "model.keras")
     np.testing.assert_array_equal(computed(keras.saving.load_model("model.keras"), x), computed(model, x))
+
+
+@pytest.mark.full
+def test_an_earlier_run_of_a_builtin_still_takes_a_float_image(project, monkeypatch):
+    pixels = np.uint8(RANDOM.randint(0, 256, (4, 28, 28)))
+    np.savez("mnist.npz", x_train=pixels, y_train=np.arange(4))
+    monkeypatch.setenv("TPUGEN_DATA", ".")
+    job = project(spec(dataset='source = builtin("mnist"); rescale = 1 / 255; batch = 4')).train()
+    record = job.json("run")
+    del record["data"]["reading"]
+    job.model().save("earlier.keras")
+    add_weights_metadata("earlier.keras", record)
+    Image.fromarray(np.float32(pixels[0] / 255)).save("digit.tif")
+    job.infer("--weights", "earlier.keras", "--input", "digit.tif", "--output", "found.csv")
+    wanted = softmax(computed(job.model(), pixels[:1] / 255)).max()
+    assert float(read_rows("found.csv")[0]["probability"]) == pytest.approx(wanted, rel=1e-4)
