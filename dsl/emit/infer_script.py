@@ -60,7 +60,7 @@ def _add_fields(script: Script) -> list[ast.stmt]:
         add_load_data(script, split if isinstance(split, Split) else None)
     if learns:
         teach = statement("if not run.teach(fields): load", load=load_data_call(script, "run.fold"))
-    elif plan.inputs[0].takes_image_files:
+    elif plan.inputs[0].takes_image_files and plan.dataset.source.kind != "builtin":
         teach = statement("run.teach(fields)")  # the scale of its training images
     else:
         return []

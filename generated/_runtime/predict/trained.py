@@ -61,6 +61,8 @@ class Trained:
         if run.flags.weights:
             self.require_fitting_model()
         own = run.record if run.is_checkpoint else run.metadata
+        if own or not run.flags.weights:  # fields that learn nothing were not taught
+            fields.follow(run.record)
         blanks, as_stored = self.fed.blank_inputs(1), "reading" not in own.get(
             "data", {}
         )
