@@ -16,6 +16,7 @@ from ..templates.runtime.sources.tables.columns import Table
 from ..templates.runtime.sources.tables.numbers import number_in, written_cells
 from .drafts import Columns, quoted
 from .guess_texts import is_prose, text_input
+from .joined_tables import has_types
 
 _ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
 _CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
@@ -88,7 +89,7 @@ def holds_numbers(cells: Cells) -> bool:
 
 def holds_names(table: Table, column: str) -> bool:
     """A typed file stores them as text, and they are categorical, few, or such as "1.1" and "1.10"."""
-    if not table.has_types or table.stored_numbers(column) is not None:
+    if not has_types(table) or table.stored_numbers(column) is not None:
         return False
     written = {cell.digits: number_in(cell, ".") for cell, _ in written_cells(table[column]) if "." in cell.points}
     is_few = len(written) <= min(_MOST_NAMES, len(table) / 4)

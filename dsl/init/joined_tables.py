@@ -15,7 +15,7 @@ class JoinedTable(Table):  # type: ignore[misc]
     """It has the first part's columns."""
 
     def __init__(self, pattern: str, parts: Sequence[Table]) -> None:
-        first, self._parts = parts[0], parts
+        first, self.parts = parts[0], parts
         names = [name for name in first.names if name]
         rows = np.array([f"{row} of {part.path}" for part in parts for row in part.rows], object)
         blank = pa.chunked_array([pa.repeat("", len(rows))])
@@ -28,20 +28,24 @@ class JoinedTable(Table):  # type: ignore[misc]
             for at, name in enumerate(names)
         }
         super().__init__(pattern, names, columns, rows, first.separator, first.has_header, is_a_sheet=False)
-        self.has_types = first.has_types
 
     def holds_text(self, column: str) -> bool:
-        return all(part.holds_text(column) for part in self._parts)
+        return all(part.holds_text(column) for part in self.parts)
 
     def stored_numbers(self, column: str) -> np.ndarray | None:
-        found = [numbers for part in self._parts if (numbers := part.stored_numbers(column)) is not None]
-        return np.concatenate(found) if len(found) == len(self._parts) else None
+        found = [numbers for part in self.parts if (numbers := part.stored_numbers(column)) is not None]
+        return np.concatenate(found) if len(found) == len(self.parts) else None
 
     def is_categorical(self, column: str) -> bool:
-        return all(part.is_categorical(column) for part in self._parts)
+        return all(part.is_categorical(column) for part in self.parts)
 
     def cells(self, column: str) -> np.ndarray:
-        return np.concatenate([part.cells(column) for part in self._parts])
+        return np.concatenate([part.cells(column) for part in self.parts])
+
+
+def has_types(table: Table) -> bool:
+    """That a program chose, column by column."""
+    return not (table.parts[0] if isinstance(table, JoinedTable) else table).is_a_sheet
 
 
 def open_joined(pattern: str, expected: Sequence[str] = ()) -> Table:

@@ -52,6 +52,9 @@ def unnamed_output_code(field: OutputField, script: Writer) -> ast.expr:
     column = _own_column(script, UNNAMED_OUTPUT, "label" if field.is_one_class else None)
     if field.classes:
         kind = {"label": "Label", "binary_label": "BinaryLabel", "labels": "Labels"}[field.kind]
+        are_indices = all(SOURCES[source.kind].gives_indices for source in script.plan.dataset.sources)
+        if kind == "Label" and are_indices and not field.names_from:
+            kind = "OneClass"
         return call(kind, classes_code(script, field), column=column, **label_options(field))
     names, width = literal(list(field.names)) if field.names else None, field.shape[-1] if field.shape else None
     return call("RawNumber", literal(width), column=column, names=names, limit=limit_code(script, field))

@@ -49,6 +49,7 @@ class SourceKind:
     word: Word | None = None
     is_for_named_fields = True
     is_for_short_form = False
+    gives_indices = False  # whether its labels are surely class indices, which need no reading
     counterpart = ""  # the word that does its job in the other form
     shares_arguments = False  # whether a held-out one takes what it leaves out from the training one
     is_ordered = False  # whether a split must take its tail

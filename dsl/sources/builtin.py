@@ -34,7 +34,7 @@ class BuiltinSource(SourceKind):
         "A well-known dataset",
         {"name": Slot(k.one_of(*BUILTINS)), "split": Slot(k.one_of("train", "test"), "train")},
     )
-    is_for_short_form = True
+    is_for_short_form = gives_indices = True
 
     def rows(self, source: Source, script: Writer, files: Mapping[str, str]) -> ast.expr:
         if source["name"].value == "digits":

@@ -41,7 +41,7 @@ def test_the_order_of_day_and_month_holds_for_one_mark(first, later):
 
 def test_dates_that_a_spreadsheet_half_converted_are_named():
     cells = [day.strftime("%Y-%d-%m" if day.day <= 12 else "%d/%m/%Y") for day in JANUARY]
-    with pytest.raises(ValueError, match="row 2.*may have its day and month swapped"):
+    with pytest.raises(ValueError, match=r"row 2.*may have its day and month swapped"):
         dates_of(Fields(day=Date("day")), cells)
 
 

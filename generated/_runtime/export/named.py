@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from ..fields.input import Port
-from ..fields.label import Label
+from ..fields.one_class import OneClass
 from ..io.ledger import write_json
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
@@ -104,7 +104,7 @@ class Signature:
                 parts = {f"{name}_probabilities": values}
             elif len(output.about().get("columns", ())) == 1 == values.shape[-1]:
                 parts = {name: values[..., 0]}
-            if isinstance(output, Label) and output.gives_probabilities:
+            if isinstance(output, OneClass) and output.gives_probabilities:
                 parts[name] = tf.gather(
                     output.classes(), tf.argmax(values, -1, tf.int32)
                 )

@@ -9,9 +9,9 @@ import keras
 import numpy as np
 
 from ..examples.examples import pairs
+from ..fields.bare_targets import BareTargets
 from ..fields.collection import Fields
 from ..fields.input import Input
-from ..fields.raw_number import RawNumber
 from ..keras_fixes.private import uncompiled
 from ..loading.batches import EvalBatches
 from ..runs.record import Logs
@@ -120,7 +120,7 @@ def exact_evaluate(evaluator: Evaluator) -> Callable[..., object]:
                 raise ValueError(f"x has {len(x)} examples, but y has {len(y)}.")
             size = -(-(batch_size or 32) // replicas) * replicas
             y = y.astype("int32" if y.dtype.kind in "iu" else "float32")
-            as_given = Fields(input=Input(x.shape[1:]), output=RawNumber(None))
+            as_given = Fields(input=Input(x.shape[1:]), output=BareTargets())
             logs = evaluator.evaluate(EvalBatches(pairs("x", x, y), as_given, size))
         evaluator.backend.bring_home(evaluator.model.variables)
         if verbose:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..fields.label import Label
+from ..fields.one_class import OneClass
 from ..io.ledger import writing
 from .predictor import Predictor, Scores
 
@@ -45,7 +45,7 @@ def report_confusion(predictor: Predictor, folder: str) -> Scores:
     outputs = predictor.fields.outputs
     report: Scores = {}
     for name, output in outputs.items():
-        if not isinstance(output, Label):
+        if not isinstance(output, OneClass):
             continue
         prefix, classes = f"{name}_" * (len(outputs) > 1), len(output.names)
         truth = np.asarray(predictor.examples.targets[name]).ravel().astype(int)

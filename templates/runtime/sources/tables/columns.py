@@ -88,7 +88,6 @@ class Table(NumberedRows):
 
     def __post_init__(self) -> None:
         self.source, self.positions = self.path, positions_of(self.names)
-        self.has_types = not self.is_a_sheet  # that a program chose, column by column
         self.encoded: dict[int, Cells] = {}
         self.units: dict[str, str] = {}  # of the parsed columns that have one
 
