@@ -8,6 +8,7 @@ from ..templates.runtime.errors import ScriptError
 from ..templates.runtime.names import fold, shortened
 from ..templates.runtime.sources.rows import Cells
 from ..templates.runtime.sources.tables.columns import Table
+from ..templates.runtime.sources.tables.header import FIRST_UNNAMED
 from ..templates.runtime.sources.tables.totals import read_numbers
 from .drafts import Columns, Draft, call, quoted
 from .guess_columns import (
@@ -102,6 +103,9 @@ def _choose_columns(
     if key in sample and key and not holds_numbers(sample[key]):  # a moment may name its row
         columns.dates |= choose_inputs(table, {key: sample[key]}, {}, []).dates
     first = table.names[0]
+    if not key and not first and len(set(table.at(0).distinct) - {""}) == len(table):
+        draft.guesses.append("The first column has no heading and identifies a row, so it is the id.")
+        key = FIRST_UNNAMED
     if not key and first in columns.numbers and len(columns.names) > 1 and counts_rows(numbers[first]):
         columns.numbers.remove(key := first)
     if key and key in sample and key not in columns.names:

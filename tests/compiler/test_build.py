@@ -269,4 +269,5 @@ def test_a_merge_s_conflicts_in_generated_files_are_rebuilt(cli, runtime, style)
     cli("build", "a.tpuspec")
     cli("build", "a.tpuspec", "--check")
     assert not [path for path in TRAIN.parent.glob("*.*") if "<<<<<<<" in path.read_text()]
-    assert "EPOCHS = 7" in TRAIN.read_text() and "BATCH_SIZE = 32" in TRAIN.read_text()
+    both = ["BATCH_SIZE, EPOCHS = 32, 7"] if runtime == "none" else ["BATCH_SIZE = 32", "EPOCHS = 7"]
+    assert set(both) <= set(TRAIN.read_text().splitlines())

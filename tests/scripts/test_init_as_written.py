@@ -130,3 +130,10 @@ def test_ticked_boxes_are_no_fractions(init):
     write(ticked=cycle("1", "2", "3", "1,2", "1,3", "2,3"), a=ROWS / 7, y=cycle("yes", "no", "no"))
     fields, _ = init()
     assert fields["kinds"]["sizes"] == (("ticked", 6),)
+
+
+def test_row_names_with_no_heading_are_the_ids(init, project):
+    pd.DataFrame({"a": ROWS / 7, "y": ROWS % 2}, ROWS + 1).to_csv("t.csv")
+    fields, _ = init("--from", "t.csv")
+    assert sorted(int(id) for split in trained_on(project) for id in split.ids) == list(ROWS + 1)
+    assert [field["columns"] for field in fields.values() if "columns" in field] == [("a",)]

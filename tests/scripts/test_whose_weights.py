@@ -141,6 +141,26 @@ def test_weights_that_saw_the_held_out_rows_are_refused(project, capsys):
         job.train("--out", "folds", "--fold", 1, *start("folds/fold-0"))
 
 
+def test_no_other_way_lets_such_weights_in(project, capsys):
+    np.savez("data.npz", x_train=np.random.RandomState(0).randn(60, 3).astype("float32"), y_train=np.arange(60) % 2)
+
+    def job_on(seed, runtime="copy", model="Dense(classes)"):
+        dataset = (
+            f'source = npz("data.npz"); validation = split(0.3, seed={seed}); shape = (3,); classes = 2; batch = 8'
+        )
+        return project(spec(f'runtime = "{runtime}"', dataset=dataset, model=model, train="length = 1 epoch"))
+
+    job_on(1).train("--out", "runs/first"), job_on(1, "none").train("--out", "plain")
+    on_top = 'pretrained("runs/first", output_shape=(2,)); Dense(classes)'
+    job_on(1, model=on_top).train("--smoke"), job_on(1).train("--smoke", "--init-from", "plain/model.keras")
+    with pytest.raises(SystemExit, match="^runs/first was trained on rows that this run holds out"):
+        job_on(2, model=on_top).train()
+    with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
+        job_on(2).train("--init-from", "plain/model.keras")
+    with pytest.raises(SystemExit, match="can tell which rows"):
+        job_on(2, "none").train("--init-from", "runs/first/model.keras")
+
+
 @pytest.mark.parametrize("kinds", [10, 300, 3_000, 100_000, 10**9])
 def test_rows_that_repeat_by_chance_are_no_leak(kinds):
     dice = np.random.RandomState(kinds)

@@ -42,3 +42,12 @@ def checksum_of_values(values: Sequence[np.ndarray]) -> int:
         content = np.ascontiguousarray(value).reshape(-1).view("uint8")
         total = zlib.crc32(content.data, total)
     return total
+
+
+def samples_behind(record: Record) -> list[str]:
+    """Of the rows that a run was trained on, and those of every run that it grew from."""
+    starts = [record.get("init_from") or {}, *record.get("pretrained", {}).values()]
+    earlier = [sample for start in starts for sample in start.get("samples", ())]
+    return list(
+        dict.fromkeys(filter(None, [*earlier, record.get("data", {}).get("sample")]))
+    )

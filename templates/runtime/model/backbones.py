@@ -16,8 +16,9 @@ from ..io.hub_files import HUB, HubFolder
 from ..io.libraries import tensorflow_for
 from ..io.quiet import import_quietly
 from ..keras_fixes.private import all_layers
+from ..runs.identity import samples_behind
 from ..runs.record import Record, read_record
-from ..runs.weights_metadata import read_weights_metadata
+from ..runs.weights_metadata import read_weights_metadata, record_of_weights
 from .origins import Origin
 from .patch_positions import POSITIONS_SHAPE, with_own_positions
 from .weights import load_weights
@@ -138,7 +139,10 @@ def open_backbone(
     `stored` has the arguments that a run built it with, which it must keep.
     """
     if is_keras_file(source):
-        return open_keras_file(source), {}
+        record = (
+            read_record(source) if os.path.isdir(source) else record_of_weights(source)
+        )
+        return open_keras_file(source), {"samples": samples_behind(record)}
     library, folder = keras_hub_for(source), source
     if source.startswith(HUB):
         fetched = HubFolder(source, "config.json", revision)

@@ -18,6 +18,7 @@ class Origin(TypedDict, total=False):
     config: str  # the network's, as JSON
     revision: str | None
     scaling: dict[str, object] | None  # the arguments of a `Rescaling`
+    samples: list[str]  # of the rows that it was trained on, where it is a run's
     activation: str  # its makers', where KerasHub has another
 
 

@@ -1,13 +1,16 @@
 """What each weights file says of itself: whose it is, and its checksum."""
 
 import json
+import os
 import zipfile
 import zlib
 
 import h5py
 import numpy as np
 
-from .record import Record
+from ..io.files import reading
+from .checkpoints import checkpoint_prefix, names_checkpoint
+from .record import Record, read_record
 
 METADATA_KEYS = (
     "format",
@@ -69,3 +72,16 @@ def metadata_text(path: str) -> str | bytes | None:
 def read_weights_metadata(path: str) -> Record:
     """Nothing for a file from elsewhere, or from the first release."""
     return dict(json.loads(metadata_text(path) or "{}"))
+
+
+def record_of_weights(path: str) -> Record:
+    """Their own, or else that of the run that they lie in."""
+    if not names_checkpoint(path):
+        with reading(path) as local:
+            if local.endswith((".keras", ".h5")) and (
+                own := read_weights_metadata(local)
+            ):
+                return own
+    return read_record(
+        os.path.dirname(checkpoint_prefix(path)).removesuffix("checkpoints")
+    )

@@ -48,7 +48,7 @@ class TableRows(Rows):
         self.parts = [
             part
             for table in self.tables
-            for part in table.parts or [(table.path, len(table))]
+            for part in table.files or [(table.path, len(table))]
         ]
         if len(self.paths) > 1:
             places = (

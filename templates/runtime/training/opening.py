@@ -29,8 +29,13 @@ from ..runs.folder import (
 )
 from ..runs.identity import require_own
 from ..runs.record import RECORD_FORMAT, Record, read_record, write_record
+from ..runs.weights_metadata import record_of_weights
 from .resuming import bring_weights, newest_checkpoint
-from .starting_weights import facts_of_data, record_of_weights, starting_weights
+from .starting_weights import (
+    facts_of_data,
+    require_unseen_by_pretrained,
+    starting_weights,
+)
 from .state import Listener, RunState
 
 FINISHED_ADVICE = "Pass --fresh to move it aside and train again."
@@ -74,6 +79,7 @@ def new_record(run: RunState, steps: int) -> Record:
     optional = {"params": dict(params), "learned": run.fields.learned}
     optional["pretrained"] = origins_in(run.model)
     data = facts_of_data(run, examples)
+    require_unseen_by_pretrained(run, data)
     return {
         "format": RECORD_FORMAT,
         "finished": False,

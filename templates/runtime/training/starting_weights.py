@@ -1,30 +1,20 @@
-"""`--init-from`: whose weights a run starts from, and whether they saw its held-out rows."""
+"""Whose weights a run starts from, and whether they saw its held-out rows."""
 
-import os
+import dataclasses
+import re
 from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
 
 from ..errors import ScriptError
-from ..examples.examples import Examples, checksum
-from ..examples.remembered import found_among, sample_of_rows
-from ..io.files import reading
-from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
-from ..runs.identity import MAY_LEAK, checksum_of_values
-from ..runs.record import Record, read_record
-from ..runs.weights_metadata import read_weights_metadata
+from ..examples.examples import Examples, Streamed, checksum
+from ..examples.remembered import found_among, row_checksums, sample_of_rows
+from ..model.origins import origins_in
+from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
+from ..runs.record import Record
+from ..runs.weights_metadata import record_of_weights
 from .state import RunState
-
-
-def record_of_weights(path: str) -> Record:
-    """Their own, or else that of the run that they lie in."""
-    if not names_checkpoint(path):
-        with reading(path) as local:
-            if local.endswith((".keras", ".h5")) and (
-                own := read_weights_metadata(local)
-            ):
-                return own
-    return read_record(
-        os.path.dirname(checkpoint_prefix(path)).removesuffix("checkpoints")
-    )
 
 
 def was_trained_on(held_out: Examples, samples: Sequence[str], own_sample: str) -> bool:
@@ -49,37 +39,58 @@ def facts_of_data(run: RunState, examples: int) -> Record:
     return facts
 
 
+def held_out_of(run: RunState) -> list[Examples]:
+    return [split.examples for split in run.splits if split is not run.batches]
+
+
+def refuse_seen(path: str) -> NoReturn:
+    raise ScriptError(
+        f"{path} was trained on rows that this run holds out, whose figures would be "
+        "too good. Hold out rows that it never saw, or start from other weights."
+    )
+
+
+def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
+    for source, origin in origins_in(run.model).items():
+        for held_out in held_out_of(run) if origin.get("samples") else ():
+            if was_trained_on(held_out, origin["samples"], data["sample"]):
+                refuse_seen(re.sub(r" \([\d, ]*\)$", "", source))
+
+
+def was_seen_by_plain_run(run: RunState, held_out: Examples, record: Record) -> bool:
+    """A plain script keeps the checksums of inputs alone."""
+    theirs, training = (
+        row_checksums(dataclasses.replace(examples, targets={}))
+        for examples in (held_out, run.batches.examples)
+    )
+    return int(np.isin(record["trained_on"], np.setdiff1d(theirs, training)).sum()) > 1
+
+
 def starting_weights(run: RunState, data: Record) -> Record | None:
-    """Weights that an earlier release stored have no sample, so of those it can only warn."""
+    """Where an earlier run kept no sample that compares with these rows, it can only warn."""
     if not (path := run.flags.init_from):
         return None
     record = record_of_weights(path)
-    origin, before = record.get("data", {}), record.get("init_from") or {}
-    samples = [*before.get("samples", ()), *filter(None, [origin.get("sample")])]
-    may_leak = bool(before.get("may_leak"))
+    origin, samples = record.get("data", {}), samples_behind(record)
+    may_leak = bool((record.get("init_from") or {}).get("may_leak"))
     is_same_split = any(
         origin.get(key) == data.get(key, "") for key in ("checksum", "validation")
     )
-    for split in () if is_same_split or not origin else run.splits:
-        if split is run.batches:
-            continue
-        if was_trained_on(split.examples, samples, data["sample"]):
-            raise ScriptError(
-                f"{path} was trained on rows that this run holds out, whose figures would be too "
-                "good. Hold out rows that it never saw, or train without --init-from."
-            )
-        sources = {
-            origin.get("source", data["source"]),
-            data["source"],
-            split.examples.source,
-        }
-        may_leak |= len(sources) == 1 and "sample" not in origin
+    for held_out in () if is_same_split else held_out_of(run):
+        if samples and was_trained_on(held_out, samples, data["sample"]):
+            refuse_seen(path)
+        if "trained_on" in record and was_seen_by_plain_run(run, held_out, record):
+            refuse_seen(path)
+        is_one_source = (
+            origin.get("source", held_out.source) == data["source"] == held_out.source
+        )
+        is_unknown = "trained_on" in record and any(
+            isinstance(x, Streamed) for x in held_out.inputs.values()
+        )
+        may_leak |= is_one_source and (
+            is_unknown or (bool(origin) and "sample" not in origin)
+        )
     if may_leak:
         print(MAY_LEAK.format(path))
     weights = checksum_of_values(run.model.get_weights())
-    return {
-        "path": path,
-        "checksum": weights,
-        "may_leak": may_leak,
-        "samples": list(dict.fromkeys(samples)),
-    }
+    return {"path": path, "checksum": weights, "may_leak": may_leak, "samples": samples}

@@ -15,6 +15,7 @@ from .columns import only_position, positions_of
 from .quotes import BLANKS, is_like_a_number
 
 ROWS_LOOKED_AT, MOST_TITLE_ROWS = 200, 30
+FIRST_UNNAMED = "Unnamed: 0"  # as pandas calls the row names that it and R write
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,6 +144,8 @@ def named_header(
         ], False
     if not (has_header or request.rows_as_stored):
         header = from_first_data(header)
+    if not names[0] and fold(FIRST_UNNAMED) in map(fold, [*needed, *request.optional]):
+        names = [FIRST_UNNAMED, *names[1:]]
     positions = positions_of(names)
     for name in needed:  # said first, as the rows of another table would not fit
         only_position(path, names, positions, name)

@@ -82,7 +82,7 @@ class Table(NumberedRows):
     # For each column that can't be read, why not.
     flaws: Mapping[int, str] = dataclasses.field(default_factory=dict)
     is_a_sheet: bool = True  # which people lay out, with notes below it
-    parts: Sequence[tuple[str, int]] = ()  # a folder's files, with their rows
+    files: Sequence[tuple[str, int]] = ()  # a folder's, with their rows
     reads_as_stored: bool = False
     point: str | None = None  # its decimal mark, once its numbers have shown one
 

@@ -304,7 +304,7 @@ def parquet_table(path: str, file: IO[bytes] | None, request: TableRequest) -> T
         rows=np.arange(1, count + 1, dtype=np.min_scalar_type(count + 1)),
         typed={},
         is_a_sheet=False,
-        parts=parts,
+        files=parts,
         types=types,
     )
     wanted = [*request.needed, *request.optional]
