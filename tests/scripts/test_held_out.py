@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import tpugen
 from tests.specs import spec
@@ -81,3 +82,17 @@ def test_a_group_is_one_though_a_file_writes_it_as_a_float(project):
         pd.DataFrame({"a": np.arange(40), "y": 1, "who": groups}).to_csv(f"part{name}.csv", index=False)
     training, validation = project(on_table('"part*.csv"', 'validation = split(0.25, by="who")')).data()
     assert not set(training.x.ravel()) & set(validation.x.ravel())
+
+
+def test_the_report_knows_a_training_photo_under_another_name(project, capsys):
+    dice = np.random.RandomState(0)
+    for at in range(16):
+        photo = Image.fromarray(dice.randint(256, size=(8, 8, 3), dtype="uint8"))
+        for folder, name in ([("train", at)] * (at < 12)) + ([("val", at - 8)] * (at >= 8)):
+            Path(folder, "ab"[at % 2]).mkdir(parents=True, exist_ok=True)
+            photo.save(Path(folder, "ab"[at % 2], f"{name}.png"))
+    dataset = (
+        'source = image_folder("train"); validation = image_folder("val"); shape = (8, 8, 3); classes = 2; batch = 4'
+    )
+    project(spec(dataset=dataset, train="length = 1 step")).train().infer()
+    assert "Of 12 rows that were sampled from the training data, 4 are among these" in capsys.readouterr().out

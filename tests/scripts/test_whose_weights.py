@@ -131,8 +131,9 @@ def test_weights_that_saw_the_held_out_rows_are_refused(project, capsys):
 
     first, unseen = np.arange(40) / 40, np.arange(100, 140) / 40
     job_on(first).train("--out", "first").train("--out", "same", *start("first"))
-    job_on(unseen).train("--out", "new", *start("first"))
     assert "may have seen" not in capsys.readouterr().out
+    job_on(unseen).train("--out", "new", *start("first")).infer("--run", "new")
+    assert capsys.readouterr().out.count("may have seen its held-out rows") == 2
     for run in ("first", "new"):  # the second saw them through the first
         with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
             job_on(np.r_[-1.0, -2.0, first]).train("--out", "grown", *start(run))
@@ -148,7 +149,7 @@ def test_no_other_way_lets_such_weights_in(project, capsys):
         dataset = (
             f'source = npz("data.npz"); validation = split(0.3, seed={seed}); shape = (3,); classes = 2; batch = 8'
         )
-        return project(spec(f'runtime = "{runtime}"', dataset=dataset, model=model, train="length = 1 epoch"))
+        return project(spec(dataset=dataset, model=model, train="length = 1 epoch"), runtime=runtime)
 
     job_on(1).train("--out", "runs/first"), job_on(1, "none").train("--out", "plain")
     on_top = 'pretrained("runs/first", output_shape=(2,)); Dense(classes)'

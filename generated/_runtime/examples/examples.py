@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -35,6 +35,15 @@ class Streamed(abc.ABC):
     @abc.abstractmethod
     def read_ahead(self, cache: bool | str) -> tuple["Values", int]:
         """Check or cache every row. Gives what to read from now on, and a checksum."""
+
+    def stored_rows(self) -> Iterator[bytes] | None:
+        """Each row's content, unless that is costly to read."""
+        chunks = (np.asarray(self[at : at + 1024]) for at in range(0, len(self), 1024))
+        return (
+            row.encode() if isinstance(row, str) else row.tobytes()
+            for chunk in chunks
+            for row in chunk
+        )
 
 
 Values: TypeAlias = np.ndarray | Streamed  # of one field, with a row for each example

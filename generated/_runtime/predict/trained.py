@@ -161,7 +161,8 @@ class Trained:
                 f"These rows chose the epoch, by its {chosen_by}, so the figures are "
                 "optimistic. Only rows that chose nothing tell how good the model is."
             )
-        self.run.tell_of_training_rows(examples)
+        if "folds" not in scores:
+            self.run.tell_of_training_rows(examples)
         if (start := self.run.metadata.get("init_from") or {}).get("may_leak"):
             print(MAY_LEAK.format(start["path"]))
         self.run.write_report(scores)

@@ -1,8 +1,9 @@
 """The checksums of some training rows, by which a run knows them again."""
 
 import base64
+import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,19 +13,26 @@ from .examples import Examples
 REMEMBERED_ROWS = 256
 
 
+def row_bytes(values: np.ndarray) -> list[bytes]:
+    if values.dtype.kind in "OU":
+        return [str(row).encode(errors="replace") for row in values.tolist()]
+    return [row.tobytes() for row in values]
+
+
 def row_checksums(examples: Examples) -> np.ndarray:
-    """Of each one's inputs and targets. What is streamed counts by its source and name."""
+    """Of each one's inputs and targets. What is costly to read counts by its name."""
     totals = [0] * len(examples)
-    for values in (*examples.inputs.values(), *examples.targets.values()):
-        if not isinstance(values, np.ndarray):
-            rows = [
+    for name, values in (*examples.inputs.items(), *examples.targets.items()):
+        rows: Iterable[bytes] | None
+        if isinstance(values, np.ndarray):
+            rows = row_bytes(values)
+        elif name in examples.targets:
+            rows = itertools.repeat(b"target")
+        elif (rows := values.stored_rows()) is None:
+            rows = (
                 f"{examples.source}/{id}".encode(errors="replace")
                 for id in examples.all_ids()
-            ]
-        elif values.dtype.kind in "OU":
-            rows = [str(row).encode(errors="replace") for row in values.tolist()]
-        else:
-            rows = [row.tobytes() for row in values]
+            )
         totals = list(map(zlib.crc32, rows, totals))
     return np.array(totals, "<u4")
 

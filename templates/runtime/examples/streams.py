@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Generic, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -57,6 +57,15 @@ class Stream(Streamed, Generic[RowKey]):
             return data
         assert self.decoder
         return self.decoder.decode(data, name)
+
+    def stored_rows(self) -> Iterator[bytes] | None:
+        """Images need no decoding for it. A host of several reads only its own files."""
+        if not self.decoder or PROCESSES.size > 1:
+            return None
+        fetched = in_threads(self.fetch, self.keys)
+        return (
+            data if isinstance(data, bytes) else data.tobytes() for data, _ in fetched
+        )
 
     def check(self, key: RowKey) -> None:
         data, name = self.fetch(key)

@@ -107,6 +107,10 @@ class Date(Input):
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
         mean, deviation = self.learned["year"]
         is_far = np.abs(np.asarray(examples.x)[:, 0] - mean) > 10 * deviation
+        if "hour" in self.parts and not np.nansum(np.asarray(examples.x)[:, 3:]):
+            tell(
+                f"{examples.source}: {self.column!r} has no time of day, so each is midnight."
+            )
         if "year" in self.parts and is_far.any():
             problem = f"{is_far.sum()} years of {self.column!r} lie far from training's"
             place = f"first in {examples.place(is_far.argmax())}"

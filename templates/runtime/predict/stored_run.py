@@ -10,7 +10,7 @@ import keras
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..examples.examples import Examples, checksum
+from ..examples.examples import Examples, Streamed, checksum
 from ..examples.remembered import found_among
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
@@ -39,6 +39,7 @@ IRREPLACEABLE = (
     "year",
     "tokenizer",
 )
+MOST_REREAD = 5000  # held-out files, to look for training's among them
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
 
 
@@ -113,11 +114,15 @@ class StoredRun:
         return f"{best[1]} {best[0]}" if are_same else None
 
     def tell_of_training_rows(self, examples: Examples) -> None:
-        """A held-out file may have been copied from the training data."""
-        data = self.metadata.get("data", {})
-        if "sample" in data and data["source"] != examples.source:
+        """A held-out file may have been copied from the training data, and rows may repeat."""
+        if "sample" in (data := self.metadata.get("data", {})):
+            if any(isinstance(values, Streamed) for values in examples.inputs.values()):
+                examples = examples.take(
+                    slice(0, None, len(examples) // MOST_REREAD + 1)
+                )
             [is_found] = found_among(examples, [data["sample"]])
-            if is_found.sum() > 2:
+            by_chance = len(is_found) / 20 * (data["source"] == examples.source)
+            if is_found.sum() > max(by_chance, 2):
                 print(
                     f"Of {len(is_found)} rows that were sampled from the training data, "
                     f"{is_found.sum()} are among these too, so the figures may be too good."

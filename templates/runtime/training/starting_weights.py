@@ -1,7 +1,7 @@
 """Whose weights a run starts from, and whether they saw its held-out rows."""
 
-import dataclasses
 import re
+import zlib
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, Streamed, checksum
-from ..examples.remembered import found_among, row_checksums, sample_of_rows
+from ..examples.remembered import found_among, sample_of_rows
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
@@ -58,12 +58,24 @@ def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
 
 
 def was_seen_by_plain_run(run: RunState, held_out: Examples, record: Record) -> bool:
-    """A plain script keeps the checksums of inputs alone."""
+    """A plain script keeps the checksums of its inputs' exact bytes."""
     theirs, training = (
-        row_checksums(dataclasses.replace(examples, targets={}))
+        {zlib.crc32(row.tobytes()) for row in x} if isinstance(x, np.ndarray) else set()
         for examples in (held_out, run.batches.examples)
+        for x in list(examples.inputs.values())[:1]
     )
-    return int(np.isin(record["trained_on"], np.setdiff1d(theirs, training)).sum()) > 1
+    return len((theirs - training).intersection(record["trained_on"])) > 1
+
+
+def is_unclear(run: RunState, held_out: Examples, record: Record) -> bool:
+    """Whether it may have had another split of these rows, though no sample shows that."""
+    origin, training = record.get("data", {}), run.batches.examples
+    if not origin.get("source", training.source) == training.source == held_out.source:
+        return False
+    if "sample" in origin:  # every row may have been edited since
+        return not found_among(training, [origin["sample"]])[0].any()
+    are_files = any(isinstance(values, Streamed) for values in held_out.inputs.values())
+    return are_files if "trained_on" in record else bool(origin)
 
 
 def starting_weights(run: RunState, data: Record) -> Record | None:
@@ -81,15 +93,7 @@ def starting_weights(run: RunState, data: Record) -> Record | None:
             refuse_seen(path)
         if "trained_on" in record and was_seen_by_plain_run(run, held_out, record):
             refuse_seen(path)
-        is_one_source = (
-            origin.get("source", held_out.source) == data["source"] == held_out.source
-        )
-        is_unknown = "trained_on" in record and any(
-            isinstance(x, Streamed) for x in held_out.inputs.values()
-        )
-        may_leak |= is_one_source and (
-            is_unknown or (bool(origin) and "sample" not in origin)
-        )
+        may_leak |= is_unclear(run, held_out, record)
     if may_leak:
         print(MAY_LEAK.format(path))
     weights = checksum_of_values(run.model.get_weights())

@@ -83,6 +83,8 @@ def read_sheet(path: str, data: bytes, form: TableFormat) -> Sheet:
         reader.read()
         shown = [own for own in reader.wb.worksheets if own.sheet_state == "visible"]
         sheet = reader.wb[chosen_sheet(path, [own.title for own in shown], form)]
+        if form.sheet is None and (first := reader.wb.worksheets[0]) not in shown:
+            tell(f"{path}: passed over the hidden sheet {first.title!r}.")
         sheet.reset_dimensions()  # some programs state too few rows
         grid = [
             {at: sheet_text(cell) for at, cell in enumerate(row) if cell is not None}
