@@ -61,7 +61,7 @@ def test_a_plain_script_is_not_built_on_such_folders():
 def test_the_report_counts_training_rows_in_a_held_out_file(project, capsys):
     write_parts("data/{}.csv", 3)[15:].to_csv("test.csv", index=False)
     project(on_table('"data/[12].csv"', 'test = table("test.csv")')).train().infer()
-    assert "Of 20 rows that were sampled from the training data, 5 are among these" in capsys.readouterr().out
+    assert "At least 5 of these rows equal one that was trained on" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,21 @@ def test_the_report_knows_a_training_photo_under_another_name(project, capsys):
         'source = image_folder("train"); validation = image_folder("val"); shape = (8, 8, 3); classes = 2; batch = 4'
     )
     project(spec(dataset=dataset, train="length = 1 step")).train().infer()
-    assert "Of 12 rows that were sampled from the training data, 4 are among these" in capsys.readouterr().out
+    assert "At least 4 of these rows equal one that was trained on" in capsys.readouterr().out
+
+
+def test_weights_are_not_tuned_and_scored_on_a_part_of_their_own_table(project, capsys):
+    dice = np.random.RandomState(0)
+    table = pd.DataFrame({"a": dice.rand(20_000), "y": dice.rand(20_000)}).rename_axis("id")
+    for name, part in {"all": table, "some": table[::200], "edited": table.assign(a=table.a * 2)[::-1]}.items():
+        part.to_csv(f"{name}.csv")
+
+    def train_on(name, *flags):
+        project(on_table(f'"{name}.csv", id="id"', "validation = split(0.2)")).train("--out", name, *flags)
+
+    train_on("all")
+    with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
+        train_on("some", "--init-from", "all/model.keras")
+    train_on("edited", "--init-from", "all/model.keras")
+    said = capsys.readouterr().out
+    assert "may have seen its held-out rows" in said and "The scaling is learned anew" in said

@@ -150,3 +150,10 @@ def test_init_names_masks_of_one_class(tmp_path):
     save_files(tmp_path, [inked(BOX * 0 + 255, (9, 9, 9))])
     with pytest.raises(ValueError, match="no classes to tell apart"):
         mask_classes([tmp_path / "00.png"], [])
+
+
+def test_init_sees_the_colours_where_one_palette_mask_was_saved_without_it(tmp_path):
+    (mask := Image.fromarray(THREE.astype("uint8"))).putpalette([0, 0, 0, 0, 128, 0, 128, 0, 0])
+    mask.save(tmp_path / "0.png"), mask.convert("RGB").save(tmp_path / "1.png")
+    classes, _ = mask_classes(sorted(tmp_path.glob("*.png")), [])
+    assert list(classes.values()) == ["#000000", "#008000", "#800000"]

@@ -13,9 +13,8 @@ import pytest
 from tests.scripts.project import add_callback, assert_weights, jax_only, read_rows
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.examples.examples import pairs
-from tpugen.templates.runtime.examples.remembered import sample_of_rows
+from tpugen.templates.runtime.examples.remembered import sample_of_rows, was_trained_on
 from tpugen.templates.runtime.predict.chosen_runs import are_equally_long
-from tpugen.templates.runtime.training.starting_weights import was_trained_on
 
 SAVING = 'best = lowest("val_loss"); checkpoints = every(10 steps)'
 WITH_RATE = spec("param rate = 0.01", train="length = 2 epochs; optimizer = SGD(rate)", save=SAVING)
@@ -166,11 +165,10 @@ def test_no_other_way_lets_such_weights_in(project, capsys):
 def test_rows_that_repeat_by_chance_are_no_leak(kinds):
     dice = np.random.RandomState(kinds)
     for _ in range(20):
-        earlier, training, held_out = (pairs("t", dice.randint(kinds, size=(size, 1))) for size in (800, 800, 200))
-        own = sample_of_rows(training)
-        assert not was_trained_on(held_out, [sample_of_rows(earlier)], own)
+        earlier, held_out = (pairs("t", dice.randint(kinds, size=(size, 1))) for size in (800, 200))
+        assert not was_trained_on(held_out, [sample_of_rows(earlier)])
         if kinds >= 100_000:
-            assert was_trained_on(earlier.take(slice(100)), [sample_of_rows(earlier)], own)
+            assert was_trained_on(earlier.take(slice(100)), [sample_of_rows(earlier)])
 
 
 @pytest.mark.parametrize(

@@ -139,10 +139,9 @@ def open_backbone(
     `stored` has the arguments that a run built it with, which it must keep.
     """
     if is_keras_file(source):
-        record = (
-            read_record(source) if os.path.isdir(source) else record_of_weights(source)
-        )
-        return open_keras_file(source), {"samples": samples_behind(record)}
+        return open_keras_file(source), {
+            "samples": samples_behind(record_of_weights(source))
+        }
     library, folder = keras_hub_for(source), source
     if source.startswith(HUB):
         fetched = HubFolder(source, "config.json", revision)

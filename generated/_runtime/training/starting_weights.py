@@ -1,15 +1,21 @@
 """Whose weights a run starts from, and whether they saw its held-out rows."""
 
+import json
 import re
 import zlib
-from collections.abc import Sequence
-from typing import NoReturn
 
 import numpy as np
 
+from ..account import tell
 from ..errors import ScriptError
-from ..examples.examples import Examples, Streamed, checksum
-from ..examples.remembered import found_among, sample_of_rows
+from ..examples.examples import Examples, checksum
+from ..examples.remembered import (
+    SHORT_SAMPLE,
+    by_ids,
+    matches_in,
+    sample_of_rows,
+    was_trained_on,
+)
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
@@ -17,20 +23,16 @@ from ..runs.weights_metadata import record_of_weights
 from .state import RunState
 
 
-def was_trained_on(held_out: Examples, samples: Sequence[str], own_sample: str) -> bool:
-    """Rows repeat by chance too, about as often as among this run's own training rows."""
-    own, *earlier = found_among(held_out, [own_sample, *samples])
-    return any(found.sum() > 2 * own.mean() * len(found) + 2 for found in earlier)
-
-
-def facts_of_data(run: RunState, examples: int) -> Record:
+def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     """What tells a later run whether it has the same data, split in the same way."""
     training = run.batches.examples
     facts = {
         "checksum": examples,
         "source": training.source,
-        "sample": sample_of_rows(training),
+        "sample": sample[:SHORT_SAMPLE],
     }
+    if named := by_ids(training):
+        facts["id_sample"] = sample_of_rows(named)[:SHORT_SAMPLE]
     for split in run.splits:
         if split is not run.batches:
             facts["validation"] = checksum(split.examples)
@@ -43,20 +45,6 @@ def held_out_of(run: RunState) -> list[Examples]:
     return [split.examples for split in run.splits if split is not run.batches]
 
 
-def refuse_seen(path: str) -> NoReturn:
-    raise ScriptError(
-        f"{path} was trained on rows that this run holds out, whose figures would be "
-        "too good. Hold out rows that it never saw, or start from other weights."
-    )
-
-
-def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
-    for source, origin in origins_in(run.model).items():
-        for held_out in held_out_of(run) if origin.get("samples") else ():
-            if was_trained_on(held_out, origin["samples"], data["sample"]):
-                refuse_seen(re.sub(r" \([\d, ]*\)$", "", source))
-
-
 def was_seen_by_plain_run(run: RunState, held_out: Examples, record: Record) -> bool:
     """A plain script keeps the checksums of its inputs' exact bytes."""
     theirs, training = (
@@ -67,15 +55,54 @@ def was_seen_by_plain_run(run: RunState, held_out: Examples, record: Record) -> 
     return len((theirs - training).intersection(record["trained_on"])) > 1
 
 
+def require_unseen(run: RunState, path: str, record: Record) -> None:
+    samples = [*samples_behind(record), *filter(None, [record.get("trained_rows")])]
+    for held_out in held_out_of(run):
+        # Published test sets often share a few rows with their training sets.
+        slack = 0.005 * (held_out.source != run.batches.examples.source)
+        is_seen = bool(samples) and was_trained_on(held_out, samples, slack)
+        if is_seen or (
+            "trained_on" in record and was_seen_by_plain_run(run, held_out, record)
+        ):
+            raise ScriptError(
+                f"{path} was trained on rows that this run holds out, whose figures would be "
+                "too good. Hold out rows that it never saw, or start from other weights."
+            )
+
+
+def is_same_split(data: Record, record: Record) -> bool:
+    origin = record.get("data", {})
+    return any(
+        origin.get(key) == data.get(key, "") for key in ("checksum", "validation")
+    )
+
+
+def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
+    for key, origin in origins_in(run.model).items():
+        if "samples" in origin:  # so it is a run, or a Keras file
+            path = re.sub(r" \([\d, ]*\)$", "", key)
+            if not is_same_split(data, record := record_of_weights(path)):
+                require_unseen(run, path, record)
+
+
 def is_unclear(run: RunState, held_out: Examples, record: Record) -> bool:
     """Whether it may have had another split of these rows, though no sample shows that."""
     origin, training = record.get("data", {}), run.batches.examples
+    named = by_ids(held_out) if "id_sample" in origin else None
+    if named and was_trained_on(named, [origin["id_sample"]]):
+        return True
     if not origin.get("source", training.source) == training.source == held_out.source:
         return False
     if "sample" in origin:  # every row may have been edited since
-        return not found_among(training, [origin["sample"]])[0].any()
-    are_files = any(isinstance(values, Streamed) for values in held_out.inputs.values())
-    return are_files if "trained_on" in record else bool(origin)
+        return not matches_in(training, [origin["sample"]])[0].rows
+    return held_out.are_streamed if "trained_on" in record else bool(origin)
+
+
+def scaling_in(learned: Record) -> list[object]:
+    fields = learned.get("fields", {"": learned}).values()
+    return [
+        own[key] for own in fields for key in ("mean", "knots", "year") if key in own
+    ]
 
 
 def starting_weights(run: RunState, data: Record) -> Record | None:
@@ -83,18 +110,23 @@ def starting_weights(run: RunState, data: Record) -> Record | None:
     if not (path := run.flags.init_from):
         return None
     record = record_of_weights(path)
-    origin, samples = record.get("data", {}), samples_behind(record)
     may_leak = bool((record.get("init_from") or {}).get("may_leak"))
-    is_same_split = any(
-        origin.get(key) == data.get(key, "") for key in ("checksum", "validation")
-    )
-    for held_out in () if is_same_split else held_out_of(run):
-        if samples and was_trained_on(held_out, samples, data["sample"]):
-            refuse_seen(path)
-        if "trained_on" in record and was_seen_by_plain_run(run, held_out, record):
-            refuse_seen(path)
-        may_leak |= is_unclear(run, held_out, record)
+    if not is_same_split(data, record):
+        require_unseen(run, path, record)
+        may_leak |= any(
+            is_unclear(run, held_out, record) for held_out in held_out_of(run)
+        )
     if may_leak:
         print(MAY_LEAK.format(path))
+    before = scaling_in(record.get("learned", {}))
+    if before and before != scaling_in(json.loads(json.dumps(run.fields.learned))):
+        tell(
+            f"The scaling is learned anew from this data, so at first the model predicts otherwise than {path}."
+        )
     weights = checksum_of_values(run.model.get_weights())
-    return {"path": path, "checksum": weights, "may_leak": may_leak, "samples": samples}
+    return {
+        "path": path,
+        "checksum": weights,
+        "may_leak": may_leak,
+        "samples": samples_behind(record),
+    }

@@ -91,6 +91,10 @@ class Examples:
         [name] = self.targets
         self.targets[name] = values
 
+    @property
+    def are_streamed(self) -> bool:
+        return any(isinstance(values, Streamed) for values in self.inputs.values())
+
     def all_ids(self) -> np.ndarray:
         return np.arange(len(self)) if self.ids is None else self.ids
 

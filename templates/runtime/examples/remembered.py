@@ -1,16 +1,21 @@
 """The checksums of some training rows, by which a run knows them again."""
 
 import base64
+import dataclasses
 import itertools
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .examples import Examples
 
-# So many of its training rows does a run keep the checksums of.
-REMEMBERED_ROWS = 256
+# Of so many training rows does run.json keep the checksums, or of so many files.
+REMEMBERED_ROWS, REMEMBERED_FILES = 2**15, 2**11
+SHORT_SAMPLE = (
+    1360  # letters, for 255 rows. A weights file holds no more, as it travels.
+)
 
 
 def row_bytes(values: np.ndarray) -> list[bytes]:
@@ -38,15 +43,48 @@ def row_checksums(examples: Examples) -> np.ndarray:
 
 
 def sample_of_rows(examples: Examples) -> str:
-    """Their checksums, as the record holds them."""
-    chosen = np.random.RandomState(0).permutation(len(examples))[:REMEMBERED_ROWS]
-    return base64.b64encode(row_checksums(examples.take(np.sort(chosen))).data).decode()
+    """Their checksums, as the record holds them. Its start is a smaller sample."""
+    most = REMEMBERED_FILES if examples.are_streamed else REMEMBERED_ROWS
+    chosen = np.random.RandomState(0).permutation(len(examples))[:most]
+    return base64.b64encode(row_checksums(examples.take(chosen)).data).decode()
 
 
-def found_among(examples: Examples, samples: Sequence[str]) -> list[np.ndarray]:
-    """For each sample, which of its rows are among these."""
-    checksums = row_checksums(examples)
-    return [
-        np.isin(np.frombuffer(base64.b64decode(sample), "<u4"), checksums)
-        for sample in samples
-    ]
+def by_ids(examples: Examples) -> Examples | None:
+    """A table's ids and targets, which outlast an edit of its inputs."""
+    if (
+        examples.rows is None
+        or examples.ids is None
+        or examples.ids.dtype.kind not in "OU"
+    ):
+        return None
+    return dataclasses.replace(examples, inputs={"id": examples.ids})
+
+
+class Matches(NamedTuple):
+    rows: int  # that are in a sample
+    by_chance: (
+        float  # how many new rows would be, as often as the sample repeats itself
+    )
+
+
+def matches_in(examples: Examples, samples: Sequence[str]) -> list[Matches]:
+    checksums, found = row_checksums(examples), []
+    for sample in samples:
+        stored = np.frombuffer(base64.b64decode(sample), "<u4")
+        counts = np.unique(stored, return_counts=True)[1]
+        repeating = counts[counts > 1].sum() / len(stored)
+        found.append(
+            Matches(int(np.isin(checksums, stored).sum()), repeating * len(checksums))
+        )
+    return found
+
+
+def was_trained_on(
+    held_out: Examples, samples: Sequence[str], slack: float = 0
+) -> bool:
+    """`slack` is a share of the rows that does not count."""
+    limit, size = 2 + slack * len(held_out), len(held_out)
+    return any(
+        rows > limit + min(2 * by_chance, (size + by_chance) / 2) + 4 * by_chance**0.5
+        for rows, by_chance in matches_in(held_out, samples)
+    )

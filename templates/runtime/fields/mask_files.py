@@ -170,7 +170,9 @@ class MaskSurvey:
         is_plain = (colour_codes(np.reshape(self.palette, (-1, 3))) < COLOURS).all()
         greys = [grey for grey, _ in self.colours.values()]
         is_plain &= as_stored or len(set(greys)) == len(greys)
-        if self.palette and (as_stored or not self.clash):
+        # A file that was saved again in colours has no indices to compare.
+        is_mixed = max(self.counts["index"], default=0) >= COLOURS
+        if self.palette and (as_stored or not (self.clash or is_mixed)):
             found.insert(int(is_plain), "index")
         is_drawn = 1 < len(self.visible) <= MOST_DRAWN_COLOURS
         if self.has_transparency and not (is_drawn or as_stored):

@@ -10,8 +10,8 @@ import keras
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..examples.examples import Examples, Streamed, checksum
-from ..examples.remembered import found_among
+from ..examples.examples import Examples, checksum
+from ..examples.remembered import matches_in
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..io.files import path_exists, reading
@@ -23,7 +23,7 @@ from ..runs.best_file import BEST_FILE, warn_unless_best
 from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
 from ..runs.identity import require_own
 from ..runs.record import RECORD_ADVICE, Record, Spec, read_history, read_record
-from ..runs.weights_metadata import read_weights_metadata
+from ..runs.weights_metadata import read_weights_metadata, with_all_rows
 from ..training.resuming import load_weights_or_checkpoint
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
@@ -115,18 +115,18 @@ class StoredRun:
 
     def tell_of_training_rows(self, examples: Examples) -> None:
         """A held-out file may have been copied from the training data, and rows may repeat."""
-        if "sample" in (data := self.metadata.get("data", {})):
-            if any(isinstance(values, Streamed) for values in examples.inputs.values()):
-                examples = examples.take(
-                    slice(0, None, len(examples) // MOST_REREAD + 1)
-                )
-            [is_found] = found_among(examples, [data["sample"]])
-            by_chance = len(is_found) / 20 * (data["source"] == examples.source)
-            if is_found.sum() > max(by_chance, 2):
-                print(
-                    f"Of {len(is_found)} rows that were sampled from the training data, "
-                    f"{is_found.sum()} are among these too, so the figures may be too good."
-                )
+        if "sample" not in (data := self.metadata.get("data", {})):
+            return
+        if examples.are_streamed:
+            examples = examples.take(slice(0, None, len(examples) // MOST_REREAD + 1))
+        record = with_all_rows(self.metadata, os.path.dirname(self.weights))
+        [found] = matches_in(examples, [record.get("trained_rows", data["sample"])])
+        share = 0.05 if data["source"] == examples.source else 0.005
+        if found.rows > max(share * len(examples), 2):
+            print(
+                f"At least {found.rows} of these rows equal one that was trained on, "
+                "so the figures may be too good."
+            )
 
     def staging(self, output: str | None) -> AbstractContextManager[Stage]:
         """For predictions. An `output` that no flag gave is the spec's."""

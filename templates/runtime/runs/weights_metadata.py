@@ -1,5 +1,6 @@
 """What each weights file says of itself: whose it is, and its checksum."""
 
+import contextlib
 import json
 import os
 import zipfile
@@ -8,7 +9,8 @@ import zlib
 import h5py
 import numpy as np
 
-from ..io.files import reading
+from ..errors import ScriptError
+from ..io.files import is_folder, reading
 from .checkpoints import checkpoint_prefix, names_checkpoint
 from .record import Record, read_record
 
@@ -74,14 +76,27 @@ def read_weights_metadata(path: str) -> Record:
     return dict(json.loads(metadata_text(path) or "{}"))
 
 
+def with_all_rows(own: Record, folder: str) -> Record:
+    """A file's record, with the larger sample that its run's folder has."""
+    with contextlib.suppress(ScriptError):  # the file stands without it
+        beside = read_record(folder) if "sample" in own.get("data", {}) else {}
+        if "trained_rows" in beside and beside["trained_rows"].startswith(
+            own["data"]["sample"]
+        ):
+            return own | {"trained_rows": beside["trained_rows"]}
+    return own
+
+
 def record_of_weights(path: str) -> Record:
-    """Their own, or else that of the run that they lie in."""
+    """Their own, or else that of the run that they lie in, or that `path` is."""
     if not names_checkpoint(path):
+        if is_folder(path):
+            return read_record(path)
         with reading(path) as local:
             if local.endswith((".keras", ".h5")) and (
                 own := read_weights_metadata(local)
             ):
-                return own
+                return with_all_rows(own, os.path.dirname(path))
     return read_record(
         os.path.dirname(checkpoint_prefix(path)).removesuffix("checkpoints")
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..examples.examples import checksum
+from ..examples.remembered import sample_of_rows
 from ..flags import TrainingFlags
 from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
@@ -78,7 +79,8 @@ def new_record(run: RunState, steps: int) -> Record:
     trainable = sum(math.prod(weight.shape) for weight in run.model.trainable_weights)
     optional = {"params": dict(params), "learned": run.fields.learned}
     optional["pretrained"] = origins_in(run.model)
-    data = facts_of_data(run, examples)
+    sample = sample_of_rows(run.batches.examples)
+    data = facts_of_data(run, examples, sample)
     require_unseen_by_pretrained(run, data)
     return {
         "format": RECORD_FORMAT,
@@ -102,6 +104,7 @@ def new_record(run: RunState, steps: int) -> Record:
         "data": run.fields.profile(run.batches.examples) | data,
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
+        "trained_rows": sample,
     }
 
 
