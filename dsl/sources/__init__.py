@@ -27,7 +27,7 @@ SOURCES: dict[str, SourceKind] = {
 def places_to_keep_apart(data: Dataset) -> list[tuple[Value[str], Value[str]]]:
     """The training source's path, beside each held-out one that may lie in it or around it."""
     found, training = [], SOURCES[data.source.kind].place(data.source)
-    for source in data.sources[1:]:
+    for source in (source for source in data.sources[1:] if source.labelled):
         held_out = SOURCES[source.kind].place(source)
         # One path that is named twice is no slip, and `check` warns unless another part of it is read.
         if (

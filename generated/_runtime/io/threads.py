@@ -3,8 +3,7 @@
 import collections
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future as Pending
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -16,8 +15,8 @@ def in_threads(
     work: Callable[[Job], Done], jobs: Iterable[Job], ahead: int = 256
 ) -> Iterator[Done]:
     """In order. It works only so far `ahead`, so that a failure stops it soon."""
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, ahead))
-    pending: collections.deque[Pending[Done]] = collections.deque()
+    threads = futures.ThreadPoolExecutor(min(os.cpu_count() or 1, ahead))
+    pending: collections.deque[futures.Future[Done]] = collections.deque()
     try:
         for job in jobs:
             pending.append(threads.submit(work, job))

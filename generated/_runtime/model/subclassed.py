@@ -22,13 +22,18 @@ class Subclassed(keras.Model):
 
     def get_config(self) -> dict[str, object]:
         built_as = [origins_in(self), self.has_first_rules, self.dtype_policy.name]
-        return {**super().get_config(), BUILT_AS: json.dumps(built_as)}
+        # A plain script's class would refuse another key, but passes over one in here.
+        policy = keras.dtype_policies.serialize(self.dtype_policy)
+        return {
+            **super().get_config(),
+            "dtype": policy | {BUILT_AS: json.dumps(built_as)},
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, object]) -> Self:
-        config = dict(config)
+        stored = own if isinstance(own := config.get("dtype"), dict) else {}
         earlier = [recalled_now().origins, True, keras.config.dtype_policy().name]
-        *recalled, policy = json.loads(str(config.pop(BUILT_AS, json.dumps(earlier))))
+        *recalled, policy = json.loads(stored.get(BUILT_AS, json.dumps(earlier)))
         with building_as(Recalled(*recalled)), dtype_policy(policy):
             model: Self = super().from_config(config)
         return model

@@ -75,8 +75,8 @@ class Fields:
         if self.are_named:
             return {"fields": {name: own for name, own in by_name.items() if own}}
         merged: Filed = {}
-        for own in by_name.values():
-            merged.update(own)
+        for of_field in by_name.values():
+            merged.update(of_field)
         return merged
 
     def share(self, filed: Filed, name: str) -> Filed:
