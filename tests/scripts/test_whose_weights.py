@@ -153,7 +153,7 @@ def test_no_other_way_lets_such_weights_in(project, capsys):
     job_on(1).train("--out", "runs/first"), job_on(1, "none").train("--out", "plain")
     on_top = 'pretrained("runs/first", output_shape=(2,)); Dense(classes)'
     job_on(1, model=on_top).train("--smoke"), job_on(1).train("--smoke", "--init-from", "plain/model.keras")
-    with pytest.raises(SystemExit, match="^runs/first was trained on rows that this run holds out"):
+    with pytest.raises(SystemExit, match=r"^runs/first was trained on rows that this run holds out"):
         job_on(2, model=on_top).train()
     with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
         job_on(2).train("--init-from", "plain/model.keras")
