@@ -2,20 +2,15 @@
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .examples import Picks, Streamed, Values
+from .examples import Picks, Streamed, Values, in_chunks
 
 SMALL_BYTES = 2**25  # an array that is worth holding whole, for speed
-
-
-def in_chunks(values: Values, size: int = 1024) -> Iterator[np.ndarray]:
-    for start in range(0, len(values), size):
-        yield np.asarray(values[start : start + size])
 
 
 @dataclasses.dataclass

@@ -13,9 +13,9 @@ from .examples import Examples
 
 # Of so many training rows does run.json keep the checksums, or of so many files.
 REMEMBERED_ROWS, REMEMBERED_FILES = 2**15, 2**11
-SHORT_SAMPLE = (
-    1360  # letters, for 255 rows. A weights file holds no more, as it travels.
-)
+# A weights file holds fewer, as it travels. So many rows fill whole letters of base64.
+SHORT_ROWS = 255
+SHORT_SAMPLE = SHORT_ROWS * 16 // 3  # in letters
 
 
 def row_bytes(values: np.ndarray) -> list[bytes]:
@@ -42,9 +42,9 @@ def row_checksums(examples: Examples) -> np.ndarray:
     return np.array(totals, "<u4")
 
 
-def sample_of_rows(examples: Examples) -> str:
+def sample_of_rows(examples: Examples, most: int = REMEMBERED_ROWS) -> str:
     """Their checksums, as the record holds them. Its start is a smaller sample."""
-    most = REMEMBERED_FILES if examples.are_streamed else REMEMBERED_ROWS
+    most = min(most, REMEMBERED_FILES) if examples.are_streamed else most
     chosen = np.random.RandomState(0).permutation(len(examples))[:most]
     return base64.b64encode(row_checksums(examples.take(chosen)).data).decode()
 

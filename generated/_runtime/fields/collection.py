@@ -11,7 +11,7 @@ from ..examples.data_profile import DataProfile
 from ..examples.examples import UNNAMED, Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
-from ..runs.record import Record
+from ..runs.record import Record, has_first_rules
 from .base import Field
 from .input import Input
 from .learned import Learned
@@ -97,7 +97,7 @@ class Fields:
 
     def follow(self, record: Record) -> None:
         """Read data as this stored run did, so that it resumes and predicts the same."""
-        self.reads_as_stored = bool(record) and "reading" not in record.get("data", {})
+        self.reads_as_stored = has_first_rules(record)
         for field in self.all.values():
             field.is_trained |= bool(record)
             field.reads_as_stored = self.reads_as_stored

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..examples.examples import Values
-from ..examples.gathered import in_chunks
+from ..examples.examples import Values, in_chunks
 
 MOST_STRAY_ROWS = 0.1  # of those that show which it is
 

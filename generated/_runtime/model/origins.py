@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict
 import keras
 
 from ..keras_fixes.private import all_layers
-from ..runs.record import Record
+from ..runs.record import Record, has_first_rules
 
 
 class Origin(TypedDict, total=False):
@@ -45,7 +45,7 @@ def recalling_origins(
     record: Record, keeps_rules: bool = True
 ) -> contextlib.AbstractContextManager[None]:
     """A model that is built inside it follows that run's record."""
-    is_early = bool(record) and "reading" not in record.get("data", {})
+    is_early = has_first_rules(record)
     return building_as(Recalled(record.get("pretrained", {}), is_early and keeps_rules))
 
 

@@ -21,7 +21,7 @@ from ..keras_fixes.layers import fix_layers
 from ..keras_fixes.tensors import Tensor
 from ..loading.batches import EvalBatches
 from ..runs.identity import MAY_LEAK
-from ..runs.record import Spec, read_history
+from ..runs.record import Spec, has_first_rules, read_history
 from ..training.sums import Metrics
 from .averaging import Averaged, Part
 from .chosen_runs import runs_to_average
@@ -63,9 +63,7 @@ class Trained:
         own = run.record if run.is_checkpoint else run.metadata
         if own or not run.flags.weights:  # fields that learn nothing were not taught
             fields.follow(run.record)
-        blanks, as_stored = self.fed.blank_inputs(1), "reading" not in own.get(
-            "data", {}
-        )
+        blanks, as_stored = self.fed.blank_inputs(1), not own or has_first_rules(own)
         fix_layers(model, blanks, backend.device, backend.jit, as_stored)
 
         def forward(x: Tensor) -> dict[str, Tensor]:

@@ -75,6 +75,11 @@ def read_record(folder: str) -> Record:
     return record
 
 
+def has_first_rules(record: Record) -> bool:
+    """Whether it is of a run from before the rules of reading had a number."""
+    return bool(record) and "reading" not in record.get("data", {})
+
+
 def write_record(folder: str, record: Record) -> None:
     put_json(os.path.join(folder, "run.json"), record)
 

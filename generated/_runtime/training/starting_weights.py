@@ -10,6 +10,7 @@ from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
 from ..examples.remembered import (
+    SHORT_ROWS,
     SHORT_SAMPLE,
     by_ids,
     matches_in,
@@ -32,7 +33,7 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
         "sample": sample[:SHORT_SAMPLE],
     }
     if named := by_ids(training):
-        facts["id_sample"] = sample_of_rows(named)[:SHORT_SAMPLE]
+        facts["id_sample"] = sample_of_rows(named, SHORT_ROWS)
     for split in run.splits:
         if split is not run.batches:
             facts["validation"] = checksum(split.examples)

@@ -38,10 +38,9 @@ class Streamed(abc.ABC):
 
     def stored_rows(self) -> Iterator[bytes] | None:
         """Each row's content, unless that is costly to read."""
-        chunks = (np.asarray(self[at : at + 1024]) for at in range(0, len(self), 1024))
         return (
             row.encode() if isinstance(row, str) else row.tobytes()
-            for chunk in chunks
+            for chunk in in_chunks(self)
             for row in chunk
         )
 
@@ -138,6 +137,11 @@ def pairs(
     """Examples for a spec that names no fields."""
     targets: dict[str, Values] = {} if y is None else {UNNAMED[1]: y}
     return Examples(source, {UNNAMED[0]: x}, targets, groups=groups)
+
+
+def in_chunks(values: Values, size: int = 1024) -> Iterator[np.ndarray]:
+    for start in range(0, len(values), size):
+        yield np.asarray(values[start : start + size])
 
 
 def sample_of(values: Values) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
-from ..examples.examples import Examples, Values
-from ..examples.gathered import Gathered, in_chunks
+from ..examples.examples import Examples, Values, in_chunks
+from ..examples.gathered import Gathered
 from ..keras_fixes.tensors import Tensor, take_for_each
 from ..sources.rows import Rows, Wanted
 from .collection import Fields

@@ -11,8 +11,8 @@ import tokenizers
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.examples import Examples, Values
-from ..examples.gathered import Gathered, in_chunks
+from ..examples.examples import Examples, Values, in_chunks
+from ..examples.gathered import Gathered
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
