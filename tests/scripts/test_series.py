@@ -98,6 +98,13 @@ def test_times_may_be_numbers():
     assert list(windows({"t": np.arange(7) / 10, "v": np.arange(7)}, start=0.4).ids) == ["0.4", "0.5"]
 
 
+def test_months_as_decimal_years_do_not_drift():
+    years = [float(f"{1959 + month / 12:.15g}") for month in range(36)]  # as R writes them
+    past = windows({"t": years[:24], "v": np.arange(24)}, forecasts=True).x
+    coming = past.timeline.after(np.array([23]), 12)[0]
+    assert coming[0] == "1961" and coming.astype(float) == pytest.approx(years[24:], abs=2e-11)
+
+
 def test_rounded_years_have_no_false_gaps():
     frame = pd.DataFrame({"t": (1949 + np.arange(37) / 12).round(2), "v": np.arange(37)})
     assert len(windows(frame)) == 33 and float(windows(frame, forecasts=True).ids[0]) == pytest.approx(1952 + 1 / 12)

@@ -86,6 +86,16 @@ def test_classes(source, values, classes):
     assert_same([record["y"] for record in records], wanted)
 
 
+@pytest.mark.parametrize("source", ["t.parquet", "a DataFrame"])
+@pytest.mark.parametrize("kind", [datetime.date, datetime.datetime])
+def test_classes_that_are_dates(source, kind):
+    days = [kind(2020, 2, 1), kind(2020, 1, 2), kind(2020, 2, 1)]
+    label = Label(2, "labels", column="y")
+    table, _, texts = written(classes_back(rows_of(pa.table({"x": range(3), "y": days}), source), label))
+    assert_same(table["y"].to_pylist(), days)
+    assert list(texts.y) == ["2020-02-01", "2020-01-02", "2020-02-01"]
+
+
 def test_indices_come_back_as_their_names_and_a_stored_run_keeps_its_text():
     table = pa.table({"x": [1, 2], "y": [1, 0]})
     assert list(classes_back(rows_of(table, "t.parquet"), Label(["no", "yes"], column="y"))["y"]) == ["yes", "no"]

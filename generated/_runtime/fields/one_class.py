@@ -1,6 +1,7 @@
 """One class for each example, from a source that is known to give its index."""
 
 import contextlib
+import datetime
 import json
 from collections.abc import Sequence
 
@@ -22,6 +23,8 @@ def numbered(count: int) -> list[str]:
 def names_as(dtype: str, names: Sequence[str]) -> np.ndarray:
     """In that type, if it can hold each of them. Otherwise they stay text."""
     with contextlib.suppress(ValueError, TypeError, OverflowError):
+        if dtype.startswith("datetime"):
+            return np.array(names, dtype)
         meant = np.array([json.loads(fold(name)) for name in names])
         are_indices = dtype.startswith("float") and meant.dtype.kind == "i"
         values = meant if are_indices else meant.astype(dtype)
@@ -58,11 +61,15 @@ class OneClass(Output):
         return Wanted([self.column], listed=listed)
 
     def learn_type(self, rows: Rows) -> None:
-        """Classes that come as numbers or truth values are predicted as such."""
+        """Classes that come as numbers, truth values or dates are predicted as such."""
         values = None if self.reads_as_stored else rows.stored_values(self.column)
         if values is not None:
-            first = np.array(next(value for value in values if value is not None))
-            if first.dtype.kind in "biuf":
+            first = next(value for value in values if value is not None)
+            is_date = isinstance(first, datetime.date) and not getattr(
+                first, "tzinfo", None
+            )
+            first = np.array(first, "datetime64" if is_date else None)
+            if first.dtype.kind in "biufM":
                 self.learned.setdefault("class_type", first.dtype.name)
 
     def read(self, rows: Rows) -> Values:

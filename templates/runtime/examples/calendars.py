@@ -250,7 +250,10 @@ def number_calendars(before: np.ndarray, after: np.ndarray) -> Iterator[Calendar
         if ((numbers < 21_000) & (numbers % 10 >= 1) & (numbers % 10 <= 4)).all():
             yield NumberedPeriods("quarter", int(usual))
     is_near = np.isclose(steps, usual, rtol=rounding_slack(numbers), atol=0)
-    yield EvenNumbers(float(steps[is_near].mean().round(9)))
+    step = float(steps[is_near].mean().round(9))
+    # A month as 0.083333333 of a year would drift off the years' ends.
+    parts = round(1 / step) if step else 0
+    yield EvenNumbers(1 / parts if abs(parts * step - 1) < 1e-6 else step)
 
 
 def monthly_calendars(before: np.ndarray, after: np.ndarray) -> Iterator[Calendar]:
