@@ -19,15 +19,19 @@ def each_loop(test):
 @contextlib.contextmanager
 def dying_at_row(number):
     """The script dies just before it writes that row of its history, and so before that row's checkpoint."""
-    write, rows = Path.write_text, []
+    rows = []
 
-    def write_or_die(path, text, **options):
-        rows.extend([text] * (path.name == "history.json"))
-        if len(rows) == number:
-            raise InterruptedError
-        return write(path, text, **options)
+    def or_die(write):
+        def write_or_die(path, content, **options):
+            rows.extend([content] * (path.name == "history.json"))
+            if len(rows) == number:
+                raise InterruptedError
+            return write(path, content, **options)
 
-    with mock.patch.object(Path, "write_text", write_or_die), contextlib.suppress(InterruptedError):
+        return write_or_die
+
+    writers = {"write_text": or_die(Path.write_text), "write_bytes": or_die(Path.write_bytes)}
+    with mock.patch.multiple(Path, **writers), contextlib.suppress(InterruptedError):
         yield
         raise AssertionError(f"the run ended before row {number}")
 

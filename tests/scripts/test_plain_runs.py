@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import keras
 import nbformat
@@ -15,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tpugen
 from tests.scripts.plain import dying_at_row, each_loop, stored_weights
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, read_rows, save_arrays
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, read_rows, save_arrays, tf
 from tests.specs import DIGITS, RELEASES, ROOT, plan, spec
 from tpugen.plan.fingerprint import plain_fingerprint
 
@@ -153,6 +154,17 @@ def test_a_built_in_dataset_is_known_by_its_contents_and_its_weights_by_their_ch
     assert "other settings" in refusal(capsys, job.train)
     job.script.build_model().save(job.run / "model.keras")
     assert "of another run" in refusal(capsys, job.infer, "--input", "moved/mnist.npz")
+
+
+def test_on_a_built_in_dataset_starting_weights_are_known_by_their_contents(plain, capsys, monkeypatch):
+    monkeypatch.setenv("TPUGEN_DATA", ".")
+    save_arrays("mnist.npz", 50, (28, 28), 10)
+    job = plain("length = 1 step", dataset='source = builtin("mnist"); batch = 50')
+    job.script.build_model().save("start.keras")
+    job.train("--init-from", "start.keras").train("--init-from", shutil.copy("start.keras", "copy.keras"))
+    assert "is finished" in capsys.readouterr().out
+    job.script.build_model().save("start.keras")
+    assert "other settings" in refusal(capsys, job.train, "--init-from", "start.keras")
 
 
 def test_another_split_of_the_digits_is_not_scored(plain, capsys):
@@ -353,3 +365,99 @@ def test_a_mistyped_path_is_named_and_nothing_is_touched(plain, capsys):
     assert "no typo.npy" in refusal(capsys, job.infer, "--input", "typo.npy")
     assert "no runs/job/typo.h5" in refusal(capsys, job.infer, "--weights", "runs/job/typo.h5")
     assert not Path("runs").exists()
+
+
+def write_own(folder, names):
+    for name in names:
+        (folder / name).write_bytes(f"my {name}".encode("utf-16"))
+
+
+def assert_kept(folder, names, said):
+    """Each of what `write_own` wrote, and nothing else."""
+    assert len(list(folder.glob("*.old-*"))) == len(names)
+    for name in names:
+        [kept] = folder.glob(f"{name}.old-*")
+        assert kept.read_text("utf-16") == f"my {name}" and str(kept) in said
+
+
+@pytest.mark.parametrize(
+    ("loop", "log"),
+    [("fit", ""), ("fit", "tensorboard = every(1 epoch)"), ("custom", "")],
+    ids=["fit", "rows", "custom"],
+)
+def test_files_put_in_the_folder_of_a_run_with_no_checkpoints_are_kept(plain, capsys, loop, log):
+    """They arrive as the first epoch's best weights are saved. The highest training loss is that epoch's."""
+    train = f'loop = "{loop}"; length = 3 epochs; optimizer = SGD(0.01)'
+    job = plain(train, save='best = highest("loss")', log=f"curves = true; {log}")
+    names, save = ["history.json", "model.keras", "curves.png", "best.weights.h5"], keras.Model.save_weights
+
+    def intrude(model, *arguments, **options):
+        write_own(job.run, names)
+        save(model, *arguments, **options)
+
+    with mock.patch.object(keras.Model, "save_weights", intrude):
+        history = job.train().json("history")
+    assert_kept(job.run, names, capsys.readouterr().out)
+    assert len(history["loss"]) == 3 and not (job.run / "_best.weights.h5").exists()
+    assert job.infer().json("report")["loss"] == pytest.approx(history["val_loss"][0], rel=1e-5)
+
+
+@pytest.fixture
+def short(project, monkeypatch):
+    """Like `mnist_checkpoints`, whose scripts have the guards in shorter forms."""
+
+    def build(steps):
+        text = f"""extends "{ROOT}/specs/mnist_checkpoints.tpuspec"
+            model subclass {{
+                Flatten()
+                Dense(classes)
+            }}
+            train {{ length = {steps} steps }}
+            save {{ checkpoints = every(2 steps) }}
+            log {{ every = 2 steps }}"""
+        job = project(text, runtime=None)
+        assert "def train(" not in (job.folder / "train.py").read_text()
+        return job
+
+    monkeypatch.setenv("TPUGEN_DATA", ".")
+    save_arrays("mnist.npz", 100, (28, 28), 10)
+    return build
+
+
+def test_the_shortest_scripts_resume_and_lengthen_with_no_extra_files(short):
+    whole = short(7).train("--out", "whole").infer("--run", "whole")
+    short(2).train().infer()
+    job = short(7)
+    with dying_at_row(2):
+        job.train()
+    with (
+        mock.patch.object(tf.train.CheckpointManager, "save", side_effect=InterruptedError),
+        pytest.raises(InterruptedError),
+    ):
+        job.train()  # it dies with a history that is ahead of the checkpoint
+    job.train().infer()
+    assert {path.name for path in job.run.iterdir()} == {path.name for path in Path("whole").iterdir()}
+    assert [job.json(name) for name in ("history", "report")] == [job.json(n, "whole") for n in ("history", "report")]
+    assert_weights(stored_weights(job), stored_weights(whole, run="whole"))
+
+
+def test_the_shortest_scripts_keep_edited_files(short, capsys):
+    names = ["history.json", "model.keras", "report.json", "report-basis.json"]
+    write_own(short(2).train().infer().run, names)
+    job = short(4).train().infer()
+    assert_kept(job.run, names, capsys.readouterr().out)
+    assert len(job.json("history")["loss"]) == 2 and job.json("report-basis") == {"steps": 4}
+
+
+def test_the_shortest_scripts_refuse_other_weights_and_other_data(short, capsys):
+    job = short(2).train()
+    job.script.build_model().save(job.run / "model.keras")
+    assert "model.keras is gone, damaged or of another run" in refusal(capsys, job.infer)
+    job.infer("--weights", job.run / "model.keras")
+    before, arrays = contents("runs"), dict(np.load("mnist.npz"))
+    for name in ("x_train", "y_train"):
+        np.savez("mnist.npz", **arrays | {name: arrays[name][::-1]})
+        assert "other settings" in refusal(capsys, short(4).train)
+    assert contents("runs") == before
+    np.savez("mnist.npz", **arrays | {"y_test": arrays["y_test"] - 1})
+    assert "bad labels" in refusal(capsys, job.infer, "--weights", job.run / "model.keras")

@@ -7,7 +7,7 @@ from ...plan import expressions as e
 from ...plan.settings import Batch, Phase
 from ..rendering import Line
 from .data import classes_in, scaled
-from .facts import streams_images, trains_statistics
+from .facts import is_cramped, streams_images, trains_statistics
 from .script import PlainScript, fits_a_line, macro
 
 _X, _Y, _WEIGHTS = map(expression, ("x", "y", "weights"))
@@ -113,7 +113,7 @@ def _dataset(script: PlainScript, phase: Phase, first: ast.expr | None) -> list[
     parts = {"seed": script.seed(), "size": Sizes(script).training, "first": first or _X}
     methods = ["shuffle(len(x), seed=seed)"] * data.shuffle
     methods += [
-        "batch(size)" if keeps_last else "batch(size, drop_remainder=True)",
+        "batch(size)" if keeps_last else f"batch(size, {'True' if is_cramped(plan) else 'drop_remainder=True'})",
         "repeat()",
         *["skip(first)"] * bool(first),
     ]
@@ -133,7 +133,8 @@ def _dataset(script: PlainScript, phase: Phase, first: ast.expr | None) -> list[
     else:
         parts["taken"] = _taken(script, x, y, weight_of_class(script) if weighs else None, in_graph=True)
         methods.append(f"map(lambda {arguments}: taken)")
-    start = f"tf.data.Dataset.from_tensor_slices(({'np.arange(len(x))' if streams else 'x'}, y))"
+    targets = "tf.one_hot(np.int32(y.flat), CLASSES)" if is_cramped(plan) else "y"
+    start = f"tf.data.Dataset.from_tensor_slices(({'np.arange(len(x))' if streams else 'x'}, {targets}))"
     return _chained(start, methods, parts)
 
 

@@ -8,8 +8,8 @@ from ...plan.settings import Metric
 from ..jit_policy import when_to_compile
 from ..rendering import Line, Printed
 from .batches import class_weights, training_batches, weight_of_class
-from .facts import goes_by_epochs, has_penalties
-from .phase import PhaseWriter, metric_code
+from .facts import goes_by_epochs, has_penalties, is_cramped
+from .phase import PhaseWriter, metric_code, opening_board
 from .pictures import viewable
 from .script import BLANK, block, fits_a_line, macro
 
@@ -69,7 +69,8 @@ class CustomLoop(PhaseWriter):
         """Whether `main` can say how many steps there are, as that depends on no data."""
         return not self.is_one_of_several and self.phase.length.unit == "steps"
 
-    def _objects(self) -> list[Line]:
+    def objects(self) -> list[Line]:
+        """They must be made in the strategy's scope."""
         lines = [*self.optimizer(), statement("optimizer.build(model.trainable_variables)"), *self.loss(of_each=True)]
         lines.append(statement('mean_loss = keras.metrics.Mean(name="loss")'))
         lines += [assign(name, metric_code(self.script, metric)) for name, metric in self._metrics().items()]
@@ -79,7 +80,7 @@ class CustomLoop(PhaseWriter):
         if late:
             first_batch = [statement(f"{name}.update_state(y[:1], y[:1])") for name in late]
             lines.append(block("with keras.StatelessScope():", first_batch))
-        return self.scope(lines)
+        return lines
 
     def _updates(self, losses: ast.expr, has_weights: bool) -> list[Line]:
         real = expression("tf.sign(weights)") if has_weights else None
@@ -202,12 +203,15 @@ class CustomLoop(PhaseWriter):
         )
         batches = training_batches(self.script, self.phase, self.first_batch, self.total)
         batches = _distributed(batches) if self.goes_by_steps else batches
+        if is_cramped(self.plan):  # whose objects are made with the model
+            starting = [*self.restore(), macro("cramped.begin"), *opening_board(self.plan)]
+            return [*self._steps(), BLANK, *starting, *batches, *self._by_steps()]
         return [
             *batches * (not self.checkpoints),
             *self.schedule(),
             *self.sharing(),
             *class_weights(self.script, self.phase),
-            *self._objects(),
+            *self.scope(self.objects()),
             *self._steps(),
             BLANK,
             *self.restore(sums),

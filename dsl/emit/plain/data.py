@@ -250,14 +250,9 @@ def array_names(plan: Plan) -> str:
 
 
 def reading_in_place(script: PlainScript) -> list[Line]:
-    """Lines that name `x` and `y` of a built-in dataset, with no function of their own."""
-    data = script.plan.dataset
-    lines = _builtin_lines(script, data.source["name"].value, data.source["split"].value)
-    inputs, targets = _builtin_arrays(script.plan).elts
-    return [
-        *lines,
-        *(assign(name, code) for name, code in (("x", inputs), ("y", targets)) if ast.unparse(code) != name),
-    ]
+    """Lines that name `x` and `y` of a built-in dataset as they are stored, with no function of their own."""
+    source = script.plan.dataset.source
+    return _builtin_lines(script, source["name"].value, source["split"].value)
 
 
 def loading(script: PlainScript) -> ast.expr:

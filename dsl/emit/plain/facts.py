@@ -45,14 +45,32 @@ def has_fixed_data(plan: Plan) -> bool:
 
 
 def is_cramped(plan: Plan) -> bool:
-    """Whether it has the shape of `mnist_checkpoints`, whose budget of lines leaves no room for checksums."""
-    is_bare = has_fixed_data(plan) and not (plan.dataset.validation or plan.save.best)
-    return is_bare and plan.program.style == "subclass" and bool(plan.save.checkpoints)
+    """Whether it has the shape of `mnist_checkpoints`, whose budget of lines leaves no room for helpers.
+
+    Its scripts have the same guards as any other's, in the shorter forms of `cramped.j2`.
+    """
+    data, save, (phase, *later) = plan.dataset, plan.save, plan.phases
+    if not (plan.program.style == "subclass" and save.model and save.checkpoints and has_fixed_data(plan)):
+        return False
+    extras = (later, data.validation, data.shape[2:], plan.augment, phase.schedule, phase.early_stopping, save.best)
+    more = (phase.class_weights, phase.freeze, plan.log.curves, plan.log.preview, plan.infer.confusion)
+    return (
+        (phase.loop, phase.length.unit, save.checkpoints.every) == ("custom", "steps", plan.log.every)
+        and (plan.infer.on, plan.infer.report_loss, plan.outputs[0].one_hot) == ("test", True, True)
+        and all(source["name"].value != "digits" for source in data.sources)
+        and all(metric.name == "accuracy" for metric in phase.metrics)
+        and not any((*extras, *more, plan.graph.has("batch_norm")))
+    )
 
 
 def checks_weights(plan: Plan) -> bool:
     """Whether run.json has their checksum."""
-    return bool(plan.save.best or plan.save.model) and not is_cramped(plan)
+    return bool(plan.save.best or plan.save.model)
+
+
+def best_so_far(plan: Plan) -> str:
+    """Keras's callback replaces any file. So in a run with no checkpoints, they get their name only at the end."""
+    return "best.weights.h5" if plan.save.checkpoints else "_best.weights.h5"
 
 
 def would_clip(plan: Plan, phase: Phase) -> bool:

@@ -4,10 +4,11 @@ import ast
 import re
 
 from ...code import assign, call, expression, list_of, literal, statement, unless
+from ...plan.plan import Plan
 from ..jit_policy import cpu_steps_per_call, when_to_compile
 from ..rendering import Line
 from .batches import Sizes, class_weights, training_batches
-from .facts import goes_by_epochs, is_one, would_clip
+from .facts import best_so_far, goes_by_epochs, is_one, would_clip
 from .phase import PhaseWriter, metric_code
 from .pictures import sample_images
 from .schedules import rows_of
@@ -100,7 +101,7 @@ class FitLoop(PhaseWriter):
         return self.scope(lines)
 
     def _end_epoch(self) -> Line:
-        body: list[Line] = []
+        body: list[Line] = [ast.Nonlocal(["own"])] * (not self.checkpoints)
         if self.checkpoints and self.checkpoints.every.unit == "minutes":
             body.append(ast.Nonlocal(["saved_at"]))
         if self.checkpoints or self.by_step or self.plan.log.tensorboard:
@@ -139,8 +140,9 @@ class FitLoop(PhaseWriter):
             found.append(expression(f"keras.callbacks.LambdaCallback({hook}=share_statistics)"))
         if phase.schedule and not self.by_step:
             found.append(expression(f"keras.callbacks.LearningRateScheduler({self.rate_at})"))
-        if plan.save.best and not self.keeps_best_itself():
-            found.append(ast.Name("best"))
+        best: list[ast.expr] = [ast.Name("best")] * bool(plan.save.best and not self.keeps_best_itself())
+        # With no validation, statistics are shared as the epoch ends, and that must come first.
+        first, found = ([found[0], *best], found[1:]) if plan.dataset.validation else (found[:1], [*found[1:], *best])
         if (stopping := phase.early_stopping) and not self.checkpoints:
             delta = self.script.print(stopping.min_delta.expr) if stopping.min_delta else None
             name, mode = literal(stopping.monitor.name), literal(_MODES[stopping.monitor.goal])
@@ -156,8 +158,8 @@ class FitLoop(PhaseWriter):
         if self.has_own_ending:
             hooks = {"on_train_batch_end": ast.Name("log_step") if self._log_step() else None}
             found.append(call("keras.callbacks.LambdaCallback", on_epoch_end=ast.Name("end_epoch"), **hooks))
-        lines: list[Line] = [assign("callbacks", list_of(found[:1]))]
-        lines += [ast.Expr(call("callbacks.append", made)) for made in found[1:]]
+        lines: list[Line] = [assign("callbacks", list_of(first))]
+        lines += [ast.Expr(call("callbacks.append", made)) for made in found]
         for callback in phase.callbacks:
             adding = ast.Expr(call("callbacks.append", self.script.print(callback.expr)))
             may_write = callback.value.path in _WRITING
@@ -196,7 +198,8 @@ class FitLoop(PhaseWriter):
             return [*lines, block(test, [fit], stalled=self.stalled or literal(None))]
         if self.has_own_ending:
             return [*lines, fit]
-        return [*lines, fit, statement('(out / "history.json").write_text(json.dumps(model.history.history))')]
+        writing = statement('(out / "history.json").write_text(json.dumps(model.history.history))')
+        return [*lines, fit, self.script.sparing(has_rows=False), writing]
 
     def lines(self) -> list[Line]:
         total = "total" if self.checkpoints or not goes_by_epochs(self.plan, self.phase) else "epochs * steps"
@@ -219,8 +222,11 @@ class FitLoop(PhaseWriter):
         ]
 
 
-def best_callback(monitor: str, goal: str) -> list[Line]:
+def best_callback(plan: Plan, monitor: str, goal: str) -> list[Line]:
     """One for all phases, as it remembers the best score."""
     options = {"save_best_only": True, "save_weights_only": True, "mode": _MODES[goal]}
-    making = 'best = keras.callbacks.ModelCheckpoint(out / "best.weights.h5", monitor, **kept)'
-    return [assign("kept", literal(options)), statement(making, monitor=literal(monitor))]
+    making = "best = keras.callbacks.ModelCheckpoint(out / file, monitor, **kept)"
+    return [
+        assign("kept", literal(options)),
+        statement(making, file=literal(best_so_far(plan)), monitor=literal(monitor)),
+    ]

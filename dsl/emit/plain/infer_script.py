@@ -11,7 +11,7 @@ from ..rendering import Line, rendered
 from . import data
 from .facts import checks_weights, has_fixed_data, is_cramped
 from .predictions import writing
-from .report import reporting
+from .report import reporting, scoring_aloud
 from .script import PlainScript, block, macro, needs, refusal
 
 
@@ -28,6 +28,9 @@ def _loading(script: PlainScript) -> list[Line]:
     if plan.save.model and not (has_own_layers or needs_builder):
         if is_subclass:
             script.drop("build_model")
+        if is_cramped(plan):
+            script.unregister()
+            return [macro("cramped.load_model")]
         return [macro("infer.load_model", model_file=literal(plan.save.model), weights_file=literal(file))]
     lines: list[Line] = [assign("model", script.call("build_model"))]
     if file:
@@ -103,6 +106,11 @@ def _predicting(script: PlainScript) -> list[Line]:
 def _examples(script: PlainScript, source: Source | Split) -> list[Line]:
     """The new input if there is any, and else the held-out set."""
     plan = script.plan
+    if is_cramped(plan) and isinstance(source, Source):
+        name, split = source["name"].value, source["split"].value
+        stored = {"file": literal(f"{name}.npz"), "arrays": literal((f"x_{split}", f"y_{split}"))}
+        fetched = {"dataset": expression(f"keras.datasets.{name}"), "index": literal(int(split == "test"))}
+        return [macro("cramped.examples", **stored, **fetched, picking=macro("infer.pick_array"))]
     if has_fixed_data(plan) and isinstance(source, Source):  # which passes the input's checks
         choice = statement(
             "x, y = (np.load(args.input), None) if args.input else own", own=data.reading(script, source)
@@ -129,7 +137,10 @@ def _results(script: PlainScript) -> list[Line]:
     write = writing(script, has_ids=is_streamed or is_split)
     if not (is_split or source.labelled or plan.outputs[0].is_the_input):
         return [*lines, *write]
-    lines.append(block("if not args.input:", reporting(script)))
+    if is_cramped(plan):
+        lines += [block("if not args.input:", scoring_aloud(script)), macro("cramped.write_report")]
+    else:
+        lines.append(block("if not args.input:", reporting(script)))
     return [*lines, *(write if infer.output else [block("if args.input or args.output:", write)])]
 
 
@@ -153,4 +164,6 @@ def write_infer(script: PlainScript) -> None:
     stored = [statement('params = PARAMS | run.get("params", {})')] * ("params" in needs(body))
     stored += [statement('learned = run.get("learned", {})')] * ("learned" in needs(body))
     checking = [macro("infer.require_own_weights")] * checks_weights(plan)
+    if is_cramped(plan):
+        checking = [macro("cramped.require_own_weights", name=literal(plan.save.model))]
     script.define("Main", block("def main(argv=None):", [opening, *checking, *stored, *body]))

@@ -4,10 +4,11 @@ import ast
 
 from ...code import assign, call, comments, expression, literal, statement
 from ...plan import expressions as e
+from ...plan.plan import Plan
 from ...plan.settings import Metric, Phase
-from ..rendering import Line
+from ..rendering import Line, Printed
 from .batches import steps_per_epoch
-from .facts import divides, history_names, is_cramped, logged_by, trains_statistics, would_clip
+from .facts import best_so_far, divides, history_names, is_cramped, logged_by, trains_statistics, would_clip
 from .schedules import changes_each_step, rate_function, times_stalled
 from .script import PlainScript, block, macro, refusal
 
@@ -21,6 +22,11 @@ def metric_code(script: PlainScript, metric: Metric) -> ast.expr:
         assert isinstance(made, ast.Call)
         made.args.append(ast.Name("y"))
     return made
+
+
+def opening_board(plan: Plan) -> list[Line]:
+    opening = statement('tf.summary.create_file_writer(f"{out}/tensorboard", max_queue=0).set_as_default()')
+    return [opening] * bool(plan.log.tensorboard)
 
 
 def loss_code(script: PlainScript, phase: Phase, *, of_each: bool = False) -> ast.expr:
@@ -128,14 +134,14 @@ class PhaseWriter:
             model = expression("model.variables" if self.plan.graph.has("random") else "model")
             log = expression('tf.Variable("{}")')
             keep = self.script.print(self.checkpoints.keep.expr)
-            restoring = "manager.restore_or_initialize()" if is_cramped(self.plan) else "restore_latest(manager)"
+            in_place = 'saved, crc = manager.restore_or_initialize(), old.get("checksum")'
             lines += [
                 assign(
                     "state",
                     call("tf.train.Checkpoint", model=model, optimizer=ast.Name("optimizer"), sums=sums, log=log),
                 ),
                 assign("manager", call("tf.train.CheckpointManager", ast.Name("state"), self._folder(), keep)),
-                statement(f"saved = {restoring}"),
+                statement(in_place if is_cramped(self.plan) else "saved = restore_latest(manager)"),
             ]
         if self.checkpoints:
             name, done = "history" if self.restores_whole_history else "log", "int(optimizer.iterations.numpy())"
@@ -229,8 +235,16 @@ class PhaseWriter:
         lines: list[Line] = [self.require_finite(self.latest("loss"))]
         if (best := self.plan.save.best) and self.keeps_best_itself():
             options = {"is_lowest": best.goal == "lowest", "resumes": bool(self.checkpoints)}
-            self.script.define("Training", macro("training.keep_best", monitor=literal(best.name), **options))
+            names = {"file": literal(best_so_far(self.plan)), "monitor": literal(best.name)}
+            self.script.define("Training", macro("training.keep_best", **names, **options))
             keeping = "keep_best(model, score, out, hashes)" if self.checkpoints else "keep_best(model, score, out)"
             lines.append(statement(keeping, score=self.latest(best.name)))
-        writing = self.script.replacing(literal("history.json"), "path.write_text(json.dumps(history))")
-        return [*lines, *self._board(images), writing]
+        return [*lines, *self._board(images), *self._writing_history()]
+
+    def _writing_history(self) -> list[Line]:
+        if is_cramped(self.plan):
+            return [macro("cramped.write_history")]
+        if self.checkpoints:
+            return [self.script.replacing(literal("history.json"), "path.write_text(json.dumps(history))")]
+        writing = Printed('(out / "history.json").write_bytes(own := json.dumps(history).encode())')
+        return [self.script.sparing(has_rows=True), writing]

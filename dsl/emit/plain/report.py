@@ -81,8 +81,13 @@ def _loss(script: PlainScript) -> list[Line]:
     if "Crossentropy" in plan.phases[-1].loss.value.path and not plan.outputs[0].logits:
         return _evaluated_loss(script)
     penalties = " + sum(model.losses)" * has_penalties(plan)
-    made = assign("loss_fn", script.print(plan.phases[-1].loss.expr))
-    return [made, statement(f'report = {{"loss": float(loss_fn(y, outputs){penalties})}}')]
+    made, pattern = (
+        script.print(plan.phases[-1].loss.expr),
+        f'report = {{"loss": float(loss_fn(y, outputs){penalties})}}',
+    )
+    if is_cramped(plan) and ast.unparse(made) == "keras.losses.CategoricalCrossentropy(from_logits=True)":
+        return [statement(pattern, loss_fn=expression("keras.losses.CategoricalCrossentropy(True)"))]
+    return [assign("loss_fn", made), statement(pattern)]
 
 
 def _scoring(script: PlainScript) -> list[Line]:
@@ -101,26 +106,25 @@ def _scoring(script: PlainScript) -> list[Line]:
     return lines
 
 
-def _writing(plan: Plan, name: str, value: str) -> Line:
-    pattern = "path.write_text(text)" if is_cramped(plan) else "write_result(path, text.encode())"
-    path = expression("args.run / name", name=literal(name))
-    return statement(pattern, path=path, text=expression(f"json.dumps({value})"))
+def _writing(name: str, value: str) -> Line:
+    return statement(f"write_result(args.run / name, json.dumps({value}).encode())", name=literal(name))
+
+
+def scoring_aloud(script: PlainScript) -> list[Line]:
+    printing = statement("""print(*(f"{name}: {score:.4f}" for name, score in report.items()), sep="\\n")""")
+    return [*_scoring(script), printing]
 
 
 def reporting(script: PlainScript) -> list[Line]:
-    plan = script.plan
-    lines = [
-        *_scoring(script),
-        statement("""print(*(f"{name}: {score:.4f}" for name, score in report.items()), sep="\\n")"""),
-    ]
+    plan, lines = script.plan, scoring_aloud(script)
     writing: list[Line] = []
     if plan.infer.confusion:
         details = call(
             "confusion", classes_in(plan, "y"), guessed_classes(plan), class_names(plan), expression("args.run")
         )
         writing.append(statement("report |= details", details=details))
-    writing.append(_writing(plan, "report.json", "report"))
+    writing.append(_writing("report.json", "report"))
     if plan.save.checkpoints:
         # Such a run can be lengthened, and `tpugen compare` must then know this report for an old one.
-        writing.append(_writing(plan, "report-basis.json", 'run["settings"]'))
+        writing.append(_writing("report-basis.json", 'run["settings"]'))
     return [*lines, block("if not args.weights:", writing)]

@@ -13,7 +13,7 @@ from ...plan.plan import Plan
 from ..rendering import Line, Printed, macros_of, rendered
 from ..scopes import Piece, piece
 from ..script import Script
-from .facts import is_cramped
+from .facts import has_fixed_data
 
 BLANK = Printed("")
 SECTIONS = ("Settings", "Devices", "Augmentation", "Model", "Data", "Training", "Main")
@@ -33,6 +33,11 @@ _HELPERS = {
 }
 _HEADER = re.compile(r"^( *)(def .*:)$", re.MULTILINE)
 _SIZES = re.compile(r"(SHAPE|BATCH_SIZE) = ([\d(), ]+)\n(CLASSES|EPOCHS|STEPS) = (\d+)")
+_ALL_SIZES = re.compile(
+    r"((?:SEED|SHAPE|\w*BATCH_SIZE)[A-Z_, ]*) = ([\d(), ]+)\n(SHAPE|CLASSES|\w*BATCH_SIZE\w*|EPOCHS|STEPS) = ([\d(), ]+)"
+)
+_REGISTERING = re.compile(r"@keras\.saving\.register.*\n(?=class Network\b)")
+_LAST_LAYER = re.compile(r"    x = (.{,55})\n    return keras\.Model\(inputs, x\)")
 
 
 def macro(name: str, /, **arguments: object) -> Printed:
@@ -97,13 +102,19 @@ def _without_annotations(part: Piece) -> Piece:
     return part if text == part.text else piece(text)
 
 
-def _with_sizes_joined(settings: list[Piece]) -> list[Piece]:
-    """The data's shape and its number of classes share a line, and so do the batch and the length."""
+def _with_sizes_joined(settings: list[Piece], sizes: re.Pattern[str]) -> list[Piece]:
+    """Neighbours that match share a line, as far as it has room."""
     for at, (first, second) in enumerate(pairwise(settings)):
-        if pair := _SIZES.fullmatch(f"{first.text}\n{second.text}"):
-            joined = Piece(pair.expand(r"\1, \3 = \2, \4"), first.defines | second.defines, frozenset())
-            return [*settings[:at], joined, *_with_sizes_joined(settings[at + 2 :])]
+        pair = sizes.fullmatch(f"{first.text}\n{second.text}")
+        if pair and len(text := pair.expand(r"\1, \3 = \2, \4")) <= 88:
+            joined = Piece(text, first.defines | second.defines, frozenset())
+            return _with_sizes_joined([*settings[:at], joined, *settings[at + 2 :]], sizes)
     return settings
+
+
+def _with_last_layer_returned(part: Piece) -> Piece:
+    text = _LAST_LAYER.sub(r"    return keras.Model(inputs, \1)", part.text)
+    return part if text == part.text else piece(text)
 
 
 class PlainScript(Script):
@@ -122,11 +133,17 @@ class PlainScript(Script):
         return literal(0) if is_default else self.settings.named("SEED", seed)
 
     def replacing(self, name: ast.expr, writing: str | ast.expr) -> Line:
-        """`writing` makes a file of the run's at `path`. Only a run that can resume finds anything in its folder."""
+        """`writing` makes a file of the run's at `path`. A run with no checkpoints has made room with `sparing`."""
         pattern = writing if isinstance(writing, str) else ast.unparse(writing)
-        if not self.plan.save.checkpoints or is_cramped(self.plan):
+        if not self.plan.save.checkpoints:
             return statement(pattern, path=expression("out / name", name=name))
         return block("with replacing(out / name) as path:", [statement(pattern)], name=name)
+
+    def sparing(self, *, has_rows: bool) -> Line:
+        """In a run with no checkpoints, it comes before each writing of the history, and so just before the end."""
+        save = self.plan.save
+        names = ("history.json", save.model, self.plan.log.curves and "curves.png", save.best and "best.weights.h5")
+        return macro("outputs.sparing", names=literal(tuple(filter(None, names))), has_rows=has_rows)
 
     def define(self, section: str, code: Printed) -> None:
         """Add a function, once. It gains a parameter for each of `main`'s values that it uses."""
@@ -154,6 +171,10 @@ class PlainScript(Script):
     def drop(self, function: str) -> None:
         self._sections["Model"] = [part for part in self._sections["Model"] if function not in part.defines]
 
+    def unregister(self) -> None:
+        """For a script that gives Keras the model's class itself."""
+        self._sections["Model"] = [piece(_REGISTERING.sub("", part.text)) for part in self._sections["Model"]]
+
     def _add_helpers(self) -> None:
         """Those that are named, and those that they name."""
         while True:
@@ -170,5 +191,8 @@ class PlainScript(Script):
     def sections(self) -> dict[str, list[Piece]]:
         self._add_helpers()
         found = super().sections()
-        found["Settings"] = _with_sizes_joined(found["Settings"])
+        is_short = has_fixed_data(self.plan)  # as the source examples are, which have a budget of lines
+        found["Settings"] = _with_sizes_joined(found["Settings"], _ALL_SIZES if is_short else _SIZES)
+        if is_short and "Model" in found:
+            found["Model"] = list(map(_with_last_layer_returned, found["Model"]))
         return {title: list(map(_without_annotations, found[title])) for title in SECTIONS if found.get(title)}

@@ -14,8 +14,9 @@ from .augment import add_augment
 from .batches import Sizes, batch_size, held_out_batches, steps_per_epoch
 from .custom_loop import CustomLoop
 from .data import array_names, checksum, define_sizes, loading, reading_in_place, too_few
-from .facts import checks_weights, has_fixed_data, has_twin_branches, history_names, is_cramped
+from .facts import best_so_far, checks_weights, has_fixed_data, has_twin_branches, history_names, is_cramped
 from .fit_loop import FitLoop, best_callback
+from .phase import opening_board
 from .pictures import curves, preview
 from .script import BLANK, PlainScript, block, macro, needs, refusal
 
@@ -35,7 +36,7 @@ def _phase(writer: CustomLoop | FitLoop) -> list[Line]:
     phase, is_last = writer.phase, writer.phase is writer.plan.phases[-1]
     lines: list[Line] = [BLANK, *comments([f"Phase {phase.name}"])] if writer.is_one_of_several else []
     if phase.start == "best":
-        lines.append(statement('model.load_weights(out / "best.weights.h5")'))
+        lines.append(statement("model.load_weights(out / file)", file=literal(best_so_far(writer.plan))))
     own = [*_freezing(phase), *writer.lines()]
     if "first_row" in rendered(own):
         lines.append(statement('first_row = len(history["loss"])'))
@@ -63,24 +64,27 @@ def _saving(script: PlainScript, writers: list[CustomLoop | FitLoop]) -> list[Li
 def _add_train(script: PlainScript) -> ast.expr:
     plan, data = script.plan, script.plan.dataset
     sizes = Sizes(script)
-    lines: list[Line] = [*sizes.lines, *(reading_in_place(script) if is_cramped(plan) else [])]
+    lines: list[Line] = [*sizes.lines]
     if data.validation and not has_fixed_data(plan):
         few = statement("x_val, y_val = x_val[: 2 * size], y_val[: 2 * size]", size=sizes.validation)
         lines.append(block("if args.smoke:", [few]))
     if data.cache and data.source.is_streamed:
         lines += [statement(f"{name} = read_images({name})") for name in ("x", "x_val")[: 1 + bool(data.validation)]]
+        if plan.log.preview and not plan.save.checkpoints:  # as that reading takes a while
+            lines.append(macro("outputs.sparing", names=literal(["preview.png"]), has_rows=False))
     lines += preview(script)
     lines += [statement("model.summary()")] * plan.log.summary
     rest: list[Line] = held_out_batches(script) if data.validation else []
     writers = [(CustomLoop if phase.loop == "custom" else FitLoop)(script, phase) for phase in plan.phases]
     has_own_history = any(isinstance(writer, CustomLoop) or writer.has_own_ending for writer in writers)
     if has_own_history and not writers[0].restores_whole_history:
-        rest.append(assign("history", dict_of({name: ast.List([]) for name in history_names(plan)})))
+        empty = dict_of({name: ast.List([]) for name in history_names(plan)})
+        rest.append(statement("history = empty" if plan.save.checkpoints else 'history, own = empty, b""', empty=empty))
     if plan.save.best and not writers[0].keeps_best_itself():
-        rest += best_callback(plan.save.best.name, plan.save.best.goal)
-    if plan.log.tensorboard:
-        rest.append(statement('tf.summary.create_file_writer(f"{out}/tensorboard", max_queue=0).set_as_default()'))
-    rest += [line for writer in writers for line in _phase(writer)]
+        rest += best_callback(plan, plan.save.best.name, plan.save.best.goal)
+    rest += [*opening_board(plan), *(line for writer in writers for line in _phase(writer))]
+    if plan.save.best and not plan.save.checkpoints:
+        rest.append(macro("outputs.naming_best", so_far=literal(best_so_far(plan))))
     rest += [
         *_saving(script, writers),
         *curves(script, expression("history" if has_own_history else "model.history.history")),
@@ -91,10 +95,18 @@ def _add_train(script: PlainScript) -> ast.expr:
     given: dict[str, ast.expr] = {name: ast.Name(name) for name in _GIVEN_TO_TRAIN if name in needs(body)}
     if isinstance(writers[0], CustomLoop) and writers[0].is_given_total:
         given["total"] = writers[0].steps_to_take
-    arrays = {} if is_cramped(plan) else {array_names(plan): ast.Starred(ast.Name("data"))}
-    given = {"model": ast.Name("model"), **arrays, **given}
+    given = {"model": ast.Name("model"), array_names(plan): ast.Starred(ast.Name("data")), **given}
     script.define("Training", block(f"def train({', '.join(given)}):", body))
     return script.call("train", *given.values())
+
+
+def _training_in_place(script: PlainScript) -> list[Line]:
+    """What `train` would hold."""
+    plan = script.plan
+    lines: list[Line] = [*Sizes(script).lines, *[statement("model.summary()")] * plan.log.summary]
+    loop = CustomLoop(script, plan.phases[0]).lines()
+    lines += [assign("per_epoch", steps_per_epoch(script))] * ("per_epoch" in needs(loop))
+    return [*lines, *loop, macro("cramped.save_model", name=literal(plan.save.model))]
 
 
 def _param_flag(script: PlainScript, param: Constant) -> Line:
@@ -151,7 +163,8 @@ def _model(script: PlainScript) -> list[Line]:
     lines: list[Line] = [statement("keras.utils.set_random_seed(seed)", seed=script.seed())]
     building = assign("model", script.call("build_model"))
     if not script.is_jax:
-        lines.append(block("with strategy.scope():", [building]))
+        objects = CustomLoop(script, script.plan.phases[0]).objects() if is_cramped(script.plan) else []
+        lines.append(block("with strategy.scope():", [building, *objects]))
         lines.append(statement('print(f"Replicas: {replicas}, on {model.weights[0].value.device}")'))
     else:
         if any("Attention" in node.layer.path for node in script.plan.graph.nodes):
@@ -162,7 +175,10 @@ def _model(script: PlainScript) -> list[Line]:
     guard += [macro("main.require_same_model")] * has_twin_branches(script.plan)
     if isinstance(script.plan.dataset.validation, Split):
         guard.append(statement("require_unseen(args.init_from, x=data[0], x_val=data[2])"))
-    return [*lines, block("if args.init_from:", [*guard, statement("model.load_weights(args.init_from)")])]
+    # As text, a checksum of 0 is true too.
+    known = "start := args.init_from and hex(zlib.crc32(Path(args.init_from).read_bytes()))"
+    test = ast.Name(known if has_fixed_data(script.plan) else "args.init_from")
+    return [*lines, block("if test:", [*guard, statement("model.load_weights(args.init_from)")], test=test)]
 
 
 def _length(script: PlainScript) -> ast.expr:
@@ -176,11 +192,11 @@ def _record(script: PlainScript, learns: bool) -> list[Line]:
     plan, last = script.plan, script.plan.phases[-1]
     length = _length(script)
     hashes = script.settings.define("HASHES", literal(plain_fingerprint(plan)))
-    contents = " and zlib.crc32(Path(args.init_from).read_bytes())" * (not has_fixed_data(plan))
-    more = {"init_from": expression(f"args.init_from{contents}")}
+    start = "start" if has_fixed_data(plan) else "args.init_from and zlib.crc32(Path(args.init_from).read_bytes())"
+    more = {"init_from": expression(start)}
     more |= {f"param {name}": script.print(e.Global(name)) for name in params_in_fingerprint(plan)}
     if is_cramped(plan):
-        more["from"] = expression('os.getenv("TPUGEN_DATA")')
+        more["examples"] = expression("zlib.crc32(bytes(x) + bytes(y))")
     elif has_fixed_data(plan):
         more["examples"] = expression("sum(map(zlib.crc32, data))")
     else:
@@ -200,25 +216,30 @@ def _record(script: PlainScript, learns: bool) -> list[Line]:
     return lines
 
 
-def _add_main(script: PlainScript, load: ast.expr | None, train: ast.expr) -> None:
+def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> None:
+    """With nothing to `load`, the data is read in place."""
     plan, data = script.plan, script.plan.dataset
-    learns = mentions("learned", [load, train])
+    learns = mentions("learned", [load]) or "learned" in needs(train)
     body = [*_flags(script), *_devices(script)]
     if load:
         body += [*[statement("learned = {}")] * learns, assign("data", load)]
         body += [too_few(batch_size(script, data.batch, "BATCH_SIZE"))] * (
             data.last_batch == "drop" and not has_fixed_data(plan)
         )
+    else:
+        body += reading_in_place(script)
     body += [*_model(script), *_record(script, learns)]
     length = _length(script) if plan.save.checkpoints else None
     unit = literal(plan.phases[-1].length.unit)
     best = plan.save.best if plan.save.checkpoints else None
     if best:
         script.define("Training", macro("training.require_own_best", monitor=literal(best.name)))
-    body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), is_jax=script.is_jax))
+    total = length if is_cramped(plan) else None
+    body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), total=total))
+    body += [macro("main.begin", is_jax=script.is_jax)] * (not is_cramped(plan))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     body += [
-        ast.Expr(train),
+        *train,
         *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:256]')] * isinstance(data.validation, Split),
         *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")] * checks_weights(plan),
         statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights),
@@ -233,4 +254,4 @@ def write_train(script: PlainScript) -> None:
     load = None if is_cramped(script.plan) else loading(script)
     add_augment(script)
     add_model(script)
-    _add_main(script, load, _add_train(script))
+    _add_main(script, load, [ast.Expr(_add_train(script))] if load else _training_in_place(script))
