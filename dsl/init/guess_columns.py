@@ -13,7 +13,7 @@ from ..templates.runtime.names import EMPTY_CELLS, Case, category_key, fold, mea
 from ..templates.runtime.sources.columns import ColumnRows
 from ..templates.runtime.sources.rows import Cells, Wanted
 from ..templates.runtime.sources.tables.columns import Table
-from ..templates.runtime.sources.tables.numbers import number_in, written_cells
+from ..templates.runtime.sources.tables.numbers import MONTH_AND_YEAR, number_in, written_cells
 from .drafts import Columns, quoted
 from .guess_texts import is_prose, text_input
 from .joined_tables import has_types
@@ -40,9 +40,10 @@ def is_named_as_id(column: str) -> bool:
 
 
 def holds_codes(column: str, cells: Cells) -> bool:
-    """They look like numbers, but are postcodes or dates such as 20141013."""
+    """They look like numbers, but are postcodes or dates such as 20141013 and 07.1967."""
     filled = [cell for cell in cells.distinct if fold(cell) not in EMPTY_CELLS]
-    return bool(_NAMED_AS_CODE.fullmatch(column[-100:]) or (filled and all(map(_COMPACT_DATE.match, filled))))
+    are_dates = all(map(_COMPACT_DATE.match, filled)) or all(map(MONTH_AND_YEAR.fullmatch, filled))
+    return bool(_NAMED_AS_CODE.fullmatch(column[-100:]) or (filled and are_dates))
 
 
 def case_of(texts: Iterable[str]) -> Case:

@@ -7,10 +7,16 @@ import pandas as pd
 import pytest
 
 from tests.scripts.reading import read_csv
+from tpugen.templates.runtime.examples.times import read_times
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.date import Date
+from tpugen.templates.runtime.fields.number import Number
+from tpugen.templates.runtime.fields.numbers import Numbers
 from tpugen.templates.runtime.loading.reading import read_fields
+from tpugen.templates.runtime.sources.python import python_rows
+from tpugen.templates.runtime.sources.rows import Wanted
 from tpugen.templates.runtime.sources.table import TableRows
+from tpugen.templates.runtime.sources.tables.formats import open_table
 
 FORMS = ("%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y")
 JANUARY, EARLY_MARCH = pd.date_range("2012-01-01", periods=31), pd.date_range("2015-03-01", periods=10)
@@ -67,3 +73,72 @@ def test_the_lock_of_an_open_workbook_is_no_table():
     pd.DataFrame({"a": [1, 2]}).to_excel("a.xlsx", index=False)
     Path("~$a.xlsx").write_bytes(b"\x05owner")
     assert read_csv("*.xlsx", ["a"]).x.ravel().tolist() == [1, 2]
+
+
+def test_a_file_to_predict_on_is_read_with_the_mark_of_training_or_named():
+    Path("train.csv").write_text('price,carat\n4.733,"1,1"\n844,"0,3"\n')
+    fields = Fields(x=Numbers(["price"]), y=Number(["carat"]))
+    fields.learn(read_fields(TableRows("train.csv"), fields))
+    assert read_fields(TableRows("train.csv"), fields, "unread").x.tolist() == [[4733], [844]]
+    Path("new.csv").write_text("price,cut\n4.733,Ideal\n")
+    with pytest.raises(ValueError, match=r"'4.733' is ambiguous"):
+        read_fields(TableRows("new.csv"), fields, "unread")
+    with pytest.raises(ValueError, match=r"'4.733' is ambiguous"):
+        read_csv("train.csv", ["price"])
+
+
+@pytest.mark.parametrize("times", [["10.1967", "11.1967", "12.1967"], ["08.30", "09.45", "10.15"]])
+def test_times_do_not_show_the_decimal_mark(times):
+    Path("t.csv").write_text("when;count\n" + "".join(f"{time};2.944\n" for time in times))
+    with pytest.raises(ValueError, match=r"'2.944' is ambiguous"):
+        read_csv("t.csv", ["when", "count"])
+    assert read_csv("t.csv", ["when"]).x[:, 0] == pytest.approx(list(map(float, times)))
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("%m.%Y", "MS"), ("%m%Y", "MS"), ("%V.%G", "7D"), ("%d.%m", "D"), ("%d%m%y", "D"), ("%m%d%y", "D")],
+)
+def test_times_that_end_with_their_year_or_month_are_never_counted_as_numbers(form, step):
+    times = pd.date_range("2015-01-01", periods=90, freq=step)
+    rows = python_rows("rows", {"t": list(times.strftime(form))})
+    rows.open(["t"], [])
+    rows.gather(Wanted(["t"]))
+    if form == "%m.%Y":
+        assert list(read_times(rows, "t").values) == list(times.to_numpy())
+    else:
+        with pytest.raises(ValueError, match="look like dates"):
+            read_times(rows, "t")
+
+
+@pytest.mark.parametrize("is_above", [False, True])
+@pytest.mark.parametrize("title", ["{} Total", "{} Ergebnis"])
+def test_a_subtotal_that_is_titled_in_any_column(title, is_above):
+    dice = np.random.RandomState(0)
+    tips = pd.DataFrame(
+        {"bill": dice.rand(30).round(2), "day": ["Fri", "Sat", "Sun"] * 10, "tip": dice.rand(30).round(2)}
+    )
+    groups = [
+        [own, pd.DataFrame([{"day": title.format(day), "tip": own.tip.sum()}])] for day, own in tips.groupby("day")
+    ]
+    pd.concat([part for group in groups for part in group[:: -1 if is_above else 1]])[list(tips)].to_csv(
+        "t.csv", index=False
+    )
+    with pytest.raises(ValueError, match=f"row {2 if is_above else 12}: this looks like a row of totals"):
+        read_csv("t.csv", ["bill"], target=["tip"], allow_missing=True)
+
+
+def test_totals_under_the_header():
+    Path("t.csv").write_text("car,a,b\nAlle,10,26\nw,1,5\nx,2,6\ny,3,7\nz,4,8\n")
+    with pytest.raises(ValueError, match="row 2: this looks like a row of totals"):
+        read_csv("t.csv", ["a", "b"])
+
+
+def test_a_column_named_id_gives_the_ids():
+    Path("t.csv").write_text("ID,a\n7,1\n3,2\n")
+    assert list(read_csv("t.csv", ["a"]).ids) == ["7", "3"]
+
+
+def test_a_first_row_that_comes_again_is_no_header():
+    Path("t.csv").write_text("first,adult,yes\ncrew,adult,no\nfirst,adult,yes\nfirst,child,yes\n")
+    assert len(open_table("t.csv")) == 4

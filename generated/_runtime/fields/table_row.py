@@ -66,12 +66,17 @@ class TableRow(Input):
             numbers=self.numbers, small=list(self.categories), listed=self.flags
         )
 
+    def find_columns(self, rows: Rows, taken: Sequence[str]) -> None:
+        rows.point = rows.point or self.learned.get("point")
+
     def columns_in_order(self, rows: Rows) -> list[str]:
         return [*self.numbers, *self.categories]
 
     def read(self, rows: Rows) -> np.ndarray:
         if not self.has_read:  # so these are the training rows
             self.has_read = True
+            if rows.point == "," and not (self.is_trained or self.reads_as_stored):
+                self.learned["point"] = rows.point
             found = {name: rows.numbers(name) for name in self.numbers}
             self.learn_offset(rows.source, found, self.shape[0])
         self.units.note(rows, self.numbers, is_training=not self.is_trained)

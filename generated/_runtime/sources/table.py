@@ -8,6 +8,7 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError
 from ..io.files import matching
+from ..names import fold
 from .indexed import Indexed
 from .rows import Cells, Rows, Wanted
 from .stored_values import of_one_type
@@ -43,6 +44,8 @@ class TableRows(Rows):
         request = TableRequest(needed, form, absent, optional, *rules)
         self.tables = open_tables(self.paths, request)
         self.names = [name for name in self.tables[0].names if name]
+        has_one_id = list(map(fold, self.names)).count("id") == 1
+        self.id = self.id or ("id" if has_one_id and not as_stored else None)
         self.groups_by_point = any(table.separator != "," for table in self.tables)
         self.numbering = self.tables[0].rows
         self.parts = [
@@ -60,6 +63,8 @@ class TableRows(Rows):
 
     def gather(self, wanted: Wanted) -> None:
         """Each file has a decimal mark of its own."""
+        for table in self.tables:
+            table.trained_point = self.point
         self.parsed = [
             read_numbers(table, wanted.numbers, wanted.listed) for table in self.tables
         ]

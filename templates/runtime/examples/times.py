@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..sources.rows import Rows
 from ..sources.table import TableRows
+from ..sources.tables.numbers import MONTH_AND_YEAR
 from .dates import order_shown, read_moments
 from .zones import offsets_in
 
@@ -20,6 +21,7 @@ DIGITS_TO_THE_HOUR = YEAR_AND_MONTH + r"(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])"
 DATES_IN_DIGITS = {
     "%Y%m": re.compile(YEAR_AND_MONTH),
     "%Y.%m": re.compile(r"(19|20)\d\d\.(0[1-9]|1[0-2])"),
+    "%m.%Y": MONTH_AND_YEAR,
     "%Y%m%d%H": re.compile(DIGITS_TO_THE_HOUR),
     "%Y%m%d%H%M": re.compile(DIGITS_TO_THE_HOUR + r"[0-5]\d"),
     "%Y%m%d%H%M%S": re.compile(DIGITS_TO_THE_HOUR + r"[0-5]\d[0-5]\d"),
@@ -28,7 +30,14 @@ DATES_IN_DIGITS = {
 DOUBTFUL_NUMBERS = {
     r"\d?\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])": 'state format="%y%m%d" or the like',
     r"(19|20)\d\d\.(0[1-9]|1[0-2]?|[2-4])": "write them as 2019-10 or 2019Q4",
+    r"(19|20)\d\d[-/][1-4]": "write them as 2019-01 or 2019Q1",
 }
+# Dates whose largest part is not first. As numbers they would not even be in order.
+BACKWARD_NUMBERS = (
+    r"(0?[1-9]|[1-4]\d|5[0-3])[.,]?(19|20)\d\d?",
+    r"(0?[1-9]|[12]\d|3[01])[.,](0[1-9]|1[0-2]?)",
+    r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])(19|20)?\d\d",
+)
 QUARTERS = (
     re.compile(r"(?P<year>\d{4})[-/ ]?[Qq](?P<quarter>[1-4])"),
     re.compile(r"[Qq](?P<quarter>[1-4])[-/ ](?P<year>\d{4})"),
@@ -134,6 +143,20 @@ def refuse_doubtful_numbers(rows: Rows, column: str, texts: np.ndarray) -> None:
                 )
 
 
+def refuse_backward_numbers(rows: Rows, column: str, texts: np.ndarray) -> None:
+    """Such as 071967 or 31.12. A count that merely looks so has even steps."""
+    if not any(
+        all(re.fullmatch(form, text) for text in texts) for form in BACKWARD_NUMBERS
+    ):
+        return
+    steps = np.diff(np.sort([float(text.replace(",", ".")) for text in texts]))
+    if len(steps) and steps.max() > 50 * steps.min():
+        problem = f"{column!r} has times such as {texts[-1]}, which look like dates with the year or month last"
+        raise ScriptError(
+            f'{rows.source}: {problem}; state format="%m%Y" or the like, or `step` for a count.'
+        )
+
+
 def read_times(
     rows: Rows,
     column: str,
@@ -157,6 +180,7 @@ def read_times(
             raise ScriptError(f"{rows.source}: {problem}; state {ways}.")
         if not format and are_numbers is None:
             refuse_doubtful_numbers(rows, column, texts)
+            refuse_backward_numbers(rows, column, texts)
     if not format:
         if rows.point == "," or rows.groups_by_point:
             texts = np.array([text.replace(",", ".") for text in texts], object)

@@ -85,7 +85,10 @@ def looks_like_data(header: Header) -> bool:
             if not is_like_a_number(cell):
                 return False
             numbers.append(cell)
-        repeats += cell in column and header.cells not in header.below
+        # A file that was joined on brings its header, whose names come in no other row.
+        others = (cells for cells in header.below if cells != header.cells)
+        is_in_others = any(cells[at : at + 1] == [cell] for cells in others)
+        repeats += bool(cell) and is_in_others
     if not numbers:
         return repeats > 0
     # Columns may be named 0, 1, 2 or by years.

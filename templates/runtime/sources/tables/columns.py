@@ -85,6 +85,7 @@ class Table(NumberedRows):
     files: Sequence[tuple[str, int]] = ()  # a folder's, with their rows
     reads_as_stored: bool = False
     point: str | None = None  # its decimal mark, once its numbers have shown one
+    trained_point: str | None = None  # that of the training data, if it was a comma
 
     def __post_init__(self) -> None:
         self.source, self.positions = self.path, positions_of(self.names)

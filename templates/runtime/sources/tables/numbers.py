@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import math
 import os
 import re
@@ -23,6 +24,9 @@ NOTATIONS = {
     for group, point in (",.", ".,")
 }
 WITH_A_UNIT = re.compile(r"([+-]?) ?([$€£¥₹]?) ?(.*?) ?([$€£¥₹%]?)")
+# Cells that only look like numbers, such as the month 07.1967 or the hour 08.30.
+MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
+PADDED_NUMBER = re.compile(r"0\d+\.")
 TRUTH_VALUES = {"true": "1", "false": "0"}
 LONGEST_NUMBER, SAMPLED_CELLS = 400, 100
 
@@ -67,10 +71,35 @@ def written_cells(cells: Cells) -> list[tuple[Written, int]]:
     return list(zip(map(as_written, cells.distinct), counts, strict=True))
 
 
-def decimal_mark(columns: Iterable[Cells]) -> str | None:
+def holds_times(cells: Cells) -> bool:
+    filled = [cell for cell in cells.distinct if cell]
+    are_months = len(filled) > 2 and all(map(MONTH_AND_YEAR.fullmatch, filled))
+    return are_months or any(map(PADDED_NUMBER.match, filled[:SAMPLED_CELLS]))
+
+
+def mark_of_other_columns(table: Table, columns: Sequence[str]) -> str | None:
+    """Of those that are not read, but hold only numbers."""
+    read, rows = set(map(table.position, columns)), range(
+        min(len(table), SAMPLED_CELLS)
+    )
+    others = (
+        as_cells(table.excerpt(at, rows))
+        for at in range(len(table.names))
+        if at not in read
+    )
+    return decimal_mark(
+        cells
+        for cells in others
+        if all(
+            cell.points or not cell.digits for cell in map(as_written, cells.distinct)
+        )
+    )
+
+
+def decimal_mark(columns: Iterable[Cells], as_stored: bool = False) -> str | None:
     """Cells that can be read only one way say which it is."""
     votes: collections.Counter[str] = collections.Counter()
-    for cells in columns:
+    for cells in columns if as_stored else itertools.filterfalse(holds_times, columns):
         for written, count in written_cells(cells):
             votes[written.points] += count
         if abs(votes["."] - votes[","]) >= SAMPLED_CELLS:
@@ -80,10 +109,16 @@ def decimal_mark(columns: Iterable[Cells]) -> str | None:
     return "." if votes["."] >= votes[","] else ","
 
 
-def parse_column(table: Table, column: str, point: str | None) -> np.ndarray:
+def parse_column(
+    table: Table, column: str, point: str | None, doubts_point: bool
+) -> np.ndarray:
     """The slow way, for a column that is not plain. A gap is NaN, and 12% is 0.12."""
     cells = table[column]
     written = [as_written(cell) for cell in cells.distinct]
+    if (
+        point is None
+    ):  # so no other column shows one, and times may speak for themselves
+        point = next((cell.points for cell in written if len(cell.points) == 1), None)
 
     def refuse(wrong: list[bool], problem: str) -> None:
         table.refuse(column, np.array(wrong)[cells.codes], problem)
@@ -92,8 +127,10 @@ def parse_column(table: Table, column: str, point: str | None) -> np.ndarray:
     wrong = [bool(cell.digits) and mark not in cell.points for cell in written]
     refuse(wrong, f"is not a number with the decimal mark {mark!r}")
     if point is None:  # between commas, a point is taken as decimal
-        is_decimal = table.separator == "," and all(
-            cell.unit != "€" for cell in written
+        is_decimal = (
+            table.separator == ","
+            and not doubts_point
+            and all(cell.unit != "€" for cell in written)
         )
         unclear = {","} if is_decimal else {",", "."}
         hint = "save it with no thousands mark, or more decimals"
@@ -116,16 +153,28 @@ def parse_texts(
     table: Table, columns: Sequence[str], point: str | None
 ) -> dict[str, np.ndarray]:
     """`point` is the decimal mark, if the file's format settles it."""
-    point = point or decimal_mark(table.sample(name, SAMPLED_CELLS) for name in columns)
+    samples = (table.sample(name, SAMPLED_CELLS) for name in columns)
+    point = point or decimal_mark(samples, table.reads_as_stored)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         found = threads.map(
             functools.partial(table.plain_numbers, point=point), columns
         )
         plain = dict(zip(columns, found, strict=True))
     others = [name for name in columns if plain[name] is None]
-    table.point = point = point or decimal_mark(table[name] for name in others)
+    point = point or decimal_mark(
+        (table[name] for name in others), table.reads_as_stored
+    )
+    doubts_point = False
+    if others and not (point or table.reads_as_stored or table.typed is not None):
+        # What is not read may hold anything, so its mark counts only where training had it too.
+        elsewhere = mark_of_other_columns(table, columns)
+        point = elsewhere if elsewhere == table.trained_point else None
+        doubts_point = (elsewhere or table.trained_point) == ","
+    table.point = point
     return {
-        name: parse_column(table, name, point) if values is None else values
+        name: (
+            parse_column(table, name, point, doubts_point) if values is None else values
+        )
         for name, values in plain.items()
     }
 
@@ -138,7 +187,7 @@ def point_beside_types(table: Table, columns: Sequence[str]) -> str:
         texts[name] = as_cells(pc.if_else(is_typed, "", cells))
         points = pc.match_substring(cells.filter(is_typed), ".")
         has_typed_point |= bool(pc.any(points).as_py())
-    point = decimal_mark(texts.values())
+    point = decimal_mark(texts.values(), table.reads_as_stored)
 
     def is_unclear(cell: str) -> bool:
         written = as_written(cell)

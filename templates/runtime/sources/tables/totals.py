@@ -17,7 +17,10 @@ from .quotes import is_like_a_number
 SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
 AVERAGES = re.compile("(average|avg|mean):?")
 FOOTER_ROWS = 6  # among which a total may stand, above other summaries and notes
-ANY_TOTAL = r"(?i)\b(sub)?totals?\b"
+# As spreadsheets title a subtotal, in the commonest languages.
+TOTAL_WORDS = ("total", "ergebnis", "summe")
+ANY_TOTAL = r"(?i)\b((sub)?total[es]?|(gesamt)?ergebnis|(zwischen|gesamt)?summe)\b"
+TITLE_COLUMNS = 12
 MOST_NOTES = 50
 NOTE_MARK = re.compile(
     r"[*†‡¹²³©]|[(\[]?\w[)\]] |(sources?|notes?|n\.?b\.?) ?\d?:", re.I
@@ -143,26 +146,50 @@ def is_a_total(table: Table, index: int) -> bool:
     return sum(are_means) > max(len(are_means) / 2, 1)
 
 
+def starts_with_totals(numbers: Mapping[str, np.ndarray]) -> bool:
+    """Whether the first row has the sums of most columns. One is enough in a long table."""
+    filled = [values for values in numbers.values() if np.isfinite(values[0])]
+    sums = sum(
+        ends_with_its_sum(values[::-1]) and np.nanmin(values) >= 0 for values in filled
+    )
+    return bool(sums > len(filled) / 2 and (sums > 1 or len(filled[0]) >= 20))
+
+
+def titled_as_totals(table: Table, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Which rows are, in any of the first columns that are not read as numbers."""
+    is_titled, read = np.zeros(len(table), bool), set(map(table.position, numbers))
+    for at in sorted(set(table.columns) - read)[:TITLE_COLUMNS]:
+        titles = table.strings_at(at)
+        # Searching all their bytes at once is ten times as quick.
+        stored = (bytes(chunk.buffers()[2] or b"") for chunk in titles.chunks)
+        if any(
+            word.encode() in text
+            for text in map(bytes.lower, stored)
+            for word in TOTAL_WORDS
+        ):
+            is_titled |= pc.match_substring_regex(titles, ANY_TOTAL).to_numpy()
+    return is_titled
+
+
 def first_subtotal(table: Table, numbers: Mapping[str, np.ndarray]) -> int | None:
     """A row anywhere that is titled so, has a gap that no example has, and adds others up.
 
     Without that gap, "Total" may be a category like any other.
     """
-    if not numbers or any(table.position(name) == 0 for name in numbers):
+    if not numbers:
         return None
-    titles = table.strings_at(0)
-    # Searching all their bytes at once is ten times as quick.
-    stored = (bytes(chunk.buffers()[2] or b"") for chunk in titles.chunks)
-    if not any(b"total" in text.lower() for text in stored):
-        return None
-    is_titled = pc.match_substring_regex(titles, ANY_TOTAL).to_numpy()
-    start = 0
+    is_titled, start = titled_as_totals(table, numbers), 0
     for index in np.flatnonzero(is_titled)[:MOST_NOTES].tolist():
+        end = index + 1 + int(np.append(is_titled[index + 1 :], True).argmax())
         sums = [
             np.count_nonzero(np.nan_to_num(part)) > 1
             and np.isclose(values[index], np.nansum(part), rtol=1e-3, atol=0)
             for values in numbers.values()
-            for part in (values[start:index], values[~is_titled])
+            for part in (
+                values[start:index],
+                values[index + 1 : end],
+                values[~is_titled],
+            )
         ]
         gaps = (at for at in range(len(table.names)) if not table.cell(index, at))
         if any(sums) and any(
@@ -235,4 +262,6 @@ def read_numbers(
         refuse_row(summary)
     if is_laid_out and (subtotal := first_subtotal(table, numbers)) is not None:
         refuse_row(subtotal)
+    if is_laid_out and starts_with_totals(numbers):
+        refuse_row(0)
     return numbers
