@@ -9,6 +9,7 @@ from ..plan.fields import InputField, OutputField
 from ..plan.settings import Augmentation
 from .data import add_function
 from .script import Script
+from .streams import stored_crop
 
 _X = ast.Name("x")
 
@@ -106,10 +107,16 @@ class _Body:
         return assign("x", call(operation.name, _X, seed, *given, fill=fill, clip=clip))
 
 
+def _without_stored_crop(script: Script, field: InputField) -> InputField:
+    crop = stored_crop(script.plan, field)
+    return replace(field, augment=tuple(each for each in field.augment if each is not crop))
+
+
 def add_augment(script: Script) -> ast.expr | None:
     """Gives the function, or with several inputs one for each that is augmented."""
     inputs, functions = script.plan.inputs, {}
-    for field in (field for field in inputs if field.augment):
+    on_devices = (_without_stored_crop(script, field) for field in inputs)
+    for field in (field for field in on_devices if field.augment):
         name = "augment" if len(inputs) == 1 else f"augment_{field.name}"
         only_moves = all(operation.effect == "moves" for operation in field.augment)
         parameters = f"x: Tensor, y: Tensor, seed: Tensor, field: {'Pixels' if field.kind == 'image' else 'Input'}"

@@ -10,6 +10,7 @@ from ..sources.series import series_code
 from .fields import fields_code
 from .new_input import file_kinds, new_input_body, other_columns
 from .script import Function, Script
+from .streams import split_stream_code, stream_code
 
 FIELDS = ast.Name("fields")
 
@@ -28,6 +29,8 @@ def add_fields(script: Script) -> None:
 def _encoded(script: Script, source: Source, group: str | None = None) -> ast.expr:
     """`group` is the column that a split must keep whole."""
     plan, data = script.plan, script.plan.dataset
+    if source.is_fed:
+        return stream_code(script, source)
     rows = SOURCES[source.kind].rows(source, script, file_kinds(plan))
     weights = unless(None, data.weights) if source is data.source else None
     if source.kind == "series":
@@ -77,7 +80,9 @@ def _finished(script: Script, examples: ast.expr) -> ast.expr:
 
 def add_load_data(script: Script, validation: Source | Split | None) -> None:
     source = script.plan.dataset.source
-    if isinstance(validation, Split):
+    if isinstance(validation, Split) and source.is_fed:
+        body = [assign("training, validation", split_stream_code(script, validation))]
+    elif isinstance(validation, Split):
         group = None if validation.by == "order" else validation.by
         body = [
             assign("examples", _encoded(script, source, group)),

@@ -141,6 +141,7 @@ def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
         output = expression("flags.output or path", path=script.settings.named("OUTPUT", infer.output))
     sources, examples = script.plan.dataset.sources, ast.Name("examples")
     paths = [source["path"] for source in sources if source.is_table or source.kind == "text_file"]
+    paths += [source["glob"] for source in sources if source.kind == "shards"]
     paths += [folder for source in sources if source.kind == "paired" for _, folder in source.arguments]
     spare = list_of(script.print(path) for path in dict.fromkeys(path.expr for path in paths)) if paths else None
     write: ast.stmt = ast.Expr(call("trained.write", examples, output, spare=spare))

@@ -50,7 +50,7 @@ def _table_cases(script: Script, table: Source | None, key: ast.expr | None) -> 
 
 def _named_cases(script: Script, sources: dict[str, Source]) -> list[_Case]:
     plan, table, records = script.plan, sources.get("table") or sources.get("series"), sources.get("tfrecord")
-    with_ids, source = table or records, plan.dataset.source
+    with_ids, source = sources.get("shards") or table or records, plan.dataset.sources[0]
     in_memory, in_file = _table_cases(script, table, given_code(script, with_ids, "id") if with_ids else None)
     if not with_ids and SOURCES[source.kind].columns(source) is None:  # where a column "id" names the rows
         in_file = _table_cases(script, None, literal("id"))[1]
@@ -111,6 +111,10 @@ def new_input_body(script: Script) -> list[ast.stmt]:
         return [statement("return given_noise(given, fields)")]
     sources = {source.kind: source for source in reversed(plan.dataset.sources)}
     cases = (_named_cases if plan.names_fields else _short_cases)(script, sources)
+    if shards := sources.get("shards"):
+        rows = call("Shards", _GIVEN, id=given_code(script, shards, "id"))
+        streamed = statement('if holds_shards(given): return read_shards(rows, fields, "unread")', rows=rows)
+        return [streamed, _choice(cases), statement('return read_fields(rows, fields, "unread")')]
     if len(cases) == 1:
         return [statement('return read_fields(rows, fields, "unread")', rows=cases[0].rows)]
     choice = _choice(cases)

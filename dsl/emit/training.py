@@ -14,6 +14,7 @@ from .model import custom_objects
 from .objectives import update_code
 from .rendering import Template
 from .script import Script
+from .streams import crops_code
 
 _MODEL, _BATCHES, _DECAY = ast.Name("model"), ast.Name("batches"), ast.Name("decay")
 
@@ -57,7 +58,9 @@ def batch_size(script: Script, batch: Batch, name: str, replicas: str) -> ast.ex
 
 
 def _cache(plan: Plan, source: Source) -> ast.expr | None:
-    return unless(False, plan.dataset.cache) if source.is_streamed or plan.names_fields else None
+    return (
+        unless(False, plan.dataset.cache) if source.is_streamed or (plan.names_fields and not source.is_fed) else None
+    )
 
 
 def _batches(script: Script, augment: ast.expr | None) -> list[ast.stmt]:
@@ -74,6 +77,7 @@ def _batches(script: Script, augment: ast.expr | None) -> list[ast.stmt]:
         keep_last=unless(False, keeps_last),
         has_batch_norm=unless(False, keeps_last and trains_statistics),
         cache=_cache(plan, data.source),
+        crops=crops_code(script),
     )
     if not data.validation:
         return [assign("batches", training)]

@@ -215,16 +215,15 @@ def params_behind(plan: Plan, root: object) -> set[str]:
     return {each.name for each in plan.constants if each.is_param and each.name in names}
 
 
+def _without_paths(source: Source) -> list[object]:
+    if source.kind == "mix":
+        return [source["weights"], *map(_without_paths, source.parts)]
+    return [value for name, value in source.arguments if name not in _PATHS and source.kind != "paired"]
+
+
 def params_in_fingerprint(plan: Plan) -> list[str]:
     """Paths are left out: data may move, and the script has a checksum of what it reads."""
     parts = _parts(plan)
     parts["model"] = plan.program
-    parts["data"] = [
-        (
-            [value for name, value in each.arguments if name not in _PATHS and each.kind != "paired"]
-            if isinstance(each, Source)
-            else each
-        )
-        for each in parts["data"]
-    ]
+    parts["data"] = [_without_paths(each) if isinstance(each, Source) else each for each in parts["data"]]
     return sorted(params_behind(plan, [*parts.values(), _bookkeeping(plan) if plan.runtime == PLAIN else None]))

@@ -41,6 +41,16 @@ class Source:
         return dict(self.arguments).get(name)
 
     @property
+    def parts(self) -> tuple["Source", ...]:
+        """Those of a mix, or else itself."""
+        return tuple(self["sources"].value) if self.kind == "mix" else (self,)
+
+    @property
+    def is_fed(self) -> bool:
+        """Whether its rows come as a stream, and only a sample is held."""
+        return self.kind in ("shards", "mix")
+
+    @property
     def is_table(self) -> bool:
         return self.kind in ("csv", "image_csv", "table", "series")
 
@@ -89,7 +99,9 @@ class Dataset:
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return tuple(each for each in (self.source, self.validation, self.test) if isinstance(each, Source))
+        """With a mix's parts in its place."""
+        stated = (each for each in (self.source, self.validation, self.test) if isinstance(each, Source))
+        return tuple(part for each in stated for part in each.parts)
 
     @property
     def folds(self) -> int | None:

@@ -1,11 +1,27 @@
 """A module for each source: its word, what is known of it, and the call that reads it."""
 
+import itertools
 import posixpath
 import re
 
 from ..plan.expressions import Literal, Value
-from ..plan.settings import Dataset
-from . import builtin, csv, folders, image_csv, image_folder, npz, paired, python, series, table, text_file, tfrecord
+from ..plan.settings import Dataset, Source
+from . import (
+    builtin,
+    csv,
+    folders,
+    image_csv,
+    image_folder,
+    mix,
+    npz,
+    paired,
+    python,
+    series,
+    shards,
+    table,
+    text_file,
+    tfrecord,
+)
 from .base import SourceKind
 
 SOURCES: dict[str, SourceKind] = {
@@ -20,22 +36,19 @@ SOURCES: dict[str, SourceKind] = {
     "text_file": text_file.TextFile(),
     "series": series.Series(),
     "tfrecord": tfrecord.TfRecord(),
+    "shards": shards.Shards(),
+    "mix": mix.Mix(),
     "python": python.Python(),
 }
 
 
 def places_to_keep_apart(data: Dataset) -> list[tuple[Value[str], Value[str]]]:
     """The training source's path, beside each held-out one that may lie in it or around it."""
-    found, training = [], SOURCES[data.source.kind].place(data.source)
-    for source in (source for source in data.sources[1:] if source.labelled):
-        held_out = SOURCES[source.kind].place(source)
+    found, others = [], [each for each in (data.validation, data.test) if isinstance(each, Source) and each.labelled]
+    for part, source in itertools.product(data.source.parts, others):
+        training, held_out = (SOURCES[each.kind].place(each) for each in (part, source))
         # One path that is named twice is no slip, and `check` warns unless another part of it is read.
-        if (
-            training
-            and held_out
-            and training.value != held_out.value
-            and source.get("sheet") == data.source.get("sheet")
-        ):
+        if training and held_out and training.value != held_out.value and source.get("sheet") == part.get("sheet"):
             found.append((training, held_out))
     return [pair for pair in found if _may_share_files(*pair)]
 

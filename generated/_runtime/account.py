@@ -5,12 +5,50 @@ here. A run prints each entry once, and keeps them all in its run.json.
 """
 
 import contextlib
+import re
+import threading
 from collections.abc import Iterator
 
 OPEN_ACCOUNTS: list[list[str]] = []  # no context variable, as threads read data too
 
 
+class Repeats(threading.local):
+    kinds: set[str] | None = (
+        None  # of the entries that were told, inside `telling_once`
+    )
+    is_silent = False
+
+
+REPEATS = Repeats()
+
+
+@contextlib.contextmanager
+def telling_once(kinds: set[str], is_silent: bool = False) -> Iterator[None]:
+    """For the parts of a stream, each of which would say the same of other rows."""
+    before, REPEATS.kinds, REPEATS.is_silent = dict(vars(REPEATS)), kinds, is_silent
+    try:
+        yield
+    finally:
+        vars(REPEATS).clear()
+        vars(REPEATS).update(before)
+
+
+def kind_of_entry(entry: str) -> str:
+    """The first name that it quotes, and its words with no numbers, paths or values."""
+    quoted = r"'[^']*'"
+    words = re.sub(rf"{quoted}|\S*[\d/]\S*|s\b|[^\w\s]", "", entry).split()
+    return " ".join([*re.findall(quoted, entry)[:1], *words[:12]])
+
+
 def tell(entry: str) -> None:
+    if REPEATS.kinds is not None:
+        earlier = (own for account in OPEN_ACCOUNTS for own in account)
+        kind = kind_of_entry(entry)
+        is_known = kind in REPEATS.kinds or kind in map(kind_of_entry, earlier)
+        REPEATS.kinds.add(kind)
+        if is_known or REPEATS.is_silent:
+            return
+        entry += " That is of the first rows that had it."
     if not any(entry in account for account in OPEN_ACCOUNTS):
         print(entry)
     for account in OPEN_ACCOUNTS:

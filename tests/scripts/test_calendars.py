@@ -72,7 +72,7 @@ def new_fields():
 
 def times_of(examples, fields):
     """As the file of predictions has them."""
-    stage_predictions(str, "out.csv", fields.output.laid_out({"v": np.zeros((len(examples), AHEAD))}, examples))
+    stage_predictions(str, "out.csv", [fields.output.laid_out({"v": np.zeros((len(examples), AHEAD))}, examples)])
     return pd.read_csv("out.csv", dtype=str).t.tolist()
 
 

@@ -19,7 +19,7 @@ KEPT = r"is not as this run wrote it.*--overwrite"
 
 def write(path, columns, folder="runs/a", **options):
     with Ledger(folder, **options).staging() as stage:
-        stage_predictions(stage, str(path), dict(columns))
+        stage_predictions(stage, str(path), [dict(columns)])
 
 
 def test_predictions_replace_only_their_own_unchanged_file(project):

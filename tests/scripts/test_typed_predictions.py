@@ -45,7 +45,7 @@ def rows_of(table, source, id=None):
 def written(columns):
     """As Parquet, JSON Lines and CSV hold them."""
     for path in ("out.parquet", "out.jsonl", "out.csv"):
-        stage_predictions(str, path, dict(columns))
+        stage_predictions(str, path, [dict(columns)])
     records = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     texts = pd.read_csv("out.csv", dtype=str, keep_default_na=False, skip_blank_lines=False)
     return pa.parquet.read_table("out.parquet"), records, texts

@@ -29,9 +29,37 @@ _SHORT_SETTINGS = {
 }
 
 
-def _source(settings: Settings, name: str) -> Source | None:
-    val, first = settings[name], settings["source"]
+def _mix(settings: Settings, name: str, val: Val) -> Source | None:
+    if name != "source":
+        settings.complain(
+            codes.CONFLICT, name, "held-out rows count once each, so they can't be a `mix`", "name one source"
+        )
+        return None
+    listed = val.arguments["sources"]
+    parts = tuple(_source(settings, name, item) for item in listed.items)
+    if None in parts:
+        return None
+    arguments = {"sources": e.Value(parts, e.Literal(None)), "weights": word_argument(val, "weights").setting()}
+    report_flaws(settings, name, source := Source("mix", tuple(arguments.items()), True))
+    return source
+
+
+def _check_split_of_stream(settings: Settings, name: str, source: Source) -> None:
+    val, hint = settings[name], "hold out shards of their own"
+    if source.kind == "mix":
+        settings.complain(codes.CONFLICT, name, "a `mix` can't be split", "give `validation` a source of its own")
+    elif val.value.path == "folds":
+        settings.complain(codes.CONFLICT, name, "shards have no folds", f"use `split(0.01)`, or {hint}")
+    elif (by := word_argument(val, "by")).value == "order":
+        blame(settings.report, codes.CONFLICT, "shards are split by a hash, and not by order", by, hint)
+
+
+def _source(settings: Settings, name: str, part: Val | None = None) -> Source | None:
+    """That of a setting, or one `part` of its mix."""
+    val, first = part or settings[name], settings["source"]
     kind = val.value.path
+    if kind == "mix":
+        return _mix(settings, name, val)
     if isinstance(val.expr, e.UserCall):
         return Source("python", (("call", val.setting()),), True)
     if not SOURCES[kind].is_for_named_fields:
@@ -61,13 +89,16 @@ def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
     if val.value.path in ("split", "folds"):
         by, kind = word_argument(val, "by"), source.kind if source else ""
         is_ordered = bool(source) and SOURCES[kind].is_ordered
-        if kind == "text_file" and val.value.path == "folds":
+        if source and source.is_fed:
+            _check_split_of_stream(settings, name, source)
+        elif kind == "text_file" and val.value.path == "folds":
             settings.complain(codes.CONFLICT, name, "one running text has no folds", "use `split(0.1)`")
         elif is_ordered and by.value not in (None, "order"):
             blame(settings.report, codes.CONFLICT, f"`{kind}(...)` is always split by order", by, "remove `by`")
         return split_of(settings.report, val, "order" if is_ordered else by.value)
     if (found := _source(settings, name)) and source:
-        warn_of_overlap(settings, name, found, source)
+        for part in source.parts:
+            warn_of_overlap(settings, name, found, part)
     return found
 
 
@@ -87,12 +118,17 @@ def read_named_dataset(settings: Settings, general: Settings, fields: list[Val])
     validation, test = (_held_out(settings, name, source) for name in ("validation", "test"))
     if source is None or settings.report.failures > failures:
         return None
-    if not any(KINDS[getattr(word.value, "path", "image")].may_stream for word in fields):
+    if source.is_fed:
+        settings.no_effect("cache", "a stream is decoded as it is read")
+    elif not any(KINDS[getattr(word.value, "path", "image")].may_stream for word in fields):
         settings.no_effect("cache", "this data is in memory already")
     if source.kind == "text_file" and settings.value("weights"):
         settings.complain(codes.FIELD, "weights", "a text file has no column of weights", "remove it")
     if not isinstance(settings.value("shuffle"), bool):
-        settings.no_effect("shuffle", "every source is shuffled whole, with no buffer")
+        settings.no_effect(
+            "shuffle",
+            "a stream sizes its own buffers" if source.is_fed else "every source is shuffled whole, with no buffer",
+        )
     if validation is None and test is None and not settings.in_doubt("validation", "test"):
         settings.no_effect("validation_batch", "there is no validation or test data")
     return Dataset(

@@ -20,6 +20,7 @@ def array_in(cell: object, shape: tuple[int, ...], home: str) -> np.ndarray:
     if isinstance(cell, str | os.PathLike) and str(cell).lower().endswith(".npy"):
         with readable(path_from(home, cell)) as file:
             return np.asarray(np.load(file))
+    cell = cell.decode() if isinstance(cell, bytes) else cell
     if isinstance(cell, str):
         cell = [float(word) for word in re.findall(r"[^][;,()\s]+", cell)]
     values = np.asarray(cell)

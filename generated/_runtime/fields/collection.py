@@ -1,7 +1,7 @@
 """A model's inputs and outputs together."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,6 +34,9 @@ def unpacked(names: Mapping[str, object], value: Packed) -> dict[str, Tensor]:
 
 class Fields:
     reads_as_stored = False
+    run_folders: Sequence[
+        str
+    ] = ()  # where a source may find what an earlier start counted
 
     def __init__(self, /, **fields: Field) -> None:
         self.all = fields

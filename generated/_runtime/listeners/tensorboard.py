@@ -40,7 +40,12 @@ class TensorBoard(Listener):
         scores = {name: logs[name] for name in logs if name.startswith("val_")}
         self.writer.write_scalars(run.step, scores)
         if self.images and run.backend.is_chief:
-            batch = next(run.backend.whole_batches(run.batches.recipe(), run.step))
+            shown = (
+                run.batches.for_pictures(self.images)
+                if run.batches.feed
+                else run.batches
+            )
+            batch = next(run.backend.whole_batches(shown.recipe(), run.step))
             images = viewable(pictures_in(run.batches.fields, batch[0]))
             self.writer.write_images(run.step, "training images", images, self.images)
         self.writer.flush()

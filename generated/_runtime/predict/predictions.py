@@ -1,11 +1,12 @@
 """The file of predictions."""
 
+import contextlib
 import csv
 import itertools
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def spelled_times(times: np.ndarray) -> np.ndarray:
     return texts
 
 
-def write_delimited(local: str, columns: Columns, path: str) -> None:
+def write_delimited(local: str, parts: Iterator[Columns], path: str) -> None:
     guarded: list[str] = []
 
     def as_cell(value: object) -> str:
@@ -60,7 +61,11 @@ def write_delimited(local: str, columns: Columns, path: str) -> None:
         return text
 
     separator = "\t" if path.lower().endswith(".tsv") else ","
-    rows = itertools.chain([columns], zip(*columns.values(), strict=True))
+    first = next(parts)
+    values = (
+        zip(*part.values(), strict=True) for part in itertools.chain([first], parts)
+    )
+    rows = itertools.chain([first], itertools.chain.from_iterable(values))
     with open(local, "w", -1, "utf-8", "surrogateescape", newline="") as file:
         csv.writer(file, delimiter=separator).writerows(
             map(as_cell, row) for row in rows
@@ -73,22 +78,34 @@ def write_delimited(local: str, columns: Columns, path: str) -> None:
         )
 
 
-def write_json_lines(local: str, columns: Columns, path: str) -> None:
+def write_json_lines(local: str, parts: Iterator[Columns], path: str) -> None:
     with open(local, "w", encoding="utf-8") as file:
-        for row in zip(*columns.values(), strict=True):
-            record = dict(zip(columns, map(as_plain, row), strict=True))
-            file.write(json.dumps(record) + "\n")
+        for columns in parts:
+            for row in zip(*columns.values(), strict=True):
+                record = dict(zip(columns, map(as_plain, row), strict=True))
+                file.write(json.dumps(record) + "\n")
 
 
-def write_parquet(local: str, columns: Columns, path: str) -> None:
+def write_parquet(local: str, parts: Iterator[Columns], path: str) -> None:
     arrow = library_for(f"Writing {path}", "pyarrow")
-    lists = {
-        heading: values.tolist() if getattr(values, "ndim", 1) > 1 else values
-        for heading, values in columns.items()
-    }
-    with failing_as(f"Could not write {path}"):
-        table = arrow.table(lists)
-    library_for(f"Writing {path}", "pyarrow.parquet").write_table(table, local)
+    new_writer, writer = (
+        library_for(f"Writing {path}", "pyarrow.parquet").ParquetWriter,
+        None,
+    )
+    with contextlib.ExitStack() as cleanup:
+        for columns in parts:
+            lists = {
+                heading: values.tolist() if getattr(values, "ndim", 1) > 1 else values
+                for heading, values in columns.items()
+            }
+            with failing_as(
+                f"Could not write {path}",
+                "A .csv or .jsonl file takes a column of mixed types.",
+            ):
+                table = arrow.table(lists)
+                table = table.cast(writer.schema) if writer else table
+            writer = writer or cleanup.enter_context(new_writer(local, table.schema))
+            writer.write_table(table)
 
 
 def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
@@ -113,19 +130,29 @@ def save_picture(picture: Picture, local: str) -> None:
     drawn.save(local, "PNG")
 
 
-def stage_predictions(stage: Stage, path: str, columns: Columns) -> None:
-    """Pictures go into a folder beside the file, which holds their paths."""
+def stage_predictions(stage: Stage, path: str, parts: Iterable[Columns]) -> None:
+    """It holds one part of the rows at a time. Pictures go into a folder beside the file, which holds their paths."""
     home, name = os.path.split(path)
     stem, ending = os.path.splitext(name)
     if ending.lower() in OTHER_FORMATS:
         raise ScriptError(f"Give {path} the ending .csv, .tsv, .jsonl or .parquet.")
-    for index, (heading, values) in enumerate(columns.items()):
-        if isinstance(values[0], Picture):
-            names = [f"{stem}-images/{row}-{index}.png" for row in range(len(values))]
-            for name, picture in zip(names, values, strict=True):
-                save_picture(picture, stage(os.path.join(home, name)))
-            columns[heading] = np.array(names, object)
-        elif isinstance(values[0], np.datetime64) and ending.lower() != ".parquet":
-            columns[heading] = spelled_times(values)
+
+    def as_stored() -> Iterator[Columns]:
+        rows = range(0)
+        for columns in parts:
+            rows = range(rows.stop, rows.stop + len(next(iter(columns.values()))))
+            for index, (heading, values) in enumerate(columns.items()):
+                if isinstance(values[0], Picture):
+                    names = [f"{stem}-images/{row}-{index}.png" for row in rows]
+                    for name, picture in zip(names, values, strict=True):
+                        save_picture(picture, stage(os.path.join(home, name)))
+                    columns[heading] = np.array(names, object)
+                elif (
+                    isinstance(values[0], np.datetime64)
+                    and ending.lower() != ".parquet"
+                ):
+                    columns[heading] = spelled_times(values)
+            yield columns
+
     writers = {".jsonl": write_json_lines, ".parquet": write_parquet}
-    writers.get(ending.lower(), write_delimited)(stage(path), columns, path)
+    writers.get(ending.lower(), write_delimited)(stage(path), as_stored(), path)

@@ -228,6 +228,7 @@ class StoredRun:
         else:
             record = self.record
         fields.follow(record)
+        fields.run_folders = [self.folder]
         for field in fields.all.values():  # none may learn from new input
             field.is_trained = True
         fields.restore(record.get("learned", {}))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..account import tell
 from ..errors import ScriptError, one_line
 from ..io.files import (
     PARTIAL_FILE,
@@ -113,6 +114,15 @@ def require_same_contents(folder: str, old: Record, new: Record) -> None:
         was, found = (record.get("learned", {}).get(key, []) for record in (old, new))
         if was and len(was) == len(found):
             is_same &= np.allclose(was, found, rtol=1e-9)
+    shards = (record.get("data", {}).get("shards", []) for record in (old, new))
+    for was, found in zip(*shards, strict=False):
+        is_restamped = was["stamps"] != found["stamps"]
+        if not is_same or (is_restamped and was["are_hashed"] and found["are_hashed"]):
+            require_same(folder, {}, {"the shards": True})
+        if is_restamped:
+            tell(
+                "The shards have new dates. Their names, sizes and sample are as they were, so they count as the same."
+            )
     if not is_same:
         require_same(folder, {}, {"the images": now or True})
 

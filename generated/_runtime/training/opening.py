@@ -1,5 +1,6 @@
 """A run's record, and what it does about the run that its folder already holds."""
 
+import json
 import math
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from ..flags import TrainingFlags
 from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
 from ..io.process_group import PROCESSES
+from ..loading.fed_examples import COUNTS_FILE, feeder_of
 from ..model.origins import origins_in
 from ..runs.best_file import BEST_FILE
 from ..runs.checkpoints import Checkpoint, prefix_of
@@ -115,6 +117,9 @@ def read_data_ahead(run: RunState, caches: bool = True) -> None:
     contents = [split.examples.contents for split in run.splits]
     if any(contents):
         run.record["data"]["contents"] = contents
+    feeders = ((feeder_of(split.examples), split.examples) for split in run.splits)
+    if facts := [feeder.facts(sample) for feeder, sample in feeders if feeder]:
+        run.record["data"]["shards"] = facts
     run.record["account"] = run.account
 
 
@@ -161,6 +166,11 @@ def write_first_files(
     ledger, texts = ledger_of(run.folder), spec_copy(run.spec)
     for field in run.fields.all.values():
         texts |= field.files()
+    feeders = filter(None, (feeder_of(split.examples) for split in run.splits))
+    if counts := {
+        key: entry for feeder in feeders for key, entry in feeder.counts().items()
+    }:
+        texts[COUNTS_FILE] = json.dumps(counts)
     later = [name for listener in listeners for name in listener.files]
     later += filter(None, [run.spec.weights])
     # The best weights that a run goes on from have checks of their own.

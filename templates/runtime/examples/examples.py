@@ -63,6 +63,9 @@ class Examples:
     contents: int | None = None  # a checksum of what streams, once it is read ahead
     # Of a fold's validation examples: all that were split, and their places among those.
     origin: tuple["Examples", np.ndarray] | None = None
+    # Of a stream: whether these are only some of its rows, and a checksum of its files' names and sizes.
+    is_a_part: bool = False
+    identity: int | None = None
 
     def __len__(self) -> int:
         return len(next(iter((self.inputs or self.targets).values())))
@@ -103,7 +106,7 @@ class Examples:
             return f"row {self.rows[index]}"
         return f"example {index if self.ids is None else self.ids[index]}"
 
-    def take(self, chosen: Picks) -> Self:
+    def take(self, chosen: Picks) -> "Examples":
         def taken(part: np.ndarray | None) -> np.ndarray | None:
             return None if part is None else part[chosen]
 
@@ -165,6 +168,7 @@ def checksum(*splits: Examples) -> int:
     """What is streamed counts by name here. Its `contents` are known only later."""
     total = 0
     for split in splits:
+        total ^= split.identity or 0
         weights = [] if split.weights is None else [split.weights]
         for values in (*split.inputs.values(), *split.targets.values(), *weights):
             if not isinstance(values, np.ndarray):

@@ -48,7 +48,7 @@ class Limit:
                 if not self.warns:
                     raise ScriptError(problem)
                 return tell(f"Warning: {problem}")
-        if highest < self.reaches:
+        if highest < self.reaches and not examples.is_a_part:
             raise ScriptError(
                 f"{examples.source} gives no value above {highest:.3g}, but {self.why}."
             )

@@ -39,6 +39,7 @@ class Output(Field, abc.ABC):
     along: str | None = None  # the text input whose tokens those are
     skips = False  # whether a row may lack its target
     gap: float = -1  # stands for such a target
+    gaps: np.ndarray | None = None  # a row of them, once its form is known
     gives_probabilities = False  # whether that is what `prediction` gives
     # Near the targets' mean, so that sums of squares stay exact.
     centre: float | np.floating | np.ndarray = 0.0
@@ -66,6 +67,8 @@ class Output(Field, abc.ABC):
             return self.encode(examples)
         stored = np.asarray(examples.y)
         is_known = ~self.lacking(stored)
+        if not is_known.any() and examples.is_a_part and self.gaps is not None:
+            return np.repeat(self.gaps, len(examples), 0)
         if not is_known.any():
             raise ScriptError(
                 f"{examples.source} has no target at all for {self.name!r}."
@@ -79,6 +82,7 @@ class Output(Field, abc.ABC):
             tell_of_missing_words(f"{examples.source}: {self.name!r}", words)
         known = np.asarray(self.encode(examples.take(is_known)))
         y = np.full((len(examples), *known.shape[1:]), self.gap, known.dtype)
+        self.gaps = y[:1].copy()
         y[is_known] = known
         return y
 

@@ -1,6 +1,5 @@
 """Pictures of the data and of a run."""
 
-import dataclasses
 import itertools
 
 import numpy as np
@@ -30,8 +29,7 @@ class Preview(Listener):
     def on_run_begin(self, run: RunState) -> None:
         if not run.backend.is_chief:
             return
-        size = 25 if run.batches.keep_last else min(25, len(run.batches.examples))
-        batches = dataclasses.replace(run.batches, size=size, pads_last=True)
+        batches = run.batches.for_pictures(25)
         images, targets, *_ = next(run.backend.whole_batches(batches.recipe()))
         outputs, images = run.fields.outputs, pictures_in(batches.fields, images)
         targets = unpacked(outputs, targets)
@@ -40,7 +38,9 @@ class Preview(Listener):
             for name, out in outputs.items()
             if out.has_labels
         ]
-        titles = [" ".join(str(own[at]) for own in captions) for at in range(size)]
+        titles = [
+            " ".join(str(own[at]) for own in captions) for at in range(batches.size)
+        ]
         figure = Figure(figsize=(8, 8.5), layout="constrained")
         for index, image in enumerate(viewable(images)):
             axes = figure.add_subplot(5, 5, index + 1, xticks=[], yticks=[])

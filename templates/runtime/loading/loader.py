@@ -1,8 +1,13 @@
 """What a backend takes its batches from."""
 
 import abc
+import time
+
+import numpy as np
 
 from .recipe import Recipe
+
+SECONDS_TIMED = 3
 
 
 class Loader(abc.ABC):
@@ -18,3 +23,17 @@ class Loader(abc.ABC):
     @abc.abstractmethod
     def seconds_per_batch(self) -> float:
         """How long the host takes to have one ready. It uses up none of its own."""
+
+
+def seconds_per_streamed_batch(
+    recipe: Recipe, first_step: int, places: np.ndarray
+) -> float:
+    """Over many, as the first come from what was read ahead."""
+    assert recipe.stream
+    batches = recipe.stream(first_step, None, places)
+    next(batches)
+    began = time.perf_counter()
+    for count, _ in enumerate(batches, 1):
+        if (seconds := time.perf_counter() - began) > SECONDS_TIMED:
+            return seconds / count
+    raise AssertionError("a stream has no end")

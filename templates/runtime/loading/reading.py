@@ -26,7 +26,7 @@ def wanted_by(fields: Iterable[Field], rows: Rows) -> Wanted:
 def row_weights(rows: Rows, column: str) -> np.ndarray:
     weights = rows.numbers(column)
     rows.refuse(column, ~(weights >= 0), "is not a weight of 0 or more")
-    if not weights.any():
+    if not (weights.any() or rows.is_a_part):
         raise ScriptError(f"{rows.source}: every weight in {column!r} is 0.")
     return np.array(weights, "float32")
 

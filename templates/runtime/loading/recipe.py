@@ -1,7 +1,7 @@
 """How examples become batches. Each backend follows a recipe in its own way."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +19,10 @@ class Batch(NamedTuple):
 
 BatchParts: TypeAlias = tuple[Tensor, ...]  # of a `Batch`, as far as it has them
 Step: TypeAlias = Callable[[Batch], None]
+# From a first step, an end if there is one, and some places in a batch, to each step's raw rows there.
+RawStream: TypeAlias = Callable[
+    [int, int | None, np.ndarray], Iterator[list[np.ndarray]]
+]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,10 +38,14 @@ class Recipe:
     pads_last: bool = True
     is_augmented: bool = False
     wraps: bool = False  # whether padding is other examples, and not repeats
+    # Where the rows come from a stream, `arrays` has only a few, which show their form.
+    stream: RawStream | None = None
+    streamed_rows: int = 0
+    end: int | None = None  # the step from which nothing need be read ahead
 
     @property
     def count(self) -> int:
-        return len(self.arrays[0])
+        return self.streamed_rows or len(self.arrays[0])
 
     def places(self) -> tuple[np.ndarray, np.ndarray]:
         """Each batch's places in an epoch's order, and its weights.

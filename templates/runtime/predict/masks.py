@@ -1,5 +1,7 @@
 """Masks as files, and drawn over their photos."""
 
+import collections
+import itertools
 import os
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -14,7 +16,7 @@ from ..examples.drawing import viewable
 from ..examples.examples import Examples
 from ..examples.streams import Stream
 from ..fields.mask import Mask
-from ..fields.output import Picture
+from ..fields.output import Columns, Picture
 from ..io.ledger import writing
 from ..sources.image_files import has_image_ending
 from ..sources.tables.formats import has_table_ending
@@ -25,20 +27,29 @@ from .trained import Trained
 SHOWN_MASKS = 4
 
 
-def mask_names(ids: Iterable[object]) -> list[str]:
-    """After each photo, or by position where that would not do for a file's name."""
+def mask_names(ids: Iterable[object], taken: set[str]) -> list[str]:
+    """After each photo, or by position where that would not do for a file's name.
+
+    `taken` has the names of a stream's earlier masks, and gets these.
+    """
     paths = [str(id).replace("\\", "/") for id in ids]
     stems = [
         posixpath.splitext(path)[0] if has_image_ending(path) else path
         for path in paths
     ]
-    for names in (stems, paths):
+    positions = [str(len(taken) + index) for index in range(len(paths))]
+    for names in (stems, paths, positions):
         are_safe = not any(
             {"", ".", ".."} & set(name.split("/")) or ":" in name for name in names
         )
-        if are_safe and len({name.casefold() for name in names}) == len(names):
+        if are_safe and len(new := {name.casefold() for name in names} - taken) == len(
+            names
+        ):
+            taken |= new
             return [f"{name}.png" for name in names]
-    return [f"{index}.png" for index in range(len(paths))]
+    raise ScriptError(
+        f"The ids from {paths[0]!r} on repeat earlier ones, so they can't name masks."
+    )
 
 
 def require_other_folder(folder: str, sources: Sequence[str]) -> None:
@@ -73,20 +84,32 @@ def write_masks(
                 if os.path.isfile(name)
             ]
     require_other_folder(folder, homes)
-    columns = trained.on(examples).columns(trained.columns)
+    parts = trained.in_parts(examples)
     if not trained.backend.is_chief:
+        collections.deque(parts, 0)  # the other processes predict too
         return
-    drawn = [key for key, cells in columns.items() if isinstance(cells[0], Picture)]
-    with staging as stage:
+    taken: set[str] = set()
+
+    def with_masks_saved(part: Examples, columns: Columns) -> Columns:
+        own = mask_names(part.all_ids(), taken)
+        drawn = [key for key, cells in columns.items() if isinstance(cells[0], Picture)]
         for at, heading in enumerate(drawn):
             inner = f"{heading if heading.isidentifier() else at}/" * (len(drawn) > 1)
-            names = [inner + name for name in mask_names(examples.all_ids())]
-            for name, picture in zip(names, columns[heading], strict=True):
-                save_picture(picture, stage(os.path.join(folder, name)))
-            columns[heading] = np.array(names, object)
-        if has_table := len(columns) > len(drawn) + 1:
-            stage_predictions(stage, os.path.join(folder, "predictions.csv"), columns)
-    print(f"Wrote the masks{' and predictions.csv' * has_table} to {folder}.")
+            for name, picture in zip(own, columns[heading], strict=True):
+                save_picture(picture, stage(os.path.join(folder, inner + name)))
+            columns[heading] = np.array([inner + name for name in own], object)
+        return columns if len(columns) > len(drawn) + 1 else {}
+
+    with staging as stage:
+        tables = itertools.starmap(with_masks_saved, parts)
+        if first := next(tables):
+            stage_predictions(
+                stage,
+                os.path.join(folder, "predictions.csv"),
+                itertools.chain([first], tables),
+            )
+        collections.deque(tables, 0)
+    print(f"Wrote the masks{' and predictions.csv' * bool(first)} to {folder}.")
 
 
 def report_masks(predictor: Predictor, folder: str) -> Scores:

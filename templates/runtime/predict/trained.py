@@ -1,25 +1,28 @@
 """A trained model, as infer.py and other programs use it."""
 
+import collections
 import copy
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import keras
 import numpy as np
 
+from ..account import telling_once
 from ..backends.interface import Backend
 from ..errors import ScriptError, one_line
 from ..examples.examples import Examples
 from ..fields.collection import Fields, unpacked
-from ..fields.output import Picture
+from ..fields.output import Columns, Picture
 from ..flags import InferenceFlags, Params
 from ..io.ledger import open_ledger, write_json
 from ..io.libraries import library_for
 from ..keras_fixes.layers import fix_layers
 from ..keras_fixes.tensors import Tensor
 from ..loading.batches import EvalBatches
+from ..loading.fed_examples import feeder_of
 from ..runs.identity import MAY_LEAK
 from ..runs.record import Spec, has_first_rules, read_history
 from ..training.sums import Metrics
@@ -86,7 +89,7 @@ class Trained:
     def require_fitting_model(self) -> None:
         """A file that `--weights` names may hold any model."""
         try:
-            self.model.compute_output_spec(self.fed.blank_specs())
+            self.output_specs()
         except ValueError as error:
             problem = f"{self.run.weights} does not take this spec's inputs"
             raise ScriptError(f"{problem}: {one_line(error)}") from error
@@ -96,6 +99,8 @@ class Trained:
 
         `size` is a batch for each replica, in place of the spec's.
         """
+        if feeder := feeder_of(examples):
+            examples = feeder.whole()
         if self.latest is None or self.latest.examples is not examples:
             if self.members[1:] or self.has_views:
                 shares = [member.shares_of(examples, size) for member in self.members]
@@ -185,11 +190,36 @@ class Trained:
         staging = self.run.staging(path)
         path = path or self.run.path("predictions.csv")
         refuse_to_replace(path, [examples.source, *spare])
-        columns = self.on(examples).columns(self.columns)
+        parts = (columns for _, columns in self.in_parts(examples))
         if self.backend.is_chief:
             with staging as stage:
-                stage_predictions(stage, path, columns)
+                stage_predictions(stage, path, parts)
             print(f"Wrote the predictions to {path}.")
+        collections.deque(parts, 0)  # the other processes predict too
+
+    def in_parts(self, examples: Examples) -> Iterator[tuple[Examples, Columns]]:
+        """Some examples and their predictions. Those of a stream are never all in memory."""
+        if not (feeder := feeder_of(examples)):
+            yield examples, self.on(examples).columns(self.columns)
+            return
+        specs = [*keras.tree.flatten(self.fed.blank_specs()), *self.output_specs()]
+        parts, kinds = (
+            feeder.parts(4 * sum(math.prod(spec.shape[1:]) for spec in specs)),
+            set[str](),
+        )
+        while True:
+            with telling_once(kinds), feeder.naming_rows():
+                if not (part := next(parts, None)):
+                    return
+                columns = self.on(self.run.checked(part, self.fed)).columns(
+                    self.columns
+                )
+            yield part, columns
+
+    def output_specs(self) -> list[keras.KerasTensor]:
+        return list(
+            keras.tree.flatten(self.model.compute_output_spec(self.fed.blank_specs()))
+        )
 
     def predict(self, rows: object) -> Any:  # pandas may not be installed
         """The prediction file's columns as a DataFrame, or a ValueError that says why not.

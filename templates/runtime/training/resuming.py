@@ -54,6 +54,8 @@ def snapshot(
         "weights": weights,
         "layers": run.layers,
     }
+    if run.batches.feed:
+        state["bookmarks"] = run.batches.feed.bookmarks(run.step)
     # The rows come encoded, or each checkpoint of a long run would cost more.
     rows = ", ".join(encoded_history)
     return f'{{"rows": [{rows}], {json.dumps(state)[1:]}', values
@@ -79,7 +81,9 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
     run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
     run.phase.unfinished_sums = state["metrics"]
     print(f"Resuming from step {run.step}.")
-    is_random = run.batches.shuffle or run.batches.augment
+    if feed := run.batches.feed:
+        feed.restore(state["bookmarks"])
+    is_random = (run.batches.shuffle and not feed) or run.batches.augment
     if checkpoint.backend != run.backend.name and is_random:
         made = {"jax": "NumPy and JAX", "tensorflow": "TensorFlow"}[checkpoint.backend]
         print(

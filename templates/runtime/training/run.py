@@ -19,7 +19,8 @@ from ..io.ledger import free_path, open_ledger
 from ..keras_fixes.layers import fix_layers
 from ..keras_fixes.private import compiled_loss_weights, uncompile
 from ..keras_fixes.saving import save_mended
-from ..loading.batches import Augment, EvalBatches, TrainBatches
+from ..loading.batches import Augment, Crop, EvalBatches, TrainBatches
+from ..loading.fed_examples import feeder_of
 from ..model.origins import recalling_origins
 from ..model.weights import frozen, require_finite, without_spare_weights
 from ..runs.folder import claimed
@@ -62,6 +63,7 @@ class Run(RunState):
     ) -> None:
         super().__init__(flags, backend, fields, spec, seed)
         self.record_before = record_before(flags)
+        fields.run_folders = list(filter(None, [flags.out, flags.resume_from]))
         fields.follow(resumed_record(flags))
         fields.remember(self.record_before.get("learned", {}))
         if flags.init_from and not self.record_before:
@@ -99,13 +101,18 @@ class Run(RunState):
         keep_last: bool = False,
         has_batch_norm: bool = False,
         cache: bool | str = False,
+        crops: Mapping[str, Crop] | None = None,
     ) -> TrainBatches:
         self.require_even(batch_size)
         # Weights can't keep padding out of BatchNorm, so pad only where it must be.
         pads = not has_batch_norm or self.backend.device == "tpu" or self.replicas > 1
-        options = (cache, self.seed, augment, shuffle, keep_last, pads)
+        options = (cache, self.seed, augment, shuffle, keep_last, pads, crops or {})
         self.batches = TrainBatches(examples, self.fields.whole, batch_size, *options)
         self.splits.append(self.batches)
+        if (feeder := feeder_of(examples)) and not feeder.is_counted:
+            print(
+                f"The rows were not counted. An epoch is taken to be {self.batches.per_epoch:,} steps."
+            )
         return self.batches
 
     def eval_batches(

@@ -1,5 +1,6 @@
 """The training step, for both loops and both backends."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -22,7 +23,9 @@ class Trainer:
         self.shapes: Shapes = []  # of what a step draws
 
     def recipe(self) -> Recipe:
+        phase = self.run.phase
         recipe = self.criterion.recipe(self.run.batches)
+        recipe = dataclasses.replace(recipe, end=phase.start + phase.steps)
         return with_draws(recipe, self.shapes, self.run.seed)
 
     def for_recipe(self, step: Step) -> Step:

@@ -12,7 +12,7 @@ import numpy as np
 from ...examples.examples import Picks
 from ...io.threads import BATCHES_AHEAD, in_threads
 from ...keras_fixes.tensors import Tensor
-from ...loading.loader import Loader
+from ...loading.loader import Loader, seconds_per_streamed_batch
 from ...loading.recipe import BatchParts, Recipe
 from .layout import Layout, ReadRows, placed
 
@@ -44,8 +44,11 @@ def rows_of_steps(recipe: Recipe, first_step: int) -> Iterator[np.ndarray]:
 
 
 def raw_rows(recipe: Recipe, part: int, rows: Picks) -> np.ndarray:
+    return as_sent(np.asarray(recipe.arrays[part][rows]))
+
+
+def as_sent(values: np.ndarray) -> np.ndarray:
     """In their own type, but for 64 bits: JAX would wrap large whole inputs around."""
-    values = np.asarray(recipe.arrays[part][rows])
     if values.itemsize > 4:
         return values.astype("float32")
     return values.astype(values.dtype.newbyteorder("="), copy=False)
@@ -100,6 +103,42 @@ class HostLoader(Loader):
         loads = HostLoader(self.recipe, self.layout, self.step).take(21)
         first, *_, last = (time.perf_counter() for _ in loads)
         return (last - first) / 20
+
+
+class StreamLoader(HostLoader):
+    """Of each batch it reads only the places that lie on this host's devices."""
+
+    def __init__(self, recipe: Recipe, layout: Layout, first_step: int = 0) -> None:
+        assert recipe.stream
+        super().__init__(recipe, layout, first_step)
+        every = np.arange(recipe.size)
+        shares = layout.by_rows.addressable_devices_indices_map(every.shape)
+        self.places = np.unique([every[at] for at in shares.values()])
+        batches = enumerate(
+            recipe.stream(first_step, recipe.end, self.places), first_step
+        )
+        self.loaded = itertools.starmap(self.on_devices, batches)
+
+    def on_devices(self, step: int, arrays: list[np.ndarray]) -> list[Tensor]:
+        recipe = self.recipe
+        left = (
+            recipe.size
+            if recipe.pads_last
+            else recipe.count - step % recipe.per_epoch * recipe.size
+        )
+        rows = np.arange(min(left, recipe.size))
+
+        def read(array: np.ndarray, places: Picks) -> np.ndarray:
+            first, last = self.places.searchsorted(rows[places][[0, -1]])
+            return as_sent(array[first : last + 1])
+
+        return [
+            self.layout.shared_rows(functools.partial(read, array), rows)
+            for array in arrays
+        ]
+
+    def seconds_per_batch(self) -> float:
+        return seconds_per_streamed_batch(self.recipe, self.first_step, self.places)
 
 
 class ResidentLoader(HostLoader):

@@ -24,7 +24,13 @@ from ..hardware import advise_on_unused_gpu
 from ..interface import Backend, Beside, Forward, Steps
 from .devices import find_devices, keep_compilations
 from .layout import Layout, at_home, placed
-from .loader import HostLoader, ResidentLoader, fits_on_devices, make_batch
+from .loader import (
+    HostLoader,
+    ResidentLoader,
+    StreamLoader,
+    fits_on_devices,
+    make_batch,
+)
 from .processes import form_process_group, naming_lost_processes
 from .programs import Programs
 
@@ -91,6 +97,8 @@ class Jax(Backend):
         return contextlib.nullcontext()
 
     def loader(self, recipe: Recipe, first_step: int = 0) -> HostLoader:
+        if recipe.stream:
+            return StreamLoader(recipe, self.layout, first_step)
         kind = ResidentLoader if fits_on_devices(recipe, self.layout) else HostLoader
         return kind(recipe, self.layout, first_step)
 
@@ -98,7 +106,8 @@ class Jax(Backend):
     def whole_batches(recipe: Recipe, first_step: int = 0) -> Iterator[BatchParts]:
         layout = Layout(jax.local_devices()[:1])
         make = jax.jit(functools.partial(make_batch, recipe, layout))
-        for stretch in HostLoader(recipe, layout, first_step).take(sys.maxsize):
+        kind = StreamLoader if recipe.stream else HostLoader
+        for stretch in kind(recipe, layout, first_step).take(sys.maxsize):
             yield jax.device_get(make(stretch.first, stretch.arrays))
 
     def repeat(self, step: Step, variables: Variables, sums: Variables) -> Steps:

@@ -10,14 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from ...errors import ScriptError
 from ...examples.examples import Values
-from ...io.threads import BATCHES_AHEAD, in_threads
+from ...io.threads import BATCHES_AHEAD, Done, in_threads
 from ...keras_fixes.tensors import Tensor
-from ...loading.loader import Loader
+from ...loading.loader import Loader, seconds_per_streamed_batch
 from ...loading.recipe import BatchParts, Recipe
 
 Pipeline: TypeAlias = tf.data.Dataset
@@ -34,12 +35,12 @@ class HostReads:
         self.latest: collections.deque[object] = collections.deque(maxlen=4)
         atexit.register(self.end)
 
-    def read(self, array: Values, rows: np.ndarray) -> np.ndarray:
+    def read(self, work: Callable[[], Done]) -> Done:
         self.count(1)
         try:
             if self.is_ending:
                 raise StopIteration  # which TensorFlow takes for the end of the data
-            return np.asarray(array[rows])
+            return work()
         finally:
             self.count(-1)
 
@@ -76,23 +77,53 @@ def rows_by_step(recipe: Recipe, first_step: int) -> Pipeline:
     return tf.data.Dataset.counter(first_epoch).flat_map(one_epoch).skip(taken)
 
 
+def streamed_by_step(recipe: Recipe, first_step: int) -> Pipeline:
+    """Endless (step, rows, weights, ...), where the rows are those of the raw arrays that follow."""
+    assert recipe.stream
+    places, forms = np.arange(recipe.size), list(map(np.asarray, recipe.arrays))
+    batches = recipe.stream(first_step, recipe.end, places)
+
+    def read() -> list[np.ndarray]:
+        return HOST_READS.read(batches.__next__)
+
+    def fetch(step: Tensor) -> tuple[Tensor, ...]:
+        raw = keras.tree.flatten(
+            tf.numpy_function(read, [], [form.dtype for form in forms])
+        )
+        shapes = [(recipe.size, *form.shape[1:]) for form in forms]
+        is_real = step % recipe.per_epoch * recipe.size + places < recipe.count
+        return (
+            step,
+            tf.constant(places),
+            tf.cast(is_real, "float32"),
+            *map(tf.ensure_shape, raw, shapes),
+        )
+
+    return tf.data.Dataset.counter(first_step).map(fetch)
+
+
+def is_read_on_the_host(recipe: Recipe) -> bool:
+    return bool(recipe.stream) or not all(map(fits_in_graph, recipe.arrays))
+
+
 def pipeline_of(recipe: Recipe, first_step: int = 0, count: int = -1) -> Pipeline:
     """That many batches from that step on, or endless ones."""
-    fetchers = [row_fetcher(array) for array in recipe.arrays]
+    fetchers = [] if recipe.stream else [row_fetcher(array) for array in recipe.arrays]
 
-    def load(step: Tensor, rows: Tensor, weights: Tensor) -> BatchParts:
+    def load(step: Tensor, rows: Tensor, weights: Tensor, *raw: Tensor) -> BatchParts:
         if not recipe.pads_last:
             rows, weights = rows[weights > 0], weights[weights > 0]
-        parts = recipe.make(step, *[fetch(rows) for fetch in fetchers])
+            raw = tuple([tf.gather(part, rows) for part in raw])
+        parts = recipe.make(step, *raw, *[fetch(rows) for fetch in fetchers])
         return (*parts[:2], weights, *parts[2:]) if recipe.has_weights else parts
 
     options, threads = tf.data.Options(), None
     options.autotune.enabled = False  # it fills memory, and can hang when stopped
-    if recipe.is_augmented or not all(map(fits_in_graph, recipe.arrays)):
+    if recipe.is_augmented or is_read_on_the_host(recipe):
         threads = BATCHES_AHEAD
     else:  # in the shared pool, loading and the step wait for each other
         options.threading.private_threadpool_size = 1
-    rows = rows_by_step(recipe, first_step)
+    rows = (streamed_by_step if recipe.stream else rows_by_step)(recipe, first_step)
     rows = rows if count < 0 else rows.take(count)
     return rows.map(load, threads).prefetch(4).with_options(options)
 
@@ -120,11 +151,15 @@ class PipelineLoader(Loader):
     ) -> None:
         super().__init__(recipe, first_step)
         self.iterator = distribute(pipeline_of(recipe, first_step))
-        if not all(map(fits_in_graph, recipe.arrays)):
+        if is_read_on_the_host(recipe):
             HOST_READS.latest.append(self.iterator)
 
     def seconds_per_batch(self) -> float:
         """Timed inside the pipeline, as Python would be slower than a small batch."""
+        if self.recipe.stream:
+            return seconds_per_streamed_batch(
+                self.recipe, self.first_step, np.arange(self.recipe.size)
+            )
         batches = pipeline_of(self.recipe, self.first_step, 21)
         first, *_, last = batches.map(lambda *_: tf.timestamp())
         return float(last - first) / 20
@@ -142,7 +177,7 @@ def row_fetcher(array: Values) -> Callable[[Tensor], Tensor]:
     first = np.asarray(array[:1])
 
     def read(rows: np.ndarray) -> np.ndarray:
-        return HOST_READS.read(array, rows)
+        return HOST_READS.read(lambda: np.asarray(array[rows]))
 
     def fetch(rows: Tensor) -> Tensor:
         batch = tf.numpy_function(read, [rows], first.dtype)

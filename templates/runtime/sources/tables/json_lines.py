@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,9 @@ from .columns import Table
 from .header import TableRequest
 from .quotes import BLANKS
 from .tidying import EMPTY_ROW, Numeral, tell_of_skipped
+
+# Numbers stay as they were written, as an id must.
+EXACT_JSON = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral)
 
 
 def json_text(value: object) -> str:
@@ -52,15 +56,15 @@ class JsonTable(Table):
 
 
 def json_records(path: str, text: str) -> dict[int, dict[str, object]]:
-    """By the line's number. Numbers stay as they were written, as an id must."""
+    """By the line's number."""
     if text.lstrip().startswith("["):
         advice = "save it as JSON Lines, with an object a line"
         raise ScriptError(f"{path} is one JSON list: {advice}.")
-    decoder, records = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral), {}
+    records = {}
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                records[number] = dict(decoder.decode(line.strip()).items())
+                records[number] = dict(EXACT_JSON.decode(line.strip()).items())
             except (ValueError, AttributeError):
                 problem = "this is not one JSON object"
                 raise ScriptError(f"{path}, line {number}: {problem}.") from None
@@ -79,9 +83,18 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         tell_of_skipped(path, empty, EMPTY_ROW)
         for number in empty:
             del records[number]
+    return json_table(path, records.values(), names, np.array(list(records), int))
+
+
+def json_table(
+    path: str,
+    records: Collection[dict[str, object]],
+    names: Sequence[str],
+    rows: np.ndarray,
+) -> Table:
     columns, typed, nested, truths = {}, {}, {}, []
     for at, name in enumerate(names):
-        cells = [record.get(name) for record in records.values()]
+        cells = [record.get(name) for record in records]
         columns[at] = pa.chunked_array([list(map(json_text, cells))], pa.string())
         typed[at] = np.array([isinstance(cell, Numeral) for cell in cells], bool)
         if all(isinstance(cell, bool | None) for cell in cells):
@@ -92,7 +105,7 @@ def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
         path,
         [name.strip(BLANKS) for name in names],
         columns,
-        np.array(list(records), int),
+        rows,
         typed=typed,
         truths=truths,
         is_a_sheet=False,

@@ -81,6 +81,17 @@ def as_objects(column: pa.ChunkedArray) -> np.ndarray:
         leaf = leaf.value_type
     is_numeric = pa.types.is_integer(leaf) or pa.types.is_floating(leaf)
 
+    is_flat = pa.types.is_list(column.type) and column.type.value_type == leaf
+    if (
+        is_numeric
+        and is_flat
+        and not (column.null_count or (flat := pc.list_flatten(column)).null_count)
+    ):
+        ends = pc.list_value_length(column).to_numpy().cumsum()
+        return np.fromiter(
+            np.split(flat.to_numpy().copy(), ends[:-1]), object, len(column)
+        )
+
     def as_object(cell: pa.Scalar) -> object:
         value = cell.as_py()
         with contextlib.suppress(TypeError, ValueError):  # its field names a ragged one

@@ -1,0 +1,47 @@
+"""Telling the shards' format, by the content of the first."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from ...sources.tables.formats import PARQUET
+from ...sources.tfrecord_format import starts_with_a_record
+from ..listing import NUMBER_RANGE, Shard, shards_matching
+from ..ranges import ShardFile, shard_bytes
+from .base import ShardFormat
+from .json_lines import JsonShards
+from .parquet import ParquetShards
+from .sequential import SEARCHED_BYTES, packing_of, unpacking
+from .tar import TAR_BLOCK, TarShards
+from .tfrecord import RecordShards
+
+
+def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
+    if not (first := next((shard for shard in shards if shard.size), None)):
+        return None
+    start = shard_bytes(first, 0, TAR_BLOCK)
+    if start.startswith(PARQUET):
+        return ParquetShards(shards)
+    # A tar file starts with a name, which may look like zlib's mark.
+    if packing := None if start[257:262] == b"ustar" else packing_of(start):
+        with contextlib.suppress(OSError, pa.ArrowException):
+            start = unpacking(ShardFile(first), packing, SEARCHED_BYTES).read(TAR_BLOCK)
+    if starts_with_a_record(start):
+        return RecordShards(shards, packing)
+    if start[257:262] == b"ustar":
+        return TarShards(shards, packing)
+    return (
+        JsonShards(shards, packing)
+        if re.match(rb"(\xef\xbb\xbf)?\s*\{", start)
+        else None
+    )
+
+
+def holds_shards(given: object) -> bool:
+    """Whether it is a path whose first file has one of those formats."""
+    if not isinstance(given, str):
+        return False
+    shards = list(shards_matching(NUMBER_RANGE.sub("*", given)))
+    return format_of(shards) is not None

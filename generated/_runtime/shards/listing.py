@@ -1,0 +1,73 @@
+"""Which files are a source's shards."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ..errors import ScriptError
+from ..io.files import file_system, is_local, path_info, reaching
+
+# As WebDataset numbers its files: "train-{000..146}.tar".
+NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
+CONTENT_HASHES = ("crc32c", "md5Hash", "ETag")
+
+
+class Shard(NamedTuple):
+    path: str
+    size: int
+    stamp: str  # a bucket's hash of its content, or else its date
+    is_hashed: bool
+
+
+def shard_of(path: str, info: Mapping[str, object]) -> Shard:
+    digest = next((info[key] for key in CONTENT_HASHES if info.get(key)), None)
+    stamp = digest or info.get("mtime") or info.get("created")
+    return Shard(path, int(str(info["size"])), str(stamp), bool(digest))
+
+
+def numbered_names(pattern: str) -> list[str]:
+    if not (found := NUMBER_RANGE.search(pattern)):
+        return []
+    return [
+        f"{pattern[: found.start()]}{number:0{len(found[1])}}{pattern[found.end() :]}"
+        for number in range(int(found[1]), int(found[2]) + 1)
+    ]
+
+
+def shards_matching(pattern: str) -> Iterator[Shard]:
+    """A bucket's listing has the sizes, so no file is asked for by itself."""
+    if (info := path_info(pattern)).get("type") == "file":
+        yield shard_of(pattern, info)
+        return
+    pattern = f"{pattern.rstrip('/')}/**" if info else pattern
+    if is_local(pattern):
+        found = {path: path_info(path) for path in glob.glob(pattern, recursive=True)}
+    else:
+        with reaching(pattern, "list"):
+            listed = file_system(pattern).glob(pattern, detail=True)
+        whole = file_system(pattern).unstrip_protocol
+        scheme = pattern.partition("://")[0]
+        found = {
+            f"{scheme}://{whole(path).partition('://')[2]}": listed[path]
+            for path in listed
+        }
+    for path in sorted(found):
+        # Spark and others leave marks such as _SUCCESS beside their parts.
+        is_a_mark = os.path.basename(path)[:1] in "._"
+        if found[path].get("type") == "file" and not is_a_mark:
+            yield shard_of(path, found[path])
+
+
+def list_shards(pattern: str) -> list[Shard]:
+    """Of a file, a folder, a glob or a range of numbers."""
+    shards = list(shards_matching(NUMBER_RANGE.sub("*", pattern)))
+    if names := numbered_names(pattern):
+        by_path = {shard.path: shard for shard in shards}
+        if absent := [name for name in names if name not in by_path]:
+            raise ScriptError(f"{absent[0]} is one of {pattern}, but is not there.")
+        shards = [by_path[name] for name in names]
+    if not shards:
+        raise ScriptError(f"Found no shards at {pattern}.")
+    return shards

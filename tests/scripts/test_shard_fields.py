@@ -1,0 +1,183 @@
+"""Every kind of field reads shards as it reads a table, and predictions are written as they are made."""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from PIL import Image
+
+from tests.scripts.project import first_batches
+from tests.scripts.shard_files import encoded, numbered_rows, numbered_spec, write_shard, write_shards
+from tests.specs import spec
+
+COUNT = 96
+FIELDS = """
+input row = array("row", shape=(1,))
+input photo = image("png", shape=(6, 8, 3), rescale=1)
+input clip = audio("wav", rate=8000, seconds=0.002)
+input sizes = numbers(["size"], missing="mean")
+input kind = one_hot({"kind": 3})
+input when = date("day")
+input note = text("txt", length=3, vocabulary=30)
+output animal = label("animal", classes=2, missing="skip")
+output price = number("price")
+output tags = labels("tags", classes=["a", "b", "c"])
+output parts = mask("mask", classes=2)
+"""
+MODEL = """
+words = GlobalAveragePooling1D()(Embedding(30, 2)(note))
+x = Concatenate()([row, clip, sizes, kind, when, words])
+return {"animal": Dense(2)(x), "price": Dense(1)(x), "tags": Dense(3)(x), "parts": Conv2D(2, 1)(photo)}
+"""
+
+
+def wav_of(samples):
+    soundfile.write(file := io.BytesIO(), samples, 8000, format="WAV")
+    return file.getvalue()
+
+
+def varied_rows():
+    dice = np.random.RandomState(0)
+    photos, masks = dice.randint(0, 256, (COUNT, 6, 8, 3), "uint8"), dice.randint(0, 2, (COUNT, 6, 8), "uint8")
+    rows = [
+        {
+            "row": [at],
+            "png": encoded(photos[at]),
+            "mask": encoded(masks[at]),
+            "wav": wav_of(np.full(16, at / 128)),
+            "size": None if at % 7 == 3 else at / 4,
+            "kind": "xyz"[at % 3],
+            "day": f"2020-01-{1 + at % 28:02}",
+            "txt": f"w{at % 5} v{at % 4}",
+            "animal": ("cat", "dog")[at % 2] if at < 10 else None,
+            "price": at * 2.5,
+            "tags": "a;c" if at % 2 else "b",
+        }
+        for at in range(COUNT)
+    ]
+    return rows, photos, masks
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize("ending", ["parquet", "tfrecord", "tar"])
+def test_a_batch_holds_what_its_rows_stored(project, monkeypatch, ending):
+    rows, photos, masks = varied_rows()
+    pattern = write_shards("p", ending, rows, [40, 56])
+    job = project(spec(FIELDS, dataset=f'source = shards("{pattern}"); batch = 8', model=MODEL))
+    assert job.script
+    monkeypatch.setattr(sys.modules["_runtime.shards.feed"], "JOB_ROWS", 8)  # so that some have no `animal` at all
+    sizes, prices = (np.array([row[name] for row in rows], float) for name in ("size", "price"))
+    sizes[np.isnan(sizes)] = np.nanmean(sizes)
+    seen, batches = [], first_batches(job.batches(), COUNT // 8)
+    vocabulary = json.loads(job.fields.inputs["note"].learned["tokenizer"])["model"]["vocab"]
+    for x, y in batches:
+        seen += list(at := x["row"][:, 0].astype(int))
+        assert (x["photo"] == photos[at]).all() and (y["parts"] == masks[at]).all()
+        assert (x["clip"] == at[:, None] / 128).all()
+        assert x["sizes"][:, 0] == pytest.approx((sizes[at] - sizes.mean()) / sizes.std(), abs=1e-5)
+        assert (x["kind"].argmax(1) == at % 3).all()
+        assert x["note"].tolist() == [[*map(vocabulary.get, rows[one]["txt"].split()), 0] for one in at]
+        assert (y["animal"] == np.where(at < 10, at % 2, -1)).all()
+        assert y["price"][:, 0] == pytest.approx((prices[at] - prices.mean()) / prices.std(), abs=1e-5)
+        assert y["tags"].tolist() == [[1, 0, 1] if one % 2 else [0, 1, 0] for one in at]
+    assert sorted(seen) == list(range(COUNT))
+
+
+def test_masks_are_written_part_by_part(project, monkeypatch):
+    rows, photos, _ = varied_rows()
+    write_shards("p", "tar", rows, [40, 56])
+    top = 'input photo = image("png", shape=(6, 8, 3), rescale=1); output parts = mask("mask", classes=2)'
+    job = project(spec(top, dataset='source = shards("p-*"); validation = split(0.3); batch = 8', model="Conv2D(2, 1)"))
+    assert job.train().infer().json("report")["loss"] == pytest.approx(job.json("history")["val_loss"][-1], rel=1e-5)
+    monkeypatch.setattr(sys.modules["_runtime.shards.shard_examples"], "PART_ROWS", 25)
+    job.infer("--input", "p-*", "--output", "masks")
+    written = [np.asarray(Image.open(f"masks/{at:06}.png")) for at in range(COUNT)]
+    assert (written == np.asarray(job.model()(photos.astype("float32"))).argmax(-1)).all()
+
+
+def test_a_tar_file_s_json_and_npy_members(project):
+    def stored(array):
+        np.save(file := io.BytesIO(), array)
+        return file.getvalue()
+
+    arrays = np.arange(60, dtype="float32").reshape(10, 2, 3)
+    write_shard("a.tar", [{"npy": stored(arrays[at]), "json": json.dumps({"y": at / 2})} for at in range(10)])
+    top = 'input x1 = array("npy", shape=(2, 3)); output y = number("json.y")'
+    whole = (
+        project(spec(top, dataset='source = shards("a.tar"); batch = 2', model="Flatten(); Dense(1)"))
+        .data()[0]
+        .feeder.whole()
+    )
+    assert (np.asarray(whole.x) == arrays).all() and list(whole.y[:, 0]) == list(np.arange(10) / 2)
+
+
+@pytest.mark.both_backends
+def test_predictions_come_in_the_order_of_the_files_with_their_ids(project, monkeypatch):
+    rows = [row | {"name": 2**60 + 7 * row["row"][0]} for row in numbered_rows(300)]
+    write_shards("p", "parquet", rows, [100, 200])
+    job = project(
+        numbered_spec('shards("p-*", id="name")', infer='columns = {"id": "id", "y": "y.class_name"}')
+    ).train()
+    wanted = np.asarray(job.model()(np.arange(300.0)[:, None])).argmax(1)
+    assert job.infer_script
+    monkeypatch.setattr(sys.modules["_runtime.shards.shard_examples"], "PART_ROWS", 70)
+    write_shards("new", "jsonl.gz", [{"row": row["row"]} for row in rows], [5, 295])
+    for read, path in ((pd.read_csv, "a.csv"), (pd.read_parquet, "a.parquet")):
+        found = read(job.infer("--input", "p-*", "--output", path) and path)
+        assert list(found.id) == [row["name"] for row in rows] and list(found.y) == list(wanted)
+    found = pd.read_json(job.infer("--input", "new-*", "--output", "a.jsonl") and "a.jsonl", lines=True)
+    assert list(found.id) == list(range(300)) and list(found.y) == list(wanted)
+    assert list(job.infer_script.load().predict("new-*").y) == list(wanted)
+    assert list(job.infer_script.load().predict([{"row": [299]}]).y) == [wanted[-1]]
+    with pytest.raises(SystemExit, match="would overwrite the input"):
+        job.infer("--input", "new-*", "--output", "p-001.parquet", "--overwrite")
+
+
+def test_a_bad_row_leaves_no_half_written_predictions(project):
+    write_shard("p.jsonl", numbered_rows(100))
+    job = project(numbered_spec('shards("p.jsonl")', train="length = 1 step")).train()
+    Path("new.jsonl").write_text('{"row": [1]}\n' * 50 + "\n" + '{"row": [1, 2]}\n')
+    with pytest.raises(SystemExit, match=r"row 52 of new\.jsonl"):
+        job.infer("--input", "new.jsonl", "--output", "a.csv")
+    assert not Path("a.csv").exists()
+
+
+def cropping_job(project, pixels, crop, **options):
+    write_shard("a.tar", [{"jpg": encoded(pixels, **options), "cls": at % 2} for at in range(64)])
+    top = 'input photo = image("jpg", shape=(16, 16, 3), rescale=1); output y = label("cls", classes=2)'
+    sections = {
+        "augment": f"random_resized_crop(16, 16, {crop})",
+        "model": "Flatten(); Dense(2)",
+        "log": "preview = true",
+    }
+    return project(spec(top, dataset='source = shards("a.tar"); batch = 32', **sections))
+
+
+@pytest.mark.both_backends
+def test_a_crop_has_detail_that_the_shrunk_photo_has_lost(project):
+    stripes = np.zeros((256, 256, 3), "uint8")
+    stripes[:, np.arange(256) // 4 % 2 == 1] = 255
+    job = cropping_job(project, stripes, "scale=(1 / 256, 1 / 256), ratio=(1.0, 1.0)")
+    [(crops, _)] = first_batches(job.batches())
+    assert np.asarray(job.data()[0].x).std() < 5 and crops.std((1, 2, 3)).min() > 100
+    assert (job.train().run / "preview.png").exists()
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_crop_has_its_area_and_its_shape_in_the_upright_photo(project, orientation):
+    down, across = np.indices((120, 240))
+    upright = np.stack([across, 2 * down, down * 0], -1).astype("uint8")
+    (exif := Image.Exif())[0x112] = orientation
+    stored = np.rot90(upright) if orientation == 6 else upright
+    job = cropping_job(project, stored, "scale=(0.1, 0.3), ratio=(0.75, 1.5)", format="JPEG", quality=98, exif=exif)
+    crops = np.concatenate([x for x, _ in first_batches(job.batches(), 4)])
+    widths = (crops[:, :, 14, 0] - crops[:, :, 1, 0]).mean(1) * 16 / 13
+    heights = (crops[:, 14, :, 1] - crops[:, 1, :, 1]).mean(1) * 16 / 13 / 2
+    shares, shapes = widths * heights / (120 * 240), widths / heights
+    assert 0.095 < shares.min() < 0.12 and 0.28 < shares.max() < 0.31 and 0.72 < shapes.min() < shapes.max() < 1.55
+    assert np.ptp(crops[:, 8, 8, 0]) > 120 and len({crop.tobytes() for crop in crops}) == len(crops)
