@@ -47,7 +47,7 @@ $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.t
 	$(PYTHON) -m venv $(JAX_ALONE)
 	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
 		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard \
-		regex sentencepiece soundfile tokenizers
+		opencv-python-headless regex sentencepiece soundfile tokenizers
 	touch $@
 
 # KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.
@@ -84,7 +84,7 @@ lint: $(VENV)/.all
 # The TPU compiler is large, and under Google Cloud's terms. Without it, the tests that need it skip.
 libtpu: $(VENV)/.tpu
 
-bench: $(VENV)/.all $(JAX_ALONE)/.installed
+bench: $(VENV)/.all $(VENV)/.bench $(JAX_ALONE)/.installed
 	JAX_ALONE=$(JAX_ALONE) $(BIN)/python -m benchmarks
 
 $(BIN)/python:
@@ -94,6 +94,7 @@ $(VENV)/.train: EXTRAS = train
 $(VENV)/.dev: EXTRAS = dev,lsp
 $(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep
 $(VENV)/.tpu: EXTRAS = tpu
-$(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.bench: EXTRAS = bench
+$(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

@@ -12,6 +12,7 @@ ROWS = {
     "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
+    "shards": ("shard_photos", "shard_growth", "shard_resume"),
     "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }

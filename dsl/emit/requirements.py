@@ -23,7 +23,7 @@ _PACKAGES = {
     "orbax": "orbax-checkpoint",
     "PIL": "pillow",
     "sklearn": "scikit-learn",
-    "cv2": "opencv-python",
+    "cv2": "opencv-python-headless",
     "yaml": "pyyaml",
 }
 _BUCKETS = {"gs://": "gcsfs", "s3://": "s3fs"}

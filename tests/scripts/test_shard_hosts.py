@@ -1,6 +1,7 @@
 """Several hosts read shards from a bucket. Each fetches its own share, and together they have one host's batches."""
 
 import contextlib
+import functools
 import os
 import random
 import signal
@@ -83,6 +84,10 @@ def noted_rows(out):
     return np.array(sorted(notes))[:, 2].reshape(-1, BATCH)
 
 
+def has_reached(out, step):
+    return any(Path(out, f"checkpoints/ckpt-{later}").exists() for later in range(step, 150, 5))
+
+
 @jax_only
 @pytest.mark.parametrize(
     ("ending", "count"),
@@ -117,10 +122,7 @@ def test_a_run_that_is_killed_goes_on_with_any_number_of_hosts(project, always_c
     for out, counts in {"same": [1, 1, 1, 1], "other": [2, 4, 1, 2]}.items():
         for turn, count in enumerate(counts[:-1], 1):
             with hosts(job, count, out, **options) as (processes, _):
-                steps = range(35 * turn, 150, 5)
-                wait_for(
-                    lambda: any(Path(out, f"checkpoints/ckpt-{step}").exists() for step in steps), processes[0]
-                )  # noqa: B023
+                wait_for(functools.partial(has_reached, out, 35 * turn), processes[0])
                 time.sleep(dice.random() / 10)
                 for process in processes:
                     process.send_signal(signal.SIGKILL)

@@ -12,6 +12,7 @@ from tests.scripts.project import assert_weights, first_batches
 from tests.scripts.shard_files import (
     FORMATS,
     NUMBERED,
+    encoded,
     numbered_rows,
     numbered_spec,
     rows_of_steps,
@@ -19,6 +20,7 @@ from tests.scripts.shard_files import (
     write_shard,
     write_shards,
 )
+from tests.specs import spec
 
 SIZES = [130, 401, 7, 262, 203]
 COUNT = sum(SIZES)
@@ -219,3 +221,25 @@ def test_a_bad_row_beyond_the_sample_is_named_and_checkpoints_stay_whole(project
     with pytest.raises(SystemExit, match=f"row {place} of p-003.{ending}: the label '?77'? is not one of the classes"):
         job.train()
     assert job.checkpoints()
+
+
+@pytest.mark.full
+@pytest.mark.both_backends
+def test_mnist_in_a_shard_for_each_class_trains_as_well_as_shuffled_in_memory(project, real_data):
+    data = real_data("mnist")
+    for name, (x, y) in {"train": (data["x_train"], data["y_train"]), "test": (data["x_test"], data["y_test"])}.items():
+        np.savez(name, pixels=x, digit=y)
+        for digit in range(10):
+            rows = [{"pixels": encoded(image), "digit": digit} for image in x[y == digit]]
+            write_shard(f"{name}-{digit}.parquet", rows, group=None)
+    top = 'input image1 = image("pixels", shape=(28, 28), rescale=1 / 255); output y = label("digit", classes=10)'
+    sections = {
+        "model": 'Flatten(); Dense(128, activation="relu"); Dense(10)',
+        "train": 'length = 3 epochs; schedule = cosine(); optimizer = Adam(0.003); metrics = ["accuracy"]',
+    }
+    scores = {}
+    for name, source in {"held": 'npz("{}.npz")', "streamed": 'shards("{}-*.parquet")'}.items():
+        dataset = f"source = {source.format('train')}; validation = {source.format('test')}; batch = 128"
+        scores[name] = project(spec(top, dataset=dataset, **sections), name).train().json("history")["val_accuracy"][-1]
+    print(scores)
+    assert scores["held"] > 0.96 and abs(scores["streamed"] - scores["held"]) < 0.005

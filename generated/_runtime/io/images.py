@@ -128,7 +128,8 @@ class Decoder:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
         resize = RESIZERS[self.fit]
-        image = resize(image.convert(mode), (width, height), Image.Resampling.BILINEAR)
+        image = image if image.mode == mode else image.convert(mode)
+        image = resize(image, (width, height), Image.Resampling.BILINEAR)
         return np.asarray(image, self.scale.dtype).reshape(self.shape)
 
     def from_deep(self, pixels: np.ndarray, name: str) -> np.ndarray:

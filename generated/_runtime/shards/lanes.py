@@ -19,6 +19,7 @@ from .formats.base import joined_tables
 
 GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples spread evenly between 0 and 1
 PIECES_AHEAD = 4
+LARGE_ROW_BYTES = 2**15
 MOST_EMPTY_EPOCHS = 100
 
 
@@ -106,6 +107,13 @@ def share_of_rows(
         yield table.filter((low <= marks) & (marks < high))
 
 
+def in_order(rows: pa.Table, order: np.ndarray) -> pa.Table:
+    """Large rows are pointed to, and not copied."""
+    if rows.nbytes < LARGE_ROW_BYTES * len(rows):
+        return rows.take(order)
+    return pa.concat_tables([rows.slice(at, 1) for at in order])
+
+
 class Lane:
     """It has the stretch from `low` to `high` of each epoch, in the units of the weights."""
 
@@ -177,7 +185,7 @@ class Lane:
                     place = [*divmod(self.low, 2**32), *divmod(mark.row, 2**32)]
                     np.random.RandomState([*self.deal.seed, *place]).shuffle(order)
                 if reached > row:
-                    yield rows.take(order[max(row - mark.row, 0) :])
+                    yield in_order(rows, order[max(row - mark.row, 0) :])
             if (empty := 0 if reached > start.row else empty + 1) > MOST_EMPTY_EPOCHS:
                 problem = (
                     f"{self.deck.source} has too few rows to be read without counts"

@@ -4,34 +4,23 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from ..examples.examples import Values
 from ..examples.streams import Stream
-from ..io.images import Decoder, open_image, upright_size
+from ..io.images import Decoder, open_image, orientation_of, upright_size
+
+cv2.setNumThreads(0)  # as each photo has a thread already
 
 
-def resized_box(
-    pixels: np.ndarray, box: Sequence[float], size: tuple[int, int]
-) -> np.ndarray:
-    """`box` has its left, top, right and bottom, as shares of the sides."""
-    height, width = pixels.shape[:2]
-    left, top, right, bottom = box
-    window = left * width, top * height, right * width, bottom * height
-    if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,):
-        return np.asarray(
-            Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, window)
-        )
-    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype("float32")
-    images = (
-        Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, window)
-        for plane in planes
+def in_pixels(box: Sequence[float], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """From a left, top, right and bottom that are shares of the sides."""
+    left, top, right, bottom = (
+        share * side for share, side in zip(box, size * 2, strict=True)
     )
-    resized = np.stack(list(map(np.asarray, images)), -1).reshape(
-        *size[::-1], *pixels.shape[2:]
-    )
-    return resized.round().astype("uint8") if pixels.dtype == np.uint8 else resized
+    left, top = min(round(left), size[0] - 1), min(round(top), size[1] - 1)
+    return left, top, max(round(right), left + 1), max(round(bottom), top + 1)
 
 
 @dataclasses.dataclass
@@ -57,31 +46,42 @@ class StoredCrop:
         left, top = draws[2] * (1 - across), draws[3] * (1 - down)
         return left, top, min(left + across, 1), min(top + down, 1)
 
+    def resized(self, pixels: np.ndarray) -> np.ndarray:
+        """OpenCV takes a ninth of Pillow's time. From twice the size on, it must average, or it would skip pixels."""
+        is_large = pixels.shape[0] > 2 * self.height or pixels.shape[1] > 2 * self.width
+        values = pixels if pixels.dtype == np.uint8 else pixels.astype("float32")
+        method = cv2.INTER_AREA if is_large else cv2.INTER_LINEAR
+        resized = cv2.resize(values, (self.width, self.height), interpolation=method)
+        return np.reshape(resized, (self.height, self.width, *pixels.shape[2:]))
+
     def of_pixels(self, pixels: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        box = self.box((pixels.shape[1], pixels.shape[0]), draws)
-        return resized_box(pixels, box, (self.width, self.height))
+        size = pixels.shape[1], pixels.shape[0]
+        left, top, right, bottom = in_pixels(self.box(size, draws), size)
+        return self.resized(pixels[top:bottom, left:right])
 
     def of_file(
         self, decoder: Decoder, data: bytes, name: str, draws: np.ndarray
     ) -> np.ndarray:
         with open_image(data, name) as image:
-            size = upright_size(image)
-            left, top, right, bottom = box = self.box(size, draws)
+            left, top, right, bottom = box = self.box(upright_size(image), draws)
             # A JPEG decodes far faster at a half, a quarter or an eighth of its size.
-            needed = max(
-                self.width / (right - left) / size[0],
-                self.height / (bottom - top) / size[1],
+            needed = max(self.width / (right - left), self.height / (bottom - top))
+            image.draft(None, (math.ceil(needed),) * 2)
+            is_plain = (image.format, image.mode, decoder.shape[2:]) == (
+                "JPEG",
+                "RGB",
+                (3,),
             )
-            image.draft(
-                None,
-                (math.ceil(image.width * needed), math.ceil(image.height * needed)),
-            )
-            whole = Decoder(
+            if is_plain and orientation_of(image) == 1:
+                return self.resized(
+                    np.asarray(
+                        image.crop(in_pixels(box, image.size)), decoder.scale.dtype
+                    )
+                )
+            unshrunk = Decoder(
                 (*upright_size(image)[::-1], *decoder.shape[2:]), scale=decoder.scale
             )
-            return resized_box(
-                whole.fitted(image, name, data), box, (self.width, self.height)
-            )
+            return self.of_pixels(unshrunk.fitted(image, name, data), draws)
 
     def __call__(self, photos: Values, draws: np.ndarray) -> np.ndarray:
         """`draws` has four numbers from 0 to 1 for each."""

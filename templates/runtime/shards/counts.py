@@ -19,6 +19,7 @@ from .formats.base import PLACE_COLUMN, Piece, ShardFormat
 from .listing import Shard
 
 FEWEST_PIECE_BYTES, MOST_PIECE_BYTES, MOST_PIECES = 2**16, 2**20, 2**20
+FEWEST_PIECE_ROWS = 8
 UNCOUNTED_PIECE_BYTES = 2**21  # more, as the start of each must be searched for
 
 
@@ -81,7 +82,10 @@ def counted_pieces(
             places, held = table[PLACE_COLUMN].to_numpy(), is_held(table)
             firsts = np.unique(places // stride, return_index=True)[1]
             for first, own in zip(firsts, np.split(held, firsts[1:]), strict=True):
-                if not starts or places[first] // stride != starts[-1] // stride:
+                if not starts or (
+                    counts[-1][0] >= FEWEST_PIECE_ROWS
+                    and places[first] // stride != starts[-1] // stride
+                ):
                     starts.append(int(places[first]))
                     counts.append([0, 0])
                 counts[-1] = [counts[-1][0] + len(own), counts[-1][1] + int(own.sum())]

@@ -200,9 +200,7 @@ class LaneFeed(Feed):
         for source, rows in job.tables.items():
             supply, seats = self.supplies[source], job.seats[source]
             with telling_once(self.told), supply.naming_rows():
-                parts = convert(
-                    supply.examples(rows.combine_chunks()), steps[seats], seated[seats]
-                )
+                parts = convert(supply.examples(rows), steps[seats], seated[seats])
             for array, part in zip(arrays, parts, strict=True):
                 array[seats] = part
                 if part.dtype != array.dtype and not np.allclose(
