@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tests.scripts.shard_files import write_shard, write_shards
 from tpugen.scripts import load
 
 from .measure import built, interleaved, report, require_alike
 
+_FILES = importlib.import_module("tests.scripts.shard_files")  # which has no annotations
 _SIDE, _BATCH, _PHOTOS = 224, 64, 2048
 _SPEC = """
 dataset {{; source = shards("{pattern}"); batch = {batch}; }}
@@ -43,7 +43,7 @@ def _photo_rows(count: int) -> list[dict[str, Any]]:
     """CIFAR's pictures, enlarged to ImageNet's usual 500 x 375 and given a grain, for about its 110 kB."""
     with np.load(Path(os.environ["TPUGEN_DATA"], "cifar10.npz")) as data:
         pictures, labels = data["x_train"][::40][:count], data["y_train"].ravel()[::40]
-    rows = []
+    rows: list[dict[str, Any]] = []
     for index, small in enumerate(pictures):
         large = np.asarray(Image.fromarray(small).resize((500, 375), Image.Resampling.BICUBIC))
         grain = np.random.RandomState(index).randint(-17, 18, (375, 500, 1), "int16")
@@ -124,7 +124,7 @@ def _compare(work: str, ours: Callable[[], Iterable[Any]], name: str, theirs: Ca
 
 def shard_photos() -> None:
     rows = _photo_rows(_PHOTOS)
-    records, tables = (write_shards("p", ending, rows, [_PHOTOS // 8] * 8) for ending in ("tfrecord", "parquet"))
+    records, tables = (_FILES.write_shards("p", ending, rows, [_PHOTOS // 8] * 8) for ending in ("tfrecord", "parquet"))
     with contextlib.redirect_stdout(io.StringIO()):
         resized, cropped, of_tables = _ours(records, False), _ours(records, True), _ours(tables, False)
     work = f"JPEGs of 500 x 375 to {_SIDE} x {_SIDE}, from"
@@ -155,7 +155,7 @@ def _until(script: Path, line_start: str, *flags: str, kills: bool = False) -> t
 def _linked_shards(ending: str, gigabytes: int) -> str:
     """Links to one shard of 100 MB, which take no room."""
     if not (first := Path(f"first.{ending}")).exists():
-        write_shard(first, _photo_rows(900), group=100)
+        _FILES.write_shard(first, _photo_rows(900), group=100)
     Path(folder := f"{ending}{gigabytes}").mkdir(exist_ok=True)
     for number in range(round(gigabytes * 1e9 / first.stat().st_size)):
         os.link(first, f"{folder}/{number:03}.{ending}")

@@ -113,3 +113,32 @@ def test_weights_are_not_tuned_and_scored_on_a_part_of_their_own_table(project, 
     train_on("edited", "--init-from", "all/model.keras")
     said = capsys.readouterr().out
     assert "may have seen its held-out rows" in said and "The scaling is learned anew" in said
+
+
+def random_rows(seed, count=300):
+    return pd.DataFrame(np.random.RandomState(seed).rand(count, 4).round(6), columns=["a", "b", "c", "y"])
+
+
+def test_the_report_counts_test_rows_that_any_fold_or_earlier_run_was_trained_on(project, capsys):
+    first = random_rows(0, 900)
+    first.to_csv("first.csv", index=False), random_rows(1).to_csv("second.csv", index=False)
+    first[300:600].to_csv("test.csv", index=False)
+    folds = on_table('"first.csv"', 'validation = folds(2, by="order"); test = table("test.csv")')
+    project(folds, "folds").train().infer()
+    assert "At least 300 of these rows" in capsys.readouterr().out
+    project(on_table('"first.csv"', "validation = none"), "first").train()
+    tuned = project(on_table('"second.csv"', 'test = table("test.csv")'))
+    tuned.train("--init-from", "runs/first/model.keras").infer()
+    assert "At least 300 of these rows" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "warns"), [('"a", "c"', 0, True), ('"a", "b"', 0, True), ('"a", "b"', 1, False)]
+)
+def test_tuning_on_the_same_rows_with_another_column_or_other_targets_warns(project, capsys, columns, rows, warns):
+    random_rows(0).to_csv("first.csv", index=False)
+    random_rows(rows).sort_values("a").eval("y = 2 * y").to_csv("second.csv", index=False)
+    project(on_table('"first.csv"', "validation = split(0.2)").replace('["a"]', '["a", "b"]'), "first").train()
+    tuned = project(on_table('"second.csv"', "validation = split(0.2)").replace('["a"]', f"[{columns}]"))
+    tuned.train("--init-from", "runs/first/model.keras")
+    assert ("may have seen its held-out rows" in capsys.readouterr().out) == warns

@@ -142,3 +142,29 @@ def test_a_column_named_id_gives_the_ids():
 def test_a_first_row_that_comes_again_is_no_header():
     Path("t.csv").write_text("first,adult,yes\ncrew,adult,no\nfirst,adult,yes\nfirst,child,yes\n")
     assert len(open_table("t.csv")) == 4
+
+
+@pytest.mark.parametrize(
+    "statistics", [["count", "mean", "std", "min", "25%", "50%", "75%", "max"], ["50%"], ["max", "min"]]
+)
+def test_statistics_below_a_table(statistics):
+    table = pd.DataFrame(np.random.RandomState(0).rand(30, 2), columns=["a", "b"])
+    pd.concat([table, table.describe().loc[statistics].rename({"50%": "Median"})]).to_csv("t.csv")
+    with pytest.raises(ValueError, match="row 32: this looks like a statistic"):
+        read_csv("t.csv", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("times", "words"),
+    [
+        (JANUARY.strftime("%Y%j").append(EARLY_MARCH.strftime("%Y%j")), 'format="%Y%j"'),
+        (pd.date_range("1967-01-01", periods=99, freq="MS", unit="ms").asi8, "milliseconds since 1970"),
+        (pd.date_range("2015-01-01", periods=30, freq="B", unit="s").asi8, "as seconds since 1970"),
+    ],
+)
+def test_dates_as_numbers_that_would_count_on_wrongly(times, words):
+    rows = python_rows("rows", {"t": list(map(str, times))})
+    rows.open(["t"], [])
+    rows.gather(Wanted(["t"]))
+    with pytest.raises(ValueError, match=words):
+        read_times(rows, "t")

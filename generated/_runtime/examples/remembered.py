@@ -49,6 +49,11 @@ def sample_of_rows(examples: Examples, most: int = REMEMBERED_ROWS) -> str:
     return base64.b64encode(row_checksums(examples.take(chosen)).data).decode()
 
 
+def by_inputs(examples: Examples) -> Examples:
+    """Which outlast an edit of the targets."""
+    return dataclasses.replace(examples, targets={})
+
+
 def by_ids(examples: Examples) -> Examples | None:
     """A table's ids and targets, which outlast an edit of its inputs."""
     if (
@@ -77,6 +82,11 @@ def matches_in(examples: Examples, samples: Sequence[str]) -> list[Matches]:
             Matches(int(np.isin(checksums, stored).sum()), repeating * len(checksums))
         )
     return found
+
+
+def rows_among(examples: Examples, samples: Sequence[str]) -> int:
+    stored = np.frombuffer(b"".join(map(base64.b64decode, samples)), "<u4")
+    return int(np.isin(row_checksums(examples), stored).sum())
 
 
 def was_trained_on(

@@ -30,6 +30,7 @@ DATES_IN_DIGITS = {
 DOUBTFUL_NUMBERS = {
     r"\d?\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])": 'state format="%y%m%d" or the like',
     r"(19|20)\d\d\.(0[1-9]|1[0-2]?|[2-4])": "write them as 2019-10 or 2019Q4",
+    r"(19|20)\d\d(00[1-9]|0[1-9]\d|[12]\d\d|3[0-5]\d|36[0-6])": 'state format="%Y%j"',
     r"(19|20)\d\d[-/][1-4]": "write them as 2019-01 or 2019Q1",
 }
 # Dates whose largest part is not first. As numbers they would not even be in order.
@@ -44,6 +45,13 @@ QUARTERS = (
 )
 NANOSECONDS = re.compile(r":\d\d\.\d{6}(\d{1,3})")
 NAIVE_EPOCH, MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(0, 0, 1)
+EPOCH_UNITS = {
+    "seconds": 1,
+    "milliseconds": 10**3,
+    "microseconds": 10**6,
+    "nanoseconds": 10**9,
+}
+YEAR_DAYS, MOST_EPOCH_DAYS = 365, 60_000
 EXACT_IN_A_FLOAT = 10**15
 
 
@@ -157,6 +165,24 @@ def refuse_backward_numbers(rows: Rows, column: str, texts: np.ndarray) -> None:
         )
 
 
+def refuse_epoch_dates(rows: Rows, column: str, texts: np.ndarray) -> None:
+    """As pandas writes dates into JSON. Months and weekdays have no even step as numbers."""
+    if not all(re.fullmatch(r"-?\d{1,19}", text) for text in texts):
+        return
+    numbers = sorted(map(int, texts))
+    for unit, in_a_second in EPOCH_UNITS.items():
+        day = 86_400 * in_a_second
+        if (
+            not any(number % day for number in numbers)
+            and YEAR_DAYS < max(map(abs, numbers)) // day < MOST_EPOCH_DAYS
+        ):
+            steps = np.diff([number // day for number in numbers])
+            if len(steps) and np.mean(steps != np.median(steps)) > 0.1:
+                problem = f"{column!r} looks like dates as {unit} since 1970, whose steps differ"
+                advice = 'save them as text, as pandas does with date_format="iso", or state `step`'
+                raise ScriptError(f"{rows.source}: {problem}; {advice}.")
+
+
 def read_times(
     rows: Rows,
     column: str,
@@ -181,6 +207,7 @@ def read_times(
         if not format and are_numbers is None:
             refuse_doubtful_numbers(rows, column, texts)
             refuse_backward_numbers(rows, column, texts)
+            refuse_epoch_dates(rows, column, texts)
     if not format:
         if rows.point == "," or rows.groups_by_point:
             texts = np.array([text.replace(",", ".") for text in texts], object)

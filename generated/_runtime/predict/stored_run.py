@@ -11,7 +11,7 @@ import keras
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
-from ..examples.remembered import matches_in
+from ..examples.remembered import rows_among
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..io.files import path_exists, reading
@@ -23,7 +23,11 @@ from ..runs.best_file import BEST_FILE, warn_unless_best
 from ..runs.checkpoints import checkpoint_prefix, names_checkpoint
 from ..runs.identity import require_own
 from ..runs.record import RECORD_ADVICE, Record, Spec, read_history, read_record
-from ..runs.weights_metadata import read_weights_metadata, with_all_rows
+from ..runs.weights_metadata import (
+    all_samples_behind,
+    read_weights_metadata,
+    with_all_rows,
+)
 from ..training.resuming import load_weights_or_checkpoint
 
 # A run's weights fit a script only where these parts of the fingerprint are the same.
@@ -109,22 +113,34 @@ class StoredRun:
             return None
         known = self.metadata.get("data", {}).get("validation")
         are_same = (
-            has_folds or examples is self.validation or checksum(examples) == known
+            has_folds
+            or (examples is self.validation and not self.flags.weights)
+            or checksum(examples) == known
         )
         return f"{best[1]} {best[0]}" if are_same else None
 
     def tell_of_training_rows(self, examples: Examples) -> None:
         """A held-out file may have been copied from the training data, and rows may repeat."""
-        if "sample" not in (data := self.metadata.get("data", {})):
+        runs = [
+            run
+            for run in (self, *self.others)
+            if "sample" in run.metadata.get("data", {})
+        ]
+        if not runs:
             return
         if examples.are_streamed:
             examples = examples.take(slice(0, None, len(examples) // MOST_REREAD + 1))
-        record = with_all_rows(self.metadata, os.path.dirname(self.weights))
-        [found] = matches_in(examples, [record.get("trained_rows", data["sample"])])
-        share = 0.05 if data["source"] == examples.source else 0.005
-        if found.rows > max(share * len(examples), 2):
+        records = (
+            with_all_rows(run.metadata, os.path.dirname(run.weights)) for run in runs
+        )
+        samples = [
+            sample for record in records for sample in all_samples_behind(record)
+        ]
+        found = rows_among(examples, samples)
+        share = 0.05 if runs[0].metadata["data"]["source"] == examples.source else 0.005
+        if found > max(share * len(examples), 2):
             print(
-                f"At least {found.rows} of these rows equal one that was trained on, "
+                f"At least {found} of these rows equal one that was trained on, "
                 "so the figures may be too good."
             )
 

@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..io.files import is_folder, reading
 from .checkpoints import checkpoint_prefix, names_checkpoint
+from .identity import samples_behind
 from .record import Record, read_record
 
 METADATA_KEYS = (
@@ -100,3 +101,21 @@ def record_of_weights(path: str) -> Record:
     return read_record(
         os.path.dirname(checkpoint_prefix(path)).removesuffix("checkpoints")
     )
+
+
+def all_samples_behind(record: Record) -> list[str]:
+    """With the larger ones of the runs that it began from, as far as those are still there."""
+    samples, seen = samples_behind(record), set[str]()
+    while True:
+        samples += filter(None, [record.get("trained_rows")])
+        if not (path := (record.get("init_from") or {}).get("path")) or path in seen:
+            return samples
+        seen.add(path)
+        try:
+            record = record_of_weights(path)
+        except ScriptError:
+            return samples
+        if (
+            record.get("data", {}).get("sample") not in samples
+        ):  # so it is another run's by now
+            return samples

@@ -13,6 +13,7 @@ from ..examples.remembered import (
     SHORT_ROWS,
     SHORT_SAMPLE,
     by_ids,
+    by_inputs,
     matches_in,
     sample_of_rows,
     was_trained_on,
@@ -20,8 +21,18 @@ from ..examples.remembered import (
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
-from ..runs.weights_metadata import record_of_weights
+from ..runs.weights_metadata import all_samples_behind, record_of_weights
 from .state import RunState
+
+
+def input_names(run: RunState) -> list[str]:
+    """A table's columns, in the order in which a row's checksum has them."""
+    training, fields = run.batches.examples, run.fields.inputs.items()
+    columns = (
+        field.order(training.of(name)).get("columns", [field.column])
+        for name, field in fields
+    )
+    return [str(column) for own in columns for column in own]
 
 
 def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
@@ -34,6 +45,9 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     }
     if named := by_ids(training):
         facts["id_sample"] = sample_of_rows(named, SHORT_ROWS)
+    if training.rows is not None:
+        facts["input_sample"] = sample_of_rows(by_inputs(training), SHORT_ROWS)
+        facts["input_columns"] = input_names(run)
     for split in run.splits:
         if split is not run.batches:
             facts["validation"] = checksum(split.examples)
@@ -57,7 +71,7 @@ def was_seen_by_plain_run(run: RunState, held_out: Examples, record: Record) -> 
 
 
 def require_unseen(run: RunState, path: str, record: Record) -> None:
-    samples = [*samples_behind(record), *filter(None, [record.get("trained_rows")])]
+    samples = all_samples_behind(record)
     for held_out in held_out_of(run):
         # Published test sets often share a few rows with their training sets.
         slack = 0.005 * (held_out.source != run.batches.examples.source)
@@ -92,6 +106,13 @@ def is_unclear(run: RunState, held_out: Examples, record: Record) -> bool:
     named = by_ids(held_out) if "id_sample" in origin else None
     if named and was_trained_on(named, [origin["id_sample"]]):
         return True
+    if "input_sample" in origin and training.rows is not None:
+        before, now = origin["input_columns"], input_names(run)
+        is_incomparable = before != now and bool(set(before) & set(now))
+        if is_incomparable or was_trained_on(
+            by_inputs(held_out), [origin["input_sample"]]
+        ):
+            return True
     if not origin.get("source", training.source) == training.source == held_out.source:
         return False
     if "sample" in origin:  # every row may have been edited since
