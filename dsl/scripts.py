@@ -39,6 +39,14 @@ def for_reading(plan: Plan) -> Plan:
     return replace(plan, strategy=replace(plan.strategy, backend=backend, sharding="none"))
 
 
+def for_sampling(plan: Plan) -> Plan:
+    """Its scripts do not count the rows of shards, as they must for a `length` in epochs."""
+    if not plan.dataset.source.is_fed:
+        return plan
+    phases = tuple(replace(phase, length=replace(phase.length, unit="steps")) for phase in plan.phases)
+    return replace(plan, phases=phases)
+
+
 def load(path: Path) -> Any:
     # AutoGraph looks for a lambda's source through its module.
     module = sys.modules["__generated__"] = ModuleType("__generated__")

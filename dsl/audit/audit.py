@@ -1,4 +1,4 @@
-"""Reads all of a spec's data with its own script's readers, and looks for what would mislead."""
+"""Reads a spec's data with its own script's readers, and looks for what would mislead. Shards are sampled."""
 
 import contextlib
 import hashlib
@@ -14,8 +14,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ..plan.fields import OutputField
 from ..plan.plan import Plan
 from ..plan.settings import Source, Split
-from ..scripts import built, for_reading, is_script_error, load
-from ..templates.runtime.names import fold
+from ..scripts import built, for_reading, for_sampling, is_script_error, load
+from ..templates.runtime.names import counted, fold
 
 _SHOWN = 20
 _LOPSIDED = 10  # the largest class, as a multiple of the smallest
@@ -38,6 +38,21 @@ def _as_codes(texts: Any) -> Any:
 def _row_bytes(values: Any, row: int) -> bytes:
     cells = np.asarray(values[row : row + 1])
     return repr(cells.tolist()).encode() if cells.dtype == object else cells.tobytes()
+
+
+def _is_a_sample(examples: Any) -> bool:
+    """Each script has classes of its own, so `feeder_of` would not know these examples."""
+    feeder = getattr(examples, "feeder", None)
+    return feeder is not None and not (feeder.is_counted and feeder.count() == len(examples))
+
+
+def _size_of(examples: Any) -> str:
+    if not (feeder := getattr(examples, "feeder", None)):
+        return f"{len(examples):,} examples"
+    size = f"{'about ' * (not feeder.is_counted)}{feeder.count():,} examples"
+    if files := feeder.facts(examples)["files"]:
+        size += f"{', some of them' * (len(feeder.of_shards) < len(feeder.supplies))} in {counted(files, 'file')}"
+    return size + f"; what follows is of a sample of {len(examples):,}" * _is_a_sample(examples)
 
 
 class _LenientFields:
@@ -79,18 +94,20 @@ class Audit:
         self._labels = [output.name for output in plan.outputs if output.is_one_class and not output.positions]
         self.facts: list[str] = []
         self.problems: list[str] = []
+        self.is_sampled = False
 
     def run(self) -> None:
         splits = self._load()
         digests = {name: self._digests(examples) for name, examples in splits.items()}
         for name, examples in splits.items():
-            self.facts.append(f"{name}: {len(examples):,} examples")
+            self.facts.append(f"{name}: {_size_of(examples)}")
             for output in (output for output in self._labels if output in examples.targets):
-                self._balance(name, output, examples.targets[output])
+                self._balance(name, output, examples.targets[output], _is_a_sample(examples))
             if name != "train" and "train" in splits:
                 self._duplicates(name, splits, digests)
         if "train" in splits:
             self._check_columns(splits["train"])
+        self.is_sampled = any(map(_is_a_sample, splits.values()))
 
     def _duplicates(self, name: str, splits: dict[str, Any], digests: dict[str, list[bytes | None]]) -> None:
         training, ids = splits["train"], splits[name].all_ids()
@@ -110,7 +127,7 @@ class Audit:
     def _load(self) -> dict[str, Any]:
         """Each source has a script of its own, so that one that fails hides nothing of the others."""
         data, splits = self._data, {}
-        plan = for_reading(self._plan)
+        plan = for_sampling(for_reading(self._plan))
         plan = replace(plan, infer=replace(plan.infer, on=None, also_on_validation=False))
         is_split = isinstance(data.validation, Split)
         with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
@@ -159,14 +176,19 @@ class Audit:
         self.problems += [each for each in found if isinstance(each, str)]
         return [each if isinstance(each, bytes) else None for each in found]
 
-    def _balance(self, split: str, output: str, labels: Any) -> None:
+    def _balance(self, split: str, output: str, labels: Any, is_a_sample: bool) -> None:
         names, is_only = self._fields.outputs[output].names, len(self._plan.outputs) == 1
         counts, prefix = np.bincount(labels[labels >= 0], minlength=len(names)), "" if is_only else f"{output}: "
         self.facts.append(
             f"  {prefix}" + _some([f"{name}: {count:,}" for name, count in zip(names, counts, strict=False)])
         )
         is_weighed = self._data.weights or any(each.class_weights for each in self._plan.phases)
-        if absent := [name for name, count in zip(names, counts, strict=False) if not count]:
+        absent = [name for name, count in zip(names, counts, strict=False) if not count]
+        if is_a_sample:  # of stretches of rows, which in sorted shards say little of the balance
+            self.facts += [f"  {prefix}not in the sample, though other rows may have them: {_some(absent)}"] * bool(
+                absent
+            )
+        elif absent:
             self.problems.append(f"{prefix}{split} has no example of {_some(absent)}")
         elif split == "train" and counts.max() > _LOPSIDED * counts.min() and not is_weighed:
             ratio = f"{counts.max():,} of {names[int(counts.argmax())]} to {counts.min():,} of {names[int(counts.argmin())]}"
@@ -200,21 +222,22 @@ class Audit:
         ]
         outputs = [each for each in outputs if each.word != "future"]
         columns, problems = self._columns(examples), len(self.problems)
+        where = " in the sample" * _is_a_sample(examples)
         for name, column in columns.items():
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
-                self.problems.append(f"the column {name!r} is constant")
+                (self.facts if where else self.problems).append(f"the column {name!r} is constant{where}")
                 continue
             for output in outputs:
                 if _explained(column, examples.targets[output.name], output) >= _GIVES_AWAY:
                     target = f"the target {output.name!r}" if len(self._plan.outputs) > 1 else "the target"
                     self.problems.append(
-                        f"the column {name!r} gives {target} away: alone, it predicts it almost perfectly"
+                        f"the column {name!r} gives {target} away: alone, it predicts it almost perfectly{where}"
                     )
 
         for output in (each for each in outputs if each.kind == "number" and len(self.problems) == problems):
             if terms := _terms_of(columns, examples.targets[output.name][:, 0]):
                 self.problems.append(
-                    f"the columns {_some(list(map(repr, terms)))} give the target away: it is a sum of them"
+                    f"the columns {_some(list(map(repr, terms)))} give the target away: it is a sum of them{where}"
                 )
 
 

@@ -7,7 +7,7 @@ from .messages import require_readers
 @click.command("audit")
 @click.argument("spec", type=click.Path(dir_okay=False))
 def command(spec: str) -> None:
-    """Read all of a spec's data once, and say what is wrong with it.
+    """Read all of a spec's data once, or a sample of its shards, and say what is wrong with it.
 
     \b
     Example:
@@ -23,4 +23,4 @@ def command(spec: str) -> None:
         click.echo(line)
     if audit.problems:
         raise SystemExit(1)
-    click.echo("Found no problem.")
+    click.echo(f"Found no problem{' in the samples' * audit.is_sampled}.")

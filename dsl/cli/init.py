@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import click
@@ -44,13 +45,18 @@ save {
 """
 
 
+def _name_after(data: str) -> str:
+    stem = Path(re.sub(r"\{\d+\.\.\d+\}|\.(gz|zstd?)$", "", os.path.abspath(data))).stem
+    return re.sub(r"[*?].*", "", stem.lstrip("*?")).strip(".-_ ")
+
+
 @click.command("init")
 @click.argument("name", required=False)
 @click.option(
     "--from",
     "data",
     metavar="DATA",
-    help="A table, a text, an npz, TFRecords, or a folder of photos, masks, sounds or texts.",
+    help="A table, a text, an npz, shards, or a folder of photos, masks, sounds or texts.",
 )
 @click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
 @click.option("--time", metavar="COLUMN", help="The column of times that makes a table a series to forecast.")
@@ -66,13 +72,14 @@ def command(
       tpugen init first
       tpugen init flowers --from data/flowers
       tpugen init prices --from houses.csv --target price
+      tpugen init large --from "gs://bucket/train-*.tar"
       tpugen init demand --from sales.csv --time date --target sold
       tpugen init entry --from train.csv --test test.csv --sample-submission sample.csv
     """
     for flag, value in {"--target": target, "--time": time, "--test": test, "--sample-submission": sample}.items():
         if value and not data:
             raise click.UsageError(f"{flag} needs --from")
-    name = name or (data and Path(os.path.abspath(data).removesuffix(".gz")).stem.strip("*?.-_ ")) or "model"
+    name = name or (data and _name_after(data)) or "model"
     path = Path(name.removesuffix(ENDING) + ENDING)
     if os.path.lexists(path):
         raise Unusable(f"{path} exists already; give another name")

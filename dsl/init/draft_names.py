@@ -16,7 +16,7 @@ _TAKEN = {*keyword.kwlist, *RESERVED_NAMES, *SECTIONS, *WORDS, *KINDS}
 _TAKEN |= {*_OF_THE_LANGUAGE.split(), *_FUNCTIONS.split(), *_OF_THE_DRAFT.split()}
 # Keras names layers so, and "val_" starts validation's figures.
 _CLASHING = re.compile(
-    r"(dense|einsum_dense|dropout|flatten|concatenate|embedding|reshape|conv2d|max_pooling2d|global_\w+_pooling1d)(_\d+)?|val(_.*)?"
+    r"(batch_normalization|dense|einsum_dense|dropout|flatten|concatenate|embedding|reshape|conv2d|max_pooling2d|global_\w+_pooling1d)(_\d+)?|val(_.*)?"
 )
 
 

@@ -72,6 +72,9 @@ def _column_inputs(columns: Columns, names: FieldNames) -> tuple[list[str], list
     for column, date_parts in columns.dates.items():
         lines += [f"input {(name := names.new(column, 'its'))} = {call('date', column, parts=date_parts)}"]
         parts += [name]
+    for column, shape in columns.arrays.items():
+        lines += [f"input {(name := names.new(column, 'its'))} = array({quoted(column)}, shape={shape})"]
+        parts += [f"BatchNormalization(momentum=0.9)({f'Flatten()({name})' if shape[1:] else name})"]
     return lines, parts
 
 
@@ -129,7 +132,7 @@ def _with_fields(
                 file, [f"{start}{PHOTO_SHAPE})"], photo_model([backbone(RESNET)], parts, targets)
             )
     elif sound := draft.sound:
-        inputs += [f'input clip = audio("file", rate={sound.rate}, seconds={sound.seconds:g})']
+        inputs += [f"input clip = audio({quoted(sound.column)}, rate={sound.rate}, seconds={sound.seconds:g})"]
         model = sound_model(sound, targets)
     else:
         model = text_model(list(texts), targets) if draft.columns.are_all_texts else table_model(draft, parts, targets)
@@ -197,5 +200,6 @@ def spec_text(draft: Draft, file: str) -> str:
         line for guess in draft.guesses for line in textwrap.wrap(" ".join(guess.split()), 86, break_on_hyphens=False)
     ]
     draft.guesses += [NOTICE] * bool(comment)
-    save = section("save", [f'best = lowest("{"val_loss" if draft.validation else "loss"}")'])
+    best = f'best = lowest("{"val_loss" if draft.validation else "loss"}")'
+    save = section("save", [best, *["checkpoints = every(10 minutes)"] * draft.is_streamed])
     return "\n".join([*(f"# {line}" for line in wrapped), "", *body, *save, *infer, *comment, ""])

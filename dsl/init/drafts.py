@@ -58,6 +58,7 @@ class Text:
 class Sound:
     rate: int
     seconds: float
+    column: str
 
 
 @dataclass
@@ -81,11 +82,13 @@ class Columns:
     categories: dict[str, int] = field(default_factory=dict)
     dates: dict[str, list[str]] = field(default_factory=dict)
     texts: list[Text] = field(default_factory=list)
+    arrays: dict[str, tuple[int, ...]] = field(default_factory=dict)
     keep_case: set[str] = field(default_factory=set)  # those of the categories in which letter case counts
 
     @property
     def names(self) -> set[str]:
-        return {*self.numbers, *self.one_hot, *self.categories, *self.dates, *(text.column for text in self.texts)}
+        texts = (text.column for text in self.texts)
+        return {*self.numbers, *self.one_hot, *self.categories, *self.dates, *self.arrays, *texts}
 
     @property
     def are_all_texts(self) -> bool:
@@ -104,6 +107,7 @@ class Draft:
     validation: str | None = SPLIT
     test: str | None = None
     has_fields: bool = True  # or else the source picks its own columns
+    is_streamed: bool = False  # from shards, of which only a sample was read
     # Each heading, what goes under it, and of which target. An id is of none.
     submission: list[tuple[str, str, Target | None]] = field(default_factory=list)
     submission_file: str = "submission.csv"

@@ -23,7 +23,7 @@ from .guess_targets import add_classes, add_flags, add_numbers
 
 _SAMPLE = 50
 _LABEL_NAMES = ("class", "label", "target", "labels", "y")
-_ID_NAMES = ("id", "image_id", "image_name", "filename")
+ID_NAMES = ("id", "image_id", "image_name", "filename")
 
 
 def _shards(folder: str, prefix: str = "") -> str | None:
@@ -64,18 +64,26 @@ def _is_image(data: bytes) -> bool:
     return True
 
 
+def _photo_in(features: Any) -> str | None:
+    return next((each for each in sorted(features) if any(map(_is_image, features[each].bytes_list.value[:1]))), None)
+
+
+def holds_photos(path: str) -> bool:
+    return _photo_in(_sample(path)[0]) is not None
+
+
 def _named(features: Any, likely: tuple[str, ...]) -> str | None:
     return next((each for each in sorted(features) if each.rpartition("/")[2].lower() in likely), None)
 
 
 def _source(pattern: str, features: Any) -> str:
-    return call("tfrecord", pattern, id=_named(features, _ID_NAMES))
+    return call("tfrecord", pattern, id=_named(features, ID_NAMES))
 
 
 def draft_from_records(patterns: dict[str, str], target: str | None, test: str | None) -> Draft:
     sample = _sample(train := patterns["train"])
     first, names = sample[0], sorted(sample[0])
-    image = next((each for each in names if any(map(_is_image, first[each].bytes_list.value[:1]))), None)
+    image = _photo_in(first)
     not_labels = ("id", "height", "width", "channels")
     whole = (each for each in names if first[each].int64_list.value and not each.endswith(not_labels))
     label = target or _named(first, _LABEL_NAMES) or next(whole, None)

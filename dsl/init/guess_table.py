@@ -32,7 +32,7 @@ from .joined_tables import open_joined
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
 
 
-def _pick_targets(
+def pick_targets(
     table: Table, header: list[str], stated: str | None, lacking: list[str], submission: Submission | None
 ) -> tuple[list[str], str]:
     """`lacking` has the columns that the test file lacks."""
@@ -53,7 +53,7 @@ def _pick_targets(
     return [last], "as it is the last column" + " that is not prose" * (last != header[-1])
 
 
-def _add_target(
+def add_target(
     draft: Draft, table: Table, column: str, values: np.ndarray | None, submission: Submission | None
 ) -> None:
     """`values` is None unless the column holds numbers."""
@@ -80,14 +80,14 @@ def _add_target(
         )
 
 
-def _id_column(table: Table, candidates: Sequence[str]) -> str | None:
+def id_column(table: Table, candidates: Sequence[str]) -> str | None:
     """A few ids may come twice. A column named just so is the id even if all do, as predictions have one."""
     named = sorted(filter(is_named_as_id, candidates), key=lambda name: len(table[name].distinct) < len(table))
     own = (name for name in named if len(table[name].distinct) > 0.9 * len(table))
     return next(own, next((name for name in named if fold(name) == "id"), None))
 
 
-def _choose_columns(
+def choose_columns(
     draft: Draft, table: Table, sample: Mapping[str, Cells], targets: Sequence[str], key: str | None
 ) -> tuple[dict[str, np.ndarray], str | None]:
     """Gives the values of the columns of numbers, and the id column, which may only now be known."""
@@ -137,11 +137,18 @@ def _needs_two_folders(draft: Draft, table: Table, photos: Photos, test: Table |
     return photos.has_a_test_twin and not draft.columns.names
 
 
-def _describe_inputs(columns: Columns) -> str:
+def shorten(columns: Columns, header: Sequence[str], used: set[str | None]) -> None:
+    """Find patterns for the numbers. `used` has the columns that the spec names, but not as inputs."""
+    named = {*used, *columns.one_hot, *(columns.names - set(columns.numbers))}
+    columns.patterns = patterns_for(columns.numbers, [name for name in header if name not in named])
+
+
+def describe_inputs(columns: Columns) -> str:
     kinds = len(columns.one_hot.keys() - columns.numbers) + len(columns.categories)
     dates = f", {len(columns.dates)} of dates" * bool(columns.dates)
     texts = f", {len(columns.texts)} of text" * bool(columns.texts)
-    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}{texts}."
+    arrays = f", {len(columns.arrays)} of arrays" * bool(columns.arrays)
+    return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}{texts}{arrays}."
 
 
 def draft_from_table(path: str, stated: str | None, test_path: str | None, sample_path: str | None) -> Draft:
@@ -163,7 +170,7 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
     if photos:
         del sample[photos.column]
     key = spelling(table, submission.id) if submission else None
-    targets, why = _pick_targets(table, [name for name in sample if name != key], stated, lacking, submission)
+    targets, why = pick_targets(table, [name for name in sample if name != key], stated, lacking, submission)
     draft = Draft("", len(table), photo_input(table, photos) if photos else stored)
     if photos and draft.tensor:
         draft.guesses.append(f"{photos.column!r} names {len(table):,} images, which are read at {draft.tensor.shape}.")
@@ -175,8 +182,8 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
         draft.guesses.append(f"Left out, as {test_path} lacks them: {', '.join(absent)}.")
     sample = {name: cells for name, cells in sample.items() if name not in absent}
     if not submission:
-        key = _id_column(table, [name for name in sample if name not in targets]) or (photos and photos.column)
-    numbers, key = _choose_columns(draft, table, sample, targets, key)
+        key = id_column(table, [name for name in sample if name not in targets]) or (photos and photos.column)
+    numbers, key = choose_columns(draft, table, sample, targets, key)
     if not (draft.columns.names or draft.tensor):
         raise ScriptError(
             " ".join([f"{path} has no column of numbers or categories, and no prose, to learn from.", *draft.guesses])
@@ -190,14 +197,12 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
             draft.test = f"table({quoted(test.path)}, id=none)"
     if photos and len(targets) == 1 and _needs_two_folders(draft, table, photos, test):
         _use_image_csv(draft, table, photos, targets[0], test)
-    columns = draft.columns
-    named = {*targets, key, photos and photos.column, *columns.one_hot, *(columns.names - set(columns.numbers))}
-    columns.patterns = patterns_for(columns.numbers, [name for name in header if name not in named])
+    shorten(columns := draft.columns, header, {*targets, key, photos.column if photos else None})
 
     remarks, subject = draft.guesses, "target is" if len(targets) == 1 else "targets are"
-    draft.guesses = [f"The {subject} {', '.join(map(repr, targets))}, {why}. {_describe_inputs(columns)}"]
+    draft.guesses = [f"The {subject} {', '.join(map(repr, targets))}, {why}. {describe_inputs(columns)}"]
     for target in targets:
-        _add_target(draft, table, target, numbers.get(target), submission)
+        add_target(draft, table, target, numbers.get(target), submission)
     draft.guesses += remarks
     if not table.has_header:
         draft.guesses.insert(0, f"{path} seems to have no header, so `columns` names its columns; rename them there.")

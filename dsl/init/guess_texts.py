@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import regex
@@ -12,6 +13,7 @@ from ..templates.runtime.errors import ScriptError
 from ..templates.runtime.fields.tokenizing import PIECES, SPECIAL_TOKENS
 from .drafts import Text
 
+_Item = TypeVar("_Item")
 _TOKEN = regex.compile(PIECES["word"], regex.VERSION1)
 _NAMED_AS_NAMES = re.compile(r"name|address", re.IGNORECASE)
 _JUDGED, _MEASURED = 1000, 50_000  # texts
@@ -19,8 +21,8 @@ _WORDS_IN_A_PHRASE, _WORDS_IN_A_REMARK, _WORDS_IN_A_SENTENCE = 2, 4, 8
 _LONGEST, _MOST_TOKENS = 512, 20_000
 
 
-def spread_over(texts: Sequence[str], count: int = _MEASURED) -> Sequence[str]:
-    return texts[:: max(len(texts) // count, 1)]
+def spread_over(items: Sequence[_Item], count: int = _MEASURED) -> Sequence[_Item]:
+    return items[:: max(len(items) // count, 1)]
 
 
 def is_prose(column: str, distinct: Sequence[str], is_all_there_is: bool = False) -> bool:

@@ -78,6 +78,10 @@ async def test_completion(client, tmp_path):
         "train {\n  schedule = ": "cosine",
         "train {\n  metrics = [": '"accuracy"',
         'dataset {\n  source = builtin("': "mnist",
+        "dataset {\n  source = sh": "shards",
+        "dataset {\n  source = mix([sh": "shards",
+        'dataset {\n  source = mix([shards("a", ': "id=",
+        'dataset {\n  source = mix([shards("a"), table("b")], ': "weights=",
         "augment {\n": "random_flip",
     }
     for text, wanted in cases.items():

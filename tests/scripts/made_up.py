@@ -11,6 +11,7 @@ import soundfile
 from PIL import Image
 
 from tests.scripts.datasets import write_folder, write_records, write_table
+from tests.scripts.shard_files import encoded, write_shard
 from tpugen.sources.builtin import BUILTINS
 
 WORDS = ["north", "south", "rain", "sun", "early", "late", "train", "boat", "red", "green", "seven", "twelve"]
@@ -141,6 +142,13 @@ def write_named_source(plan, source, count):
     match source.kind:
         case "table":
             write_rows(said["path"], columns, more | ({said["id"]: range(count)} if said["id"] else {}))
+        case "shards":
+            stored = {
+                name: list(map(encoded, cells)) if field.declared.word == "image" else np.asarray(cells).tolist()
+                for name, (field, cells) in columns.items()
+            }
+            rows = [dict(zip(stored, cells, strict=True)) for cells in zip(*stored.values(), strict=True)]
+            write_shard(said["glob"].replace("*", "0"), rows)
         case "series":
             steps = sum(stated(field.declared).get("steps", 0) for field in plan.fields if field.declared)
             times = times_of(plan, 4 * steps + count // 2)
@@ -192,7 +200,7 @@ def write_builtin(source, count):
 
 
 def write_data_for(plan, count=40):
-    classes = [field.classes or 0 for field in plan.outputs if not field.positions]
+    classes = [field.classes or 0 for field in plan.outputs if not field.positions and not plan.dataset.source.is_fed]
     held_out = plan.dataset.validation.fraction.value if hasattr(plan.dataset.validation, "fraction") else 0.5
     count = max([count, *(math.ceil(each / held_out) + each for each in [2, *classes])])
     for source in reversed(plan.dataset.sources):  # a file that is shared ends as the training source has it

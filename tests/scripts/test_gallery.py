@@ -15,10 +15,14 @@ IN_CI = ("simple_audio", "text_classification_from_scratch")
 
 
 def on_a_small_batch(path):
-    batch = min(2, tpugen.check(path).plan.dataset.batch.size.value)
+    """And with shards on this disk, in place of a bucket's."""
+    dataset = tpugen.check(path).plan.dataset
+    batch = min(2, dataset.batch.size.value)
+    streamed = [name for name in ("source", "validation", "test") if getattr(getattr(dataset, name), "is_fed", False)]
+    local = "".join(f'; {name} = shards("{name}-*.parquet")' for name in streamed)
     changes = spec(
         f'extends "{path}"',
-        dataset=f"batch = {batch}; validation_batch = none",
+        dataset=f"batch = {batch}; validation_batch = none{local}",
         model=None,
         train=None,
         strategy=f'device = "cpu"; replicas = 1; backend = "{BACKEND}"',

@@ -114,7 +114,8 @@ class ShardSupply(Supply):
 
     @functools.cached_property
     def estimate(self) -> int:
-        share = 1 - self.shards.holdout.fraction if self.shards.holdout else 1
+        held = self.shards.holdout.fraction if self.shards.holdout else 0
+        share = held if self.is_held else 1 - held
         return int(float(f"{self.shards.estimate_rows() * share:.2g}"))
 
     def tables(self) -> Iterator[pa.Table]:
