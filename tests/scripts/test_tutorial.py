@@ -5,8 +5,12 @@ import re
 import subprocess
 import sys
 
-from tests.docs import blocks, saved_specs
-from tests.scripts.project import read_rows
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.docs import blocks, save_specs, saved_specs
+from tests.scripts.project import jax_only, read_rows
 from tests.specs import ROOT
 
 
@@ -36,3 +40,19 @@ def test_the_tutorial(tmp_path):
     printed = without_fractions(done.stdout).splitlines()
     for line in without_fractions("".join(blocks("text", [page]))).splitlines():
         assert line == "..." or line in printed
+
+
+@jax_only
+@pytest.mark.full
+def test_the_guide_to_large_data(tmp_path):
+    page = ROOT / "docs/guides/large-data.md"
+    save_specs(page, tmp_path)
+    for at in range(300):
+        (path := tmp_path / "photos" / ("dark", "light")[at % 2] / f"{at}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (90, 70), (at % 2 * 150 + at // 3,) * 3).save(path)
+    (tmp_path / "pack.py").write_text(blocks("python", [page])[0])
+    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    commands = "python pack.py\ntpugen init --from shards\n" + "".join(blocks("sh", [page]))
+    said = subprocess.check_output(["sh", "-e", "-c", commands], cwd=tmp_path, env=variables, text=True)
+    assert re.search("Training (waits|does not wait) on its input", said)
+    assert list(pd.read_parquet(tmp_path / "predictions.parquet").id) == [f"val{at:08}" for at in range(6)]
