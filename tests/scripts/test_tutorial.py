@@ -48,7 +48,9 @@ def test_the_guide_to_large_data(tmp_path):
     page = ROOT / "docs/guides/large-data.md"
     save_specs(page, tmp_path)
     for at in range(300):
-        (path := tmp_path / "photos" / ("dark", "light")[at % 2] / f"{at}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        (path := tmp_path / "photos" / ("dark", "light")[at % 2] / f"{at}.jpg").parent.mkdir(
+            parents=True, exist_ok=True
+        )
         Image.new("RGB", (90, 70), (at % 2 * 150 + at // 3,) * 3).save(path)
     (tmp_path / "pack.py").write_text(blocks("python", [page])[0])
     variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}

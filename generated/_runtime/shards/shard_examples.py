@@ -55,6 +55,7 @@ class ShardFeeder(Feeder):
         files = [shard for supply in self.of_shards for shard in supply.shards.files]
         return {
             "sample_rows": len(sample),
+            "rows": self.count() if self.is_counted else None,
             "files": len(files),
             "bytes": sum(shard.size for shard in files),
             "stamps": digest_of([shard.stamp for shard in files]),

@@ -23,7 +23,7 @@ from .counts import threads_for
 from .formats.base import joined_tables
 from .lanes import Bookmark, Deal, Deck, Lane
 from .seating import FEWEST_LANES
-from .source import ShardDeck, Shards, side_of
+from .source import ALWAYS_COUNTED_BYTES, ShardDeck, Shards, side_of
 
 SAMPLE_STRETCHES = FEWEST_LANES  # so each host samples what its lanes will read first
 SAMPLE_BYTES, SAMPLE_OF_ROWS = 2**26, 2**16
@@ -136,6 +136,8 @@ class ShardSupply(Supply):
             return first[:PROBED_ROWS]
         deal = Deal(self.deck(), self.seed)
         total = int(deal.deck.weights.sum())
+        # A split's held-out rows lie far apart, and finding many would read much of large data.
+        is_sparse = self.is_held and self.shards.size > ALWAYS_COUNTED_BYTES
 
         def first_rows(stretch: int, count: int) -> list[pa.Table]:
             low, high = (
@@ -152,7 +154,7 @@ class ShardSupply(Supply):
             found = (
                 rows
                 for at in range(SAMPLE_STRETCHES)
-                for rows in first_rows(at, PROBED_ROWS)
+                for rows in first_rows(at, 1 if is_sparse else PROBED_ROWS)
             )
             return itertools.islice(found, int(0 in turns))
 
@@ -172,7 +174,9 @@ class ShardSupply(Supply):
             else SAMPLE_OF_FILES if self.rows.large else SAMPLE_OF_ROWS
         )
         count = max(min(most, SAMPLE_BYTES // self.row_bytes) // SAMPLE_STRETCHES, 1)
-        sample = joined_tables(PROCESSES.divide(share, range(SAMPLE_STRETCHES)))
+        sample = joined_tables(
+            probed if is_sparse else PROCESSES.divide(share, range(SAMPLE_STRETCHES))
+        )
         if not (deal.deck.is_counted and len(sample) == total):
             tell(
                 f"{self.source}: what is learned or told of it comes from a sample of {len(sample):,} rows."

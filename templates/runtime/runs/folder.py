@@ -117,8 +117,14 @@ def require_same_contents(folder: str, old: Record, new: Record) -> None:
     shards = (record.get("data", {}).get("shards", []) for record in (old, new))
     for was, found in zip(*shards, strict=False):
         is_restamped = was["stamps"] != found["stamps"]
-        is_recounted = None not in (was["rows"], found["rows"]) and was["rows"] != found["rows"]
-        if not is_same or is_recounted or (is_restamped and was["are_hashed"] and found["are_hashed"]):
+        is_recounted = (
+            None not in (was["rows"], found["rows"]) and was["rows"] != found["rows"]
+        )
+        if (
+            not is_same
+            or is_recounted
+            or (is_restamped and was["are_hashed"] and found["are_hashed"])
+        ):
             require_same(folder, {}, {"the shards": True})
         if is_restamped:
             tell(
