@@ -93,7 +93,9 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
         if validation:
             body.append(assign("validation", _encoded(script, validation)))
     for paths in places_to_keep_apart(script.plan.dataset):
-        body.insert(0, ast.Expr(call("require_apart", FIELDS, *map(script.value, paths))))
+        given = list(map(script.value, paths))
+        apart = call("require_shards_apart", *given) if source.is_fed else call("require_apart", FIELDS, *given)
+        body.insert(0, ast.Expr(apart))
     if script.plan.inputs[0].learns:
         body.append(statement("fields.learn(training)"))
     splits = [_finished(script, ast.Name(name)) for name in ("training", "validation")]

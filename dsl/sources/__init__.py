@@ -58,6 +58,6 @@ def _may_share_files(*paths: Value[str]) -> bool:
     if not all(isinstance(path.expr, Literal) for path in paths):
         return True
     texts = (posixpath.normpath(path.value) for path in paths)
-    first, second = sorted(texts, key=lambda text: len(re.split(r"[*?[]", text)[0]))
-    start, *rest = re.split(r"[*?[]", first)
+    first, second = sorted(texts, key=lambda text: len(re.split(r"[*?[{]", text)[0]))
+    start, *rest = re.split(r"[*?[{]", first)
     return second.startswith(start) if rest else first == "." or f"{second}/".startswith(f"{first}/")

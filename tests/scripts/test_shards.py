@@ -243,3 +243,17 @@ def test_mnist_in_a_shard_for_each_class_trains_as_well_as_shuffled_in_memory(pr
         scores[name] = project(spec(top, dataset=dataset, **sections), name).train().json("history")["val_accuracy"][-1]
     print(scores)
     assert scores["held"] > 0.96 and abs(scores["streamed"] - scores["held"]) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("source", "held_out"),
+    [
+        ("data", "data/part-004.tar"),
+        ("data/part-{000..003}.tar", "data/part-{003..004}.tar"),
+        ("**/*.tar", "data/*4.tar"),
+    ],
+)
+def test_a_held_out_shard_among_the_training_ones_is_named(project, source, held_out):
+    write_shards("data/part", "tar", numbered_rows(COUNT), SIZES)
+    with pytest.raises(ValueError, match=r"data/part-00[34]\.tar is held out, but"):
+        project(numbered_spec(f'shards("{source}")', f'validation = shards("{held_out}"); batch = 8')).data()

@@ -60,14 +60,30 @@ def shards_matching(pattern: str) -> Iterator[Shard]:
             yield shard_of(path, found[path])
 
 
+def shards_there(pattern: str) -> list[Shard]:
+    shards = list(shards_matching(NUMBER_RANGE.sub("*", pattern)))
+    if names := set(numbered_names(pattern)):
+        return [shard for shard in shards if shard.path in names]
+    return shards
+
+
 def list_shards(pattern: str) -> list[Shard]:
     """Of a file, a folder, a glob or a range of numbers."""
-    shards = list(shards_matching(NUMBER_RANGE.sub("*", pattern)))
-    if names := numbered_names(pattern):
-        by_path = {shard.path: shard for shard in shards}
-        if absent := [name for name in names if name not in by_path]:
-            raise ScriptError(f"{absent[0]} is one of {pattern}, but is not there.")
-        shards = [by_path[name] for name in names]
-    if not shards:
+    by_path = {shard.path: shard for shard in shards_there(pattern)}
+    names = numbered_names(pattern) or list(by_path)
+    if absent := [name for name in names if name not in by_path]:
+        raise ScriptError(f"{absent[0]} is one of {pattern}, but is not there.")
+    if not names:
         raise ScriptError(f"Found no shards at {pattern}.")
-    return shards
+    return [by_path[name] for name in names]
+
+
+def require_shards_apart(training: str, held_out: str) -> None:
+    def place(shard: Shard) -> str:
+        return os.path.realpath(shard.path) if is_local(shard.path) else shard.path
+
+    trained = set(map(place, shards_there(training)))
+    for shard in shards_there(held_out):
+        if place(shard) in trained:
+            problem = f"{shard.path} is held out, but {training} holds it too, so its figures are too good"
+            raise ScriptError(f"{problem}: move it, or narrow the path.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..account import telling_once
 from ..errors import ScriptError, StorageError
 from ..io.process_group import PROCESSES
+from ..names import fold
 from .counts import StoredCounts, counted_pieces, digest_of, uncounted_pieces
 from .formats.base import PLACE_COLUMN, SHARD_COLUMN, Piece
 from .formats.choice import format_of
@@ -35,6 +36,9 @@ class Shards:
         self.names = format.column_names()
         if not self.names:
             raise ScriptError(f"{pattern} has no rows with named columns.")
+        self.id = self.id or (
+            "id" if list(map(fold, self.names)).count("id") == 1 else None
+        )
         self.holdout: Holdout | None = None
         self.run_folders: Sequence[str] = ()  # that may hold its counts
         self.entries: dict[str, object] = {}  # for those

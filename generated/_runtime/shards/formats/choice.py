@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...sources.tables.formats import PARQUET
 from ...sources.tfrecord_format import starts_with_a_record
-from ..listing import NUMBER_RANGE, Shard, shards_matching
+from ..listing import Shard, shards_there
 from ..ranges import ShardFile, shard_bytes
 from .base import ShardFormat
 from .json_lines import JsonShards
@@ -43,5 +43,4 @@ def holds_shards(given: object) -> bool:
     """Whether it is a path whose first file has one of those formats."""
     if not isinstance(given, str):
         return False
-    shards = list(shards_matching(NUMBER_RANGE.sub("*", given)))
-    return format_of(shards) is not None
+    return format_of(shards_there(given)) is not None
