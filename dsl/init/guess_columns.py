@@ -79,12 +79,12 @@ def _holds_ticked_boxes(cells: Cells) -> bool:
 
 
 def holds_numbers(cells: Cells) -> bool:
-    """Most cells are. A stray word among them is named later, not made a category."""
+    """Most cells are. A stray word among them, or Stata's "." for a gap, is named later, not made a category."""
     if any(_CODE.fullmatch(cell) for cell in cells.distinct) or _holds_ticked_boxes(cells):
         return False
     if all(map(_PLAIN_NUMBER.fullmatch, cells.distinct)):
         return True
-    filled = [(written, count) for written, count in written_cells(cells) if written.digits]
+    filled = [(written, count) for written, count in written_cells(cells) if written.digits.strip(".")]
     return sum(count for written, count in filled if written.points) > 0.9 * sum(count for _, count in filled)
 
 

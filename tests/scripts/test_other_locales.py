@@ -168,3 +168,20 @@ def test_dates_as_numbers_that_would_count_on_wrongly(times, words):
     rows.gather(Wanted(["t"]))
     with pytest.raises(ValueError, match=words):
         read_times(rows, "t")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_stray_quotes_do_not_join_rows_of_text_and_labels(separator, order):
+    rows = [["text", "kind"], *([f"question {at}", ("card", "loan")[at % 2]] for at in range(9))]
+    rows[3][0], rows[5][0] = f'"{rows[3][0]}', f'{rows[5][0]}"'
+    Path("t.csv").write_text("".join(separator.join(row[::order]) + "\n" for row in rows))
+    with pytest.raises(ValueError, match="row 4: a quote makes one cell of several rows"):
+        open_table("t.csv", ["text", "kind"])
+
+
+def test_a_pivot_table_s_margin():
+    sales = pd.DataFrame({"city": list("aabccd"), "price": [1.0, 3, 9, 4, 4, 20]})
+    sales.pivot_table("price", "city", margins=True).to_csv("t.csv")
+    with pytest.raises(ValueError, match="row 6: this looks like a row of totals"):
+        read_csv("t.csv", ["price"])

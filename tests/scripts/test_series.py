@@ -160,3 +160,26 @@ def test_a_forecast_has_a_row_for_each_step(project, loop, head):
     np.testing.assert_allclose(
         job.infer_script.load().predict(frame.groupby("shop").tail(6)).ahead, got.ahead, rtol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [2020010100 + 100 * day + hour for day in range(3) for hour in range(1, 25)],
+        pd.date_range("2023-01", periods=24, freq="MS").strftime("%y%m"),
+        pd.date_range("2023-01-01 17:00", periods=180, freq="min").strftime("%H%M"),
+        [100 * year + (year + 1) % 100 for year in range(1980, 1999)],
+    ],
+    ids=["hours to 24", "months", "minutes", "seasons"],
+)
+def test_digits_of_dates_are_not_counted_on(times):
+    with pytest.raises(ValueError, match="look like"):
+        windows({"t": list(times), "v": np.arange(len(times))}, skips=True)
+
+
+def test_one_series_at_each_month_s_start_and_one_at_its_end():
+    frame = pd.concat(counting(14, freq=freq).assign(shop=freq) for freq in ("MS", "ME"))
+    due = [
+        str(frame[frame.shop == shop].t.iloc[-1] + pd.tseries.frequencies.to_offset(shop))[:10] for shop in ("ME", "MS")
+    ]
+    assert [str(id)[-10:] for id in windows(frame, "shop", forecasts=True).ids] == due

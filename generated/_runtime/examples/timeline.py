@@ -55,6 +55,27 @@ class Timeline:
         follows = self.calendar.follows(times[:-1], times[1:])
         return np.asarray(np.append(False, ~follows) & ~self.begins)
 
+    @property
+    def wraps_like_a_clock(self) -> bool:
+        """Whether whole numbers jump only to the start of a hundred, as 2312 does to 2401 and 0959 to 1000."""
+        if not isinstance(self.calendar, EvenNumbers) or (self.times % 1).any():
+            return False
+        after = np.flatnonzero(self.jumps & ~self.repeats)
+        before, times, step = (
+            self.times[after - 1],
+            self.times[after],
+            self.calendar.step,
+        )
+        wraps = (
+            (times % 100 <= step)
+            & (before % 100 <= 60)
+            & (times // 100 > before // 100)
+        )
+        is_alike = (
+            len(after) > 1 or np.isin(before % 100, (12, 24, 52, 53, 60 - step)).all()
+        )
+        return bool(len(after) and step <= 30 and is_alike and wraps.mean() > 0.8)
+
     def with_commonest_calendar(self) -> "Timeline":
         after = np.flatnonzero(~self.begins & ~self.repeats)
         pairs = self.wall[after - 1], self.wall[after]

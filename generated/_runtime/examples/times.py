@@ -39,6 +39,7 @@ BACKWARD_NUMBERS = (
     r"(0?[1-9]|[12]\d|3[01])[.,](0[1-9]|1[0-2]?)",
     r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])(19|20)?\d\d",
 )
+SEASON = re.compile(r"(18|19|20)\d{4}")  # such as 199899
 QUARTERS = (
     re.compile(r"(?P<year>\d{4})[-/ ]?[Qq](?P<quarter>[1-4])"),
     re.compile(r"[Qq](?P<quarter>[1-4])[-/ ](?P<year>\d{4})"),
@@ -137,6 +138,12 @@ def read_clock_times(
 
 def refuse_doubtful_numbers(rows: Rows, column: str, texts: np.ndarray) -> None:
     """Such as 231231, where they span more than one month or year."""
+    if len(texts) > 2 and all(
+        SEASON.fullmatch(text) and int(text[-2:]) == (int(text[:4]) + 1) % 100
+        for text in texts
+    ):
+        problem = f"{column!r} has times such as {texts[-1]}, which look like two years"
+        raise ScriptError(f"{rows.source}: {problem}; keep only the first.")
     for form, advice in DOUBTFUL_NUMBERS.items():
         if all(re.fullmatch(form, text) for text in texts):
             spans = {

@@ -122,6 +122,7 @@ class DaysOfMonths(Calendar):
 
     step: int
     days: Sequence[int] = ()
+    keeps_ends: bool = False  # whether a month's last day is followed by the next one's
 
     def following(self, times: np.ndarray) -> np.ndarray:
         def day_in(months: np.ndarray, day: np.ndarray | int) -> np.ndarray:
@@ -130,6 +131,9 @@ class DaysOfMonths(Calendar):
 
         months, dates = times.astype("datetime64[M]"), times.astype("datetime64[D]")
         first = self.days[0] if self.days else np.asarray(pd.DatetimeIndex(times).day)
+        first = np.where(
+            self.keeps_ends & pd.DatetimeIndex(times).is_month_end, 31, first
+        )
         found = day_in(months + self.step, first)
         for day in reversed(self.days):
             found = np.where(day_in(months, day) > dates, day_in(months, day), found)
@@ -268,6 +272,7 @@ def monthly_calendars(before: np.ndarray, after: np.ndarray) -> Iterator[Calenda
     for days in (np.where(dates.is_month_end, 31, dates.day), np.asarray(dates.day)):
         if 0 < len(usual := recurring(days)) <= MOST_DAYS_A_MONTH:
             yield DaysOfMonths(step, usual)
+    yield DaysOfMonths(step, keeps_ends=True)
     weekday = most_frequent(np.asarray(dates.day_name()))[:3].upper()
     week = min(most_frequent(np.asarray(dates.day - 1) // 7) + 1, 4)
     for name in ("BMS", "BME", f"WOM-{week}{weekday}", f"LWOM-{weekday}"):

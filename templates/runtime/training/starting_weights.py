@@ -140,6 +140,11 @@ def starting_weights(run: RunState, data: Record) -> Record | None:
         )
     if may_leak:
         print(MAY_LEAK.format(path))
+    model = run.spec.as_today(record.get("fingerprint", {})).get("model")
+    if model not in (None, run.spec.fingerprint["model"]):
+        tell(
+            f"{path} was trained in another model. Its weights fit, but may get other inputs here, and predict otherwise at first."
+        )
     before = scaling_in(record.get("learned", {}))
     if before and before != scaling_in(json.loads(json.dumps(run.fields.learned))):
         tell(

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...errors import ScriptError
 from .columns import Table
 from .header import Header, TableRequest, named_header
-from .quotes import BLANKS, check_quotes, csv_reader
+from .quotes import BLANKS, check_hidden_labels, check_quotes, csv_reader
 from .regular import regular_table
 from .text import Contents
 from .tidying import Numbered, as_columns, data_rows
@@ -62,6 +62,8 @@ def parse_with_care(
 
     columns, numbers = as_columns(noting_flaws(), width)
     check_quotes(spanning, first_rows, separator)
+    if not request.cells_as_stored:
+        check_hidden_labels(spanning, columns.values(), separator)
     if misfits:
         raise ScriptError(misfits[0])
     return columns, numbers

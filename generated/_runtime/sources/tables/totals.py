@@ -13,7 +13,7 @@ from ...names import fold
 from .columns import Table, as_cells
 from .numbers import as_written, decimal_mark, number_in, parse_numbers
 from .quotes import is_like_a_number
-from .statistics import first_statistic
+from .statistics import ends_with_a_margin, first_statistic
 
 SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
 AVERAGES = re.compile("(average|avg|mean):?")
@@ -267,6 +267,8 @@ def read_numbers(
         refuse_row(
             statistic, "a statistic of the rows above; remove the rows from here on"
         )
+    if is_laid_out and ends_with_a_margin(table):
+        refuse_row(-1)
     if is_laid_out and starts_with_totals(numbers):
         refuse_row(0)
     return numbers

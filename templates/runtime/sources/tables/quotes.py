@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
+import pyarrow as pa
+
 from ...errors import ScriptError
 
 BLANKS = " \t\xa0\u200b\ufeff\x1a"
@@ -69,6 +71,29 @@ def check_quotes(
     is_careful = len(doubtful) < len(spanning)
     for where, is_plain in doubtful.items():
         if is_plain or not is_careful:
+            raise ScriptError(
+                f"{where}: a quote makes one cell of several rows; {QUOTE_ADVICE}."
+            )
+
+
+def check_hidden_labels(
+    spanning: Mapping[str, str], columns: Iterable[pa.ChunkedArray], separator: str
+) -> None:
+    """Where no column has numbers: each line of one row has a whole row's cells, and a value that other rows have."""
+    known = [set(column.unique().to_pylist()) for column in columns] if spanning else []
+    for where, record in spanning.items():
+        lines = [
+            line.split(separator)
+            for line in record.replace('"', "").split("\n")
+            if line
+        ]
+        if len(lines) < 2 or {*map(len, lines)} != {len(known)} or len(known) < 2:
+            continue
+        is_known = (
+            all(cells[at] and cells[at] in own for cells in lines)
+            for at, own in enumerate(known)
+        )
+        if separator == "\t" or any(is_known):
             raise ScriptError(
                 f"{where}: a quote makes one cell of several rows; {QUOTE_ADVICE}."
             )

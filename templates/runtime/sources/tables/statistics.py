@@ -22,6 +22,13 @@ STATISTICS: dict[str, Callable[[np.ndarray], object]] = {
 }
 
 
+def ends_with_a_margin(table: Table) -> bool:
+    """As a pivot table does. Its means are weighted, so the rows above don't show them."""
+    if len(table) < 4 or fold(table.cell(-1, 0)) not in ("all", "overall"):
+        return False
+    return len(table.at(0).distinct) == len(table)
+
+
 def first_statistic(table: Table, numbers: Mapping[str, np.ndarray]) -> int | None:
     """The first of the last rows to be titled as one, if most of its numbers are that of the rows above."""
     for index in range(max(len(table) - STATISTIC_ROWS, 3), len(table)):
