@@ -14,9 +14,9 @@ from .. import api
 from ..scripts import built, for_reading, for_sampling, load
 from ..templates.runtime.errors import ScriptError
 from ..templates.runtime.examples.examples import Examples
-from ..templates.runtime.io.files import is_local
+from ..templates.runtime.io.files import NUMBER_RANGE, is_local
 from ..templates.runtime.names import fold, shortened
-from ..templates.runtime.shards.listing import NUMBER_RANGE, list_shards
+from ..templates.runtime.shards.listing import list_shards
 from ..templates.runtime.sources.tables.formats import holds_parquet
 from ..templates.runtime.sources.tfrecord_index import holds_records
 from .draft_spec import spec_text

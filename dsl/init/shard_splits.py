@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ..templates.runtime.io.files import is_folder, is_local, list_folder
+from ..templates.runtime.errors import ScriptError
+from ..templates.runtime.io.files import NUMBER_RANGE, is_folder, is_local, list_folder
 from ..templates.runtime.shards.formats.choice import format_of
 from ..templates.runtime.shards.formats.json_lines import JsonShards
 from ..templates.runtime.shards.formats.parquet import ParquetShards
 from ..templates.runtime.shards.formats.tfrecord import RecordShards
-from ..templates.runtime.shards.listing import NUMBER_RANGE, list_shards
+from ..templates.runtime.shards.listing import list_shards
 from ..templates.runtime.sources.image_files import has_image_ending, is_clutter
 from ..templates.runtime.sources.tables.formats import holds_parquet
 from .guess_images import SPLIT_NAMES
@@ -22,6 +23,7 @@ _GZIP_GROWTH = 5
 _ENDING = re.compile(
     r"\.(parquet|jsonl|ndjson|tar|tgz)(\.gz|\.zstd?)?$|\.json\.(gz|zstd?)$|\.tfrec|(?<=\d)-of-(?=\d+$)"
 )
+_HELD_OUT = re.compile(r"(?<![a-z])(test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])")
 _TRAINING = re.compile(r"(.*?)(?<![a-z])train")
 
 
@@ -78,6 +80,16 @@ def _beside(pattern: str) -> dict[str, str]:
     return (_folder_splits(parent) if last.lower() in SPLIT_NAMES["train"] else {}) | {"train": pattern}
 
 
+def _require_one_split(pattern: str, paths: Sequence[str]) -> None:
+    """In any layout, files that are named as held out are not trained on beside those named for training."""
+    start = len(os.path.dirname(os.path.commonprefix(list(paths))))
+    held_out = [path for path in paths if _HELD_OUT.search(path[start:].lower())]
+    training = [path for path in paths if path not in held_out and _TRAINING.match(path[start:].lower())]
+    if held_out and training:
+        problem = f"{pattern} has {held_out[0]} beside {training[0]}, and both would be trained on"
+        raise ScriptError(f"{problem}: give --from only the training files, and --test the others.")
+
+
 def streamed_splits(path: str) -> dict[str, str]:
     """Each split's glob. Empty unless they are shards that no other source suits better."""
     is_a_folder = is_folder(path)
@@ -86,6 +98,7 @@ def streamed_splits(path: str) -> dict[str, str]:
     files = list_shards(splits["train"])
     if not (format := format_of(files)):
         return {}
+    _require_one_split(splits["train"], [file.path for file in files])
     size = sum(file.size * (_GZIP_GROWTH if file.path.endswith(".gz") else 1) for file in files)
     is_zstd = files[0].path.lower().endswith((".zst", ".zstd"))
     if not is_local(path) or NUMBER_RANGE.search(path) or size > MOST_HELD_BYTES or is_zstd:

@@ -197,3 +197,11 @@ def test_audit_finds_what_is_wrong_in_a_mix(cli):
     assert "train: 60 examples, some of them in 2 files\n" in said
     assert "labels are not among the 10 classes" in said and "train has no example of 9" in said
     assert "2 validation examples are duplicates" in said
+
+
+@pytest.mark.parametrize("layout", ["{}/year=2024/p.parquet", "default/{}/0000.parquet", "split={}/p.parquet"])
+def test_held_out_files_are_never_merged_with_the_training_ones(layout):
+    for split in ("train", "test"):
+        write_shard(f"data/{layout.format(split)}", table_rows(9))
+    with pytest.raises(ValueError, match="both would be trained on"):
+        streamed_splits("data")

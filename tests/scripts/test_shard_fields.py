@@ -136,6 +136,10 @@ def test_predictions_come_in_the_order_of_the_files_with_their_ids(project, monk
     assert list(job.infer_script.load().predict([{"row": [299]}]).y) == [wanted[-1]]
     with pytest.raises(SystemExit, match="would overwrite the input"):
         job.infer("--input", "new-*", "--output", "p-001.parquet", "--overwrite")
+    write_shards("more/a/p", "parquet", rows, [100, 200])
+    for given in ("more", "more/a/p-{000..001}.parquet", "**/a/*.parquet"):
+        with pytest.raises(SystemExit, match="would overwrite the input"):
+            job.infer("--input", given, "--output", "more/a/p-001.parquet", "--overwrite")
 
 
 def test_a_bad_row_leaves_no_half_written_predictions(project):

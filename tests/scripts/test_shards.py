@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.scripts.project import assert_weights, first_batches
@@ -257,3 +258,26 @@ def test_a_held_out_shard_among_the_training_ones_is_named(project, source, held
     write_shards("data/part", "tar", numbered_rows(COUNT), SIZES)
     with pytest.raises(ValueError, match=r"data/part-00[34]\.tar is held out, but"):
         project(numbered_spec(f'shards("{source}")', f'validation = shards("{held_out}"); batch = 8')).data()
+
+
+def test_a_tar_file_that_is_zeros_from_a_row_on(project):
+    content = tar_of(numbered_rows(100))
+    Path("a.tar").write_bytes(content[: 50 * 2560].ljust(len(content), b"\0"))
+    assert len(tarfile.open("a.tar").getnames()) == 150  # noqa: SIM115
+    with pytest.raises(ValueError, match=r"a\.tar is not a tar file, or is damaged"):
+        project(numbered_spec('shards("a.tar")')).data()
+
+
+def test_a_group_s_time_is_one_in_any_unit(project):
+    for unit in ("us", "ns"):
+        days = pd.date_range("2020-01-01", periods=100, unit=unit)
+        pd.DataFrame({"row": np.arange(100), "label": 0, "day": days}).to_parquet(f"{unit}.parquet")
+    splits = project(numbered_spec('shards("*.parquet")', 'validation = split(0.3, by="day"); batch = 8')).data()
+    trained, held = (set(np.asarray(split.x)[:, 0]) for split in splits)
+    assert held and not trained & held
+
+
+def test_lists_of_whole_numbers_beside_lists_of_fractions(project):
+    write_shard("a.parquet", [{"row": [255], "label": 0}]), write_shard("b.parquet", [{"row": [1.0], "label": 0}])
+    with pytest.raises(ValueError, match=r"b\.parquet: 'row' holds .* so their scales may differ"):
+        project(numbered_spec('shards("*.parquet")')).data()

@@ -21,6 +21,8 @@ from .libraries import library_for
 
 BUCKET_LIBRARIES = {"gs": "gcsfs", "s3": "s3fs"}
 PARTIAL_FILE = re.compile(r"\..+\.\d+\.tpugen-partial")
+# As WebDataset numbers its files: "train-{000..146}.tar".
+NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
 # That a path does not exist, or could not.
 ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import glob
 import itertools
 import json
 import os
@@ -13,7 +14,14 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError, failing_as
 from ..fields.output import Columns, Picture
-from ..io.files import is_local, matching
+from ..io.files import (
+    NUMBER_RANGE,
+    files_below,
+    is_folder,
+    is_local,
+    matching,
+    path_info,
+)
 from ..io.ledger import Stage
 from ..io.libraries import library_for
 from ..names import counted, shortened
@@ -108,18 +116,38 @@ def write_parquet(local: str, parts: Iterator[Columns], path: str) -> None:
             writer.write_table(table)
 
 
+def files_read_as(pattern: str, ending: str) -> Iterator[str]:
+    """A folder's files count if they are of that kind, as its first one shows."""
+    pattern = NUMBER_RANGE.sub("*", pattern.removeprefix("file://"))
+    is_deep = is_local(pattern) and "**" in pattern
+    for path in glob.glob(pattern, recursive=True) if is_deep else matching(pattern):
+        if not is_folder(path):
+            yield path
+            continue
+        names = (name for name in files_below(path) if name[0] not in "._")
+        if (first := next(names, "")).lower().endswith(ending):
+            yield from (
+                os.path.join(path, name) for name in itertools.chain([first], names)
+            )
+
+
 def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
     """Not even `--overwrite` lets predictions replace their own data, or another kind of file."""
-    if not os.path.isfile(path):
+    if path_info(path).get("type") != "file":
         return
     if path.lower().endswith(OTHER_FORMATS):
         problem = f"The output would overwrite {path}, which holds no predictions"
         raise ScriptError(f"{problem}: change --output.")
-    for table in itertools.chain(*map(matching, filter(is_local, tables))):
-        if os.path.exists(table) and os.path.samefile(path, table):
-            raise ScriptError(
-                f"The output would overwrite the input, {table}: change --output."
-            )
+    for pattern in (
+        own for own in tables if is_local(own.removeprefix("file://")) == is_local(path)
+    ):
+        for table in files_read_as(pattern, os.path.splitext(path)[1].lower()):
+            if table == path or (
+                os.path.exists(table) and os.path.samefile(path, table)
+            ):
+                raise ScriptError(
+                    f"The output would overwrite the input, {table}: change --output."
+                )
 
 
 def save_picture(picture: Picture, local: str) -> None:

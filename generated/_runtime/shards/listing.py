@@ -2,15 +2,12 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..errors import ScriptError
-from ..io.files import file_system, is_local, path_info, reaching
+from ..io.files import NUMBER_RANGE, file_system, is_local, path_info, reaching
 
-# As WebDataset numbers its files: "train-{000..146}.tar".
-NUMBER_RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")
 CONTENT_HASHES = ("crc32c", "md5Hash", "ETag")
 
 
@@ -80,7 +77,8 @@ def list_shards(pattern: str) -> list[Shard]:
 
 def require_shards_apart(training: str, held_out: str) -> None:
     def place(shard: Shard) -> str:
-        return os.path.realpath(shard.path) if is_local(shard.path) else shard.path
+        path = shard.path.removeprefix("file://")
+        return os.path.realpath(path) if is_local(path) else path
 
     trained = set(map(place, shards_there(training)))
     for shard in shards_there(held_out):

@@ -21,6 +21,9 @@ from .sequential import SequentialFormat, StoredRow
 
 KEY_COLUMN = "__key__"
 TAR_BLOCK = tarfile.BLOCKSIZE
+MOST_BLANK_BLOCKS = (
+    21  # an archive's end, and its padding. More are an unfinished download.
+)
 PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.*)\n")
 
 
@@ -42,10 +45,14 @@ def tar_header(block: bytes) -> tarfile.TarInfo:
 def tar_members(file: IO[bytes], ends_file: bool) -> Iterator[TarMember]:
     """`tarfile` takes a damaged header, or a file that is cut between members, for its end."""
     start = position = 0
-    long_name, has_ended = b"", False
+    long_name, blanks = b"", 0
     while block := file.read(TAR_BLOCK):
         position += len(block)
-        if has_ended := block == bytes(TAR_BLOCK):  # another archive may be joined on
+        if blanks := (blanks + 1) * (
+            block == bytes(TAR_BLOCK)
+        ):  # another archive may be joined on
+            if blanks > MOST_BLANK_BLOCKS:
+                raise EOFError
             start = position
             continue
         header = tar_header(block)
@@ -70,7 +77,7 @@ def tar_members(file: IO[bytes], ends_file: bool) -> Iterator[TarMember]:
                 key = posixpath.join(folder, stem).removeprefix("./")
                 yield TarMember(start, position, key, ending.lower(), content)
             start, long_name = position, b""
-    if ends_file and not has_ended:
+    if ends_file and not blanks:
         raise EOFError
 
 

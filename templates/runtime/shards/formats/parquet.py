@@ -41,10 +41,16 @@ def span_of(group: pyarrow.parquet.RowGroupMetaData, columns: Sequence[str]) -> 
     return span if len(span) <= min(LARGEST_SPAN, 1.1 * sum(sizes)) else range(0)
 
 
-def plain_column(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    """Each shard has a dictionary of its own, and may have offsets of another width."""
+def plain_column(
+    column: pa.ChunkedArray, field: pa.Field, first: pa.DataType
+) -> pa.ChunkedArray:
+    """Each shard has a dictionary of its own, and may have offsets of another width. `first` is the first shard's type."""
     if extension_of(field)[0] in PRINTED_TYPES:
         return printed(column, field)
+    if pa.types.is_timestamp(column.type) and pa.types.is_timestamp(first):
+        return column.cast(
+            pa.timestamp(first.unit, column.type.tz)
+        )  # or one time would have two texts
     if is_text(column.type):
         return column.cast(pa.string())
     return (
@@ -52,6 +58,15 @@ def plain_column(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
         if pa.types.is_dictionary(column.type)
         else column
     )
+
+
+def has_whole_items(kind: pa.DataType) -> bool | None:
+    """None unless it is a list of numbers."""
+    leaf = kind
+    while pa.types.is_nested(leaf) and hasattr(leaf, "value_type"):
+        leaf = leaf.value_type
+    is_numeric = pa.types.is_integer(leaf) or pa.types.is_floating(leaf)
+    return bool(pa.types.is_integer(leaf)) if is_numeric and leaf is not kind else None
 
 
 class ParquetShards(ShardFormat):
@@ -83,9 +98,15 @@ class ParquetShards(ShardFormat):
                     f"{path} has no column {name!r}, as {self.shards[0].path} has."
                 )
             fields = [own.field(name) for own in (self.schema, schema)]
+            if len({has_whole_items(one.type) for one in fields} - {None}) > 1:
+                kinds = f"{name!r} holds {fields[1].type}, but {fields[0].type} in {self.shards[0].path}"
+                raise ScriptError(
+                    f"{path}: {kinds}, so their scales may differ. Store all in one type."
+                )
             if fields[0].type != fields[1].type:
                 empty = (
-                    plain_column(pa.chunked_array([], one.type), one) for one in fields
+                    plain_column(pa.chunked_array([], one.type), one, fields[0].type)
+                    for one in fields
                 )
                 with failing_as(f"{path} differs from {self.shards[0].path}"):
                     pa.concat_tables(
@@ -122,7 +143,9 @@ class ParquetShards(ShardFormat):
                 table = pa.Table.from_batches([batch])
                 table.validate(full=True)
                 plain = {
-                    name: plain_column(table[name], table.field(name))
+                    name: plain_column(
+                        table[name], table.field(name), self.schema.field(name).type
+                    )
                     for name in columns
                 }
                 yield with_places(
