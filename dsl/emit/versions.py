@@ -34,6 +34,7 @@ RANGES = {
     # What only tpugen imports.
     "black": "==26.12.0",
     "click": ">=8.2,<9",
+    "datasets": "<6",
     "filelock": "<5",
     "jinja2": ">=3.1,<4",
     "lark": ">=1.2,<2",

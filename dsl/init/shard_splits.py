@@ -82,7 +82,7 @@ def _beside(pattern: str) -> dict[str, str]:
 
 def _require_one_split(pattern: str, paths: Sequence[str]) -> None:
     """In any layout, files that are named as held out are not trained on beside those named for training."""
-    start = len(os.path.dirname(os.path.commonprefix(list(paths))))
+    start = len(os.path.commonpath(paths))
     held_out = [path for path in paths if _HELD_OUT.search(path[start:].lower())]
     training = [path for path in paths if path not in held_out and _TRAINING.match(path[start:].lower())]
     if held_out and training:

@@ -142,3 +142,14 @@ def test_tuning_on_the_same_rows_with_another_column_or_other_targets_warns(proj
     tuned = project(on_table('"second.csv"', "validation = split(0.2)").replace('["a"]', f"[{columns}]"))
     tuned.train("--init-from", "runs/first/model.keras")
     assert ("may have seen its held-out rows" in capsys.readouterr().out) == warns
+
+
+def test_tuning_on_the_same_photos_in_another_format_warns(project, capsys):
+    for at, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (60, 8, 8, 3), "uint8")):
+        for ending in ("png", "jpg")[: 1 + (at > 3)]:
+            (path := Path(ending, "ab"[at % 2], f"{at}.{ending}")).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(path)
+    dataset = 'source = image_folder("{}"); validation = split(0.3); shape = (8, 8, 3); classes = 2; batch = 8'
+    project(spec(dataset=dataset.format("png"), train="length = 1 step"), "first").train()
+    project(spec(dataset=dataset.format("jpg"), train="length = 1 step")).train("--init-from", "runs/first/model.keras")
+    assert "may have seen its held-out rows" in capsys.readouterr().out

@@ -185,3 +185,10 @@ def test_a_pivot_table_s_margin():
     sales.pivot_table("price", "city", margins=True).to_csv("t.csv")
     with pytest.raises(ValueError, match="row 6: this looks like a row of totals"):
         read_csv("t.csv", ["price"])
+
+
+@pytest.mark.parametrize(("title", "more"), [("audi Average", "ford,b,3\n"), ("", "")])
+def test_a_row_of_averages(title, more):
+    Path("t.csv").write_text(f"make,model,mpg\naudi,a,10\naudi,b,20\naudi,c,33\n{title},,21\n{more}")
+    with pytest.raises(ValueError, match="row 5: this looks like a row of totals"):
+        read_csv("t.csv", ["mpg"])

@@ -183,3 +183,15 @@ def test_one_series_at_each_month_s_start_and_one_at_its_end():
         str(frame[frame.shop == shop].t.iloc[-1] + pd.tseries.frequencies.to_offset(shop))[:10] for shop in ("ME", "MS")
     ]
     assert [str(id)[-10:] for id in windows(frame, "shop", forecasts=True).ids] == due
+
+
+def test_one_table_to_predict_on_does_not_teach_the_order_of_day_and_month_to_the_next():
+    fields = Fields(history=Past(["v"], 3), ahead=Future(["v"], 2))
+
+    def read(form, **options):
+        frame = {"t": [form.format(year) for year in range(1900, 1910)], "v": np.arange(10)}
+        return Series("t").read(python_rows("rows", frame), fields, **options)
+
+    read("{}-07-01"), read("12/31/{}", forecasts=True)
+    with pytest.raises(ValueError, match="could be swapped"):
+        read("01/07/{}", forecasts=True)

@@ -52,7 +52,7 @@ def test_the_guide_to_large_data(tmp_path):
             parents=True, exist_ok=True
         )
         Image.new("RGB", (90, 70), (at % 2 * 150 + at // 3,) * 3).save(path)
-    (tmp_path / "pack.py").write_text(blocks("python", [page])[0])
+    (tmp_path / "pack.py").write_text(blocks("python3", [page])[0])
     variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
     commands = "python pack.py\ntpugen init --from shards\n" + "".join(blocks("sh", [page]))
     said = subprocess.check_output(["sh", "-e", "-c", commands], cwd=tmp_path, env=variables, text=True)

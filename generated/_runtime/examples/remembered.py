@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import itertools
+import os
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -55,14 +56,12 @@ def by_inputs(examples: Examples) -> Examples:
 
 
 def by_ids(examples: Examples) -> Examples | None:
-    """A table's ids and targets, which outlast an edit of its inputs."""
-    if (
-        examples.rows is None
-        or examples.ids is None
-        or examples.ids.dtype.kind not in "OU"
-    ):
+    """Ids and targets, which outlast an edit of the inputs. A file's ending does not."""
+    if (ids := examples.ids) is None or ids.dtype.kind not in "OU":
         return None
-    return dataclasses.replace(examples, inputs={"id": examples.ids})
+    if examples.rows is None:
+        ids = np.array([os.path.splitext(str(name))[0] for name in ids], object)
+    return dataclasses.replace(examples, inputs={"id": ids})
 
 
 class Matches(NamedTuple):

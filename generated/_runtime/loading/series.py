@@ -75,7 +75,9 @@ class Series:
             why = "as in training" if self.step in (None, "rows") else why
             kind = "numbers" if are_numbers else "dates"
             raise ScriptError(f"{rows.source}: {self.time!r} must hold {kind}, {why}.")
-        if read.order:
+        if read.order and not (
+            known.keys() & {"calendar", "unit"}
+        ):  # so these are training's
             known.setdefault("order", read.order)
         return read
 

@@ -138,9 +138,9 @@ def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
     if path.lower().endswith(OTHER_FORMATS):
         problem = f"The output would overwrite {path}, which holds no predictions"
         raise ScriptError(f"{problem}: change --output.")
-    for pattern in (
-        own for own in tables if is_local(own.removeprefix("file://")) == is_local(path)
-    ):
+    for pattern in tables:
+        if is_local(pattern.removeprefix("file://")) != is_local(path):
+            continue
         for table in files_read_as(pattern, os.path.splitext(path)[1].lower()):
             if table == path or (
                 os.path.exists(table) and os.path.samefile(path, table)

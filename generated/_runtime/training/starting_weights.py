@@ -140,6 +140,10 @@ def starting_weights(run: RunState, data: Record) -> Record | None:
         )
     if may_leak:
         print(MAY_LEAK.format(path))
+    elif "data" in record and held_out_of(run) and not is_same_split(data, record):
+        tell(
+            f"{path} saw no exact copy of the held-out rows, as far as its sample shows. An edited one would not be known."
+        )
     model = run.spec.as_today(record.get("fingerprint", {})).get("model")
     if model not in (None, run.spec.fingerprint["model"]):
         tell(

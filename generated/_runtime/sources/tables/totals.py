@@ -13,14 +13,14 @@ from ...names import fold
 from .columns import Table, as_cells
 from .numbers import as_written, decimal_mark, number_in, parse_numbers
 from .quotes import is_like_a_number
-from .statistics import ends_with_a_margin, first_statistic
+from .statistics import ends_with_a_bare_mean, ends_with_a_margin, first_statistic
 
 SUMS = re.compile("((grand |sub ?)?totals?|sum):?")
 AVERAGES = re.compile("(average|avg|mean):?")
 FOOTER_ROWS = 6  # among which a total may stand, above other summaries and notes
 # As spreadsheets title a subtotal, in the commonest languages.
-TOTAL_WORDS = ("total", "ergebnis", "summe")
-ANY_TOTAL = r"(?i)\b((sub)?total[es]?|(gesamt)?ergebnis|(zwischen|gesamt)?summe)\b"
+TOTAL_WORDS = ("total", "ergebnis", "summe", "average", "mittelwert")
+ANY_TOTAL = r"(?i)\b((sub)?total[es]?|(gesamt)?ergebnis|(zwischen|gesamt)?summe|average|(gesamt)?mittelwert)\b"
 TITLE_COLUMNS = 12
 MOST_NOTES = 50
 NOTE_MARK = re.compile(
@@ -173,7 +173,7 @@ def titled_as_totals(table: Table, numbers: Mapping[str, np.ndarray]) -> np.ndar
 
 
 def first_subtotal(table: Table, numbers: Mapping[str, np.ndarray]) -> int | None:
-    """A row anywhere that is titled so, has a gap that no example has, and adds others up.
+    """A row anywhere that is titled so, has a gap that no example has, and has the sum or mean of others.
 
     Without that gap, "Total" may be a category like any other.
     """
@@ -184,7 +184,9 @@ def first_subtotal(table: Table, numbers: Mapping[str, np.ndarray]) -> int | Non
         end = index + 1 + int(np.append(is_titled[index + 1 :], True).argmax())
         sums = [
             np.count_nonzero(np.nan_to_num(part)) > 1
-            and np.isclose(values[index], np.nansum(part), rtol=1e-3, atol=0)
+            and np.isclose(
+                values[index], [np.nansum(part), np.nanmean(part)], rtol=1e-3, atol=0
+            ).any()
             for values in numbers.values()
             for part in (
                 values[start:index],
@@ -267,7 +269,9 @@ def read_numbers(
         refuse_row(
             statistic, "a statistic of the rows above; remove the rows from here on"
         )
-    if is_laid_out and ends_with_a_margin(table):
+    if is_laid_out and (
+        ends_with_a_margin(table) or ends_with_a_bare_mean(table, numbers)
+    ):
         refuse_row(-1)
     if is_laid_out and starts_with_totals(numbers):
         refuse_row(0)

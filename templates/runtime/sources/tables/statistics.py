@@ -29,6 +29,25 @@ def ends_with_a_margin(table: Table) -> bool:
     return len(table.at(0).distinct) == len(table)
 
 
+def ends_with_a_bare_mean(table: Table, numbers: Mapping[str, np.ndarray]) -> bool:
+    """Whether the last row has no title, and nothing but means."""
+    if len(table) < 4 or table.cell(-1, 0):
+        return False
+    filled = (
+        own
+        for own in numbers.values()
+        if np.isfinite(own[-1]) and np.isfinite(own[:-1]).any()
+    )
+    means = sum(
+        np.isclose(own[-1], np.nanmean(own[:-1]), rtol=1e-4, atol=0)
+        and np.nanstd(own) > 0
+        for own in filled
+    )
+    return bool(
+        0 < means == sum(bool(table.cell(-1, at)) for at in range(len(table.names)))
+    )
+
+
 def first_statistic(table: Table, numbers: Mapping[str, np.ndarray]) -> int | None:
     """The first of the last rows to be titled as one, if most of its numbers are that of the rows above."""
     for index in range(max(len(table) - STATISTIC_ROWS, 3), len(table)):
