@@ -110,10 +110,11 @@ def _compare(work: str, ours: Callable[[], Iterable[Any]], name: str, theirs: Ca
     def pace(batches: Callable[[], Iterable[Any]]) -> Callable[[], float]:
         def timed() -> float:
             began = time.perf_counter()
-            means = [x[:, ::8, ::8].mean() for x in batches()]
+            # Up to the last batch, as tf.data may take a second to end its tuning thread.
+            means, ends = zip(*((x[:, ::8, ::8].mean(), time.perf_counter()) for x in batches()), strict=True)
             assert len(means) == _PHOTOS // _BATCH
             brightness.append(float(np.mean(means)))
-            return _PHOTOS / (time.perf_counter() - began)
+            return _PHOTOS / (ends[-1] - began)
 
         return timed
 
