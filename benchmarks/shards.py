@@ -114,7 +114,7 @@ def _compare(work: str, ours: Callable[[], Iterable[Any]], name: str, theirs: Ca
             means, ends = zip(*((x[:, ::8, ::8].mean(), time.perf_counter()) for x in batches()), strict=True)
             assert len(means) == _PHOTOS // _BATCH
             brightness.append(float(np.mean(means)))
-            return _PHOTOS / (ends[-1] - began)
+            return _PHOTOS / (float(ends[-1]) - began)
 
         return timed
 

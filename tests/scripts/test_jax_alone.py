@@ -26,6 +26,7 @@ from tests.scripts.project import (
     save_arrays,
     tf,
 )
+from tests.scripts.shard_files import numbered_rows, numbered_spec, write_shard
 from tests.scripts.test_resume import assert_same_run, demanding
 from tests.specs import RELEASES, spec
 
@@ -210,3 +211,12 @@ def test_with_jax_alone_init_and_run_lead_to_it(cli, monkeypatch):
     assert tpugen.check("first.tpuspec").plan.strategy.backend == "jax"
     Path("old.tpuspec").write_text(spec())
     assert 'set `backend = "jax"`' in cli("run", "old.tpuspec", status=2)
+
+
+@jax_only
+def test_no_script_of_shards_imports_tensorflow(project):
+    write_shard("a.tfrecord.gz", numbered_rows(100))
+    job = project(numbered_spec('shards("a.tfrecord.gz")', "validation = split(0.2); batch = 8"))
+    assert "tensorflow" not in (job.folder / "requirements.txt").read_text()
+    done = subprocess.run([sys.executable, "-c", WATCHED], capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and not done.stderr, done.stderr

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -51,7 +52,7 @@ def test_the_guide_to_large_data(tmp_path):
         (path := tmp_path / "photos" / ("dark", "light")[at % 2] / f"{at}.jpg").parent.mkdir(
             parents=True, exist_ok=True
         )
-        Image.new("RGB", (90, 70), (at % 2 * 150 + at // 3,) * 3).save(path)
+        Image.fromarray(np.random.RandomState(at).randint(at % 2 * 150, 256, (70, 90, 3), "uint8")).save(path)
     (tmp_path / "pack.py").write_text(blocks("python3", [page])[0])
     variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
     commands = "python pack.py\ntpugen init --from shards\n" + "".join(blocks("sh", [page]))
