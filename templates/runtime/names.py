@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias
 
 # Unlike "none" and "-", these are too seldom a name to be taken for one unasked.
@@ -107,3 +107,13 @@ def finder_of(
         return -1
 
     return find
+
+
+def id_column_among(names: Iterable[str]) -> str | None:
+    """The one that names the rows where a spec states none."""
+    return "id" if list(map(fold, names)).count("id") == 1 else None
+
+
+def group_key(text: str) -> str:
+    """A file with a gap among its numbers writes 7 as 7.0."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)

@@ -1,7 +1,6 @@
 """From a source's rows to examples."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeVar
 
@@ -13,7 +12,7 @@ from ..examples.examples import Examples
 from ..fields.base import Field
 from ..fields.collection import Fields
 from ..fields.spellings import tell_of_spellings
-from ..names import fold
+from ..names import fold, group_key
 from ..sources.rows import Rows, Wanted, all_wanted
 
 Reader = TypeVar("Reader", bound=Field)
@@ -51,8 +50,7 @@ def row_groups(rows: Rows, column: str) -> np.ndarray:
     rows.count(column, is_empty, "with no value, which count as one group")
 
     def group_of(key: str) -> str:
-        """A file with a gap among its numbers writes 7 as 7.0."""
-        key = re.sub(r"^(-?\d+)\.0$", r"\1", key)
+        key = group_key(key)
         return key and f"{fold(key)}\0{key}"
 
     return keys.map(group_of)

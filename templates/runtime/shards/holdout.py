@@ -1,11 +1,12 @@
 """`split` on shards, where a row's side follows from a hash of its own."""
 
 import dataclasses
-import re
 import zlib
 from collections.abc import Iterable
 
 import numpy as np
+
+from ..names import group_key
 
 
 def scrambled(keys: np.ndarray) -> np.ndarray:
@@ -16,8 +17,7 @@ def scrambled(keys: np.ndarray) -> np.ndarray:
 
 
 def text_keys(texts: Iterable[str]) -> np.ndarray:
-    """A file with a gap among its numbers writes 7 as 7.0."""
-    plain = (re.sub(r"^(-?\d+)\.0$", r"\1", text) for text in texts)
+    plain = map(group_key, texts)
     return np.array(
         [zlib.crc32(text.encode(errors="replace")) for text in plain], "uint64"
     )

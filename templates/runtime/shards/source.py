@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..account import telling_once
 from ..errors import ScriptError, StorageError
 from ..io.process_group import PROCESSES
-from ..names import fold
+from ..names import id_column_among
 from .counts import StoredCounts, counted_pieces, digest_of, uncounted_pieces
 from .formats.base import PLACE_COLUMN, SHARD_COLUMN, Piece
 from .formats.choice import format_of
@@ -31,14 +31,12 @@ class Shards:
             raise ScriptError(
                 f"{self.files[0].path} is not a {formats} file, or is damaged at its start."
             )
-        self.format, self.id = format, id or format.default_id
+        self.format = format
         self.size = sum(shard.size for shard in self.files)
         self.names = format.column_names()
         if not self.names:
             raise ScriptError(f"{pattern} has no rows with named columns.")
-        self.id = self.id or (
-            "id" if list(map(fold, self.names)).count("id") == 1 else None
-        )
+        self.id = id or format.default_id or id_column_among(self.names)
         self.holdout: Holdout | None = None
         self.run_folders: Sequence[str] = ()  # that may hold its counts
         self.entries: dict[str, object] = {}  # for those

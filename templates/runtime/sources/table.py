@@ -8,7 +8,7 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError
 from ..io.files import matching
-from ..names import fold
+from ..names import id_column_among
 from .indexed import Indexed
 from .rows import Cells, Rows, Wanted
 from .stored_values import of_one_type
@@ -44,8 +44,7 @@ class TableRows(Rows):
         request = TableRequest(needed, form, absent, optional, *rules)
         self.tables = open_tables(self.paths, request)
         self.names = [name for name in self.tables[0].names if name]
-        has_one_id = list(map(fold, self.names)).count("id") == 1
-        self.id = self.id or ("id" if has_one_id and not as_stored else None)
+        self.id = self.id or (None if as_stored else id_column_among(self.names))
         self.groups_by_point = any(table.separator != "," for table in self.tables)
         self.numbering = self.tables[0].rows
         self.parts = [
