@@ -30,6 +30,7 @@ class TrainingFlags(DeviceFlags):
     out: str
     params: Params = dataclasses.field(default_factory=dict)
     init_from: str | None = None
+    trust_held_out: bool = False
     resume_from: str | None = None
     fresh: bool = False
     smoke: bool = False
@@ -143,6 +144,8 @@ def training_flags(
     add = parser.add_argument
     add("--out", default=out, help="the run folder")
     add("--init-from", metavar="FILE", help="start from these weights")
+    if "trust_held_out" not in (params or {}):  # which would keep its flag
+        add("--trust-held-out", action="store_true", help="they never saw those rows")
     add("--fresh", action="store_true", help="move the old run aside")
     add("--resume-from", metavar="DIR", help="carry on from another's checkpoints")
     add("--smoke", action="store_true", help="try a few steps, keeping nothing")

@@ -1,5 +1,6 @@
 """What is held out is what the spec says, and is never trained on."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +111,9 @@ def test_weights_are_not_tuned_and_scored_on_a_part_of_their_own_table(project, 
     train_on("all")
     with pytest.raises(SystemExit, match="trained on rows that this run holds out"):
         train_on("some", "--init-from", "all/model.keras")
-    train_on("edited", "--init-from", "all/model.keras")
+    with pytest.raises(SystemExit, match=r"may have been trained on .* their ids and targets"):
+        train_on("edited", "--init-from", "all/model.keras")
+    train_on("edited", "--init-from", "all/model.keras", "--trust-held-out")
     said = capsys.readouterr().out
     assert "may have seen its held-out rows" in said and "The scaling is learned anew" in said
 
@@ -132,24 +135,34 @@ def test_the_report_counts_test_rows_that_any_fold_or_earlier_run_was_trained_on
     assert "At least 300 of these rows" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("columns", "rows", "warns"), [('"a", "c"', 0, True), ('"a", "b"', 0, True), ('"a", "b"', 1, False)]
-)
-def test_tuning_on_the_same_rows_with_another_column_or_other_targets_warns(project, capsys, columns, rows, warns):
+EDITS = {  # the columns that are read, the second table, and why it is doubted
+    "another column": ('"a", "c"', lambda rows: rows[::-1], "other columns"),
+    "other targets": ('"a", "b"', lambda rows: rows[::-1].eval("y = 2 * y"), "their inputs"),
+    "other inputs": ('"a", "b"', lambda rows: rows[::-1].eval("a = 2 * a"), "exactly these targets"),
+    "another column, split alike": ('"a", "c"', lambda rows: rows, None),
+    "other targets, split alike": ('"a", "b"', lambda rows: rows.eval("y = 2 * y"), None),
+    "new rows": ('"a", "b"', lambda rows: random_rows(1), None),
+}
+
+
+def test_tuning_on_edited_rows_stops_unless_the_same_are_held_out(project, capsys):
     random_rows(0).to_csv("first.csv", index=False)
-    random_rows(rows).sort_values("a").eval("y = 2 * y").to_csv("second.csv", index=False)
     project(on_table('"first.csv"', "validation = split(0.2)").replace('["a"]', '["a", "b"]'), "first").train()
-    tuned = project(on_table('"second.csv"', "validation = split(0.2)").replace('["a"]', f"[{columns}]"))
-    tuned.train("--init-from", "runs/first/model.keras")
-    assert ("may have seen its held-out rows" in capsys.readouterr().out) == warns
+    for columns, edit, doubt in EDITS.values():
+        edit(random_rows(0)).to_csv("second.csv", index=False)
+        tuned = project(on_table('"second.csv"', "validation = split(0.2)").replace('["a"]', f"[{columns}]"))
+        with pytest.raises(SystemExit, match=doubt) if doubt else contextlib.nullcontext():
+            tuned.train("--init-from", "runs/first/model.keras", "--fresh")
+    assert "may have seen" not in capsys.readouterr().out
 
 
-def test_tuning_on_the_same_photos_in_another_format_warns(project, capsys):
+def test_tuning_on_the_same_photos_in_another_format_stops(project):
     for at, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (60, 8, 8, 3), "uint8")):
         for ending in ("png", "jpg")[: 1 + (at > 3)]:
             (path := Path(ending, "ab"[at % 2], f"{at}.{ending}")).parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(pixels).save(path)
     dataset = 'source = image_folder("{}"); validation = split(0.3); shape = (8, 8, 3); classes = 2; batch = 8'
     project(spec(dataset=dataset.format("png"), train="length = 1 step"), "first").train()
-    project(spec(dataset=dataset.format("jpg"), train="length = 1 step")).train("--init-from", "runs/first/model.keras")
-    assert "may have seen its held-out rows" in capsys.readouterr().out
+    tuned = project(spec(dataset=dataset.format("jpg"), train="length = 1 step"))
+    with pytest.raises(SystemExit, match="may have been trained on rows that this run holds out"):
+        tuned.train("--init-from", "runs/first/model.keras")

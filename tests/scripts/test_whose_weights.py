@@ -128,10 +128,12 @@ def test_weights_that_saw_the_held_out_rows_are_refused(project, capsys):
     def start(run):
         return "--init-from", f"{run}/model.keras"
 
-    first, unseen = np.arange(40) / 40, np.arange(100, 140) / 40
+    first, unseen = np.arange(40) / 40, np.arange(101, 141) / 40
     job_on(first).train("--out", "first").train("--out", "same", *start("first"))
     assert "may have seen" not in capsys.readouterr().out
-    job_on(unseen).train("--out", "new", *start("first")).infer("--run", "new")
+    with pytest.raises(SystemExit, match="--trust-held-out"):
+        job_on(unseen).train("--out", "new", *start("first"))
+    job_on(unseen).train("--out", "new", *start("first"), "--trust-held-out").infer("--run", "new")
     assert capsys.readouterr().out.count("may have seen its held-out rows") == 2
     for run in ("first", "new"):  # the second saw them through the first
         with pytest.raises(SystemExit, match="trained on rows that this run holds out"):

@@ -55,6 +55,13 @@ def by_inputs(examples: Examples) -> Examples:
     return dataclasses.replace(examples, targets={})
 
 
+def by_targets(examples: Examples) -> Examples:
+    """Those that are at hand, and so no masks."""
+    targets = examples.targets.items()
+    kept = {name: own for name, own in targets if isinstance(own, np.ndarray)}
+    return dataclasses.replace(examples, inputs={}, targets=dict(kept))
+
+
 def by_ids(examples: Examples) -> Examples | None:
     """Ids and targets, which outlast an edit of the inputs. A file's ending does not."""
     if (ids := examples.ids) is None or ids.dtype.kind not in "OU":

@@ -1,5 +1,6 @@
 """Whose weights a run starts from, and whether they saw its held-out rows."""
 
+import dataclasses
 import json
 import re
 import zlib
@@ -14,7 +15,9 @@ from ..examples.remembered import (
     SHORT_SAMPLE,
     by_ids,
     by_inputs,
-    matches_in,
+    by_targets,
+    row_checksums,
+    rows_among,
     sample_of_rows,
     was_trained_on,
 )
@@ -35,6 +38,25 @@ def input_names(run: RunState) -> list[str]:
     return [str(column) for own in columns for column in own]
 
 
+def checksum_of_targets(run: RunState) -> int | None:
+    """Of the training and held-out rows together, in any order. It outlasts an edit of the inputs."""
+    parts = [by_targets(split.examples) for split in run.splits]
+    if not all(part.targets for part in parts):
+        return None
+    return sum(int(row_checksums(part).sum(dtype="uint64")) for part in parts)
+
+
+def marks_of(held_out: Examples) -> list[int]:
+    """If one of these stays, so do the rows, whatever was done to their inputs or their targets."""
+    named = by_ids(held_out) or dataclasses.replace(
+        held_out, inputs={"place": held_out.all_ids()}
+    )
+    views = [named] if by_targets(held_out).targets else []
+    return [
+        zlib.crc32(row_checksums(view).data) for view in (by_inputs(held_out), *views)
+    ]
+
+
 def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     """What tells a later run whether it has the same data, split in the same way."""
     training = run.batches.examples
@@ -43,6 +65,7 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
         "source": training.source,
         "sample": sample[:SHORT_SAMPLE],
     }
+    facts["targets"] = checksum_of_targets(run)
     if named := by_ids(training):
         facts["id_sample"] = sample_of_rows(named, SHORT_ROWS)
     if training.rows is not None:
@@ -51,6 +74,7 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     for split in run.splits:
         if split is not run.batches:
             facts["validation"] = checksum(split.examples)
+            facts["held_out"] = marks_of(split.examples)
             if split.examples.origin:  # all that a fold was cut from
                 facts["whole"] = checksum(split.examples.origin[0])
     return facts
@@ -100,24 +124,33 @@ def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
                 require_unseen(run, path, record)
 
 
-def is_unclear(run: RunState, held_out: Examples, record: Record) -> bool:
-    """Whether it may have had another split of these rows, though no sample shows that."""
+def doubt_about(
+    run: RunState, held_out: Examples, data: Record, record: Record
+) -> str | None:
+    """What suggests that it had another split of these rows, though no sample proves that."""
     origin, training = record.get("data", {}), run.batches.examples
+    if set(origin.get("held_out", ())) & set(data["held_out"]):
+        return None
     named = by_ids(held_out) if "id_sample" in origin else None
     if named and was_trained_on(named, [origin["id_sample"]]):
-        return True
+        return "it had rows with their ids and targets"
     if "input_sample" in origin and training.rows is not None:
         before, now = origin["input_columns"], input_names(run)
-        is_incomparable = before != now and bool(set(before) & set(now))
-        if is_incomparable or was_trained_on(
-            by_inputs(held_out), [origin["input_sample"]]
-        ):
-            return True
-    if not origin.get("source", training.source) == training.source == held_out.source:
-        return False
-    if "sample" in origin:  # every row may have been edited since
-        return not matches_in(training, [origin["sample"]])[0].rows
-    return held_out.are_streamed if "trained_on" in record else bool(origin)
+        if before != now and set(before) & set(now):
+            return "it read other columns, so the rows can't be compared"
+        if was_trained_on(by_inputs(held_out), [origin["input_sample"]]):
+            return "it had rows with their inputs"
+    if "sample" in origin and rows_among(training, [origin["sample"]]):
+        return None  # so a held-out row would have been known as well
+    if not named and data["targets"] and origin.get("targets") == data["targets"]:
+        return "its data had exactly these targets"
+    is_kept = held_out.are_streamed if "trained_on" in record else bool(origin)
+    is_same_file = (
+        origin.get("source", training.source) == training.source == held_out.source
+    )
+    if is_kept and is_same_file and not named:
+        return f"{training.source} has changed since, or is split in another way"
+    return None
 
 
 def scaling_in(learned: Record) -> list[object]:
@@ -127,23 +160,23 @@ def scaling_in(learned: Record) -> list[object]:
     ]
 
 
-def starting_weights(run: RunState, data: Record) -> Record | None:
-    """Where an earlier run kept no sample that compares with these rows, it can only warn."""
+def starting_weights(run: RunState, data: Record, is_resumed: bool) -> Record | None:
     if not (path := run.flags.init_from):
         return None
     record = record_of_weights(path)
     may_leak = bool((record.get("init_from") or {}).get("may_leak"))
     if not is_same_split(data, record):
         require_unseen(run, path, record)
-        may_leak |= any(
-            is_unclear(run, held_out, record) for held_out in held_out_of(run)
-        )
+        for held_out in held_out_of(run):
+            doubt = doubt_about(run, held_out, data, record)
+            if doubt and not (run.flags.trust_held_out or is_resumed):
+                raise ScriptError(
+                    f"{path} may have been trained on rows that this run holds out: {doubt}. "
+                    "Hold out a file that it never saw, or pass --trust-held-out if these rows are new to it."
+                )
+            may_leak |= bool(doubt)
     if may_leak:
         print(MAY_LEAK.format(path))
-    elif "data" in record and held_out_of(run) and not is_same_split(data, record):
-        tell(
-            f"{path} saw no exact copy of the held-out rows, as far as its sample shows. An edited one would not be known."
-        )
     model = run.spec.as_today(record.get("fingerprint", {})).get("model")
     if model not in (None, run.spec.fingerprint["model"]):
         tell(

@@ -9,7 +9,7 @@ from ..errors import ScriptError
 from .record import Record, Spec
 
 MAY_LEAK = (
-    "Warning: the starting weights, {}, were trained on what may be another state of this data. "
+    "Warning: the script could not show that the starting weights, {}, are new to this data. "
     "They may have seen its held-out rows, whose figures are then too good."
 )
 

@@ -102,7 +102,7 @@ def new_record(run: RunState, steps: int) -> Record:
         "replicas": run.backend.replicas,
         "epoch_seconds": [],
         "fingerprint": fingerprint,
-        "init_from": starting_weights(run, data),
+        "init_from": starting_weights(run, data, bool(resumed_record(run.flags))),
         "data": run.fields.profile(run.batches.examples) | data,
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
