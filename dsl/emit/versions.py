@@ -15,6 +15,7 @@ RANGES = {
     "matplotlib": "<4",
     "numpy": "<2.6",  # TensorFlow 2.22 allows 2.6, and does not import on it
     "opencv-python-headless": "<6",
+    "simplejpeg": ">=1.9,<2",
     "openpyxl": "<4",
     "orbax-checkpoint": "<0.13",
     "pandas": ">=2.2,<4",

@@ -14,6 +14,7 @@ from PIL import Image
 from tests.scripts.project import first_batches
 from tests.scripts.shard_files import encoded, numbered_rows, numbered_spec, write_shard, write_shards
 from tests.specs import spec
+from tpugen.templates.runtime.shards.plain_jpeg import as_plain_jpeg
 
 COUNT = 96
 FIELDS = """
@@ -185,3 +186,39 @@ def test_a_crop_has_its_area_and_its_shape_in_the_upright_photo(project, orienta
     shares, shapes = widths * heights / (120 * 240), widths / heights
     assert 0.095 < shares.min() < 0.12 and 0.28 < shares.max() < 0.31 and 0.72 < shapes.min() < shapes.max() < 1.55
     assert np.ptp(crops[:, 8, 8, 0]) > 120 and len({crop.tobytes() for crop in crops}) == len(crops)
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("shrinking", [1, 2, 4, 8])
+def test_the_top_of_a_jpeg_is_what_pillow_decodes(subsampling, shrinking):
+    small = Image.fromarray(np.random.RandomState(0).randint(40, 216, (9, 11, 3), "uint8"))
+    small.resize((403, 301)).save(file := io.BytesIO(), "JPEG", subsampling=subsampling, quality=85)
+    (image := Image.open(file)).draft(None, (403 // shrinking, 301 // shrinking))
+    jpeg, whole = as_plain_jpeg(file.getvalue()), np.asarray(image, int)
+    assert jpeg.size_at(shrinking) == image.size
+    for rows in (1, 7, 16, 17, image.height):
+        assert np.abs(jpeg.top(rows, shrinking)[:rows] - whole[:rows]).max() <= 5  # of the quicker transform
+
+
+def test_any_other_jpeg_is_left_to_pillow():
+    def saved(mode="RGB", **options):
+        Image.effect_noise((64, 64), 50).convert(mode).save(file := io.BytesIO(), "JPEG", **options)
+        return file.getvalue()
+
+    (turned := Image.Exif())[0x112], (upright := Image.Exif())[0x112] = 8, 1
+    others = [saved("L"), saved("CMYK"), saved(progressive=True), saved(exif=turned), saved()[:-50], saved()[:160], b""]
+    assert as_plain_jpeg(saved(exif=upright)) and not any(map(as_plain_jpeg, others))
+
+
+def test_a_late_text_that_is_cut_is_named_and_a_column_named_id_has_the_ids(project, capsys):
+    rows = [{"id": f"r{at}", "txt": "a b", "y": at / 2} for at in range(60)]
+    write_shard("a.jsonl", rows)
+    rows[50]["txt"] = "a b a b a"
+    write_shard("new.jsonl", rows)
+    fields = 'input note = text("txt", length=3, vocabulary=9); output y = number("y")'
+    dataset, model = 'source = shards("a.jsonl"); batch = 8', "Embedding(9, 2); Flatten(); Dense(1)"
+    job = project(spec(fields, dataset=dataset, model=model, train="length = 1 step")).train()
+    assert "cut" not in capsys.readouterr().out
+    job.infer("--input", "new.jsonl", "--output", "out.csv")
+    assert "new.jsonl, are cut to 3 tokens" in capsys.readouterr().out
+    assert list(pd.read_csv("out.csv").id) == [row["id"] for row in rows]

@@ -52,6 +52,9 @@ class Field:
     def check(self, examples: Examples) -> None:
         """Stop at a value that the model or its loss can't take."""
 
+    def check_later(self, part: Examples) -> None:
+        """Of a stream's rows beyond the sample, which `check` has had."""
+
     def files(self) -> dict[str, str]:
         """What it keeps in the run folder for other programs, by the file's name."""
         return {}

@@ -72,6 +72,7 @@ class Text(Input):
             revision,
             is_predicted,
         )
+        self.has_told_of_cuts = False
         self.compiled: dict[int | None, tokenizers.Tokenizer] = {}
 
     def wanted(self, rows: Rows) -> Wanted:
@@ -157,6 +158,16 @@ class Text(Input):
         if empty and self.learned.get("zero_is_token"):
             tell(
                 f"{examples.source}: {empty:,} {texts} are empty, and count as the token of id 0."
+            )
+
+    def check_later(self, part: Examples) -> None:
+        if self.has_told_of_cuts:
+            return
+        ids = self.tokens(np.asarray(part.x), self.length + self.is_predicted + 1)
+        if len(cut := np.flatnonzero(ids[:, -1] >= 0)):
+            self.has_told_of_cuts = True
+            tell(
+                f"{part.source}: long texts of {self.name!r}, as in {part.place(cut[0])}, are cut to {self.length} tokens."
             )
 
     def require_tag_for_each_token(self, examples: Examples, output: str) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from ..errors import failing_as
 from ..examples.examples import Values
 from ..examples.streams import Stream
-from ..io.images import Decoder, open_image, orientation_of, upright_size
+from ..io.images import Decoder, open_image, upright_size
+from .plain_jpeg import PlainJpeg, as_plain_jpeg
 
 cv2.setNumThreads(0)  # as each photo has a thread already
 
@@ -59,25 +61,28 @@ class StoredCrop:
         left, top, right, bottom = in_pixels(self.box(size, draws), size)
         return self.resized(pixels[top:bottom, left:right])
 
+    def of_jpeg(self, jpeg: PlainJpeg, draws: np.ndarray) -> np.ndarray:
+        left, top, right, bottom = box = self.box((jpeg.width, jpeg.height), draws)
+        spare = min(
+            jpeg.width * (right - left) / self.width,
+            jpeg.height * (bottom - top) / self.height,
+            jpeg.width / 16,  # so that its width tells the decoder the factor
+        )
+        shrinking = max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
+        left, top, right, bottom = in_pixels(box, jpeg.size_at(shrinking))
+        return self.resized(jpeg.top(bottom, shrinking)[top:bottom, left:right])
+
     def of_file(
         self, decoder: Decoder, data: bytes, name: str, draws: np.ndarray
     ) -> np.ndarray:
+        with failing_as(f"Could not read the image {name}"):
+            if decoder.shape[2:] == (3,) and (jpeg := as_plain_jpeg(data)):
+                return np.asarray(self.of_jpeg(jpeg, draws), decoder.scale.dtype)
         with open_image(data, name) as image:
             left, top, right, bottom = box = self.box(upright_size(image), draws)
             # A JPEG decodes far faster at a half, a quarter or an eighth of its size.
             needed = max(self.width / (right - left), self.height / (bottom - top))
             image.draft(None, (math.ceil(needed),) * 2)
-            is_plain = (image.format, image.mode, decoder.shape[2:]) == (
-                "JPEG",
-                "RGB",
-                (3,),
-            )
-            if is_plain and orientation_of(image) == 1:
-                return self.resized(
-                    np.asarray(
-                        image.crop(in_pixels(box, image.size)), decoder.scale.dtype
-                    )
-                )
             unshrunk = Decoder(
                 (*upright_size(image)[::-1], *decoder.shape[2:]), scale=decoder.scale
             )
