@@ -88,7 +88,8 @@ def _short_cases(script: Script, sources: dict[str, Source]) -> list[_Case]:
         test = f"{_IS_PATH} and holds_records(given)"
         cases.append(_Case(test, records_code(script, records, _GIVEN), other_columns(plan, records)))
     if field.takes_image_files:
-        return [*cases, _Case("", call("given_image_rows", _GIVEN, _FIELDS, stored))]
+        reader = "given_pixel_rows" if plan.dataset.source.holds_arrays else "given_image_rows"
+        return [*cases, _Case("", call(reader, _GIVEN, _FIELDS, stored))]
     return [*cases, _Case("", call("given_array_rows", _GIVEN, expression("fields.input.column"), stored))]
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from ..code import call, comments, literal, unless
 from ..plan import expressions as e
 from ..plan.model import Function as Code
-from ..plan.settings import Objective, Update
+from ..plan.model import Graph
+from ..plan.settings import Objective, Phase, Update
 from .model import statements
 from .script import Function, Script
 
@@ -32,6 +33,24 @@ def add_objectives(script: Script, objectives: Iterable[Objective]) -> None:
         )
 
 
+def may_accumulate(owner: Phase | Update) -> bool:
+    """A user's own optimizer may do so unasked."""
+    made = owner.optimizer.expr
+    return not isinstance(made, e.KerasCall) or "gradient_accumulation_steps" in dict(made.arguments.named)
+
+
+def _adds_to_losses(graph: Graph | None) -> bool:
+    """Whether it applies a Keras loss, and an input also reaches a term in another way."""
+    if graph is None:
+        return False
+    losses = {at for at, node in enumerate(graph.nodes) if node.layer.path.startswith("losses.")}
+    reached = {node for node, _ in graph.ends}
+    for at, node in reversed(list(enumerate(graph.nodes))):
+        if at in reached - losses:
+            reached.update(node.inputs)
+    return bool(losses) and min(reached) < 0
+
+
 def update_code(script: Script, update: Update, optimizer: ast.expr | None = None) -> ast.expr:
     objective, renamed = update.objective, {}
     if code := objective.code:
@@ -41,4 +60,9 @@ def update_code(script: Script, update: Update, optimizer: ast.expr | None = Non
     else:
         assert objective.call and isinstance(objective.call.expr, e.UserCall)
         function = script.print.bound(objective.call.expr)
-    return call("Update", function, literal(list(update.trains)), optimizer, names=unless({}, renamed))
+    options = {
+        "names": unless({}, renamed),
+        "trial": ast.Name("require_no_padding") if optimizer and objective.call else None,
+        "adds_to_losses": unless(False, may_accumulate(update) and _adds_to_losses(objective.graph)),
+    }
+    return call("Update", function, literal(list(update.trains)), optimizer, **options)

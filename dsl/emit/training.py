@@ -11,7 +11,7 @@ from ..plan.settings import Batch, Phase, Source
 from .compiling import decay_code, loss_code, loss_weights_code, metrics_code, optimizer_code, schedule_code
 from .listeners import phase_listeners, run_listeners
 from .model import custom_objects
-from .objectives import update_code
+from .objectives import may_accumulate, update_code
 from .rendering import Template
 from .script import Script
 from .streams import crops_code
@@ -99,15 +99,6 @@ def _prefix(plan: Plan, phase: Phase) -> str:
     return f"{phase.name}_".upper() if len(plan.phases) > 1 else ""
 
 
-def _may_accumulate(phase: Phase) -> bool:
-    """A user's own optimizer may do so unasked."""
-    optimizers = [owner.optimizer.expr for owner in phase.updates or [phase]]
-    return any(
-        not isinstance(each, e.KerasCall) or "gradient_accumulation_steps" in dict(each.arguments.named)
-        for each in optimizers
-    )
-
-
 def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
     plan = script.plan
     length, in_epochs = script.settings.amount(phase.length, _prefix(plan, phase)), phase.length.unit == "epochs"
@@ -118,7 +109,7 @@ def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
         "callbacks": callbacks,
         "freeze": unless([], list(phase.freeze)),
         "freeze_batch_norm": unless(False, phase.batch_norm == "frozen"),
-        "accumulator": ast.Name("Accumulation") if _may_accumulate(phase) else None,
+        "accumulator": ast.Name("Accumulation") if any(map(may_accumulate, phase.updates or [phase])) else None,
     }
     if phase.loop == "fit":
         return ast.Expr(call("run.fit", _MODEL, _BATCHES, **options))

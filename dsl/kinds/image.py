@@ -84,6 +84,7 @@ class Image(Kind):
 
     def input_code(self, field: InputField, declared: Declaration, script: Writer) -> ast.expr:
         options = stated(script, declared, "fit") | scaling(script, field)
+        options["from_arrays"] = unless(False, script.plan.dataset.source.holds_arrays)
         return call("Photo", first(script, declared), literal(field.shape), **options)
 
     def output_code(self, field: OutputField, declared: Declaration, script: Writer) -> ast.expr:

@@ -60,6 +60,11 @@ class Source:
         return self.kind in ("image_folder", "image_csv", "tfrecord")
 
     @property
+    def holds_arrays(self) -> bool:
+        """Whether it can hold nothing else, such as image files."""
+        return self.kind in ("builtin", "npz")
+
+    @property
     def label(self) -> Any:
         """The column, columns or feature that it names as its labels, if any."""
         named = (each for name, each in self.arguments if name in ("label", "target"))

@@ -118,6 +118,23 @@ def test_a_run_that_stored_no_scale_goes_on_reading_8_bits(tmp_path, capsys):
     assert capsys.readouterr().out.count("rounded to 8 bits") == 1 and not fields.input.learned
 
 
+@pytest.mark.parametrize("colours", [1, 3])
+def test_a_stored_run_of_arrays_takes_16_bits_and_names_12(project, colours):
+    script = project(spec(dataset='source = builtin("mnist"); batch = 4')).infer_script
+    (fields := script.make_fields()).follow({"data": {}})
+    for top in (65535, 4095):
+        save_files(
+            str(top), [deep_png(np.full((28, 28, 3), top)) if colours == 3 else np.full((28, 28), top, "uint16")]
+        )
+
+    def read(folder):
+        return np.asarray(script.read_input(folder, fields).x)
+
+    assert (read("65535") == 255).all()
+    with pytest.raises(ValueError, match=r"4095/00\.png: .* to 4095, on a scale that no training image has"):
+        read("4095")
+
+
 def test_new_images_never_settle_the_scale(tmp_path):
     save_files(tmp_path, [np.float32(RAMP * 1.6)], "tif")
     fields = Fields(input=Images((6, 10)))

@@ -1,5 +1,7 @@
 """A text's padding counts in nothing that a new run computes, and a stored run computes as it did."""
 
+from pathlib import Path
+
 import keras
 import numpy as np
 import pandas as pd
@@ -170,3 +172,69 @@ def test_an_objective_that_counts_padding_stops_a_new_run(project):
     sections = {"model": "Embedding(9, 2)", "train": "length = 1 step; loss = calm"}
     with pytest.raises(SystemExit, match=r"^In the objective `calm`, `ops.max` counts a text's padding too: multiply"):
         project(named(top, dataset='source = table("t.csv"); batch = 2', **sections)).train()
+
+
+class Halved(keras.Layer):
+    def call(self, x, mask=None):
+        return x[:, ::2]
+
+
+class HalvedWithMask(Halved):
+    def compute_mask(self, x, mask=None):
+        return None if mask is None else mask[:, ::2]
+
+
+def test_a_layer_that_makes_new_positions_says_which_are_padding_or_stops():
+    found = embedded(lambda x, _: ops.mean(HalvedWithMask()(x), 1))(IDS)
+    np.testing.assert_allclose(found, [TABLE[row[row > 0]][::2].mean(0) for row in IDS], atol=1e-6)
+    with pytest.raises(ValueError, match="After `own`, padding can't be told from text: give it a `compute_mask`"):
+        embedded(lambda x, _: Halved(name="own")(x))
+    with pytest.raises(ValueError, match="give it tensors that have the channels last"):
+        embedded(lambda x, _: layers.MaxPooling1D(2, data_format="channels_first")(ops.swapaxes(x, 1, 2)))
+
+
+def test_a_stride_over_pairs_of_tokens_keeps_their_mask():
+    def matched(x, _):
+        return layers.GlobalAveragePooling2D()(ones(layers.Conv2D, 1, 1, strides=2)(layers.Dot(2)([x, x])[..., None]))
+
+    texts = [TABLE[row[row > 0]][::2] for row in IDS]
+    np.testing.assert_allclose(embedded(matched)(IDS), [[(x @ x.T).mean()] for x in texts], atol=1e-5)
+
+
+PYTHON_OBJECTIVES = """
+from keras import ops
+
+def highest(words, model):
+    return ops.max(model(words), axis=1)
+
+def centred(words, model):
+    first = model(words)[:, 0]
+    return ops.square(first - ops.mean(first, axis=0))
+
+def masked(words, model, random_normal):
+    x = model(words) + random_normal((4, 2))
+    return ops.sum(ops.square(x) * ops.cast(words != 0, "float32")[..., None], axis=1)
+
+def gathered(words, model, all_examples):
+    first = model(words)[:, 0]
+    return ops.square(first - ops.mean(all_examples(first), axis=0))
+"""
+
+
+def python_objective(project, name):
+    pd.DataFrame({"text": ["a b c d", "b", "c a b", "d d"]}).to_csv("t.csv", index=False)
+    Path("own.py").write_text(PYTHON_OBJECTIVES)
+    sections = {"model": "Embedding(9, 2)", "train": f'length = 1 step; loss = python("own.py:{name}")'}
+    top = 'input words = text("text", length=4, vocabulary=9)'
+    return project(named(top, dataset='source = table("t.csv"); batch = 2', **sections))
+
+
+@pytest.mark.parametrize(("name", "said"), [("highest", "counts a text's padding"), ("centred", "mixes the examples")])
+def test_a_python_objective_that_counts_padding_stops(project, name, said):
+    with pytest.raises(SystemExit, match=f"^The objective `{name}` {said}"):
+        python_objective(project, name).train()
+
+
+@pytest.mark.parametrize("name", ["masked", pytest.param("gathered", marks=pytest.mark.full)])
+def test_a_python_objective_that_leaves_padding_out_trains(project, name):
+    assert python_objective(project, name).train("--replicas", 2).json("run")["finished"]

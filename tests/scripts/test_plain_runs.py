@@ -181,6 +181,17 @@ def test_starting_weights_that_saw_the_held_out_rows_are_refused(plain, capsys):
     assert job_with("0.1").train(*flags).json("run", "tuned")["finished"]  # which holds out some of the same
 
 
+def test_held_out_rows_that_equal_training_rows_are_counted(plain, capsys):
+    x = np.random.RandomState(0).randint(0, 256, (40, 8, 8, 3), "uint8")
+    for name, rows in {"a": x[:20], "b": x[15:30], "c": x[17:]}.items():
+        np.savez(name, x_train=rows, y_train=np.arange(len(rows)) % 3)
+    sources = 'source = npz("a.npz"); validation = npz("b.npz"); test = npz("c.npz")'
+    job = plain("length = 1 step", dataset=f"{sources}; shape = (8, 8, 3); classes = 3; batch = 4").train()
+    assert "At least 5 held-out rows equal one" in capsys.readouterr().out
+    job.infer()
+    assert "At least 3 held-out rows equal one" in capsys.readouterr().out
+
+
 def test_weights_go_with_the_model_and_the_folder_of_their_own_run(plain, capsys):
     def job_with(activation):
         return plain(
@@ -227,7 +238,8 @@ def test_a_loss_that_is_not_finite_stops_the_run(plain, loop):
         job = plain(f'loop = "{loop}"; length = 3 epochs; optimizer = SGD(1e30)', model=model, save=save)
         with pytest.raises((SystemExit, RuntimeError), match=r"not finite|NaN"):
             job.train("--fresh")
-        assert not job.json("run")["finished"] and [path.name for path in contents(job.run)] == ["run.json"]
+        assert not job.json("run")["finished"]
+        assert set(contents(job.run)) == {job.run / "run.json", job.run / ".checksums/run.json.txt"}
 
 
 def test_infer_refuses_another_model_s_run_and_replaces_only_predictions(plain, capsys):
@@ -351,11 +363,13 @@ def test_a_file_that_the_user_changed_is_kept_and_the_run_s_own_is_replaced(plai
     names = ["history.json", "model.keras", "curves.png", "preview.png", "report.json", "confusion.png"]
     for name in names:
         (job.run / name).write_text(f"my {name}")
+    (job.run / "run.json").write_text(noted := json.dumps(job.json("run") | {"note": "mine"}))
     job_of(3).train().infer()
     said = capsys.readouterr().out
     for name in names:
         [kept] = job.run.glob(f"{name}.old-*")
         assert kept.read_text() == f"my {name}" and str(kept) in said
+    assert [path.read_text() for path in job.run.glob("run.json.old-*")] == [noted]
     assert len(job.json("history")["loss"]) == 3 and "confusion" in job.json("report")
 
 

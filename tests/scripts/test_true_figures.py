@@ -134,3 +134,39 @@ def test_accumulating_over_texts_of_unequal_length_is_the_larger_batch(project, 
     assert parts.json("history").keys() == whole.json("history").keys()
     for name in ("loss", "val_loss"):
         assert parts.json("history")[name] == pytest.approx(whole.json("history")[name], rel=1e-5)
+
+
+ENTROPY = "SparseCategoricalCrossentropy(from_logits=true)"
+
+
+def two_part_job(project, name, batch, steps, part):
+    """Beside the next token, its loss has `part`. The batches of two hold texts of different lengths."""
+    texts = ["a b", "b c", "c a b a", "a a b c"]
+    pd.DataFrame({"text": texts, "kind": list("uvuv")}).to_csv("t.csv", index=False)
+    top = 'input words = text("text", length=4, vocabulary=6); output next = next_token(words)'
+    model = "x = Embedding(words.size, 4)(words); Dense(next.size)"
+    train = f"length = 1 epoch; optimizer = SGD(1.0, gradient_accumulation_steps={steps})"
+    if part == "label":
+        top += '; output kind = label("kind", classes=["u", "v"])'
+        model = "x = Embedding(words.size, 4)(words)"
+        model += '; return {"next": Dense(next.size)(x), "kind": Dense(2)(GlobalAveragePooling1D()(x))}'
+    else:
+        top += f"; objective own {{; scores = model(words); return {ENTROPY}(next, scores) + {part}; }}"
+        train += "; loss = own"
+    dataset = f'source = table("t.csv"); shuffle = false; batch = {batch}'
+    return project(spec(top, dataset=dataset, model=model, train=train), name)
+
+
+@pytest.mark.full_on_jax
+@pytest.mark.parametrize("part", ["label", pytest.param("ops.sum(scores[:, 0] ** 2, axis=1)", marks=pytest.mark.full)])
+def test_accumulating_stops_where_the_parts_of_a_loss_count_different_positions(project, part):
+    job = two_part_job(project, "parts", 2, 2, part)
+    with pytest.raises(SystemExit, match=r"skip different positions.*remove `gradient_accumulation_steps`"):
+        job.train("--replicas", 1)
+
+
+@pytest.mark.full
+def test_accumulating_parts_that_count_the_same_positions_is_the_larger_batch(project):
+    part = f"{ENTROPY}(next, 2 * scores) / 3"
+    whole = two_part_job(project, "whole", 4, "none", part).train("--replicas", 1)
+    assert_weights(two_part_job(project, "parts", 2, 2, part).train("--replicas", 2).weights(), whole.weights(), 2e-6)

@@ -154,8 +154,12 @@ def held_rows(script: PlainScript, split: Split) -> Line:
     return assign("is_held", script.call("rows_to_hold_out", ast.Name("y")))
 
 
-def checksum(script: PlainScript, *arrays: ast.expr) -> ast.expr:
+def define_checksum(script: PlainScript) -> None:
     script.define("Data", macro("data.checksum", kind=script.plan.dataset.source.kind))
+
+
+def checksum(script: PlainScript, *arrays: ast.expr) -> ast.expr:
+    define_checksum(script)
     return call("checksum", *arrays)
 
 

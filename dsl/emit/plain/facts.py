@@ -63,6 +63,16 @@ def is_cramped(plan: Plan) -> bool:
     )
 
 
+def spares_record(plan: Plan) -> bool:
+    """Whether it keeps a run.json that was edited. The source examples' budget of lines leaves no room for that."""
+    return not (is_cramped(plan) or (has_fixed_data(plan) and not plan.save.checkpoints))
+
+
+def remembers_rows(plan: Plan) -> bool:
+    """Whether run.json has a sample of the training rows. A built-in set's own parts lie apart."""
+    return not has_fixed_data(plan) and bool(plan.dataset.validation or plan.dataset.test)
+
+
 def checks_weights(plan: Plan) -> bool:
     """Whether run.json has their checksum."""
     return bool(plan.save.best or plan.save.model)

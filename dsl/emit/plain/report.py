@@ -6,8 +6,8 @@ from ...code import assign, call, expression, literal, statement
 from ...plan.plan import Plan
 from ...plan.settings import Metric
 from ..rendering import Line
-from .data import classes_in, decoded, scaled
-from .facts import has_penalties, is_cramped
+from .data import classes_in, decoded, define_checksum, scaled
+from .facts import has_penalties, is_cramped, remembers_rows
 from .phase import loss_code
 from .script import PlainScript, block
 
@@ -117,6 +117,9 @@ def scoring_aloud(script: PlainScript) -> list[Line]:
 
 def reporting(script: PlainScript) -> list[Line]:
     plan, lines = script.plan, scoring_aloud(script)
+    if remembers_rows(plan):
+        define_checksum(script)
+        lines.append(statement('tell_of_seen_rows(x, run.get("trained_on", []))'))
     writing: list[Line] = []
     if plan.infer.confusion:
         details = call(

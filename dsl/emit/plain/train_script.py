@@ -14,7 +14,16 @@ from .augment import add_augment
 from .batches import Sizes, batch_size, held_out_batches, steps_per_epoch
 from .custom_loop import CustomLoop
 from .data import array_names, checksum, define_sizes, loading, reading_in_place, too_few
-from .facts import best_so_far, checks_weights, has_fixed_data, has_twin_branches, history_names, is_cramped
+from .facts import (
+    best_so_far,
+    checks_weights,
+    has_fixed_data,
+    has_twin_branches,
+    history_names,
+    is_cramped,
+    remembers_rows,
+    spares_record,
+)
 from .fit_loop import FitLoop, best_callback
 from .phase import opening_board
 from .pictures import curves, preview
@@ -228,6 +237,8 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
         )
     else:
         body += reading_in_place(script)
+    if remembers_rows(plan) and data.validation:
+        body.append(statement("tell_of_seen_rows(data[2], row_checksums(data[0]))"))
     body += [*_model(script), *_record(script, learns)]
     length = _length(script) if plan.save.checkpoints else None
     unit = literal(plan.phases[-1].length.unit)
@@ -236,13 +247,14 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
         script.define("Training", macro("training.require_own_best", monitor=literal(best.name)))
     total = length if is_cramped(plan) else None
     body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), total=total))
-    body += [macro("main.begin", is_jax=script.is_jax)] * (not is_cramped(plan))
+    body += [macro("main.begin", is_jax=script.is_jax, spares=spares_record(plan))] * (not is_cramped(plan))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
+    ending = statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)
     body += [
         *train,
-        *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:256]')] * isinstance(data.validation, Split),
+        *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:4096]')] * remembers_rows(plan),
         *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")] * checks_weights(plan),
-        statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights),
+        block("with replacing(file):", [ending]) if spares_record(plan) else ending,
     ]
     script.define("Main", block("def main(argv=None):", body))
 

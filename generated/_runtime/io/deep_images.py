@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -94,15 +94,29 @@ def ranges_of(extremes: Iterable[tuple[str, float, float]]) -> PixelRanges:
     }
 
 
+def refuse_scale(pixels: np.ndarray, problem: str) -> NoReturn:
+    held = f"its {pixels.dtype} values run from {pixels.min():g} to {pixels.max():g}"
+    raise ValueError(f"{held}, {problem}; save it as those are")
+
+
+def require_16_bits(pixels: np.ndarray) -> None:
+    """On their scale, an image of 12 bits would be nearly black."""
+    low, high = float(pixels.min()), float(pixels.max())
+    if number_kind(pixels) == "float" or low < 0 or high > 65535 or 0 < high < 4096:
+        refuse_scale(pixels, "on a scale that no training image has")
+
+
 @dataclasses.dataclass
 class PixelScale:
     """Brings deep images to 0 to 255, where 8-bit ones are.
 
     With no `ranges` the data set has 8 bits. They are None for a run that was
-    made before there were any.
+    made before there were any, which may have been trained on deep files as dim
+    as it read them, unless it `saw_no_files`.
     """
 
     ranges: PixelRanges | None = dataclasses.field(default_factory=dict)
+    saw_no_files: bool = False
     told: set[str] = dataclasses.field(default_factory=set)
 
     @property
@@ -115,21 +129,20 @@ class PixelScale:
             tell(f"Warning: {name}, like any other {fate}.")
 
     def range_for(self, pixels: np.ndarray, name: str) -> list[float]:
-        kind, low, high = number_kind(pixels), float(pixels.min()), float(pixels.max())
-        held = f"its {pixels.dtype} values run from {low:g} to {high:g}"
+        kind = number_kind(pixels)
         if not self.ranges or kind not in self.ranges:
-            if kind == "float" or low < 0 or high > 65535 or 0 < high < 4096:
-                problem = f"{held}, on a scale that no training image has"
-                raise ValueError(f"{problem}; save it as those are")
+            require_16_bits(pixels)
             if not self.ranges:
                 self.tell_once(
                     name, "16-bit image among 8-bit ones, is rounded to 8 bits"
                 )
             return [0, 65535]
         black, white = self.ranges[kind]
+        low, high = float(pixels.min()), float(pixels.max())
         if max(high - white, black - low) > 2 * (white - black):
-            problem = f"{held}, far beyond the training images' {black:g} to {white:g}"
-            raise ValueError(f"{problem}; save it as those are")
+            refuse_scale(
+                pixels, f"far beyond the training images' {black:g} to {white:g}"
+            )
         return [black, white]
 
     def scaled(self, pixels: np.ndarray, name: str) -> np.ndarray:

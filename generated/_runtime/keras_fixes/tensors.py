@@ -27,6 +27,11 @@ def fused(function: Function) -> Function:
     return cast(Function, framework.function(function, jit_compile=True))
 
 
+def graphed(function: Function) -> Function:
+    """On TensorFlow a graph, as a step is. JAX would copy the weights into its program."""
+    return function if IS_JAX else cast(Function, framework.function(function))
+
+
 def seed_of_step(seed: int, step: Tensor) -> Tensor:
     if IS_JAX:
         return ops.stack([np.uint32(seed), ops.cast(step, "uint32")])

@@ -2,6 +2,7 @@
 
 from ..errors import ScriptError
 from ..fields.collection import Fields
+from ..fields.photo import Photo
 from ..fields.pixels import Pixels
 from ..sources.array_pairs import given_array_rows
 from ..sources.arrays import ArrayRows
@@ -18,3 +19,10 @@ def given_image_rows(given: object, fields: Fields, stored: str = "x") -> ArrayR
         advice = "give it a .npz or .npy"
         raise ScriptError(f"The model was not trained on 8-bit pixels: {advice}.")
     return file_rows(given, field.column)
+
+
+def given_pixel_rows(given: object, fields: Fields, stored: str = "x") -> ArrayRows:
+    """The same, for a model that was trained on arrays."""
+    if isinstance(field := fields.input, Photo):
+        field.from_arrays = True
+    return given_image_rows(given, fields, stored)

@@ -119,4 +119,6 @@ class MaskTracker:
         if output.shape[1] == mask.shape[1]:
             self.masks[id(output)] = output, mask
         else:
-            print(f"Warning: after {layer.name}, padding can't be told from text.")
+            print(
+                f"After {layer.name}, padding counts as text, as this run was trained."
+            )

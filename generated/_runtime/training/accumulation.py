@@ -4,10 +4,11 @@ import keras
 from keras import ops
 
 from ..backends.interface import Backend
+from ..errors import ScriptError
 from ..keras_fixes.private import accumulators_of, calls_of, inner_optimizer
 from ..keras_fixes.tensors import Tensor, Variables
 from ..loading.recipe import Batch
-from .comparison import SHARE, Losses
+from .comparison import SHARE, SPREAD, Losses
 from .criterion import Accumulator
 
 
@@ -19,10 +20,23 @@ class Accumulation(Accumulator):
         # Both are this replica's shares.
         self.gathered = self.add_variable((), "zeros")  # since the last update
         self.latest = self.add_variable((), "zeros")
+        self.spread = self.add_variable((), "zeros")  # the widest of any batch
 
     def note(self, batch: Batch, losses: Losses) -> None:
         rows = ops.ones_like(losses["loss"]) if batch.weights is None else batch.weights
         self.latest.assign(ops.sum(rows) * losses.get(SHARE, 1.0))
+        if SPREAD in losses:
+            widest = ops.maximum(ops.convert_to_tensor(self.spread), losses[SPREAD])
+            self.spread.assign(widest)
+
+    def check(self) -> None:
+        """A batch has one gradient, so all parts of its loss must want one weight."""
+        if self.spread.numpy() > 1e-5:
+            raise ScriptError(
+                "The outputs or terms of this loss skip different positions, so accumulated "
+                "gradients would not be those of a larger batch: remove "
+                "`gradient_accumulation_steps`, and raise `batch` as far as memory allows."
+            )
 
     def apply(
         self,

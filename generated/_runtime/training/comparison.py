@@ -20,6 +20,7 @@ Losses: TypeAlias = dict[str, Tensor]  # of each example, by the name that is lo
 # After such a name: the share of the batch's positions that count in that loss.
 COUNTING = " counting"
 SHARE = f"loss{COUNTING}"
+SPREAD = "loss spread"  # how far apart those shares are, among the parts of a loss
 METRICS_OF_DIFFERENCES = (
     keras.metrics.LogCoshError,
     keras.metrics.MeanAbsoluteError,
@@ -46,6 +47,16 @@ def both_weights(first: Tensor, second: Tensor) -> Tensor:
     if first is None or second is None:
         return second if first is None else first
     return stretched(first, second) * second
+
+
+def of_shares(shares: Sequence[Tensor | None]) -> Losses:
+    """What a loss's parts say of the whole. A part that has no mask counts everywhere."""
+    masked = [share for share in shares if share is not None]
+    found = {SHARE: masked[0]} if masked and len(masked) == len(shares) else {}
+    if masked and len(shares) > 1:
+        gaps = (ops.abs((1.0 if x is None else x) - masked[0]) for x in shares)
+        found[SPREAD] = functools.reduce(ops.maximum, gaps)
+    return found
 
 
 def add_loss(
@@ -114,9 +125,7 @@ class Comparison:
         losses["loss"] = with_penalties(
             functools.reduce(ops.add, terms), penalties, batch, self.backend
         )
-        if all(share is not None for share in shares):
-            losses[SHARE] = shares[0]
-        return losses
+        return losses | of_shares(shares)
 
     def measure(
         self, metrics: Metrics, batch: Batch, outputs: Tensor, losses: Losses

@@ -32,6 +32,10 @@ class Accumulator(Carried, abc.ABC):
         """How much this batch counts among the others."""
 
     @abc.abstractmethod
+    def check(self) -> None:
+        """Between steps: stop if their batches could not be weighed rightly."""
+
+    @abc.abstractmethod
     def apply(
         self,
         backend: Backend,
@@ -46,13 +50,16 @@ class Update:
     """An objective, the networks that it trains, and their optimizer.
 
     The function asks for inputs, targets and networks by its parameters' names. `names`
-    has the spec's name for any that the script spells otherwise.
+    has the spec's name for any that the script spells otherwise. `trial` tries a user's
+    function on some examples, before the first step.
     """
 
     function: Callable[..., Terms]
     trains: Sequence[str]
     optimizer: keras.Optimizer = None
     names: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    trial: "Callable[[Criterion, Update, TrainBatches], None] | None" = None
+    adds_to_losses: bool = False  # whether a term has more in it than Keras's losses
     weights: Variables = ()  # those that it updates, once its phase has begun
     accumulation: Accumulator | None = None  # if its optimizer accumulates gradients
 

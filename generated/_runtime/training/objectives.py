@@ -18,7 +18,7 @@ from ..keras_fixes.tensors import Tensor
 from ..loading.recipe import Batch
 from ..model.draws import random_normal, random_uniform
 from ..model.weights import networks_of
-from .comparison import SHARE
+from .comparison import Losses, of_shares
 from .criterion import WHOLE_MODEL, Outcome, Terms, Update
 from .losses import losses_and_share, with_penalties
 
@@ -75,7 +75,7 @@ class Evaluation:
             )
         return ops.mean(term) * ops.ones((ops.shape(self.rows)[0],))
 
-    def run(self, update: Update, is_training: bool) -> Outcome:
+    def terms(self, update: Update, is_training: bool) -> Losses:
         networks = {WHOLE_MODEL: self.model, **networks_of(self.model)}
         offered: dict[str, object] = {
             "random_normal": random_normal,
@@ -100,10 +100,13 @@ class Evaluation:
         terms = result if isinstance(result, Mapping) else {"loss": result}
         if not (terms and all(map(ops.is_tensor, terms.values()))):
             raise ScriptError(f"{update.name} must return a tensor, or a dict of them.")
-        losses = {
+        return {
             name: self.of_each_example(term, update.name)
             for name, term in terms.items()
         }
+
+    def run(self, update: Update, is_training: bool) -> Outcome:
+        losses = self.terms(update, is_training)
         if self.batch.row_weights is not None:
             losses = {name: x * self.batch.row_weights for name, x in losses.items()}
         weights = [
@@ -116,9 +119,9 @@ class Evaluation:
             self.batch,
             self.backend,
         )
-        if len(self.shares) >= len(terms) and all(x is not None for x in self.shares):
-            losses[SHARE] = self.shares[0]
-        return Outcome(losses | {"loss": total}, self.outputs)
+        has_more = update.adds_to_losses or len(self.shares) < len(losses)
+        shares = of_shares(self.shares + [None] * has_more)
+        return Outcome(losses | shares | {"loss": total}, self.outputs)
 
 
 EVALUATION: contextvars.ContextVar[Evaluation] = contextvars.ContextVar("evaluation")

@@ -108,10 +108,11 @@ class Photo(Pixels):
         column: str,
         shape: tuple[int, ...],
         fit: str = "stretch",
+        from_arrays: bool = False,  # whether its training images are no files
         **options: Unpack[PhotoOptions],
     ) -> None:
         super().__init__(shape, column=column, **options)
-        self.fit, self.is_settled = fit, False
+        self.fit, self.from_arrays, self.is_settled = fit, from_arrays, False
 
     def wanted(self, rows: Rows) -> Wanted:
         return column_or_pattern(self.column, rows)
@@ -127,12 +128,14 @@ class Photo(Pixels):
             self.is_settled = True
         return dict(self.learned.get("pixel_ranges", {}))
 
-    def decoder_for(self, home: str, cells: Indexed) -> Decoder:
+    def decoder_for(self, home: str, cells: Indexed, is_new: bool) -> Decoder:
         ranges = self.settled_ranges(lambda: find_ranges(home, cells))
         for black, white in (ranges or {}).values():
             scale = f"{black:g} is black and {white:g} is white"
             tell(f"The images in {self.column!r} have more than 8 bits: {scale}.")
-        return Decoder(self.shape, self.fit, PixelScale(ranges))
+        return Decoder(
+            self.shape, self.fit, PixelScale(ranges, self.from_arrays and is_new)
+        )
 
     def in_memory(self, rows: Rows) -> np.ndarray:
         """Arrays that hold deep files' values are scaled as those files were."""
@@ -147,7 +150,7 @@ class Photo(Pixels):
         home, cells = cells_or_paths(self.column, rows)
         if is_in_memory(cells) and fits_shape(cells.shape[1:], self.shape):
             return self.in_memory(rows)
-        decoder = self.decoder_for(home, cells)
+        decoder = self.decoder_for(home, cells, rows.is_new)
         if are_paths(cells):
             read = functools.partial(read_image_file, home)
             return Stream(

@@ -9,7 +9,14 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ..errors import ScriptError, failing_as
-from .deep_images import PixelScale, deep_pixels, is_deep, number_kind, without_alpha
+from .deep_images import (
+    PixelScale,
+    deep_pixels,
+    is_deep,
+    number_kind,
+    require_16_bits,
+    without_alpha,
+)
 from .libraries import library_for
 
 IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF")
@@ -119,6 +126,8 @@ class Decoder:
             self.scale.tell_once(name, "image of several frames, gives only its first")
         if is_deep(image) and self.scale.ranges is not None:
             return self.from_deep(deep_pixels(image, data), name)
+        if self.scale.saw_no_files and is_deep(image) and image.mode != "F":
+            require_16_bits(without_alpha(deep_pixels(image, data)))
         height, width, channels = (*self.shape, 1)[:3]
         mode = {1: "L", 3: "RGB", 4: "RGBA"}[channels]
         ImageOps.exif_transpose(image, in_place=True)

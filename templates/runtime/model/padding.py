@@ -10,6 +10,7 @@ from typing import NamedTuple
 import keras
 from keras import KerasTensor, layers, ops
 
+from ..errors import ScriptError
 from ..fields.text_masks import ids_for
 from ..keras_fixes.layers import recurrent_layers
 from ..keras_fixes.private import nodes_of, run_graph
@@ -28,6 +29,7 @@ from .position_masks import (
     Padding,
     Shape,
     after_einsum,
+    along_strides,
     along_window,
     axes_named,
     combined,
@@ -49,6 +51,7 @@ WINDOWED = re.compile(
 RESHAPING_LAYERS = (layers.Flatten, layers.Permute, layers.RepeatVector, layers.Reshape)
 SUMMING_LAYERS = (layers.Dense, layers.Dot, layers.EinsumDense)
 POSITIONS_GIVEN = "gives_positions"  # whether a network's result still has padding
+TEXT_AXES = "text_axes"  # and along which axes of each of its outputs
 
 
 class MaskedNetwork(NamedTuple):
@@ -61,6 +64,22 @@ class MaskedNetwork(NamedTuple):
 def pooled_axes(layer: keras.Layer, rank: int) -> list[int]:
     first = 1 + (layer.data_format == "channels_first")
     return list(range(first, first + rank - 2))
+
+
+def stated_mask(
+    layer: keras.Layer, inputs: list[Tensor], masks: list[Padding], shape: Shape
+) -> Padding:
+    """Only a user's layer itself knows whether its new positions have padding."""
+    if type(layer).compute_mask is keras.Layer.compute_mask:
+        advice = (
+            "give it a `compute_mask` that returns the new positions' mask, or None"
+        )
+        raise ScriptError(
+            f"After `{layer.name}`, padding can't be told from text: {advice}."
+        )
+    given = (inputs, masks) if inputs[1:] else (inputs[0], masks[0])
+    stated = keras.tree.flatten(layer.compute_mask(*given))
+    return next((x for x in stated if x is not None and fits(x, shape)), None)
 
 
 class PaddingTracker(MaskTracker):
@@ -247,6 +266,11 @@ class PaddingTracker(MaskTracker):
             return self.after_dot(layer, inputs)
         if kind.startswith("Global"):
             return reduced(mask, rank, pooled_axes(layer, rank), layer.keepdims)
+        if (
+            WINDOWED.fullmatch(kind)
+            and getattr(layer, "data_format", "") == "channels_first"
+        ):
+            refuse_padding(layer, "give it tensors that have the channels last")
         if hasattr(layer, "units") or hasattr(layer, "filters"):
             mask = reduced(mask, rank, [rank - 1], keepdims=True)  # features are new
         if mask is not None and WINDOWED.fullmatch(kind) and len(mask.shape) == 2:
@@ -263,10 +287,18 @@ class PaddingTracker(MaskTracker):
             return mask
         if gives_positions and len(shape) > 2:
             refuse_padding(layer, "pool inside it, or change the text's length outside")
-        if not (is_trusted or is_network or "int" in x.dtype):
-            is_own = not type(layer).__module__.startswith("keras")
+        if is_network or "int" in x.dtype:
+            return None
+        if WINDOWED.fullmatch(kind):
+            if not kind.endswith(f"{rank - 2}D") or not hasattr(layer, "strides"):
+                refuse_padding(layer)
+            return narrowed(along_strides(layer, mask, shape))
+        is_own = not type(layer).__module__.startswith("keras")
+        if not is_trusted:
             refuse_padding(layer, "give its `call` a `mask` argument" * is_own)
-        return None
+        return (
+            stated_mask(layer, inputs, masks, shape) if is_own and shape[2:] else None
+        )
 
     def after_dot(self, layer: keras.Layer, inputs: list[Tensor]) -> Padding:
         axes, terms = (keras.tree.flatten(layer.axes) * 2)[:2], []
@@ -338,4 +370,5 @@ def skipping_padding(model: keras.Model, texts: Sequence[KerasTensor]) -> keras.
     if any(getattr(tracker, "networks", {}).values()):
         clone = rebuild()  # as a network may have been applied before it took masks
     vars(clone)[POSITIONS_GIVEN] = tracker.mask_of(clone.outputs) is not None
+    vars(clone)[TEXT_AXES] = [text_axes(tracker.mask_of(x)) for x in clone.outputs]
     return clone

@@ -165,6 +165,12 @@ def lengthened(mask: KerasTensor, length: int) -> KerasTensor:
     return mask[:, :length]
 
 
+def along_strides(layer: keras.Layer, mask: KerasTensor, shape: Shape) -> KerasTensor:
+    """A window counts if it starts inside the text."""
+    steps = zip(layer.strides, shape[1 : len(mask.shape)], strict=False)
+    return mask[(slice(None), *(slice(0, size * step, step) for step, size in steps))]
+
+
 def along_window(layer: keras.Layer, mask: KerasTensor, length: int) -> KerasTensor:
     """After a convolution, a pooling or another layer that changes a text's length."""
     kind = keras_kind(layer)
@@ -172,8 +178,7 @@ def along_window(layer: keras.Layer, mask: KerasTensor, length: int) -> KerasTen
         first = keras.tree.flatten(layer.cropping)[0]
         return never_empty(mask[:, first : first + length])
     if not (kind.endswith("Transpose") or kind.startswith(("UpSampling", "ZeroPad"))):
-        # A window counts if it starts inside the text.
-        return mask[:, :: layer.strides[0]][:, :length]
+        return along_strides(layer, mask, (-1, length))
     times = getattr(layer, "strides", None) or getattr(layer, "size", 1)
     return lengthened(ops.repeat(mask, keras.tree.flatten(times)[0], 1), length)
 

@@ -60,6 +60,10 @@ class Loop(Trainer):
         """Make every variable, then fill them from the checkpoint."""
         run, model = self.run, self.model
         self.criterion.choose_weights()
+        # A run of the first rules goes on as it began.
+        for update in () if run.fields.reads_as_stored else self.updates:
+            if update.trial:
+                update.trial(self.criterion, update, run.batches)
         self.shapes = self.criterion.drawn_shapes(is_training=True)
         for optimizer, _ in optimizers_of(model):
             self.require_time_to_learn(optimizer)
@@ -103,6 +107,9 @@ class Loop(Trainer):
             run.epoch_seconds[-1] += time.perf_counter() - began
             run.step += count
             require_finite(run.step, self.logs["loss"])
+            for update in () if run.fields.reads_as_stored else self.updates:
+                if update.accumulation is not None:
+                    update.accumulation.check()
 
         return train_steps
 

@@ -14,7 +14,7 @@ from ..loading.batches import EvalBatches, TrainBatches
 from ..loading.draws import Shapes, shapes_drawn
 from ..loading.recipe import Batch, Recipe
 from ..model.draws import drawing
-from .comparison import SHARE, Comparison, Losses, add_loss
+from .comparison import SHARE, SPREAD, Comparison, Losses, add_loss
 from .criterion import Criterion, Outcome, Update
 from .evaluator import blank_outputs
 from .objectives import Evaluation
@@ -71,7 +71,7 @@ class Objectives(Criterion):
     def by_logged_name(self, update: Update, losses: Losses) -> Losses:
         own = {update.name: losses["loss"]} if len(self.logged) > 1 else {}
         return own | {
-            name: losses[name] for name in losses if name not in ("loss", SHARE)
+            name: losses[name] for name in losses if name not in ("loss", SHARE, SPREAD)
         }
 
     def outcome(self, update: Update, batch: Batch, is_training: bool) -> Outcome:
