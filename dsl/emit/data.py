@@ -83,7 +83,7 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
     if isinstance(validation, Split) and source.is_fed:
         body = [assign("training, validation", split_stream_code(script, validation))]
     elif isinstance(validation, Split):
-        group = None if validation.by == "order" else validation.by
+        group = None if SOURCES[source.kind].is_ordered else validation.by
         body = [
             assign("examples", _encoded(script, source, group)),
             assign("training, validation", _split(script, validation)),

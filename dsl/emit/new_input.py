@@ -59,8 +59,10 @@ def _named_cases(script: Script, sources: dict[str, Source]) -> list[_Case]:
         cases.append(_Case("holds_records(given)", records_code(script, records, _GIVEN)))
     [first, *others] = read = [field.declared for field in plan.fed_inputs if field.declared and field.kind != "noise"]
     if first.word in ("image", "audio", "text") and not others:
-        # A .txt file may be a text or a table.
-        is_text = 'is_folder(given) or given.lower().endswith(".txt")'
+        # A .txt file may be a text or a table, as its header tells. After training on such a table, it is one.
+        is_text = "is_folder(given) or is_one_text(given, fields)"
+        if table and str(table["path"].value).lower().endswith(".txt"):
+            is_text = "is_folder(given)"
         is_folder_of_files = "not (has_table_ending(given) or holds_parquet(given))"
         test = f"({is_text}) and not holds_parquet(given)" if first.word == "text" else is_folder_of_files
         files = unless("images", KINDS[first.word].files)

@@ -57,24 +57,40 @@ class Timeline:
 
     @property
     def wraps_like_a_clock(self) -> bool:
-        """Whether whole numbers jump only to the start of a hundred, as 2312 does to 2401 and 0959 to 1000."""
-        if not isinstance(self.calendar, EvenNumbers) or (self.times % 1).any():
+        """Whether numbers jump only to where their last digits start again, as 2312 does to 2401 and 2019.52 to 2020.01."""
+        if not isinstance(self.calendar, EvenNumbers):
             return False
-        after = np.flatnonzero(self.jumps & ~self.repeats)
-        before, times, step = (
-            self.times[after - 1],
-            self.times[after],
-            self.calendar.step,
+        for scale in (1, 10, 100, 1000):
+            digits = np.round(self.times * scale)
+            if np.abs(self.times * scale - digits).max() < 1e-6:
+                break
+        else:
+            return False
+        step, after = self.calendar.step * scale, np.flatnonzero(
+            self.jumps & ~self.repeats
         )
-        wraps = (
-            (times % 100 <= step)
-            & (before % 100 <= 60)
-            & (times // 100 > before // 100)
-        )
-        is_alike = (
-            len(after) > 1 or np.isin(before % 100, (12, 24, 52, 53, 60 - step)).all()
-        )
-        return bool(len(after) and step <= 30 and is_alike and wraps.mean() > 0.8)
+        before, times = digits[after - 1], digits[after]
+        if not len(after):  # a year's weeks or days, which have not come to its end yet
+            is_of_years = 1900 < self.times.min() <= self.times.max() < 2100
+            return bool(
+                is_of_years
+                and scale >= 100
+                and round(step, 3) == 1
+                and np.ptp(self.times // 1) == 0
+            )
+        for period, usual_ends in {
+            10: [4],
+            100: [12, 24, 52, 53, 60 - step],
+            1000: [365, 366],
+        }.items():
+            wraps = (times % period <= step + 1e-3) & (
+                times // period > before // period
+            )
+            wraps &= before % period <= 0.6 * period
+            is_alike = len(after) > 1 or np.isclose(before % period, usual_ends).any()
+            if step <= 0.3 * period and is_alike and wraps.mean() > 0.8:
+                return True
+        return False
 
     def with_commonest_calendar(self) -> "Timeline":
         after = np.flatnonzero(~self.begins & ~self.repeats)

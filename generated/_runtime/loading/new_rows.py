@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..sources.columns import ColumnRows
 from ..sources.npz import npz_rows
 from ..sources.python import python_rows
 from ..sources.rows import GIVEN_ROWS
+from ..sources.text_file import read_text
 
 
 def input_columns(fields: Fields) -> list[str]:
@@ -85,8 +87,23 @@ def given_rows(
                     columns[key] = name, [None] * len(given)
                 columns[key][1][index] = cell
         given = dict(columns.values())
+    if (
+        hasattr(given, "to_numpy") and getattr(given, "ndim", 0) == 1
+    ):  # one of pandas's columns
+        given = np.asarray(given)
     if isinstance(given, np.ndarray) and given.dtype.names:
         given = {name: given[name] for name in given.dtype.names}
     if isinstance(given, list | tuple | np.ndarray):
         return unnamed_rows(source, given, fields)
     return python_rows(source, given, id, homes)
+
+
+def is_one_text(path: str, fields: Fields) -> bool:
+    """Whether it is a .txt file with no header that names the text's column, as a spreadsheet would save."""
+    if not path.lower().endswith(".txt"):
+        return False
+    first = next(iter(matching(path)), path)
+    headings = re.split(r"[,;\t|]", read_text(first).lstrip().partition("\n")[0])
+    return fold(input_columns(fields)[0]) not in (
+        fold(own.strip('" ')) for own in headings
+    )

@@ -119,7 +119,7 @@ class Series:
         order, line = timeline_of(read, self.names_in(rows), (self.time, self.by))
         line = line.in_zone(known.get("zone")).most_regular(calendar)
         if not (calendar or self.step) and line.wraps_like_a_clock:
-            problem = f"{self.time!r} jumps to each new hundred, so its digits look like parts of a date or a time"
+            problem = f"{self.time!r} has last digits that start again, as those of a date or a time do"
             advice = 'state format="%y%m", "%H%M" or the like, write them as 2024-03-01 12:00, or state `step` for a count'
             raise ScriptError(f"{rows.source}: {problem}; {advice}.")
         if line.times.dtype != read.values.dtype:

@@ -235,9 +235,15 @@ class Trained:
                 columns[heading] = [picture.draw() for picture in values]
             else:
                 columns[heading] = list(values) if values.ndim > 1 else values
-        if isinstance(rows, pandas.DataFrame) and examples.by_row:
-            return pandas.DataFrame(columns, index=rows.index)
-        return pandas.DataFrame(columns)
+        # Columns are joined by the keys of the first that has any.
+        parts = rows.values() if isinstance(rows, Mapping) else [rows]
+        keyed = (pandas.DataFrame, pandas.Series, Mapping)
+        first = next((own for own in parts if isinstance(own, keyed)), None)
+        if first is None or not examples.by_row:
+            return pandas.DataFrame(columns)
+        return pandas.DataFrame(
+            columns, list(first) if isinstance(first, Mapping) else first.index
+        )
 
 
 def opening_runs(

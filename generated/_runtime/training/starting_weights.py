@@ -13,6 +13,7 @@ from ..examples.examples import Examples, checksum
 from ..examples.remembered import (
     SHORT_ROWS,
     SHORT_SAMPLE,
+    by_groups,
     by_ids,
     by_inputs,
     by_targets,
@@ -68,6 +69,8 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     facts["targets"] = checksum_of_targets(run)
     if named := by_ids(training):
         facts["id_sample"] = sample_of_rows(named, SHORT_ROWS)
+    if training.groups is not None:
+        facts["group_sample"] = sample_of_rows(by_groups(training), SHORT_ROWS)
     if training.rows is not None:
         facts["input_sample"] = sample_of_rows(by_inputs(training), SHORT_ROWS)
         facts["input_columns"] = input_names(run)
@@ -131,6 +134,12 @@ def doubt_about(
     origin, training = record.get("data", {}), run.batches.examples
     if set(origin.get("held_out", ())) & set(data["held_out"]):
         return None
+    if (
+        held_out.groups is not None
+        and "group_sample" in origin
+        and rows_among(by_groups(held_out), [origin["group_sample"]])
+    ):
+        return "it had rows of their groups"
     named = by_ids(held_out) if "id_sample" in origin else None
     if named and was_trained_on(named, [origin["id_sample"]]):
         return "it had rows with their ids and targets"

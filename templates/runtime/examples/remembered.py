@@ -62,6 +62,12 @@ def by_targets(examples: Examples) -> Examples:
     return dataclasses.replace(examples, inputs={}, targets=dict(kept))
 
 
+def by_groups(examples: Examples) -> Examples:
+    """One for each group that a split keeps whole."""
+    keys = sorted(set(map(str, () if examples.groups is None else examples.groups)))
+    return Examples(examples.source, {"group": np.array(keys, object)})
+
+
 def by_ids(examples: Examples) -> Examples | None:
     """Ids and targets, which outlast an edit of the inputs. A file's ending does not."""
     if (ids := examples.ids) is None or ids.dtype.kind not in "OU":

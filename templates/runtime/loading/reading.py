@@ -16,6 +16,7 @@ from ..names import fold, group_key
 from ..sources.rows import Rows, Wanted, all_wanted
 
 Reader = TypeVar("Reader", bound=Field)
+BY_ORDER = "order"  # in place of a column of groups
 
 
 def wanted_by(fields: Iterable[Field], rows: Rows) -> Wanted:
@@ -82,6 +83,7 @@ def read_fields(
         renamed = {name: own for name, own in (columns or {}).items() if name in side}
         return {**side, **{n: side[n].reading(own) for n, own in renamed.items()}}
 
+    is_in_order, group = group == BY_ORDER, None if group == BY_ORDER else group
     sources, outputs = readers(fields.inputs), readers(fields.outputs)
     inputs = sources.values()
     extra = Wanted([*more, group] if group else more, [weights] if weights else [])
@@ -91,6 +93,11 @@ def read_fields(
     rows.reads_as_stored, rows.is_new = fields.reads_as_stored, not is_whole
     rows.open(needed + others * is_whole, [] if is_whole else others)
 
+    if is_in_order and not fields.reads_as_stored and rows.has(BY_ORDER):
+        problem = f'{rows.source} has a column {rows.name_of(BY_ORDER)!r}, but by="order" holds out the last rows'
+        raise ScriptError(
+            f'{problem}: write by="ORDER" to keep its groups whole, or else rename it.'
+        )
     for field in inputs:
         field.find_columns(rows, taken=[*needed, *others, rows.id or ""])
     of_targets = wanted_by(outputs.values(), rows)

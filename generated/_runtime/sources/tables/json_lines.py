@@ -71,9 +71,20 @@ def json_records(path: str, text: str) -> dict[int, dict[str, object]]:
     return records
 
 
+def holds_columns(record: dict[str, object]) -> bool:
+    """Each maps the same row labels to cells. Hugging Face's record of a file is no such map."""
+    labels = {tuple(own) if isinstance(own, dict) else () for own in record.values()}
+    return len(labels) == 1 and bool(first := labels.pop()) and "path" not in first
+
+
 def json_lines_table(path: str, text: str, request: TableRequest) -> Table:
     records = json_records(path, text)
     names = list(dict.fromkeys(name for record in records.values() for name in record))
+    if len(records) == 1 and holds_columns(*records.values()):
+        advice = 'save it with orient="records" and lines=True'
+        raise ScriptError(
+            f"{path} is one JSON object of columns, as pandas writes by default: {advice}."
+        )
     if request.rows_as_stored:
         empty = [
             at

@@ -75,8 +75,20 @@ def find_header(
     return best[1] if best else None
 
 
+def numbers_its_columns(header: Header) -> bool:
+    """As pandas does for columns that have no names. A row of data would have values that other rows have."""
+    cells = header.cells[header.cells[:1] == [""] :]
+    is_count = len(cells) > 2 and cells == list(map(str, range(len(cells))))
+    return is_count and not all(
+        any(row[at : at + 1] == [cell] for row in header.below)
+        for at, cell in enumerate(header.cells)
+    )
+
+
 def looks_like_data(header: Header) -> bool:
     """Whether a table has no header, as its first row is like those below it."""
+    if numbers_its_columns(header):
+        return False
     numbers, repeats = [], 0
     for at, cell in enumerate(header.cells):
         column = [cells[at] for cells in header.below if cells[at : at + 1] > [""]]
@@ -136,6 +148,11 @@ def named_header(
         raise ScriptError(f"{path} is empty.")
     if header.matches or not (stated or looks_like_data(header)):
         names, has_header = header.cells, True
+    elif stated and numbers_its_columns(header) and not request.rows_as_stored:
+        problem = f"{path}, row {header.index + 1} counts 0, 1, 2, so it may be a header or a row"
+        raise ScriptError(
+            f"{problem}: give the file a header with the names in `columns`."
+        )
     elif stated:
         names, has_header = stated_names(path, header, stated, request.absent), False
     elif needed:
