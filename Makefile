@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-install test-oldest test-jax test-hub gallery matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-install test-oldest test-jax test-hub test-oracle gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/demo.tpuspec
@@ -47,7 +47,7 @@ $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.t
 	$(PYTHON) -m venv $(JAX_ALONE)
 	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
 		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard \
-		opencv-python-headless regex sentencepiece simplejpeg soundfile tokenizers
+		opencv-python-headless huggingface_hub regex sacrebleu safetensors sentencepiece simplejpeg soundfile tokenizers
 	touch $@
 
 # KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.
@@ -63,6 +63,19 @@ $(HUB)/.installed: $(VENV)/.all
 	$(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))" >"$$(echo $(HUB)/lib/python*/site-packages)/main.pth"
 	grep -v '^keras==' constraints.txt >$(HUB)/constraints.txt
 	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]" onnxruntime
+	touch $@
+
+# transformers, peft and trl, which only tests and benchmarks use. They bring another `tokenizers`.
+ORACLE = .venv-oracle
+ORACLE_TESTS ?= oracle and not full
+ORACLE_BACKENDS ?= jax tensorflow
+test-oracle: $(ORACLE)/.installed
+	set -e; for backend in $(ORACLE_BACKENDS); do KERAS_BACKEND=$$backend $(ORACLE)/bin/python -m pytest -n 2 -rP tests/scripts/test_language_oracles.py -m "$(ORACLE_TESTS)"; done
+
+$(ORACLE)/.installed: $(VENV)/.all requirements-oracle.txt
+	$(PYTHON) -m venv $(ORACLE)
+	$(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))" >"$$(echo $(ORACLE)/lib/python*/site-packages)/main.pth"
+	$(ORACLE)/bin/pip install --quiet --requirement requirements-oracle.txt --editable .
 	touch $@
 
 GALLERY_IN ?= $(VENV)
@@ -84,8 +97,8 @@ lint: $(VENV)/.all
 # The TPU compiler is large, and under Google Cloud's terms. Without it, the tests that need it skip.
 libtpu: $(VENV)/.tpu
 
-bench: $(VENV)/.all $(VENV)/.bench $(JAX_ALONE)/.installed
-	JAX_ALONE=$(JAX_ALONE) $(BIN)/python -m benchmarks
+bench: $(VENV)/.all $(VENV)/.bench $(JAX_ALONE)/.installed $(ORACLE)/.installed
+	JAX_ALONE=$(JAX_ALONE) ORACLE=$(ORACLE) $(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

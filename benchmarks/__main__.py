@@ -10,12 +10,14 @@ from .measure import ROOT
 ROWS = {
     "processes": ("start_up", "scaling", "whole_job"),
     "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
+    "language_models": ("lora_tuning", "generation", "sql_scores", "e2e_scores"),
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
     "shards": ("shard_photos", "shard_growth", "shard_resume"),
     "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
+TAKE_AN_HOUR = ("sql_scores", "e2e_scores")  # each, so they run only by name
 KNOWN = {row: module for module, rows in ROWS.items() for row in rows}
 
 if "TPUGEN_DATA" not in os.environ:
@@ -25,10 +27,17 @@ if unknown := [row for row in sys.argv[1:] if row not in KNOWN]:
 os.environ |= {"TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]), "PYTHONPATH": str(ROOT)}
 os.environ["JAX_ALONE"] = os.path.abspath(os.environ.get("JAX_ALONE", ROOT / ".venv-jax"))
 print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|", flush=True)
-for row in sys.argv[1:] or KNOWN:
+for row in sys.argv[1:] or [row for row in KNOWN if row not in TAKE_AN_HOUR]:
     # The baselines get the kernels that a script with convolutions turns on.
     kernels = {"TF_ENABLE_ONEDNN_OPTS": "1"} if row == "network_steps" else {}
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-c", f"from benchmarks.{KNOWN[row]} import {row}; {row}()"]
+        python = sys.executable
+        if KNOWN[row] == "language_models":
+            python = os.path.abspath(os.path.join(os.environ.get("ORACLE", ROOT / ".venv-oracle"), "bin/python"))
+            kernels = {
+                "KERAS_BACKEND": "jax",
+                "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
+            }
+        command = [python, "-c", f"from benchmarks.{KNOWN[row]} import {row}; {row}()"]
         subprocess.run(command, cwd=scratch, env=os.environ | kernels | {"XDG_CACHE_HOME": scratch}, check=True)

@@ -1,4 +1,4 @@
-"""Writes dsl/catalog/hub.json. Run it in the environment that `make test-hub` makes.
+"""Writes hub.json and language_models.json in dsl/catalog. Run it in the environment that `make test-hub` makes.
 
 It fetches each model's description and tokenizer, and the weights only of those that work by patches.
 """
@@ -12,7 +12,10 @@ import keras
 
 from tpugen.templates.runtime.errors import ScriptError
 from tpugen.templates.runtime.fields.tokenizing import fetch_tokenizer
+from tpugen.templates.runtime.io.hub_files import HubFolder
 from tpugen.templates.runtime.keras_fixes.private import all_layers
+from tpugen.templates.runtime.language_models.configs import IDLE_KEYS
+from tpugen.templates.runtime.language_models.model_files import config_in
 from tpugen.templates.runtime.model.backbones import open_backbone
 
 TEXT_MODELS = (
@@ -26,6 +29,7 @@ TEXT_MODELS = (
     "FacebookAI/roberta-base",
     "openai-community/gpt2",
 )
+LANGUAGE_MODELS = ("distilbert/distilgpt2", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 IMAGE_MODELS = (
     "timm/resnet18.a1_in1k",
     "timm/resnet50.a1_in1k",
@@ -40,16 +44,26 @@ def counts(network: keras.Model) -> dict[str, Any]:
     return {"trainable": trainable, "non_trainable": network.count_params() - trainable}
 
 
-def text_facts(source: str) -> dict[str, Any]:
-    network, _ = open_backbone(source, None, None, with_weights=False)
+def tokenizer_digest(source: str) -> str:
     described = json.loads(fetch_tokenizer(source, None)["tokenizer"])
     deciding = [described["normalizer"], described["pre_tokenizer"], described["model"]["vocab"]]
+    return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def language_facts(source: str) -> dict[str, Any]:
+    stored = config_in(source, HubFolder(source, "config.json").path)
+    config = {key: value for key, value in stored.items() if key == "model_type" or not IDLE_KEYS.fullmatch(key)}
+    return {"vocabulary": config["vocab_size"], "tokenizer": tokenizer_digest(source), "config": config}
+
+
+def text_facts(source: str) -> dict[str, Any]:
+    network, _ = open_backbone(source, None, None, with_weights=False)
     return counts(network) | {
         "width": network.hidden_dim,
         "vocabulary": network.vocabulary_size,
         "looks_ahead": "GPT" not in type(network).__name__,
         "longest": network.max_sequence_length,
-        "tokenizer": hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:12],
+        "tokenizer": tokenizer_digest(source),
     }
 
 
@@ -74,11 +88,19 @@ def image_facts(source: str) -> dict[str, Any]:
     return facts | {"resizes": loads_at(source, (8 * patch, 8 * patch, 3))}
 
 
+def write_catalog(name: str, found: dict[str, Any]) -> None:
+    lines = ",\n".join(f"{json.dumps(source)}: {json.dumps(facts)}" for source, facts in found.items())
+    (Path(__file__).parents[1] / "dsl/catalog" / name).write_text(f"{{\n{lines}\n}}\n")
+
+
+def write_language_models() -> None:
+    write_catalog("language_models.json", {f"hf://{name}": language_facts(f"hf://{name}") for name in LANGUAGE_MODELS})
+
+
 def main() -> None:
     found = {f"hf://{name}": text_facts(f"hf://{name}") for name in TEXT_MODELS}
-    found |= {f"hf://{name}": image_facts(f"hf://{name}") for name in IMAGE_MODELS}
-    lines = ",\n".join(f"{json.dumps(source)}: {json.dumps(facts)}" for source, facts in found.items())
-    (Path(__file__).parents[1] / "dsl/catalog/hub.json").write_text(f"{{\n{lines}\n}}\n")
+    write_catalog("hub.json", found | {f"hf://{name}": image_facts(f"hf://{name}") for name in IMAGE_MODELS})
+    write_language_models()
 
 
 if __name__ == "__main__":

@@ -11,18 +11,20 @@ from ..catalog.signatures import OLDEST_KERAS, needed_keras
 from ..diagnostics import Diagnostic, Span
 from ..plan import expressions as e
 from ..plan.fields import OutputField
-from ..plan.model import Block, Function, Node
+from ..plan.model import DECODERS, Block, Function, Node
 from ..plan.plan import PLAIN, Plan
 from ..plan.settings import Infer, Phase, Update
 from ..syntax import tree
 from .data.fields import input_limit, target_limit
 from .data.lowering import Lowered, lower
 from .data.named_fields import with_head
+from .model.decoders import stands_alone, with_decoder_sizes
 from .model.graph import INVALID, GraphBuilder
 from .model.head import check_causality, check_width, has_free_head
 from .model.model import Model, build_model, check_blocks, check_networks, reachable_blocks
 from .model.objectives import Objectives, names_in_objectives
 from .training import agreement, devices, outputs
+from .training.language_models import DecoderScoring, check_language_settings
 from .training.phases import PhaseReader
 from .training.plain import check_plain
 from .training.scoring import Scoring
@@ -66,7 +68,7 @@ def analyze(path: str, read: Read, runtime: str | None = None, default_runtime: 
     passes, plan = None, None
     try:
         passes = _Passes(
-            TopLevel(loader.load(path, data), report, UserCode(loader, report)), path, runtime, default_runtime
+            TopLevel(loader.load(path, data), report, UserCode(loader, report)), loader, path, runtime, default_runtime
         )
         plan = passes.run()
     except PastLimit:
@@ -110,9 +112,12 @@ def _oldest_keras(pieces: object) -> tuple[int, int]:
 
 
 class _Passes:
-    def __init__(self, top: TopLevel, path: str, runtime: str | None, default_runtime: str | None) -> None:
+    def __init__(
+        self, top: TopLevel, loader: Loader, path: str, runtime: str | None, default_runtime: str | None
+    ) -> None:
         self.top, self._report, self._spec, self._path = top, top.report, top.spec, path
         self._runtime, self._default_runtime = runtime, default_runtime
+        self._loader = loader
         self.builder: GraphBuilder | None = None
         self._start = Span(path, 1, 1, 1, 1)
 
@@ -154,7 +159,10 @@ class _Passes:
         return plan
 
     def _scorings(self, lowered: Lowered, model: Model, has_free_head: bool) -> list[Scoring]:
-        found = []
+        found: list[Scoring] = []
+        if model.graph.nodes[-1].layer.path in DECODERS:
+            [output] = lowered.outputs
+            return [DecoderScoring(self._report, output, model.heads[0], lowered.words[output.name])]
         for stated, head, (end, _) in zip(lowered.outputs, model.heads, model.graph.ends, strict=True):
             output, prefix = with_head(stated, head), f"{stated.name}_" * (len(lowered.outputs) > 1)
             if not has_free_head:
@@ -214,6 +222,12 @@ class _Passes:
         model = build_model(top, section, blocks, starts, lowered.output_names, self.builder, seen)
         if data is None or model is None or dataset.in_doubt("validation", "test", "labels"):
             return None
+        if model.is_whole and not stands_alone(top, model, lowered.inputs, lowered.outputs):
+            return None
+        if model.graph.nodes[-1].layer.path in DECODERS:
+            if not model.is_whole:
+                return None
+            model = with_decoder_sizes(self._loader, report, model, lowered.inputs[0])
         is_free = has_free_head(lowered.outputs[0], training, infer)
         scorings = self._scorings(lowered, model, is_free)
         objectives = Objectives(top, lowered.starts, [each.output for each in scorings])
@@ -269,6 +283,7 @@ class _Passes:
             runtime=self._runtime or general.value("runtime") or self._default_runtime,
         )
         outputs.check_views(infer, plan)
+        check_language_settings(plan, dataset, strategy, save, training)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)
         if plan.runtime == PLAIN and not report.failures:

@@ -40,19 +40,19 @@ def _row_bytes(values: Any, row: int) -> bytes:
     return repr(cells.tolist()).encode() if cells.dtype == object else cells.tobytes()
 
 
-def _is_a_sample(examples: Any) -> bool:
+def is_a_sample(examples: Any) -> bool:
     """Each script has classes of its own, so `feeder_of` would not know these examples."""
     feeder = getattr(examples, "feeder", None)
     return feeder is not None and not (feeder.is_counted and feeder.count() == len(examples))
 
 
-def _size_of(examples: Any) -> str:
+def size_of(examples: Any) -> str:
     if not (feeder := getattr(examples, "feeder", None)):
         return f"{len(examples):,} examples"
     size = f"{'about ' * (not feeder.is_counted)}{feeder.count():,} examples"
     if files := feeder.facts(examples)["files"]:
         size += f"{', some of them' * (len(feeder.of_shards) < len(feeder.supplies))} in {counted(files, 'file')}"
-    return size + f"; what follows is of a sample of {len(examples):,}" * _is_a_sample(examples)
+    return size + f"; what follows is of a sample of {len(examples):,}" * is_a_sample(examples)
 
 
 class _LenientFields:
@@ -100,14 +100,14 @@ class Audit:
         splits = self._load()
         digests = {name: self._digests(examples) for name, examples in splits.items()}
         for name, examples in splits.items():
-            self.facts.append(f"{name}: {_size_of(examples)}")
+            self.facts.append(f"{name}: {size_of(examples)}")
             for output in (output for output in self._labels if output in examples.targets):
-                self._balance(name, output, examples.targets[output], _is_a_sample(examples))
+                self._balance(name, output, examples.targets[output], is_a_sample(examples))
             if name != "train" and "train" in splits:
                 self._duplicates(name, splits, digests)
         if "train" in splits:
             self._check_columns(splits["train"])
-        self.is_sampled = any(map(_is_a_sample, splits.values()))
+        self.is_sampled = any(map(is_a_sample, splits.values()))
 
     def _duplicates(self, name: str, splits: dict[str, Any], digests: dict[str, list[bytes | None]]) -> None:
         training, ids = splits["train"], splits[name].all_ids()
@@ -124,6 +124,13 @@ class Audit:
         if shared:
             self.problems.append(f"{len(shared)} {name} examples are duplicates of training examples: {_some(shared)}")
 
+    def _reading_with(self, fields: Any) -> Any:
+        return _LenientFields(fields, self._labels, self.problems, self._data.source.kind == "text_file")
+
+    def _fields_for(self, script: Any) -> Any:
+        """For the script of a held-out source."""
+        return self._fields
+
     def _load(self) -> dict[str, Any]:
         """Each source has a script of its own, so that one that fails hides nothing of the others."""
         data, splits = self._data, {}
@@ -132,9 +139,7 @@ class Audit:
         is_split = isinstance(data.validation, Split)
         with built(plan if is_split else replace(plan, dataset=replace(data, validation=None))) as folder:
             script = load(folder / "train.py")
-        fields = self._fields = _LenientFields(
-            script.make_fields(), self._labels, self.problems, data.source.kind == "text_file"
-        )
+        fields = self._fields = self._reading_with(script.make_fields())
         with self._noting_refusal():
             loaded = script.load_data(fields)
             splits = {"train": loaded[0], "validation": loaded[1]} if is_split else {"train": loaded}
@@ -143,7 +148,7 @@ class Audit:
                 with built(replace(plan, infer=replace(plan.infer, on=cast(Any, name)))) as folder:
                     script = load(folder / "infer.py")
                 with self._noting_refusal():
-                    splits[name] = script.load_examples(fields)
+                    splits[name] = script.load_examples(self._fields_for(script))
         return splits
 
     @contextlib.contextmanager
@@ -176,7 +181,7 @@ class Audit:
         self.problems += [each for each in found if isinstance(each, str)]
         return [each if isinstance(each, bytes) else None for each in found]
 
-    def _balance(self, split: str, output: str, labels: Any, is_a_sample: bool) -> None:
+    def _balance(self, split: str, output: str, labels: Any, is_sampled: bool) -> None:
         names, is_only = self._fields.outputs[output].names, len(self._plan.outputs) == 1
         counts, prefix = np.bincount(labels[labels >= 0], minlength=len(names)), "" if is_only else f"{output}: "
         self.facts.append(
@@ -184,7 +189,7 @@ class Audit:
         )
         is_weighed = self._data.weights or any(each.class_weights for each in self._plan.phases)
         absent = [name for name, count in zip(names, counts, strict=False) if not count]
-        if is_a_sample:  # of stretches of rows, which in sorted shards say little of the balance
+        if is_sampled:  # of stretches of rows, which in sorted shards say little of the balance
             self.facts += [f"  {prefix}not in the sample, though other rows may have them: {_some(absent)}"] * bool(
                 absent
             )
@@ -222,7 +227,7 @@ class Audit:
         ]
         outputs = [each for each in outputs if each.word != "future"]
         columns, problems = self._columns(examples), len(self.problems)
-        where = " in the sample" * _is_a_sample(examples)
+        where = " in the sample" * is_a_sample(examples)
         for name, column in columns.items():
             if len(np.unique(column[~np.isnan(column).any(1)], axis=0)) <= 1:
                 (self.facts if where else self.problems).append(f"the column {name!r} is constant{where}")

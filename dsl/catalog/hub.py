@@ -1,4 +1,4 @@
-"""Common pretrained models, from the file that tools/extract_hub.py writes."""
+"""Common pretrained models, from the files that tools/extract_hub.py writes."""
 
 import json
 import os
@@ -14,14 +14,24 @@ HUB = "hf://"
 
 
 @cache
-def _data() -> Any:
-    with open(os.path.join(os.path.dirname(__file__), "hub.json"), "rb") as file:
+def _data(name: str = "hub.json") -> Any:
+    with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
         return json.load(file)
 
 
 def facts_of(source: object) -> dict[str, Any]:
     """Nothing for a model that is not known."""
     return dict(_data().get(source, {}))
+
+
+def language_facts(source: object) -> dict[str, Any]:
+    """Its config.json, and what `tokenizer_facts` gives. Nothing for a model that is not known."""
+    return dict(_data("language_models.json").get(source, {}))
+
+
+def tokenizer_facts(source: object) -> dict[str, Any]:
+    """Its size, as "vocabulary", and a digest, as "tokenizer"."""
+    return facts_of(source) or language_facts(source)
 
 
 def takes_raw_pixels(layer: Made) -> bool:

@@ -16,8 +16,9 @@ def command(spec: str) -> None:
     plan = api.plan_of(api.check(spec))
     require_readers("matplotlib")
     from ..audit.audit import Audit
+    from ..audit.tokens import TokenAudit
 
-    audit = Audit(plan)
+    audit = (TokenAudit if plan.is_language_model else Audit)(plan)
     audit.run()
     for line in [*audit.facts, *(f"problem: {each}" for each in audit.problems)]:
         click.echo(line)

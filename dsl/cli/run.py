@@ -16,7 +16,7 @@ from .project import load_config
 _FOR_TRAINING = ("--init-from", "--trust-held-out", "--resume-from", "--fresh", "--smoke", "--profile")
 _FOR_INFERENCE = ("--weights", "--input", "--output")
 # These two give way to a param of the same name.
-_FOR_GENERATING = ("--prompt", "--length", "--temperature", "--samples")
+_FOR_GENERATING = ("--prompt", "--length", "--temperature", "--top-k", "--top-p", "--samples")
 _FOLD = "--fold"
 _FOLDERS = ("--out", "--run")
 
@@ -30,7 +30,7 @@ def route(flags: Sequence[str], params: Sequence[str] = (), is_plain: bool = Fal
         is_flag = word.startswith("--")
         name, sign, value = word.partition("=") if is_flag else (name, "", "")
         is_folder = is_flag and name in _FOLDERS
-        if name not in _FOR_INFERENCE and (name not in _FOR_GENERATING or name[2:] in params):
+        if name not in _FOR_INFERENCE and (name not in _FOR_GENERATING or name[2:].replace("-", "_") in params):
             training.append(f"--out{sign}{value}" if is_folder else word)
         # A plain infer.py takes its params from the run, and needs no device.
         if name in (*_FOR_INFERENCE, *_FOLDERS) if is_plain else name not in _FOR_TRAINING:

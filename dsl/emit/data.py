@@ -73,8 +73,13 @@ def _split(script: Script, split: Split) -> ast.expr:
     return call("split_at_random", examples, fraction, strata=_strata(script), seed=seed)
 
 
-def _finished(script: Script, examples: ast.expr) -> ast.expr:
-    """A text file is cut into pieces only once its tokenizer is known."""
+def _finished(script: Script, examples: ast.expr, is_training: bool = False) -> ast.expr:
+    """Text is cut into pieces or packed only once its tokenizer is known."""
+    data = script.plan.dataset
+    if script.plan.is_language_model and any(
+        source.is_fed for source in ([data.source] if is_training else data.sources)
+    ):
+        return call("as_token_stream", examples, FIELDS) if is_training else call("held_whole", examples)
     return call("in_pieces", examples, FIELDS) if script.plan.dataset.source.kind == "text_file" else examples
 
 
@@ -98,7 +103,7 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
         body.insert(0, ast.Expr(apart))
     if script.plan.inputs[0].learns:
         body.append(statement("fields.learn(training)"))
-    splits = [_finished(script, ast.Name(name)) for name in ("training", "validation")]
+    splits = [_finished(script, ast.Name(name), name == "training") for name in ("training", "validation")]
     body.append(ast.Return(ast.Tuple(splits) if validation else splits[0]))
     parameters = "fields: Fields" + ", fold: int = 0" * bool(isinstance(validation, Split) and validation.folds)
     add_function(script, "load_data", parameters, "tuple[Examples, Examples]" if validation else "Examples", body)

@@ -28,7 +28,7 @@ def fields_code(script: Script) -> ast.expr:
     script.settings.define("CLASSES", literal(next((each.classes for each in plan.outputs if each.classes), None)))
     fields = {field.name: _input(script, field) for field in plan.inputs}
     fields |= {field.name: _output(script, field) for field in plan.outputs}
-    made = call("Fields", **fields)
+    made = call("LanguageFields" if plan.is_language_model else "Fields", **fields)
     if any(keyword.iskeyword(name) or name == "__debug__" for name in fields):
         made.keywords = [ast.keyword(None, dict_of(fields))]
     if plan.fed_inputs == plan.inputs:

@@ -113,6 +113,7 @@ def _add_report(script: Script) -> None:
         "report_confusion": infer.confusion,
         "report_masks": "mask" in words,
         "report_forecasts": "future" in words,
+        **{f"report_{word}": True for word in infer.answer_scores},
     }
     more = list_of(ast.Name(name) for name in wanted if wanted[name]) if any(wanted.values()) else None
     scoring = call("trained.report", *map(ast.Name, ("examples", "loss", "metrics")), weights, more=more)
@@ -188,7 +189,14 @@ def write_infer(script: Script) -> None:
     parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]
     if not fields:
         parts[-1] = script.call("make_fields")
-    trained = call("Trained", *parts, size, read, columns, views=_views(script))
+    trained = call(
+        "TrainedLanguageModel" if plan.is_language_model else "Trained",
+        *parts,
+        size,
+        read,
+        columns,
+        views=_views(script),
+    )
     decorator = call(
         "opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script), folds=folds_code(script)
     )
@@ -199,7 +207,8 @@ def write_infer(script: Script) -> None:
     results = _results(script, splits)
     generates = len(plan.fed_inputs) == 1 and any(output.word == "next_token" for output in plan.outputs)
     if generates:
-        results.insert(0, statement("if flags.prompt is not None: return print_generated(trained)"))
+        printer = "print_answer" if plan.is_language_model else "print_generated"
+        results.insert(0, statement(f"if flags.prompt is not None: return {printer}(trained)"))
     if plan.is_generator:
         results.insert(0, statement("if flags.samples: return draw_samples(trained)"))
     device = "auto" if plan.strategy.device == "multi_worker" else plan.strategy.device
@@ -210,5 +219,6 @@ def write_infer(script: Script) -> None:
         needs_input=unless(False, plan.infer.on is None),
         generates=unless(False, generates),
         draws=unless(False, plan.is_generator),
+        is_decoder=unless(False, plan.is_language_model),
     )
     script.add("Main", _Main(flags, fetch_params("trained.run", results), results))

@@ -36,6 +36,8 @@ def when_to_compile(plan: Plan) -> str:
 
 
 def cpu_steps_per_call(plan: Plan) -> int:
+    if plan.graph.nodes[0].layer.path == "language_model":  # whose size only some machines know
+        return 1
     works = [plan.graph.total("flops")]
     for phase in plan.phases:
         graphs = [update.objective.graph for update in phase.updates]

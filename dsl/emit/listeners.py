@@ -30,6 +30,8 @@ def _best_weights(plan: Plan) -> ast.expr | None:
 def _exports(plan: Plan) -> ast.expr | None:
     if not plan.save.export:
         return None
+    if plan.is_language_model:
+        return call("LanguageExports", literal(list(plan.save.export)))
     tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
     return call(
         "NamedExports" if plan.names_fields else "Exports", literal(list(plan.save.export)), tolerance=tolerance

@@ -236,7 +236,28 @@ def _add_subclass(script: Script, body: tuple[m.Statement, ...], policy: ast.exp
     _add_builder(script, "build_model", [building, statement("return model")], policy)
 
 
+def _add_decoder(script: Script) -> None:
+    plan = script.plan
+    [text], [line] = plan.inputs, plan.program.body
+    [layer] = (part for part in e.walk(line) if isinstance(part, e.HelperCall))
+    options = {
+        "precision": unless("float32", plan.strategy.precision),
+        "recompute": unless(False, plan.strategy.recompute),
+    }
+    named = {name: script.print(value) for name, value in layer.arguments.named}
+    if "source" in named:
+        made = call(layer.name, named.pop("source"), **named, **options, weights=unless(True, script.downloads))
+    else:
+        made = call(
+            layer.name, literal(text.declared and text.declared.size), literal(text.shape[0]), **named, **options
+        )
+    body = [assign("ids", _keras_input(text)), *comments(line.comments), assign("network", made)]
+    _add_builder(script, "build_model", [*body, statement("return keras.Model(ids, network(ids))")])
+
+
 def add_model(script: Script) -> None:
+    if script.plan.is_language_model:
+        return _add_decoder(script)
     program, precision = script.plan.program, script.plan.strategy.precision
     outputs = [output.name for output in script.plan.outputs]
     body = program.body if precision == "float32" else _with_float32_heads(program.body, outputs)

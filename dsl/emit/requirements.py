@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 
+from ..plan.fields import CHATS
 from ..plan.plan import Plan
 from .runtime import Import
 from .versions import (
@@ -39,8 +40,12 @@ def _needs_hub(plan: Plan) -> bool:
     return any(not source.endswith(".keras") for source in models)
 
 
+def _exports_a_graph(plan: Plan) -> bool:
+    return bool(plan.save.export) and not plan.is_language_model
+
+
 def tensorflow_range(plan: Plan) -> str:
-    if plan.strategy.backend == "jax" and plan.save.export:
+    if plan.strategy.backend == "jax" and _exports_a_graph(plan):
         return range_from("tensorflow", TENSORFLOW_FOR_JAX_EXPORTS)
     return range_from("tensorflow", TENSORFLOW_FOR_HUB) if _needs_hub(plan) else RANGES["tensorflow"]
 
@@ -70,12 +75,13 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
         modules.add("tensorboard")
     is_jax, needs_hub = plan.strategy.backend == "jax", _needs_hub(plan)
     # These are imported only when they are needed.
-    if needs_hub or plan.save.export or "callbacks.TensorBoard" in callbacks:
+    if needs_hub or _exports_a_graph(plan) or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorflow")
     if plan.log.tensorboard and plan.log.tensorboard.images:
         modules.add("PIL")
-    texts = [field.declared for field in plan.inputs if field.kind == "text" and field.declared]
-    modules.update(["sentencepiece"] * any(text["by"].value == "subword" for text in texts))
+    texts = [field.declared for field in plan.inputs if field.kind in ("text", *CHATS) and field.declared]
+    modules.update(["sentencepiece"] * any(text.word == "text" and text["by"].value == "subword" for text in texts))
+    modules.update(["huggingface_hub"] * (plan.graph.nodes[0].layer.path == "language_model"))
     modules.update(["huggingface_hub"] * any(str(text["tokenizer"].value).startswith("hf://") for text in texts))
     modules.update(["keras_hub", "huggingface_hub", "safetensors"] * needs_hub)
     if is_jax and plan.save.checkpoints:

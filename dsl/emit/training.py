@@ -99,6 +99,11 @@ def _prefix(plan: Plan, phase: Phase) -> str:
     return f"{phase.name}_".upper() if len(plan.phases) > 1 else ""
 
 
+def _takes_turns(plan: Plan, phase: Phase) -> bool:
+    """In a custom loop: whether the criterion applies the model, and the step does not."""
+    return bool(phase.updates) or plan.is_language_model
+
+
 def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
     plan = script.plan
     length, in_epochs = script.settings.amount(phase.length, _prefix(plan, phase)), phase.length.unit == "epochs"
@@ -113,7 +118,7 @@ def _loop(script: Script, phase: Phase, callbacks: ast.expr | None) -> ast.stmt:
     }
     if phase.loop == "fit":
         return ast.Expr(call("run.fit", _MODEL, _BATCHES, **options))
-    function = "take_turns(loop)" if phase.updates else "train_epochs(model, loop)"
+    function = "take_turns(loop)" if _takes_turns(plan, phase) else "train_epochs(model, loop)"
     return statement(f"with context as loop: {function}", context=call("run.loop", _MODEL, _BATCHES, **options))
 
 
@@ -181,7 +186,7 @@ def add_train(script: Script, augment: ast.expr | None) -> None:
                 )
             )
         )
-    for takes_turns in dict.fromkeys(bool(phase.updates) for phase in plan.phases if phase.loop == "custom"):
+    for takes_turns in dict.fromkeys(_takes_turns(plan, phase) for phase in plan.phases if phase.loop == "custom"):
         script.add("Training", _CustomLoop(plan.strategy.backend == "tensorflow", validates, takes_turns))
     code = [*opening, build_model, *(node for phase in phases for node in phase.code)]
     parameters = script.parameters("train", "run: Run, training: Examples" + ", validation: Examples" * validates, code)

@@ -10,6 +10,7 @@ RANGES = {
     "h5py": "<4",
     "huggingface_hub": "<3",
     "jax": ">=0.7.2,<0.13",
+    "jinja2": ">=3.1,<4",
     "keras": ">=3.13,<3.17",  # the runtime uses private names, which any release may drop
     "keras-hub": "==0.32.*",
     "matplotlib": "<4",
@@ -24,6 +25,7 @@ RANGES = {
     "pyarrow": "<28",
     "regex": "<2027",
     "s3fs": "<2027",
+    "sacrebleu": ">=2,<3",
     "safetensors": "<0.9",
     "scikit-learn": "<2",
     "scipy": "<1.19",
@@ -37,7 +39,6 @@ RANGES = {
     "click": ">=8.2,<9",
     "datasets": "<6",
     "filelock": "<5",
-    "jinja2": ">=3.1,<4",
     "lark": ">=1.2,<2",
     "optuna": ">=4,<6",
     "pygls": ">=2,<4",

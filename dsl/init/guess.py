@@ -22,6 +22,7 @@ from ..templates.runtime.sources.tfrecord_index import holds_records
 from .draft_spec import spec_text
 from .drafts import SPLIT, Draft
 from .guess_arrays import draft_from_npz
+from .guess_chats import chat_spec
 from .guess_folders import draft_from_folder
 from .guess_listing import listing_in
 from .guess_masks import draft_from_masks, training_pair
@@ -136,6 +137,8 @@ def guess_spec(
     """The text of a spec named `file`, and what was guessed. Raises ScriptError, as the scripts' readers do."""
     for given in filter(None, (path, test, sample)):
         _require(given)
+    if not (sample or time or is_prose_file(path)) and (found := chat_spec(path.replace(os.sep, "/"), target, test)):
+        return found
     draft = _draft(path.replace(os.sep, "/"), target, test and test.replace(os.sep, "/"), sample, time)
     if draft.is_streamed and draft.targets[0].largest_class:
         add_missed_classes(draft, _sampled_labels(_trial_text(draft, file)))

@@ -108,6 +108,11 @@ def choose_columns(
         key = FIRST_UNNAMED
     if not key and first in columns.numbers and len(columns.names) > 1 and counts_rows(numbers[first]):
         columns.numbers.remove(key := first)
+    # In a sorted table, a row's number gives its target away.
+    counters = [name for name in columns.numbers if counts_rows(numbers[name])]
+    if counters and len(columns.names) > len(counters):
+        columns.numbers = [name for name in columns.numbers if name not in counters]
+        draft.guesses.append(f"Left out, as they only count the rows: {', '.join(counters)}.")
     if key and key in sample and key not in columns.names:
         draft.guesses.append(f"{key!r} identifies a row, so it is not an input.")
     if any(np.isnan(numbers[name]).any() for name in columns.numbers):

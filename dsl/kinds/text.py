@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..catalog import expects as k
-from ..catalog.hub import HUB, facts_of
+from ..catalog.hub import HUB, tokenizer_facts
 from ..catalog.slots import Slot, Word
 from ..code import Writer, call, literal, unless
 from ..plan.fields import Declaration, InputField
@@ -30,12 +30,13 @@ class Text(Kind):
             "by": Slot(k.one_of("word", "character", "subword"), "word"),
             "tokenizer": Slot(k.NAME | k.NONE, None),
             "revision": Slot(k.NAME | k.NONE, None),
+            "pack": Slot(k.FLAG, False),
         },
     )
-    files = "texts"
+    files: str | None = "texts"
 
     def size(self, given: Mapping[str, Any]) -> int | None:
-        size: int | None = given["vocabulary"] or facts_of(given["tokenizer"]).get("vocabulary")
+        size: int | None = given["vocabulary"] or tokenizer_facts(given["tokenizer"]).get("vocabulary")
         return size
 
     def problem(self, declared: Declaration, role: str) -> Problem | None:
@@ -46,7 +47,7 @@ class Text(Kind):
             return "by", "a tokenizer splits text in its own way", "remove `by`"
         if declared["revision"].value and not str(tokenizer).startswith(HUB):
             return "revision", f"only an {HUB} tokenizer has a revision", "remove it"
-        if vocabulary and vocabulary < (size := facts_of(tokenizer).get("vocabulary", 0)):
+        if vocabulary and vocabulary < (size := tokenizer_facts(tokenizer).get("vocabulary", 0)):
             return "vocabulary", f"this tokenizer has {size:,} tokens", "remove `vocabulary`"
         return None
 
@@ -54,7 +55,9 @@ class Text(Kind):
         return InputField(name, "text", (declared["length"].value,), "int32", declared=declared)
 
     def input_code(self, field: InputField, declared: Declaration, script: Writer) -> ast.expr:
-        options = stated(script, declared, "vocabulary", "by", "tokenizer", "revision")
+        options = stated(script, declared, "vocabulary", "by", "tokenizer", "revision", "pack")
+        if script.plan.is_language_model:
+            return call("Documents", first(script, declared), literal(field.shape[0]), **options)
         predicted = [output.follows for output in script.plan.outputs if output.word == "next_token"]
         options["is_predicted"] = unless(False, field.name in predicted)
         return call("Text", first(script, declared), literal(field.shape[0]), **options)

@@ -18,6 +18,7 @@ COLUMN_WORDS = (
     "value",
     "error",
 )
+LANGUAGE_EXPORTS, ANSWER_SCORES = ("transformers", "peft"), ("exact_match", "chrf")
 RESERVED_NAMES = frozenset({"language", "input", "output", "return", "shared"})
 # The flags of the first release. A flag added later gives way to a `param` of its name.
 RESERVED_FLAGS = frozenset(
@@ -70,7 +71,8 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "replicas": Slot(k.COUNT | k.NONE, None, True),
         "backend": Slot(k.one_of("tensorflow", "jax"), "tensorflow"),
         "sharding": Slot(k.one_of("none", "weights") | k.NONE, "none"),
-        "precision": Slot(k.one_of("float32", "mixed_bfloat16", "mixed_float16"), "float32"),
+        "precision": Slot(k.one_of("float32", "mixed_bfloat16", "mixed_float16", "bfloat16"), "float32"),
+        "recompute": Slot(k.FLAG, False),
         "jit": Slot(k.one_of("auto") | k.FLAG, "auto"),
         "steps_per_execution": Slot(k.one_of("auto") | k.COUNT, "auto", True),
     },
@@ -79,7 +81,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "length": Slot(DURATION, tunable=True),
         "optimizer": OPTIMIZER,
         "schedule": Slot(k.word(*words_of("schedule")) | k.made_by(":", "`python(...)`") | k.NONE, None, True),
-        "loss": replace(LOSS, expects=k.made_by(OBJECTIVE, "an objective") | LOSS.expects),
+        "loss": replace(LOSS, expects=k.made_by(OBJECTIVE, "an objective") | LOSS.expects | k.word("dpo")),
         "updates": Slot(k.list_of(k.word("update")) | k.NONE, None, True),
         "metrics": METRICS,
         "class_weights": Slot(k.list_of(k.NOT_NEGATIVE) | k.one_of("balanced") | k.NONE, None, True),
@@ -93,7 +95,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "model": Slot(_FILE_NAME | k.NONE, "model.keras"),
         "best": Slot(k.word("lowest", "highest") | k.NONE, None),
         "checkpoints": _EVERY,
-        "export": Slot(k.list_of(k.one_of("saved_model", "tflite")) | k.NONE, ()),
+        "export": Slot(k.list_of(k.one_of("saved_model", "tflite", *LANGUAGE_EXPORTS)) | k.NONE, ()),
     },
     "log": {
         "every": Slot(DURATION, Quantity(1, "epochs"), True),
@@ -105,7 +107,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
-        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
+        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion", *ANSWER_SCORES)) | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
         "columns": Slot(k.map_of(_CONTENT) | k.NONE, None),
         "views": Slot(k.list_of(k.one_of("flip_horizontal", "flip_vertical", "rotate_90")) | k.NONE, ()),

@@ -171,6 +171,29 @@ WORDS = {
             "output_shape": Slot(k.list_of(k.COUNT) | k.list_of(k.list_of(k.COUNT)) | k.NONE, None),
         },
     ),
+    "language_model": Word(
+        "layer",
+        "A causal language model with its own head: from the hub, a folder or a run",
+        {
+            "source": Slot(k.NAME),
+            "lora": Slot(k.COUNT | k.NONE, None),
+            "lora_alpha": Slot(k.POSITIVE, 8),
+            "lora_targets": Slot(k.SOME_NAMES | k.NONE, None),
+            "revision": Slot(_NAME_OR_NONE, None),
+        },
+    ),
+    "decoder": Word(
+        "layer",
+        "A language model of Llama's form, with new weights",
+        {
+            "layers": Slot(k.whole(1, 1000)),
+            "width": Slot(k.COUNT),
+            "heads": Slot(k.COUNT),
+            "key_value_heads": Slot(k.COUNT | k.NONE, None),
+            "hidden": Slot(k.COUNT | k.NONE, None),
+        },
+    ),
+    "dpo": Word("loss", "Favour each chosen answer over its rejected one", {"beta": Slot(k.POSITIVE, 0.1, True)}),
     **{name: kind.word for name, kind in KINDS.items()},
 }
 

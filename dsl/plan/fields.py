@@ -8,6 +8,8 @@ from .settings import Augmentation
 
 # Those of the short form. These are keywords, so no other field has them.
 UNNAMED_INPUT, UNNAMED_OUTPUT = "input", "output"
+CHATS = ("chat", "preference")
+_CHAT_COLUMNS = ("column", "prompt", "answer", "chosen", "rejected", "system")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Declaration:
 
     @property
     def columns(self) -> list[str]:
-        """Its first argument, as names."""
+        """Its first argument, as names. A chat has several."""
+        if self.word in CHATS:
+            return [own.value for name, own in self.arguments if name in _CHAT_COLUMNS and own.value]
         first = () if self.word == "noise" else self.arguments[0][1].value
         return [first] if isinstance(first, str) else [each if isinstance(each, str) else each[0] for each in first]
 
@@ -89,6 +93,7 @@ class OutputField:
     follows: str | None = None  # the input whose pixels or tokens those are
     weight: Value[float] | None = None  # of its loss
     is_moved: bool = False  # whether augmentation moves it with the image
+    is_answer: bool = False  # whether it is a chat's, which is predicted as text
     declared: Declaration | None = None
     bounds: tuple[int, int] | None = None  # of a result, by its last activation
 

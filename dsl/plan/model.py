@@ -11,6 +11,7 @@ from .expressions import Application, Apply, Arguments, Expr, Local, Made, Pretr
 
 Shape: TypeAlias = tuple[int, ...]  # without the batch axis
 Comments: TypeAlias = tuple[str, ...]  # one line each, without the "#"
+DECODERS = ("language_model", "decoder")
 WHOLE_MODEL = "model"  # as an objective names it among the shared networks
 SHARED = "shared."  # starts the path of a node that applies one
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from .expressions import Expr, Value
 from .fields import InputField, OutputField
-from .model import Comments, Graph, Program
+from .model import DECODERS, Comments, Graph, Program
 from .settings import Augmentation, Dataset, Infer, Log, Objective, Phase, Save, Strategy, Sweep
 
 # Where the scripts' runtime goes. Plain scripts have none.
@@ -95,6 +95,11 @@ class Plan:
     def is_generator(self) -> bool:
         """Whether the model is fed only noise."""
         return all(field.kind == "noise" for field in self.fed_inputs)
+
+    @property
+    def is_language_model(self) -> bool:
+        """If so, the decoder is its only layer."""
+        return self.graph.nodes[0].layer.path in DECODERS
 
     @property
     def objectives(self) -> tuple[Objective, ...]:

@@ -140,10 +140,11 @@ class Strategy:
     device: Literal["auto", "tpu", "gpu", "cpu", "multi_worker"]
     replicas: Value[int] | None
     backend: Literal["tensorflow", "jax"]
-    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"]
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16", "bfloat16"]
     jit: bool | None  # None: "auto"
     steps_per_execution: Value[int] | None  # None: "auto"
     sharding: Literal["none", "weights"] = "none"
+    recompute: bool = False
 
 
 @dataclass(frozen=True)
@@ -280,6 +281,7 @@ class Infer:
     columns: tuple[tuple[str, str], ...]  # (heading, content)
     also_on_validation: bool = False  # beside a test set, which may have no labels
     views: tuple[str, ...] = ()
+    answer_scores: tuple[str, ...] = ()  # the figures of generated text
 
 
 @dataclass(frozen=True)

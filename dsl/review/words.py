@@ -190,7 +190,10 @@ def settings_of(plan: Plan) -> dict[str, str]:
         "infer": {
             "weights": infer.weights,
             "on": infer.on,
-            "report": ["loss"] * infer.report_loss + [*infer.report] + ["confusion"] * infer.confusion,
+            "report": ["loss"] * infer.report_loss
+            + [*infer.report]
+            + ["confusion"] * infer.confusion
+            + [*infer.answer_scores],
             "output": infer.output,
             "columns": infer.columns,
         },

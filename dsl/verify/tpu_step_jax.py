@@ -38,9 +38,10 @@ def make_backend(script: Any, job: dict[str, Any], devices: Sequence[Any]) -> An
 
 
 def compile_step(loop: Any, step: Any, job: dict[str, Any], devices: Sequence[Any], size: int) -> Any:
-    layout, variables = loop.backend.layout, [*loop.run.variables(), *loop.sums()]
+    layout, read = loop.backend.layout, loop.variables()
+    variables = [*read, *loop.sums()]
     recipe = dataclasses.replace(loop.recipe(), size=size * len(devices))
-    shardings = layout.of_variables(loop.run.variables(), loop.sums())
+    shardings = layout.of_variables(read, loop.sums())
     values = [
         jax.ShapeDtypeStruct(variable.shape, variable.dtype, sharding=sharding)
         for variable, sharding in zip(variables, shardings, strict=True)

@@ -47,13 +47,17 @@ def _raw_target(field: OutputField) -> tuple[tuple[int, ...], str, object]:
 def job_of(plan: Plan, tpu: Tpu, chips: int, folder: Path) -> dict[str, Any]:
     """What the compiler's process must know. TensorFlow's step is that of one chip."""
     topology, compiled_for = tpu.slice_for(chips if plan.strategy.backend == "jax" else 1)
+    inputs = {field.name: KINDS[field.kind].raw_input(field) for field in plan.inputs}
+    targets = {field.name: _raw_target(field) for field in plan.outputs if field.has_labels}
+    if plan.is_language_model:  # whose targets are ids like its input's
+        targets = {plan.outputs[0].name: inputs[plan.inputs[0].name]}
     return {
         "script": str(folder / "train.py"),
         "topology": topology,
         "chips": compiled_for,
         "sharding": plan.strategy.sharding,
-        "inputs": {field.name: KINDS[field.kind].raw_input(field) for field in plan.inputs},
-        "targets": {field.name: _raw_target(field) for field in plan.outputs if field.has_labels},
+        "inputs": inputs,
+        "targets": targets,
         "weighs_rows": plan.dataset.weights is not None,
         "batch_size": global_batch(plan.dataset.batch, chips),
         "classes": max(1 if field.positions else field.classes or 1 for field in plan.outputs),

@@ -12,6 +12,7 @@ from .errors import ScriptError
 
 Params: TypeAlias = Mapping[str, Any]
 MOST_SAMPLES = 100_000
+USUAL_LENGTH = 200  # the tokens that are added to a text
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,8 +48,10 @@ class InferenceFlags(DeviceFlags):
     input: str | None = None
     output: str | None = None
     prompt: str | None = None
-    length: int = 200
-    temperature: float = 1.0
+    length: int | None = None
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
     samples: int | None = None
 
 
@@ -162,19 +165,29 @@ def training_flags(
     return TrainingFlags(**flags, params={**(params or {}), **given})
 
 
-def add_prompt_flags(parser: argparse.ArgumentParser, params: Params) -> None:
+def add_prompt_flags(
+    parser: argparse.ArgumentParser, params: Params, is_decoder: bool
+) -> None:
     """A spec that has a param of one of these names keeps its flag."""
     options: dict[str, dict[str, Any]] = {
-        "--prompt": {"metavar": "TEXT", "help": "print this, and what the model adds"},
-        "--length": {"type": int, "default": 200, "help": "how many tokens to add"},
+        "--prompt": {"metavar": "TEXT", "help": "print what the model makes of this"},
+        "--length": {"type": int, "help": "how many tokens to add"},
         "--temperature": {
             "type": finite_number,
-            "default": 1.0,
             "help": "0 takes the likeliest",
         },
     }
+    if is_decoder:
+        options["--top-k"] = {
+            "type": int,
+            "help": "draw from so many of the likeliest tokens",
+        }
+        options["--top-p"] = {
+            "type": finite_number,
+            "help": "draw from the likeliest that make up this share",
+        }
     for flag, option in options.items():
-        if flag.removeprefix("--") not in params:
+        if flag.removeprefix("--").replace("-", "_") not in params:
             parser.add_argument(flag, **option)
 
 
@@ -186,6 +199,7 @@ def inference_flags(
     needs_input: bool = False,
     generates: bool = False,
     draws: bool = False,
+    is_decoder: bool = False,
 ) -> InferenceFlags:
     """`run`, `device` and `params` are the defaults."""
     parser = argparse.ArgumentParser(description="Use the model.", allow_abbrev=False)
@@ -196,7 +210,7 @@ def inference_flags(
     add("--input", metavar="PATH", required=is_needed, help="new data to predict on")
     add("--output", metavar="FILE", help="where to write the predictions")
     if generates:
-        add_prompt_flags(parser, params or {})
+        add_prompt_flags(parser, params or {}, is_decoder)
     if draws and "samples" not in (params or {}):
         add("--samples", metavar="N", type=int, help="draw this many, from noise")
     flags, given = parse_flags(parser, argv, device, params or {})
@@ -207,7 +221,7 @@ def inference_flags(
     if others and read.weights:
         parser.error("--weights is one file, so it goes with one --run")
     if generates:
-        if read.length < 0 or read.temperature < 0:
+        if min(read.length or 0, read.temperature or 0) < 0:
             parser.error("--length and --temperature must be 0 or more")
         if read.prompt is not None and (read.input or read.output):
             parser.error("--prompt prints its text, so it takes no --input or --output")

@@ -1,5 +1,6 @@
 """Makes up the files that a spec reads, from its sources and fields alone."""
 
+import json
 import math
 import re
 from datetime import datetime, timedelta
@@ -54,7 +55,12 @@ def cells_of(field, count, dice):
             return dice.randint(0, 2, (count, *said["shape"]), "int32")
         case "array":
             return dice.rand(count, *said["shape"]).astype("float32")
-        case "text":
+        case "chat" if said["column"]:
+            return [
+                json.dumps([{"role": role, "content": dice.choice(WORDS)} for role in ("user", "assistant")])
+                for _ in range(count)
+            ]
+        case "text" | "chat" | "preference":
             return [" ".join(dice.choice(WORDS, dice.randint(1, 6))) for _ in range(count)]
         case "audio":
             return dice.uniform(-0.5, 0.5, (count, int(said["rate"] * said["seconds"]))).astype("float32")
@@ -137,7 +143,7 @@ def times_of(plan, count):
 def write_named_source(plan, source, count):
     said, columns = stated(source), made_up_columns(plan, count)
     groups = getattr(plan.dataset.validation, "by", None)
-    more = {groups: in_turn(range(12), count)} if groups not in (None, "order") else {}
+    more = {groups: in_turn(range(12), count)} if groups not in (None, "order", *columns) else {}
     more |= {plan.dataset.weights: np.ones(count)} if plan.dataset.weights else {}
     match source.kind:
         case "table":
@@ -203,6 +209,7 @@ def write_data_for(plan, count=40):
     classes = [field.classes or 0 for field in plan.outputs if not field.positions and not plan.dataset.source.is_fed]
     held_out = plan.dataset.validation.fraction.value if hasattr(plan.dataset.validation, "fraction") else 0.5
     count = max([count, *(math.ceil(each / held_out) + each for each in [2, *classes])])
+    count *= 10 if plan.is_language_model else 1  # as many fill one packed row
     for source in reversed(plan.dataset.sources):  # a file that is shared ends as the training source has it
         if path := source.get("path"):
             Path(path.value).parent.mkdir(parents=True, exist_ok=True)

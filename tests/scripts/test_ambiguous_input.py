@@ -3,9 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageOps
 
 from tests.scripts.project import read_rows
-from tests.specs import spec
+from tests.scripts.shard_files import write_shard
+from tests.specs import fields_of, spec
+from tpugen.templates.runtime.fields.mask import Mask
+from tpugen.templates.runtime.fields.photo import Photo
+from tpugen.templates.runtime.shards.source import Shards
+from tpugen.templates.runtime.sources.table import TableRows
 
 TEXTS = 'input words = text("text", length=4, vocabulary=9); output kind = label("kind", classes=2)'
 
@@ -69,3 +75,73 @@ def test_times_whose_last_digits_start_again_are_no_count(project, form, every, 
     text = spec(fields, dataset='source = series("t.csv", time="t"); batch = 4', model="Flatten(); Dense(1)")
     with pytest.raises(ValueError, match="format"):
         project(text).data()
+
+
+def test_init_takes_no_row_counter_for_an_input(project, cli):
+    dice = np.random.RandomState(0)
+    table = {"No": range(1, 61), "id": [f"k{at}" for at in dice.permutation(60)], "a": dice.rand(60)}
+    pd.DataFrame(table | {"kind": ["u"] * 30 + ["v"] * 30}).to_csv("t.csv", index=False)
+    assert "as they only count the rows: No" in cli("init", "job", "--from", "t.csv")
+    assert fields_of("job.tpuspec")["measures"]["columns"] == ("a",)
+
+
+def test_rows_at_another_step_than_training_s_are_not_forecast(project):
+    for name, every in {"t": "B", "weekly": "W-FRI"}.items():
+        days = pd.date_range("2023-01-02", periods=40, freq=every).delete(9)
+        pd.DataFrame({"t": days, "v": range(39)}).to_csv(f"{name}.csv", index=False)
+    fields = 'input before = past(["v"], steps=3); output after = future("v", steps=1)'
+    dataset = 'source = series("t.csv", time="t", step="rows"); batch = 4'
+    job = project(spec(fields, dataset=dataset, model="Flatten(); Dense(1)", train="length = 1 step")).train()
+    with pytest.raises(SystemExit, match="at another step than training's"):
+        job.infer("--input", "weekly.csv")
+
+
+def test_new_rows_tell_of_empty_categories_and_of_dates_that_show_no_order(project, capsys):
+    table = pd.DataFrame({"kind": ["u", "v"] * 10, "day": [f"{at + 1:02}/03/2020" for at in range(20)], "y": range(20)})
+    table.to_csv("t.csv", index=False), table[:2].assign(kind="").to_csv("new.csv", index=False)
+    fields = 'input kind = one_hot({"kind": 2}); input day = date("day"); output y = number("y")'
+    model = "Concatenate()([kind, day]); Dense(1)"
+    job = project(
+        spec(fields, dataset='source = table("t.csv"); batch = 4', model=model, train="length = 1 step")
+    ).train()
+    job.infer("--input", "new.csv")
+    said = capsys.readouterr().out
+    assert "2 of 2 cells of 'kind' are missing" in said and "so it is read day first, as in training" in said
+
+
+@pytest.mark.parametrize("size", [(93, 144), (144, 93), (87, 144), (96, 144)])
+def test_a_padded_mask_comes_back_where_pillow_put_its_photo(size):
+    photo = Photo("image", (48, 48, 1), fit="pad")
+    photo.own_size = lambda photos, index: size
+    mask = Mask.__new__(Mask)
+    vars(mask).update(peers={"photo": photo}, of="photo", learned={"codes": [0, 1]}, ignore=None)
+    stored = np.zeros(size[::-1], "uint8")
+    stored[30:60, 27:66] = 1
+    fitted = ImageOps.pad(Image.fromarray(stored), (48, 48), Image.Resampling.NEAREST)
+    assert np.array_equal(mask.drawn(np.asarray(fitted), None, 0), stored)
+
+
+def test_new_times_in_another_zone_are_refused_and_rows_that_chose_the_epoch_are_known_again(project, capsys):
+    times = pd.date_range("2020-01-01", periods=40, freq="5h", tz="America/New_York")
+    table = pd.DataFrame({"at": times, "y": range(40)})
+    table[:20].to_csv("t.csv", index=False), table[20:].to_csv("val.csv", index=False)
+    table.to_json("new.jsonl", orient="records", lines=True, date_format="iso")
+    fields = 'input when = date("at", parts=["hour"]); output y = number("y")'
+    dataset = 'source = table("t.csv"); validation = table("val.csv"); batch = 4'
+    job = project(
+        spec(fields, dataset=dataset, model="Dense(1)", train="length = 1 step", save='best = lowest("val_loss")')
+    )
+    with pytest.raises(SystemExit, match="another time zone than training's, which was -5 hours"):
+        job.train().infer("--input", "new.jsonl")
+    table[21:].to_csv("val.csv", index=False), job.infer()
+    assert "These rows chose the epoch" in capsys.readouterr().out
+
+
+def test_photos_in_a_tar_file_that_are_not_read_and_lines_that_quotes_join_are_told_of(tmp_path, capsys):
+    write_shard(path := str(tmp_path / "a.tar"), [{"jpg": b"1", "2.jpg": b"2"}])
+    format = Shards(path).format
+    assert len(list(format.read(format.whole_pieces(0)[0], ["jpg"]))) == 1
+    (path := tmp_path / "t.tsv").write_text('text\n"so good\nfine\nbad"\nlast\n')
+    TableRows(str(path)).open(["text"], [])
+    said = capsys.readouterr().out
+    assert "some photos are not read" in said and "row 2: a quote makes one cell of several lines" in said

@@ -32,7 +32,7 @@ def on_a_small_batch(path):
 
 def case(path):
     marks = [] if path in GALLERY and path.stem in IN_CI else [pytest.mark.full]
-    if "hf://" in path.read_text():
+    if "pretrained(" in path.read_text() and "hf://" in path.read_text():
         marks += HUB_MARKS
     return pytest.param(path, id=f"{path.parent.name}/{path.stem}", marks=marks)
 

@@ -458,8 +458,10 @@ def test_the_shortest_scripts_resume_and_lengthen_with_no_extra_files(short):
 def test_the_shortest_scripts_keep_edited_files(short, capsys):
     names = ["history.json", "model.keras", "report.json", "report-basis.json"]
     write_own(short(2).train().infer().run, names)
+    (record := Path("runs/job/run.json")).write_text(json.dumps(json.loads(record.read_text()) | {"note": "mine"}))
     job = short(4).train().infer()
     assert_kept(job.run, names, capsys.readouterr().out)
+    assert job.json("run")["note"] == "mine"
     assert len(job.json("history")["loss"]) == 2 and job.json("report-basis") == {"steps": 4}
 
 

@@ -7,7 +7,7 @@ from ...catalog.hub import takes_raw_pixels
 from ...catalog.signatures import argument
 from ...diagnostics import Span
 from ...plan.expressions import Made
-from ...plan.fields import InputField, Limit, OutputField
+from ...plan.fields import CHATS, InputField, Limit, OutputField
 from ...plan.model import Graph
 from ...plan.reach import graphs_by_name
 from ...plan.settings import Augmentation, Metric, Strategy
@@ -126,7 +126,7 @@ def model_input(field: InputField, index: int, scaled_at: Span | None) -> Flow:
     start = Flow(field.shape, -1 - index, scaled_at=scaled_at, dtype="int" if field.dtype == "int32" else "float")
     if field.kind == "category" and field.declared:
         return replace(start, ids=(field.name, field.declared.size or 0))
-    if field.kind == "text" and field.declared:
+    if field.kind in ("text", *CHATS) and field.declared:
         return replace(
             start,
             ids=(field.name, field.declared.size or 0),

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...catalog.records import UNKNOWN
 from ...diagnostics import Span
+from ...plan import expressions as e
 from ...plan.fields import UNNAMED_INPUT, UNNAMED_OUTPUT, InputField, OutputField
 from ...plan.settings import Dataset
 from ..model.objectives import has_objective
@@ -13,7 +14,7 @@ from ..values.constants import TopLevel
 from ..values.declarations import declaration_of
 from ..values.loader import Section
 from ..values.settings import Settings
-from ..values.values import Val
+from ..values.values import Val, constant
 from .augment import Subject, mixes_labels, moves_pixels, owner_of, read_augment
 from .fields import augmented, model_input
 from .named_dataset import read_named_dataset
@@ -52,8 +53,19 @@ def _scaled_at(word: Val) -> Span | None:
     return next((val.span for val in stated if val and val.value), None)
 
 
+def _answer_to_preference(top: TopLevel, inputs: dict[str, Val]) -> dict[str, Val]:
+    """A preference needs no `output`, but its model answers as a chat's does."""
+    for name, word in inputs.items():
+        if getattr(word.value, "path", "") == "preference":
+            made, arguments = e.Made("next_token", (("input", name),)), {"input": constant(name, word.span)}
+            output = Val(made, e.Literal(None), word.span, arguments=arguments, items=(word,))
+            return {"answer" + "_" * (name == "answer"): output}
+    return {}
+
+
 def _named_form(top: TopLevel, general: Settings, dataset: Settings, training: list[Settings], mixes: bool) -> Lowered:
     inputs, outputs = top.fields("input"), top.fields("output")
+    outputs = outputs or _answer_to_preference(top, inputs)
     words = inputs | outputs
     is_known = all(word.value is not UNKNOWN for word in words.values()) and not top.spec.has_broken_field
     counts = [declaration_of(word).size for word in outputs.values() if is_known and word.value.path in _CLASSIFYING]

@@ -9,6 +9,7 @@ from ...kinds import KINDS, words_for
 from ...kinds.base import Context, folded
 from ...plan import expressions as e
 from ...plan.fields import Declaration, InputField, OutputField
+from ...plan.model import DECODERS
 from ...plan.settings import Dataset
 from ...sources import SOURCES
 from ..model.model import Head
@@ -16,6 +17,7 @@ from ..values import codes
 from ..values.calls import word_argument
 from ..values.constants import TopLevel
 from ..values.declarations import columns_read, declaration_of
+from ..values.loader import names_in
 from ..values.settings import Settings, optional
 from ..values.values import Val, blame, show
 
@@ -81,7 +83,7 @@ def check_together(top: TopLevel, inputs: dict[str, Val], outputs: dict[str, Val
     read = {folded(column): name for name, word in inputs.items() for column in declaration_of(word).columns}
     for name, word in (inputs | outputs).items():
         _check_against_source(top, word, data)
-        span = top.spec.definitions[name].name.span
+        span = top.spec.definitions[name].name.span if name in top.spec.definitions else word.span
         if name == "x" and name in inputs and len(inputs) > 1:
             report.add(codes.RESERVED, "`x` is the running tensor", span, "pick another name")
         elif name in outputs and (name == "id" or (len(outputs) > 1 and f"{name}_".startswith("val_"))):
@@ -95,6 +97,13 @@ def check_together(top: TopLevel, inputs: dict[str, Val], outputs: dict[str, Val
             report.add(
                 codes.FIELD, message, word.span, "the model would only learn to copy it; take it out of the input"
             )
+
+
+def _is_one_decoder(top: TopLevel) -> bool:
+    """By the look of `model`, which is analyzed later."""
+    body = section.body if (section := top.spec.sections.get(("model", None))) else ()
+    names = {each.name for each in names_in(body)} - top.spec.definitions.keys()
+    return len(body) == 1 and bool(names & set(DECODERS))
 
 
 def _misfit(word: Val, inputs: list[Declaration], outputs: list[Declaration], data: Dataset) -> tuple[str, str] | None:
@@ -113,7 +122,10 @@ def fit_together(top: TopLevel, inputs: dict[str, Val], outputs: dict[str, Val],
     """Whether each field has the source and the other fields that it needs."""
     declared = [list(map(declaration_of, words.values())) for words in (inputs, outputs)]
     for word in (inputs | outputs).values():
-        if problem := _misfit(word, declared[0], declared[1], data):
+        problem = _misfit(word, declared[0], declared[1], data)
+        if word.value.path == "next_token" and not (declaration_of(word).size or _is_one_decoder(top)):
+            problem = "the number of tokens is not known", "state the text's `vocabulary`"
+        if problem:
             top.report.add(codes.FIELD, problem[0], word.span, problem[1])
             return False
     return True

@@ -12,7 +12,7 @@ from ...catalog.ops import OPS
 from ...catalog.records import UNKNOWN, Applied, Refused
 from ...diagnostics import Label, Span
 from ...plan.expressions import Literal, Made
-from ...plan.model import Graph, Node, Shape
+from ...plan.model import DECODERS, Graph, Node, Shape
 from ..values import codes, limits
 from ..values.report import Report
 from ..values.values import Flow, ListValue, Val, blame, show
@@ -185,7 +185,7 @@ class GraphBuilder:
             return Applied((tuple(made.get("output_shape")),))
         applied = rules.apply(made, inputs, options)
         shapes_were_known = all(each.shape is not None for each in rules.parts(inputs) if isinstance(each, Flow))
-        if applied.shapes[0] is None and shapes_were_known:
+        if applied.shapes[0] is None and shapes_were_known and made.path not in DECODERS:
             hint = (
                 "state `output_shape=(...)` to have the rest checked"
                 if ":" in made.path or made.path == PRETRAINED

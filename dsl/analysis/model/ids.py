@@ -6,6 +6,7 @@ import re
 
 from ...catalog import hub
 from ...catalog.hub import PRETRAINED
+from ...plan.model import DECODERS
 from ..values import codes
 from ..values.report import Report
 from ..values.values import Flow, Val, blame, show
@@ -19,7 +20,7 @@ def reads_ids_rightly(report: Report, layer: Val, sources: list[Flow]) -> bool:
     made, held = layer.value, [each.ids for each in sources if each.ids]
     if made.path == PRETRAINED:
         return _suits_pretrained(report, layer, sources)
-    if not held or ":" in made.path or made.path == "TextMask":
+    if not held or ":" in made.path or made.path in ("TextMask", *DECODERS):
         return True
     (name, size), kind = max(held, key=lambda each: each[1]), made.path.removeprefix("layers.")
     if kind not in _TAKE_IDS and not (KEEPS_IDS.fullmatch(made.path) and len(held) == len(sources)):

@@ -27,6 +27,7 @@ def read_strategy(settings: Settings) -> Strategy:
         None if jit == "auto" else jit,
         None if steps.value == "auto" else steps.setting(),
         settings.value("sharding") or "none",
+        bool(settings.value("recompute")),
     )
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...language.sections import ANSWER_SCORES
 from ...plan.fields import InputField, OutputField
 from ...plan.plan import Plan
 from ...plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Monitor, Phase, Save, TensorBoard
@@ -99,7 +100,9 @@ def _weights(settings: Settings, save: Save) -> Any:
 
 def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[Metric, ...]:
     found: list[Metric] = []
-    stated = tuple(each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion"))
+    stated = tuple(
+        each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion", *ANSWER_SCORES)
+    )
     if len(scorings) > 1:
         for val in stated:
             if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in scorings)):
@@ -108,8 +111,8 @@ def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[M
     for each in scorings:
         if settings.value("report") is None:
             trained = [metric for metric in last.metrics if metric.output == each.output.name]
-            accuracy = each.metrics((constant("accuracy", settings.section.span),) * bool(each.output.classes))
-            found += trained + [metric for metric in accuracy if metric.name not in [own.name for own in trained]]
+            usual = each.metrics(tuple(constant(word, settings.section.span) for word in each.usual_metrics))
+            found += trained + [metric for metric in usual if metric.name not in [own.name for own in trained]]
         elif len(scorings) > 1:
             found += each.metrics(
                 tuple(val for val in stated if isinstance(val.value, str) and each.meaning_of(val.value))
@@ -120,6 +123,8 @@ def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[M
 
 
 def _contents(output: OutputField) -> tuple[str, ...]:
+    if output.is_answer:
+        return _COLUMNS["result"]
     return _COLUMNS[output.word if output.word in ("mask", "next_token") else output.kind]
 
 
@@ -164,6 +169,9 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
     confusion = "confusion" in (stated or ())
     if confusion and not any(output.is_one_class and output.word != "next_token" for output in outputs):
         settings.complain(codes.METRIC, "report", f'"confusion" does not suit {task_of(outputs[0])}', "remove it")
+    answer_scores = tuple(word for word in ANSWER_SCORES if word in (stated or ()))
+    if answer_scores and not outputs[0].is_answer:
+        settings.complain(codes.METRIC, "report", f'"{answer_scores[0]}" is of the answers to a `chat`', "remove it")
     for val in items_of(settings["columns"]):
         _check_content(settings.report, val, outputs)
     return Infer(
@@ -176,6 +184,7 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
         tuple(settings.value("columns") or _default_columns(outputs)),
         also_on_validation,
         tuple(dict.fromkeys(settings.value("views") or ())),
+        answer_scores,
     )
 
 

@@ -86,6 +86,7 @@ class Scoring:
         self._report, self._head, self._is_whole, self._prefix = report, head, is_whole, prefix
         self.output, self._word = output, word
         self._classifies = output.classes is not None
+        self.usual_metrics: tuple[str, ...] = ("accuracy",) * self._classifies  # unless a report states others
         self._is_exclusive = output.kind == "label"
         self._is_sparse = self._is_exclusive and not output.one_hot
         self.logits = gives_logits(report, output, head)  # None while the last activation is unknown
@@ -115,6 +116,9 @@ class Scoring:
             return None
         if isinstance(val.expr, e.UserCall):
             return val
+        if val.value.path == "dpo":
+            self._report.add(codes.LOSS, "`dpo` needs a `preference` input", val.span, "remove it")
+            return None
         if argument(val.value, "reduction") not in ("sum_over_batch_size", "mean"):
             blame(
                 self._report,

@@ -22,6 +22,7 @@ from .expressions import Scope, evaluate, holding
 from .report import Report, suggest
 from .values import Val, blame, constant, require, require_fixed, show, unknown
 
+_RUNTIME_CALLS = {"language_model": "load_language_model", "decoder": "new_decoder", "dpo": "Dpo"}
 # ImageNet's mean and deviation, as Keras's "torch" scaling has them.
 _TORCH_MEAN, _TORCH_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -143,6 +144,13 @@ def _pretrained(report: Report, bound: dict[str, Val], written: e.Arguments, spa
     return Val(made, e.Pretrained(written), span, arguments=bound)
 
 
+def _runtime_call(name: str, bound: dict[str, Val], span: Span) -> Val:
+    given = {each: val for each, val in bound.items() if val.value is not None}
+    stated = ((each, val.value) for each, val in given.items() if val.value != WORDS[name].slots[each].default)
+    written = e.Arguments(named=tuple((each, val.expr) for each, val in given.items()))
+    return Val(e.Made(name, tuple(sorted(stated))), e.HelperCall(_RUNTIME_CALLS[name], written), span, arguments=bound)
+
+
 def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
     slots = WORDS[name].slots
     if open_slot := WORDS[name].any_name:
@@ -168,6 +176,8 @@ def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
         return _preprocess_input(scope.report, bound["application"], node.span)
     if name == PRETRAINED:
         return _pretrained(scope.report, bound, written, node.span)
+    if name in _RUNTIME_CALLS:
+        return _runtime_call(name, bound, node.span)
     value = e.Made(name, tuple((each, val.value) for each, val in bound.items()))
     return holding(scope.report, Val(value, e.Literal(None), node.span, arguments=bound), list(bound.values()))
 

@@ -14,7 +14,8 @@ from ...diagnostics import Fix, Span
 from ...language.sections import RESERVED_FLAGS
 from ...language.words import TENSOR_WORDS, WORDS
 from ...plan import expressions as e
-from ...plan.model import SHARED, WHOLE_MODEL, Network
+from ...plan.fields import CHATS
+from ...plan.model import DECODERS, SHARED, WHOLE_MODEL, Network
 from ...plan.plan import Constant
 from ...syntax import tree
 from . import calls, codes
@@ -32,6 +33,7 @@ def is_layer(value: object) -> bool:
         return False
     return (
         value.path.startswith(("layers.", "applications.", "PositionEmbedding", "CaffeScaling", "pretrained"))
+        or value.path in DECODERS
         or ":" in value.path
     )
 
@@ -138,10 +140,10 @@ class TopLevel:
         named = val.arguments["input"]
         node = self.definition(tree.Name(named.span, named.value))
         text = self.field(node) if isinstance(node, tree.Field) else None
-        if text and getattr(text.value, "path", "") == "text":
+        if text and getattr(text.value, "path", "") in ("text", *CHATS):
             return replace(val, items=(text,))
         if text is None or text.value is not UNKNOWN:
-            self.report.add(codes.FIELD, f"there is no `text` input named `{named.value}`", named.span)
+            self.report.add(codes.FIELD, f"there is no `text` input named `{named.value}`, and no `chat`", named.span)
         return unknown(val.span)
 
     def fields(self, role: str) -> dict[str, Val]:
@@ -175,7 +177,7 @@ class TopLevel:
         size = None if val.value is None else UNKNOWN if val.value is UNKNOWN else declaration_of(val).size
         if name.name != "size" or size is None:
             hint = "a field of classes, tokens or columns has a `size`, and in `model` a text has a `mask`"
-            if name.name == "size" and getattr(val.value, "path", "") in ("text", "next_token"):
+            if name.name == "size" and getattr(val.value, "path", "") in ("text", "next_token", *CHATS):
                 hint = "this tokenizer is not in the catalog, so state the text's `vocabulary`"
             self.report.add(codes.FIELD, f"`{field.name.name}` has no `{name.name}`", name.span, hint)
             return unknown(node.span)

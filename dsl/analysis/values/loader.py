@@ -96,6 +96,13 @@ class Loader:
         self._loaded[self._open.pop()] = spec
         return spec
 
+    def peek(self, path: str) -> bytes | None:
+        """A file that the scripts will read, if it is here. It may decide only messages, and never a script."""
+        try:
+            return self._read(path)
+        except (OSError, ValueError):
+            return None
+
     def read(self, path: str, span: Span) -> bytes | None:
         try:
             data = self._read(path)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ...plan.expressions import Made
+from ...plan.model import DECODERS
 from ..applications import application_traits, apply_application
 from ..hub import PRETRAINED, apply_pretrained, hub_traits, unknown_outputs
 from ..records import UNKNOWN, Applied, Refused, Tensor
@@ -46,6 +47,8 @@ def apply(layer: Made, inputs: object, options: Mapping[str, object]) -> Applied
     call = Call(layer, inputs, options)
     if layer.path == PRETRAINED:
         return apply_pretrained(layer, call.shape)
+    if layer.path in DECODERS:  # which analysis looks at as a whole
+        return Applied()
     if layer.path == "TextMask":
         return Applied((call.shape,), 0, 0, 0)
     if layer.path.startswith("applications."):

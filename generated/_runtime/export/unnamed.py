@@ -1,6 +1,5 @@
 """SavedModel and TFLite files that take raw input, each checked against the model."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +8,10 @@ import keras
 import numpy as np
 
 from ..errors import ScriptError
-from ..io.files import path_exists
-from ..io.ledger import ledger_of, write_folder, writing
-from ..io.process_group import PROCESSES
+from ..io.ledger import write_folder, writing
 from ..keras_fixes.layers import without_cudnn
-from ..keras_fixes.private import uncompile
 from ..keras_fixes.tensors import Tensor
-from ..model.weights import load_weights
-from ..training.resuming import load_checkpoint_weights, newest_checkpoint
-from ..training.state import Listener, RunState
+from ..training.state import RunState
 from .formats import (
     as_tflite,
     export_obstacle,
@@ -26,56 +20,25 @@ from .formats import (
     run_tflite,
     write_with_offset,
 )
+from .listener import ExportListener
 
 EXPORT_FILES = {"saved_model": "saved_model/saved_model.pb", "tflite": "model.tflite"}
 
 
-class Exports(Listener):
-    """Of the weights that infer.py uses."""
+class Exports(ExportListener):
+    marks = EXPORT_FILES
 
     def __init__(self, formats: Sequence[str], tolerance: float = 1e-4) -> None:
-        self.formats, self.tolerance, self.copies = formats, tolerance, len(formats)
-        self.files = [EXPORT_FILES[kind] for kind in formats]
+        super().__init__(formats)
+        self.tolerance = tolerance
 
     def on_run_begin(self, run: RunState) -> None:
         if obstacle := export_obstacle():  # said now, and not after hours of training
             raise ScriptError(obstacle)
 
-    def on_run_end(self, run: RunState) -> None:
-        if PROCESSES.index:
-            return
-        if name := run.record["weights"]:
-            load_weights(run.model, os.path.join(run.folder, name))
-        self.export(run, self.formats)
-
-    def catch_up(self, run: RunState) -> None:
-        name, ledger = run.record["weights"], ledger_of(run.folder)
-        needed = [
-            kind
-            for kind, file in zip(self.formats, self.files, strict=True)
-            if run.lacks(file, name) or not ledger.is_intact(file.partition("/")[0])
-        ]
-        if not needed:
-            return
-        uncompile(run.model)
-        advice = "Pass --fresh to train again."
-        if name:
-            load_weights(run.model, os.path.join(run.folder, name), advice)
-        elif checkpoint := newest_checkpoint(run.folder):
-            load_checkpoint_weights(run.model, checkpoint)
-        elif all(
-            path_exists(os.path.join(run.folder, EXPORT_FILES[kind])) for kind in needed
-        ):
-            return
-        else:
-            raise ScriptError(f"{run.folder} holds no weights to export. {advice}")
-        self.export(run, needed)
-
     def export(self, run: RunState, formats: Sequence[str]) -> None:
         with without_cudnn(run.model), on_the_cpu(run.model):
-            self.write(run, formats)
-        for kind in formats:
-            run.note_made(EXPORT_FILES[kind], run.record["weights"])
+            super().export(run, formats)
 
     def write(self, run: RunState, formats: Sequence[str]) -> None:
         model, fields = run.model, run.fields

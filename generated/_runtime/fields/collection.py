@@ -1,14 +1,14 @@
 """A model's inputs and outputs together."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 from keras import KerasTensor
 
 from ..examples.data_profile import DataProfile
-from ..examples.examples import UNNAMED, Examples
+from ..examples.examples import UNNAMED, Examples, Values
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
 from ..runs.record import Record, has_first_rules
@@ -34,6 +34,7 @@ def unpacked(names: Mapping[str, object], value: Packed) -> dict[str, Tensor]:
 
 class Fields:
     reads_as_stored = False
+    regroups = False  # whether a batch's rows are others than the examples
     run_folders: Sequence[
         str
     ] = ()  # where a source may find what an earlier start counted
@@ -152,6 +153,18 @@ class Fields:
                 if before != now and sorted(before) == sorted(now):
                     return f"has its {part} in the order {shortened(before, 400)}"
         return None
+
+    def known_forms(self, examples: Examples) -> list[Examples]:
+        """Those in which an earlier run may have had these rows."""
+        return [examples]
+
+    def as_arrays(
+        self, examples: Examples, left_out: Collection[str]
+    ) -> dict[str, Values]:
+        """What differs between examples and batches, such as text and its ids."""
+        held = examples.inputs | examples.targets
+        arrays = {n: self.all[n].as_array(held[n]) for n in held.keys() - left_out}
+        return {name: own for name, own in arrays.items() if own is not held[name]}
 
     def prepare(self, raw: Mapping[str, Tensor]) -> Packed:
         """From a raw batch of each input to what the model takes."""

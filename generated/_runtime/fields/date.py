@@ -1,5 +1,6 @@
 """The input `date`."""
 
+import datetime
 import math
 from collections.abc import Sequence
 
@@ -7,8 +8,9 @@ import numpy as np
 from keras import ops
 
 from ..account import tell
+from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
-from ..examples.dates import CLOCK_PARTS, order_shown, read_dates
+from ..examples.dates import CLOCK_PARTS, clock_parts, order_shown, read_moments
 from ..examples.examples import Examples
 from ..keras_fixes.tensors import Tensor
 from ..names import counted
@@ -55,12 +57,34 @@ class Date(Input):
             order = order_shown(rows, self.column, rows.texts(self.column), order)
         if order and "year" not in self.learned:
             self.learned.setdefault("order", order)
-        dates = read_dates(rows, self.column, self.format, order)
+        moments = read_moments(rows, self.column, self.format, order)
+        self.require_one_zone(rows, moments)
+        dates = clock_parts(rows, self.column, moments)
         if count := np.isnan(dates[:, 0]).sum():
             tell(
                 f"{rows.source}: {self.column!r} has {counted(count, 'cell')} with no value."
             )
         return dates
+
+    def require_one_zone(
+        self, rows: Rows, moments: dict[str, datetime.datetime]
+    ) -> None:
+        """Hours are taken as written, so the same instant in UTC would be another input."""
+        found = (at.utcoffset() for at in moments.values())
+        offsets = {int(own.total_seconds() // 60) for own in found if own is not None}
+        if offsets and not self.learned.keys() & {"year", "offsets"}:
+            self.learned["offsets"] = sorted(offsets)
+        if not (known := self.learned.get("offsets")) or offsets <= set(known) - {0}:
+            return
+        # Summer time is an hour off. Training in many zones had each row's own clock.
+        is_far = any(min(abs(own - each) for each in known) > 60 for own in offsets)
+        if is_far and (offsets == {0} or known[-1] - known[0] <= 60):
+            problem = f"{self.column!r} is in another time zone than training's, which was {known[0] / 60:+g} hours from UTC"
+            raise ScriptError(f"{rows.source}: {problem}; convert it to that one.")
+        if offsets == {0} and known != [0]:
+            tell(
+                f"{rows.source}: {self.column!r} is all in UTC, unlike training's, and is taken as written."
+            )
 
     def lessons(self) -> list[str]:
         return ["year"]

@@ -24,6 +24,7 @@ class Learned(TypedDict, total=False):
     year: list[float]  # its mean and deviation
     calendar: Mapping[str, object]
     zone: str
+    offsets: list[int]  # from UTC, in minutes
     unit: str  # with `step`, what the first runs had for a calendar
     step: float
     # Images and masks.
@@ -39,5 +40,9 @@ class Learned(TypedDict, total=False):
     revision: str | None
     recipe: Sequence[object]  # the settings that the tokenizer was made with
     zero_is_token: bool
+    tokenizer_files: dict[
+        str, str
+    ]  # the texts of those beside it, for a language model
+    today: str  # the date that a chat template sees
     # In a run's record, where the fields have names.
     fields: Mapping[str, "Learned"]

@@ -207,9 +207,14 @@ class Mask(LabelGrid):
         scales = sizes[1] / sizes[0]
         if self.photo.fit != "stretch":
             scales[:] = scales.max() if self.photo.fit == "crop" else scales.min()
+        spans = sizes[0] * scales  # of the photo, in the model's pixels
+        starts = (sizes[1] - spans) / 2
+        if self.photo.fit == "pad":  # Pillow pastes it at whole pixels
+            spans = np.maximum(spans.round(), 1)
+            starts = ((sizes[1] - spans) / 2).round()
         rows, columns = (
-            np.floor((np.arange(own) + 0.5 - own / 2) * scale + fitted / 2).astype(int)
-            for own, fitted, scale in zip(*sizes, scales, strict=True)
+            np.floor((np.arange(own) + 0.5) * span / own + start).astype(int)
+            for own, span, start in zip(sizes[0], spans, starts, strict=True)
         )
         codes = self.written_codes()
         bordered = np.pad(classes.astype(int), 1, constant_values=-1)

@@ -165,7 +165,7 @@ class Trained:
                 "optimistic. Only rows that chose nothing tell how good the model is."
             )
         if "folds" not in scores:
-            self.run.tell_of_training_rows(examples)
+            self.run.tell_of_training_rows(self.fields.known_forms(examples))
         if (start := self.run.metadata.get("init_from") or {}).get("may_leak"):
             print(MAY_LEAK.format(start["path"]))
         self.run.write_report(scores)

@@ -36,6 +36,10 @@ class Deck(abc.ABC):
     def read_soon(self, piece: int) -> None:  # noqa: B027
         """A bucket may be asked for it already."""
 
+    def finished(self, window: pa.Table) -> pa.Table:
+        """The rows that a lane gives for these. Only where it is not counted may their number differ."""
+        return window
+
 
 class Cut(NamedTuple):
     """A lane's part of a piece, in the units of the piece's weight."""
@@ -164,14 +168,13 @@ class Lane:
                         taken + len(some),
                     )
                     if not room:
-                        yield start, joined_tables(held)
-                        start = Bookmark(
-                            start.row + self.window, start.epoch, at, taken
-                        )
+                        rows = self.deck.finished(joined_tables(held))
+                        yield start, rows
+                        start = Bookmark(start.row + len(rows), start.epoch, at, taken)
                         held, room = [], self.window
             taken = 0
         if held:
-            yield start, joined_tables(held)
+            yield start, self.deck.finished(joined_tables(held))
 
     def windows(self, row: int) -> Iterator[pa.Table]:
         """Endless and shuffled, from that row of the lane on."""

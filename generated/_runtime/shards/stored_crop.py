@@ -79,7 +79,7 @@ class StoredCrop:
             if decoder.shape[2:] == (3,) and (jpeg := as_plain_jpeg(data)):
                 return np.asarray(self.of_jpeg(jpeg, draws), decoder.scale.dtype)
         with open_image(data, name) as image:
-            left, top, right, bottom = box = self.box(upright_size(image), draws)
+            left, top, right, bottom = self.box(upright_size(image), draws)
             # A JPEG decodes far faster at a half, a quarter or an eighth of its size.
             needed = max(self.width / (right - left), self.height / (bottom - top))
             image.draft(None, (math.ceil(needed),) * 2)

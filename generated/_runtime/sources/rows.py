@@ -123,6 +123,12 @@ class Rows(NumberedRows):
     def texts(self, column: str) -> np.ndarray:
         """An array of strings, where a gap is an empty one."""
 
+    def exact_texts(self, column: str) -> np.ndarray:
+        """As `texts`, with the spaces that a program put around them."""
+        pairs = zip(np.asarray(self.cells(column)), self.texts(column), strict=True)
+        found = (cell if isinstance(cell, str) else text for cell, text in pairs)
+        return np.fromiter(found, object)
+
     @abc.abstractmethod
     def numbers(self, column: str) -> np.ndarray:
         """An array of floats, where a gap is NaN."""

@@ -84,6 +84,9 @@ class TableRows(Rows):
     def texts(self, column: str) -> np.ndarray:
         return end_to_end([table[column].all() for table in self.tables])
 
+    def exact_texts(self, column: str) -> np.ndarray:
+        return end_to_end([own.exact_texts(column) for own in self.tables])
+
     def distinct(self, column: str) -> Cells:
         return super().distinct(column) if self.tables[1:] else self.tables[0][column]
 

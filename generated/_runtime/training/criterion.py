@@ -211,3 +211,9 @@ class PlainLoss(Criterion):
     ) -> None:
         [(losses, outputs)] = outcomes
         self.comparison.measure(metrics, batch, outputs, losses)
+
+
+def criterion_type(loss: object) -> type[PlainLoss]:
+    """A loss that needs more of the model than its outputs names its own."""
+    found: type[PlainLoss] = getattr(loss, "criterion", PlainLoss)
+    return found

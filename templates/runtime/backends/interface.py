@@ -67,6 +67,12 @@ class Backend(abc.ABC):
         """
 
     @abc.abstractmethod
+    def compiled(
+        self, function: Callable[..., Tensor], variables: Variables
+    ) -> Callable[..., Tensor]:
+        """A function that reads these variables, and that every device runs whole. It may reuse its first argument's memory."""
+
+    @abc.abstractmethod
     def gradients(
         self,
         model: keras.Model,

@@ -64,6 +64,14 @@ def order_shown(
         if int(at[1]) != int(at[3]) and not (order and at[2] in marks)
     }
     refuse(unclear, "has a day and a month that could be swapped")
+    if (
+        known
+        and not any(shown.values())
+        and any(int(at[1]) != int(at[3]) for at in found.values())
+    ):
+        tell(
+            f"{rows.source}: no cell of {column!r} shows its order, so it is read {order}, as in training."
+        )
     if not rows.reads_as_stored and shown.get(order) == found.keys():
         refuse_half_converted(rows, column, texts, len(found))
     return f"{order} ({''.join(sorted(marks))})" if order else None
@@ -130,7 +138,12 @@ def read_dates(
     rows: Rows, column: str, format: str | None, order: str | None
 ) -> np.ndarray:
     """`CLOCK_PARTS` for each row, in the time that the cell's own clock showed."""
-    moments = read_moments(rows, column, format, order)
+    return clock_parts(rows, column, read_moments(rows, column, format, order))
+
+
+def clock_parts(
+    rows: Rows, column: str, moments: dict[str, datetime.datetime]
+) -> np.ndarray:
     parts = {text: at.timetuple()[: len(CLOCK_PARTS)] for text, at in moments.items()}
     missing = (math.nan,) * len(CLOCK_PARTS)
     return np.array(

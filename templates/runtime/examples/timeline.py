@@ -78,11 +78,12 @@ class Timeline:
                 and round(step, 3) == 1
                 and np.ptp(self.times // 1) == 0
             )
-        for period, usual_ends in {
+        ends: dict[int, list[float]] = {
             10: [4],
             100: [12, 24, 52, 53, 60 - step],
             1000: [365, 366],
-        }.items():
+        }
+        for period, usual_ends in ends.items():
             wraps = (times % period <= step + 1e-3) & (
                 times // period > before // period
             )
@@ -91,6 +92,16 @@ class Timeline:
             if step <= 0.3 * period and is_alike and wraps.mean() > 0.8:
                 return True
         return False
+
+    @property
+    def keeps_another_calendar(self) -> bool:
+        """Whether most rows leave this one, and keep one of their own."""
+        steps = np.sum(~self.begins & ~self.repeats)
+        if steps < 3 or 2 * np.sum(self.jumps & ~self.repeats) <= steps:
+            return False
+        return bool(
+            2 * np.sum(self.with_commonest_calendar().jumps & ~self.repeats) < steps
+        )
 
     def with_commonest_calendar(self) -> "Timeline":
         after = np.flatnonzero(~self.begins & ~self.repeats)

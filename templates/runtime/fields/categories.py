@@ -104,15 +104,21 @@ class OneHot(Input):
 
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
         for column, texts in zip(self.rooms, np.asarray(examples.x).T, strict=True):
+            ids = self.ids_of(column, texts)
             unknown = [
                 text
-                for text, id in self.ids_of(column, texts).items()
+                for text, id in ids.items()
                 if not id and not means_missing(text, self.case)
             ]
             if count := sum(map(set(unknown).__contains__, texts)):
                 cells = f"{count} of {len(texts)} cells of {column!r}"
                 such = f"rare or unseen in training, such as {shortened(unknown[0])}"
                 tell(f"{examples.source}: {cells} are {such}.")
+            gaps = {text for text, id in ids.items() if not id} - set(unknown)
+            if count := sum(map(gaps.__contains__, texts)):
+                tell(
+                    f"{examples.source}: {count} of {len(texts)} cells of {column!r} are missing."
+                )
             has_none = self.ids_of(column, ["None"])["None"]
             if has_none and (count := np.sum(texts == "")):
                 cells = f"{count} cells of {column!r} are missing, and so not the category 'None'"

@@ -58,13 +58,14 @@ class Batches:
 
     @functools.cached_property
     def converted(self) -> dict[str, Values]:
-        """What differs between examples and batches, such as text and its ids."""
-        held = self.examples.inputs | self.examples.targets
-        names = held.keys() - self.drawn_inputs()
-        arrays = {name: self.fields.all[name].as_array(held[name]) for name in names}
-        return {
-            name: array for name, array in arrays.items() if array is not held[name]
-        }
+        return self.fields.as_arrays(self.examples, self.drawn_inputs())
+
+    @property
+    def held_rows(self) -> int:
+        """Those that batches are cut from."""
+        if self.fields.regroups:
+            return len(self.converted[self.fields.input.name])
+        return len(self.examples)
 
     def arrays(self, with_targets: bool = True) -> tuple[Values, ...]:
         names = list(self.fields.inputs)
@@ -132,13 +133,14 @@ class TrainBatches(Batches):
 
     def __post_init__(self) -> None:
         feeder = feeder_of(self.examples)
-        count = self.count = feeder.count() if feeder else len(self.examples)
+        count = self.count = feeder.count() if feeder else self.held_rows
         if feeder and (
             feeder.is_mixed or not feeder.is_counted
         ):  # so no batch is the last
             count = self.count = max(count // self.size, 1) * self.size
         if count < self.size and not self.keep_last:
-            problem = f"{count} training examples do not fill a batch of {self.size}"
+            rows = "rows of tokens" if self.fields.regroups else "training examples"
+            problem = f"{count} {rows} do not fill a batch of {self.size}"
             raise ScriptError(f'{problem}: lower it, or set last_batch = "keep".')
         self.per_epoch = (math.ceil if self.keep_last else math.floor)(
             count / self.size
@@ -244,7 +246,7 @@ class EvalBatches(Batches):
     @property
     def count(self) -> int:
         feeder = feeder_of(self.examples)
-        return feeder.count(exactly=True) if feeder else len(self.examples)
+        return feeder.count(exactly=True) if feeder else self.held_rows
 
     def recipe(self) -> Recipe:
         feeder = feeder_of(self.examples)

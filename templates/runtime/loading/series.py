@@ -119,9 +119,14 @@ class Series:
         order, line = timeline_of(read, self.names_in(rows), (self.time, self.by))
         line = line.in_zone(known.get("zone")).most_regular(calendar)
         if not (calendar or self.step) and line.wraps_like_a_clock:
-            problem = f"{self.time!r} has last digits that start again, as those of a date or a time do"
+            problem = f"{self.time!r} has last digits that start again, so they look like parts of a date or a time"
             advice = 'state format="%y%m", "%H%M" or the like, write them as 2024-03-01 12:00, or state `step` for a count'
             raise ScriptError(f"{rows.source}: {problem}; {advice}.")
+        if calendar and self.step == "rows" and line.keeps_another_calendar:
+            problem = f"the rows of {self.time!r} lie at another step than training's"
+            raise ScriptError(
+                f"{rows.source}: {problem}; give rows at that step, or train on these."
+            )
         if line.times.dtype != read.values.dtype:
             tell(
                 f"{rows.source}: {self.time!r} is even only to the second, and is read so."

@@ -19,6 +19,8 @@ class Origin(TypedDict, total=False):
     revision: str | None
     scaling: dict[str, object] | None  # the arguments of a `Rescaling`
     samples: list[str]  # of the rows that it was trained on, where it is a run's
+    run: str  # the folder of that run, where the source is its export
+    tokens: int  # a digest of a language model's vocabulary
     activation: str  # its makers', where KerasHub has another
 
 

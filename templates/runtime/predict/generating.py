@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..examples.examples import Examples
 from ..fields.next_token import NextToken
+from ..flags import USUAL_LENGTH
 from .trained import Trained
 
 
@@ -45,4 +46,6 @@ def generated_text(
 
 def print_generated(trained: Trained) -> None:
     flags = trained.run.flags
-    print(generated_text(trained, flags.prompt or "", flags.length, flags.temperature))
+    length = USUAL_LENGTH if flags.length is None else flags.length
+    temperature = 1.0 if flags.temperature is None else flags.temperature
+    print(generated_text(trained, flags.prompt or "", length, temperature))

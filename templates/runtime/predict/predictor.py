@@ -17,7 +17,7 @@ from ..loading.batches import EvalBatches
 from ..loading.recipe import Recipe
 from ..model.weights import without_spare_weights
 from ..runs.record import Record
-from ..training.criterion import Criterion, PlainLoss
+from ..training.criterion import Criterion, criterion_type
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics
 
@@ -68,7 +68,11 @@ class Predictor:
         return {name: f"{score:.4f}" for name, score in scores.items()}
 
     def criterion(self, loss: Loss, loss_weights: LossWeights) -> Criterion:
-        found = loss if isinstance(loss, Criterion) else PlainLoss(loss, loss_weights)
+        found = (
+            loss
+            if isinstance(loss, Criterion)
+            else criterion_type(loss)(loss, loss_weights)
+        )
         found.study(self.backend, self.model, self.fields.for_model())
         return found
 

@@ -11,7 +11,7 @@ import keras
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
-from ..examples.remembered import rows_among
+from ..examples.remembered import rows_among, was_trained_on
 from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..io.files import path_exists, reading
@@ -45,6 +45,12 @@ IRREPLACEABLE = (
 )
 MOST_REREAD = 5000  # held-out files, to look for training's among them
 WEIGHTS_ADVICE = "Restore it, or pass --weights with another file."
+
+
+def worth_reading(examples: Examples) -> Examples:
+    if not examples.are_streamed:
+        return examples
+    return examples.take(slice(0, None, len(examples) // MOST_REREAD + 1))
 
 
 class StoredRun:
@@ -111,15 +117,19 @@ class StoredRun:
             "val_"
         ):
             return None
-        known = self.metadata.get("data", {}).get("validation")
+        data, some = self.metadata.get("data", {}), worth_reading(examples)
         are_same = (
             has_folds
             or (examples is self.validation and not self.flags.weights)
-            or checksum(examples) == known
+            or checksum(examples) == data.get("validation")
+            or (
+                "validation_sample" in data
+                and was_trained_on(some, [data["validation_sample"]])
+            )
         )
         return f"{best[1]} {best[0]}" if are_same else None
 
-    def tell_of_training_rows(self, examples: Examples) -> None:
+    def tell_of_training_rows(self, forms: Sequence[Examples]) -> None:
         """A held-out file may have been copied from the training data, and rows may repeat."""
         runs = [
             run
@@ -128,15 +138,14 @@ class StoredRun:
         ]
         if not runs:
             return
-        if examples.are_streamed:
-            examples = examples.take(slice(0, None, len(examples) // MOST_REREAD + 1))
+        examples = (forms := list(map(worth_reading, forms)))[0]
         records = (
             with_all_rows(run.metadata, os.path.dirname(run.weights)) for run in runs
         )
         samples = [
             sample for record in records for sample in all_samples_behind(record)
         ]
-        found = rows_among(examples, samples)
+        found = max(rows_among(own, samples) for own in forms)
         share = 0.05 if runs[0].metadata["data"]["source"] == examples.source else 0.005
         if found > max(share * len(examples), 2):
             print(

@@ -31,7 +31,7 @@ class PlainJpeg(NamedTuple):
         """
         # Two more, as a row's colour is blended with the next one's.
         stated, view = min((rows + 2) * shrinking, self.height), memoryview(self.data)
-        shorter = [view[: self.place], stated.to_bytes(2), view[self.place + 2 :]]
+        shorter = view[: self.place], stated.to_bytes(2), view[self.place + 2 :]
         pixels: np.ndarray = simplejpeg.decode_jpeg(
             b"".join(shorter),
             fastdct=True,

@@ -179,9 +179,12 @@ class ShardSupply(Supply):
             probed if is_sparse else PROCESSES.divide(share, range(SAMPLE_STRETCHES))
         )
         if not (deal.deck.is_counted and len(sample) == total):
-            tell(
-                f"{self.source}: what is learned or told of it comes from a sample of {len(sample):,} rows."
+            what = (
+                "what is told of its held-out rows"
+                if self.seed is None
+                else "what is learned or told of it"
             )
+            tell(f"{self.source}: {what} comes from a sample of {len(sample):,} rows.")
         return sample
 
     def unencoded(self, rows: pa.Table) -> Examples:

@@ -8,6 +8,7 @@ from ..loading.batches import EvalBatches
 from ..loading.draws import taking_draws, with_draws
 from ..loading.loader import Loader
 from ..loading.recipe import Batch, Recipe
+from ..model.borrowed import variables_read_by
 from ..runs.record import Logs
 from .criterion import Criterion
 from .sums import Metrics, reset, results, variables_of
@@ -43,7 +44,7 @@ class Evaluator:
         build_metrics(metrics, criterion)
         self.test_steps = self.backend.repeat(
             taking_draws(self.test_step, self.shapes),
-            self.model.variables,
+            variables_read_by(self.model),
             variables_of(metrics),
         )
         self.source: tuple[EvalBatches, Loader] | None = None

@@ -11,6 +11,7 @@ from ..keras_fixes.private import inner_optimizer
 from ..keras_fixes.saving import save_mended
 from ..loading.batches import EvalBatches
 from ..loading.recipe import Step
+from ..model.borrowed import borrowed_by
 from ..model.weights import require_finite
 from ..runs.checkpoints import Checkpoint
 from ..runs.record import Logs
@@ -85,6 +86,10 @@ class Loop(Trainer):
         hears_tests = overrides(self.callbacks, TEST_BATCH_HOOKS)
         self.test_steps_per_call = (stated or 1) if hears_tests else None
 
+    def variables(self) -> list[keras.Variable]:
+        """All that a step reads."""
+        return [*self.run.variables(), *borrowed_by(self.model)]
+
     def sums(self) -> list[keras.Variable]:
         return variables_of(self.phase.metrics + self.phase.extra_metrics)
 
@@ -92,7 +97,7 @@ class Loop(Trainer):
         """Compile a step. The result runs it on that many of the next batches."""
         run = self.run
         run_steps = self.backend.repeat_training(
-            self.for_recipe(step), run.variables(), self.sums(), self.model
+            self.for_recipe(step), self.variables(), self.sums(), self.model
         )
         if run.flags.profile:
             run_steps = profiled(run_steps, run)

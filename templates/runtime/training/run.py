@@ -25,7 +25,7 @@ from ..model.origins import recalling_origins
 from ..model.weights import frozen, require_finite, without_spare_weights
 from ..runs.folder import claimed
 from ..runs.record import Spec, write_record
-from .criterion import Accumulator, Criterion, PlainLoss
+from .criterion import Accumulator, Criterion, criterion_type
 from .loop import EndedLoop, Loop
 from .opening import (
     AlreadyFinished,
@@ -179,7 +179,9 @@ class Run(RunState):
                 criterion = model.loss
                 if is_plain:
                     parts = compiled_loss_weights(model), model.optimizer, class_weight
-                    criterion = PlainLoss(model.loss, *parts, frozen_weights)
+                    criterion = criterion_type(model.loss)(
+                        model.loss, *parts, frozen_weights
+                    )
                 criterion.accumulator = accumulator
                 self.begin_phase(index, steps, criterion)
                 loop = self.loop_type(

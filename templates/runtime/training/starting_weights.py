@@ -77,6 +77,7 @@ def facts_of_data(run: RunState, examples: int, sample: str) -> Record:
     for split in run.splits:
         if split is not run.batches:
             facts["validation"] = checksum(split.examples)
+            facts["validation_sample"] = sample_of_rows(split.examples, SHORT_ROWS)
             facts["held_out"] = marks_of(split.examples)
             if split.examples.origin:  # all that a fold was cut from
                 facts["whole"] = checksum(split.examples.origin[0])
@@ -102,7 +103,10 @@ def require_unseen(run: RunState, path: str, record: Record) -> None:
     for held_out in held_out_of(run):
         # Published test sets often share a few rows with their training sets.
         slack = 0.005 * (held_out.source != run.batches.examples.source)
-        is_seen = bool(samples) and was_trained_on(held_out, samples, slack)
+        is_seen = bool(samples) and any(
+            was_trained_on(own, samples, slack)
+            for own in run.fields.known_forms(held_out)
+        )
         if is_seen or (
             "trained_on" in record and was_seen_by_plain_run(run, held_out, record)
         ):
@@ -122,7 +126,7 @@ def is_same_split(data: Record, record: Record) -> bool:
 def require_unseen_by_pretrained(run: RunState, data: Record) -> None:
     for key, origin in origins_in(run.model).items():
         if "samples" in origin:  # so it is a run, or a Keras file
-            path = re.sub(r" \([\d, ]*\)$", "", key)
+            path = origin.get("run") or re.sub(r" \([\d, ]*\)$", "", key)
             if not is_same_split(data, record := record_of_weights(path)):
                 require_unseen(run, path, record)
 

@@ -10,6 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ...examples.examples import Picks
 from ...keras_fixes.tensors import Tensor, Variables
+from ...model.borrowed import ReadPart
 
 ReadRows: TypeAlias = Callable[[Picks], np.ndarray]
 AXIS = "replicas"
@@ -34,6 +35,9 @@ class Layout:
             return self.copied
         longest = max(even, key=shape.__getitem__)
         return NamedSharding(self.mesh, PartitionSpec(*[None] * longest, AXIS))
+
+    def weight_of_parts(self, shape: Sequence[int], read: ReadPart) -> Tensor:
+        return jax.make_array_from_callback(tuple(shape), self.of_weight(shape), read)
 
     def of_variables(
         self, weights: Variables, sums: Variables = ()

@@ -43,6 +43,15 @@ def json_object(value: object) -> object:
 @dataclasses.dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
     nested: dict[int, list[object]]  # the cells of columns that hold lists or objects
+    with_returns: dict[
+        int, dict[int, str]
+    ]  # by column and row: texts that hold a carriage return
+
+    def exact_texts(self, column: str) -> np.ndarray:
+        texts = super().exact_texts(column)
+        for row, text in self.with_returns[self.position(column)].items():
+            texts[row] = text
+        return texts
 
     def cells(self, column: str) -> np.ndarray:
         if (at := self.position(column)) not in self.nested:
@@ -104,8 +113,14 @@ def json_table(
     rows: np.ndarray,
 ) -> Table:
     columns, typed, nested, truths = {}, {}, {}, []
+    with_returns = {}
     for at, name in enumerate(names):
         cells = [record.get(name) for record in records]
+        with_returns[at] = {
+            row: own
+            for row, own in enumerate(cells)
+            if isinstance(own, str) and "\r" in own
+        }
         columns[at] = pa.chunked_array([list(map(json_text, cells))], pa.string())
         typed[at] = np.array([isinstance(cell, Numeral) for cell in cells], bool)
         if all(isinstance(cell, bool | None) for cell in cells):
@@ -121,4 +136,5 @@ def json_table(
         truths=truths,
         is_a_sheet=False,
         nested=nested,
+        with_returns=with_returns,
     )

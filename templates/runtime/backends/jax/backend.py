@@ -20,6 +20,7 @@ from ...keras_fixes.private import leave_tensorflow_unimported
 from ...keras_fixes.tensors import Tensor, Variables
 from ...loading.loader import Loader
 from ...loading.recipe import BatchParts, Recipe, Step
+from ...model.borrowed import placing_with, variables_read_by
 from ..hardware import advise_on_unused_gpu
 from ..interface import Backend, Beside, Forward, Steps
 from .devices import find_devices, keep_compilations
@@ -94,6 +95,8 @@ class Jax(Backend):
         return cls(devices, device, sharding)
 
     def scope(self) -> AbstractContextManager[object]:
+        if self.layout.shards_weights:
+            return placing_with(self.layout.weight_of_parts)
         return contextlib.nullcontext()
 
     def loader(self, recipe: Recipe, first_step: int = 0) -> HostLoader:
@@ -148,6 +151,18 @@ class Jax(Backend):
 
         return predict
 
+    def compiled(
+        self, function: Callable[..., Tensor], variables: Variables
+    ) -> Callable[..., Tensor]:
+        @functools.partial(jax.jit, donate_argnums=1, out_shardings=self.layout.copied)
+        def pure(values: list[Tensor], *given: Tensor) -> Tensor:
+            with keras.StatelessScope(list(zip(variables, values, strict=True))):
+                return function(*given)
+
+        shardings = self.layout.of_variables(variables)
+        assign(variables, list(map(placed, values_of(variables), shardings)))
+        return lambda *given: pure(values_of(variables), *given)
+
     def gradients(
         self,
         model: keras.Model,
@@ -155,7 +170,7 @@ class Jax(Backend):
         weights: Variables,
         loss_of: Callable[[], tuple[Tensor, Beside]],
     ) -> tuple[list[Tensor], Beside]:
-        read = [*model.variables, *optimizer.variables]
+        read = [*variables_read_by(model), *optimizer.variables]
         now = list(zip(read, values_of(read), strict=True))
         state = model.non_trainable_variables
 

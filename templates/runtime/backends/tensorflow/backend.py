@@ -193,6 +193,11 @@ class TensorFlow(Backend):
 
         return predict
 
+    def compiled(
+        self, function: Callable[..., Tensor], variables: Variables
+    ) -> Callable[..., Tensor]:
+        return own_function(function, jit_compile=True)
+
     def shared_out(self, batch: Packed) -> Packed:
         """Each replica gets its rows."""
 

@@ -27,6 +27,9 @@ MOST_BLANK_BLOCKS = (
 PAX_PATH = re.compile(rb"(?:^|\n)\d+ path=(.*)\n")
 
 
+PHOTO_ENDINGS = ("jpg", "jpeg", "png", "webp")
+
+
 class TarMember(NamedTuple):
     start: int  # of the first header that belongs to it
     end: int
@@ -106,6 +109,13 @@ class TarShards(SequentialFormat):
             if len(cells) <= len(members):
                 raise ScriptError(
                     f"Two tar members of {key!r} have one ending: give each row a name of its own."
+                )
+            if columns and any(
+                own not in kept and own.endswith(PHOTO_ENDINGS) for own in cells
+            ):
+                problem = "some photos are not read, as the spec names no column of their ending"
+                tell(
+                    f"In {self.shards[0].path} or a later shard, {problem}. An ending starts at a name's first point."
                 )
             wanted = (
                 cells

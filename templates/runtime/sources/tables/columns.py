@@ -145,6 +145,9 @@ class Table(NumberedRows):
             return as_texts(pc.utf8_trim(self.strings(column), BLANKS))
         return np.asarray(self.strings(column).to_numpy())
 
+    def exact_texts(self, column: str) -> np.ndarray:
+        return self.id_texts(column).astype(object)
+
     def cells(self, column: str) -> np.ndarray:
         """Text, but for bytes, lists and records."""
         return self[column].all()

@@ -171,6 +171,13 @@ class ParquetTable(Table):
             raise ScriptError(f"{self.path}: {column}, not text or numbers.")
         return strings
 
+    def exact_texts(self, column: str) -> np.ndarray:
+        if not is_text(self.types[at := self.position(column)]):
+            return super().exact_texts(column)
+        return np.asarray(
+            self.columns[at].cast(pa.large_string()).fill_null("").to_numpy()
+        )
+
     def holds_text(self, column: str) -> bool:
         kind = self.types[at := self.position(column)]
         is_plain = pa.types.is_primitive(kind) and not pa.types.is_duration(kind)

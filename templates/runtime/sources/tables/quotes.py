@@ -7,6 +7,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from ...account import tell
 from ...errors import ScriptError
 
 BLANKS = " \t\xa0\u200b\ufeff\x1a"
@@ -34,6 +35,10 @@ def check_quotes(
     """`spanning` has the text of each row that spans several lines, by its place."""
     columns, doubtful = list(zip(*first_rows, strict=True)), {}
     width = len(columns)
+    if width == 1 and spanning:  # so nothing shows whether the quote was meant
+        tell(
+            f"{next(iter(spanning))}: a quote makes one cell of several lines, here and in {len(spanning) - 1} more."
+        )
     numeric = [
         at for at, cells in enumerate(columns) if all(map(is_like_a_number, cells))
     ]

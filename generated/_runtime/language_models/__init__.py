@@ -1,0 +1,1 @@
+"""Language models: one decoder, its data, its losses, its answers and its exports."""
