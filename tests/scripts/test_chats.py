@@ -112,6 +112,8 @@ def test_other_ways_to_store_a_chat(form):
     [
         ([{"role": "bot", "content": "x"}], "the role 'bot' is none of"),
         ([{"role": "user", "text": "x"}, *chat("hi", "yes")], "is no message with"),
+        ([*chat("hi"), {"role": "assistant", "content": "x", "weight": 0.5}], "weight must be 0 or 1, not 0.5"),
+        ([*chat("hi"), {"role": "assistant", "content": "x", "weight": "0"}], "weight must be 0 or 1, not '0'"),
         (chat("hi"), "there is no assistant turn"),
         (chat("hi", " "), "an answer is empty"),
         (chat("hi", "", "ho", "yes"), "an answer is empty"),

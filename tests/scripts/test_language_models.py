@@ -92,6 +92,14 @@ def test_a_run_stores_only_its_adapters_resumes_exactly_and_answers_as_it_was_ta
     precision = np.mean([5 / 6, 3 / 4, 1 / 2])
     assert job.json("report")["exact_match"] == 0.5
     assert job.json("report")["chrf"] == pytest.approx(500 * precision / (4 * precision + 1))
+    no_words = [
+        [*chat("a", "a", "c"), {"role": "assistant", "content": "no", "weight": 0}],
+        [*chat("c"), {"role": "assistant", "content": "", "tool_calls": [{"name": "look"}]}],
+    ]
+    write_rows("test.jsonl", [{"messages": own} for own in [chat("b", "bb"), *no_words]])
+    capsys.readouterr(), job.infer()
+    said = "".join(capsys.readouterr())
+    assert "exact_match: 1.0000" in said and "2 chats with no last answer" in said
     write_model(seed=1, num_hidden_layers=1)
     for script in (job.infer, job.train):
         with pytest.raises(SystemExit, match="tiny has changed since this run began"):

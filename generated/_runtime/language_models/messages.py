@@ -55,6 +55,8 @@ def message_of(stored: object) -> Message:
     role = str(stored.get("role", stored.get("from"))).strip()
     if (known := SHAREGPT_ROLES.get(role.lower(), role.lower())) not in ROLES:
         raise ScriptError(f"the role {role!r} is none of {', '.join(ROLES)}")
+    if (weight := stored.get("weight", 1)) not in (0, 1):
+        raise ScriptError(f"a message's weight must be 0 or 1, not {shortened(weight)}")
     content = content_of(stored.get("content", stored.get("value", "")))
     others = {
         key: own

@@ -21,7 +21,7 @@ from ..predict.trained import Trained
 from .chat import Chat, naming_row
 from .decoder import decoder_of
 from .generation import Sampling, TokenWriter, rounded_up
-from .messages import messages_of
+from .messages import is_scored_answer, messages_of
 from .token_fields import LanguageFields, TokenInput
 
 
@@ -216,11 +216,19 @@ def print_answer(trained: Trained) -> None:
 
 
 def greedy_answers(predictor: Predictor) -> tuple[list[str], list[str]]:
-    """Of the rows that end with an answer: the model's, and that one."""
+    """Of the rows that end with a scored answer in words: the model's, and that one."""
     assert isinstance(predictor, AnswerPredictor)
     found = predictor.answers(predictor.trained.sampling())
     pairs = zip(found, np.asarray(predictor.examples.y), strict=True)
-    kept = [(own, json.loads(wanted)[0]["content"]) for own, wanted in pairs if wanted]
+    lasts = ((own, json.loads(wanted)[0]) for own, wanted in pairs if wanted)
+    kept = [
+        (own, last["content"])
+        for own, last in lasts
+        if is_scored_answer(last) and not last.get("tool_calls")
+    ]
+    if not kept:
+        problem = "has no last answer to compare with, but tool calls or context"
+        raise ScriptError(f"{predictor.examples.source} {problem}.")
     if left_out := len(found) - len(kept):
         problem = f"{counted(left_out, 'chat')} with no last answer to compare with"
         tell(f"{predictor.examples.source} has {problem}.")
