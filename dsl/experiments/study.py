@@ -28,6 +28,8 @@ FIRST_TRIALS = 5  # which run to their end, so that there is something to compar
 GUIDED_DRAWS, MOST_DRAWS = 10, 500  # in search of values that no trial has had
 _WAY_ON = "restore it, or choose another --out or --storage"
 OTHER_DATA = f"the data has changed since this sweep began: {_WAY_ON}"
+# Settings that sweeps were first stored without, with their defaults. At those, they change no checksum.
+_LATER_SETTINGS = {"case": '"join"', "pack": "false", "recompute": "false"}
 Summary = dict[str, Any]  # what sweep.json holds
 
 
@@ -35,9 +37,14 @@ class WrongStudy(Exception):
     pass
 
 
+def _stored_settings(plan: Plan) -> dict[str, str]:
+    settings = settings_of(plan).items()
+    return {name: text for name, text in settings if _LATER_SETTINGS.get(name.rpartition(".")[2]) != text}
+
+
 def _meaning(plan: Plan) -> int:
     """Trials can be compared only while this stays. More trials may be asked for."""
-    settings = {name: text for name, text in settings_of(plan).items() if name != "sweep.trials"}
+    settings = {name: text for name, text in _stored_settings(plan).items() if name != "sweep.trials"}
     return zlib.crc32(json.dumps([settings, fingerprint(plan)], sort_keys=True).encode())
 
 
@@ -164,7 +171,7 @@ class Study:
         """Trials that ask for the same data must have found the same."""
         asked = [
             pair
-            for pair in settings_of(plan).items()
+            for pair in _stored_settings(plan).items()
             if pair[0].startswith(("dataset.", "input ", "output ")) and "batch" not in pair[0]
         ]
         key = f"data {zlib.crc32(json.dumps(asked).encode())}"

@@ -12,6 +12,7 @@ import pytest
 from packaging.version import Version
 from PIL import Image
 
+import tpugen
 from tests.scripts.project import BACKEND, assert_weights, needs_tensorflow, read_rows, tf
 from tests.specs import RELEASES
 
@@ -120,6 +121,15 @@ def numbers_in(path):
     for name in [name for name in table if str(table[name][0]).startswith("[")]:
         table = table.join(pd.DataFrame([np.ravel(json.loads(cell)) for cell in table.pop(name)]).add_prefix(name))
     return table
+
+
+@pytest.mark.parametrize("release", LATER, ids=lambda each: each.name)
+def test_a_stored_sweep_knows_its_spec_with_any_kind_of_field(release):
+    """A new setting fails this until it is in `_LATER_SETTINGS`."""
+    study = pytest.importorskip("tpugen.experiments.study")
+    stored = json.loads((release / "sweep_meanings.json").read_text())
+    found = [study._meaning(tpugen.check("job.tpuspec", text=each["spec"]).plan) for each in stored]
+    assert len(found) == 12 and found == [each["meaning"] for each in stored]
 
 
 @pytest.mark.parametrize("release", LATER, ids=lambda each: each.name)
