@@ -81,6 +81,7 @@ def test_with_no_shuffling_rows_keep_their_order(project):
     assert list(rows_of_steps(batches_of(job_on(project, "tar"), shuffle=False), 0, 31).ravel()) == list(range(992))
 
 
+@pytest.mark.ci_takes(3, rotating=True)
 @pytest.mark.parametrize("ending", FORMATS[1:])
 def test_rows_that_were_not_counted_come_once_a_pass_and_resume_by_bookmarks(project, monkeypatch, ending):
     job = job_on(project, ending, train="length = 99 steps")
