@@ -15,7 +15,7 @@ from .project import load_config
 
 _FOR_TRAINING = ("--init-from", "--trust-held-out", "--resume-from", "--fresh", "--smoke", "--profile")
 _FOR_INFERENCE = ("--weights", "--input", "--output")
-# These two give way to a param of the same name.
+# These give way to a param of the same name.
 _FOR_GENERATING = ("--prompt", "--length", "--temperature", "--top-k", "--top-p", "--samples")
 _FOLD = "--fold"
 _FOLDERS = ("--out", "--run")

@@ -3,7 +3,7 @@
 import sacrebleu
 
 from ..predict.predictor import Predictor, Scores
-from .answering import greedy_answers
+from .answer_scores import greedy_answers
 
 
 def report_chrf(predictor: Predictor, folder: str) -> Scores:

@@ -29,6 +29,11 @@ class HeldWeights:
     trained: dict[str, keras.Variable] = dataclasses.field(default_factory=dict)
     borrowed: dict[str, keras.Variable] = dataclasses.field(default_factory=dict)
 
+    @property
+    def in_use(self) -> dict[str, keras.Variable]:
+        """A trained weight takes the place of the one that it began from."""
+        return self.borrowed | self.trained
+
 
 def tensors_of(variables: dict[str, keras.Variable]) -> dict[str, Tensor]:
     if IS_JAX:
@@ -116,14 +121,14 @@ class TextDecoder(keras.Layer):
         return self.lora_alpha / self.lora if self.lora else 0.0
 
     def transformer(self, as_loaded: bool = False) -> Transformer:
-        held = self.held.borrowed | ({} if as_loaded else self.held.trained)
+        held = self.held.borrowed if as_loaded else self.held.in_use
         dtype = self.precision.removeprefix("mixed_")
         parts = tensors_of(held), dtype, self.adapter_scale, self.recompute
         return Transformer(self.plan, *parts)
 
     def merged(self, name: str) -> np.ndarray:
         """One weight in float32, with its adapter added."""
-        held, stem = self.held.borrowed | self.held.trained, name.removesuffix("weight")
+        held, stem = self.held.in_use, name.removesuffix("weight")
         weight = np.asarray(held[name].numpy(), "float32")
         if f"{stem}lora_A.weight" not in held:
             return weight

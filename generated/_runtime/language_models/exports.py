@@ -114,10 +114,7 @@ def write_merged(folder: Path, decoder: TextDecoder, ids: Mapping[str, object]) 
 def require_same_logits(folder: Path, decoder: TextDecoder, ids: np.ndarray) -> None:
     """Of the files as they were written, and the model with its adapters apart. Accelerators would round."""
     files = SafetensorsFiles("the export", str(folder), "new")
-    plan, held = (
-        architecture_of(files.config, "the export"),
-        decoder.held.borrowed | decoder.held.trained,
-    )
+    plan, held = architecture_of(files.config, "the export"), decoder.held.in_use
     written = ReadWhenNeeded(
         plan.shapes(), lambda name: files.read(name, (slice(None),))
     )

@@ -15,13 +15,13 @@ from ..fields.text import are_ids
 from ..flags import USUAL_LENGTH
 from ..loading.batches import EvalBatches
 from ..loading.fed_examples import feeder_of
-from ..names import counted, shortened
-from ..predict.predictor import Predictor, Scores
+from ..names import shortened
+from ..predict.predictor import Predictor
 from ..predict.trained import Trained
 from .chat import Chat, naming_row
 from .decoder import decoder_of
 from .generation import Sampling, TokenWriter, rounded_up
-from .messages import is_scored_answer, messages_of
+from .messages import messages_of
 from .token_fields import LanguageFields, TokenInput
 
 
@@ -213,36 +213,3 @@ def print_answer(trained: Trained) -> None:
     prompt = trained.run.flags.prompt or ""
     [added] = trained.generate(prompt, **vars(trained.asked_sampling()))
     print(added if isinstance(trained.text, Chat) else prompt + added)
-
-
-def greedy_answers(predictor: Predictor) -> tuple[list[str], list[str]]:
-    """Of the rows that end with a scored answer in words: the model's, and that one."""
-    assert isinstance(predictor, AnswerPredictor)
-    found = predictor.answers(predictor.trained.sampling())
-    pairs = zip(found, np.asarray(predictor.examples.y), strict=True)
-    lasts = ((own, json.loads(wanted)[0]) for own, wanted in pairs if wanted)
-    kept = [
-        (own, last["content"])
-        for own, last in lasts
-        if is_scored_answer(last) and not last.get("tool_calls")
-    ]
-    if not kept:
-        problem = "has no last answer to compare with, but tool calls or context"
-        raise ScriptError(f"{predictor.examples.source} {problem}.")
-    if left_out := len(found) - len(kept):
-        problem = f"{counted(left_out, 'chat')} with no last answer to compare with"
-        tell(f"{predictor.examples.source} has {problem}.")
-    return [own.strip() for own, _ in kept], [wanted.strip() for _, wanted in kept]
-
-
-def report_exact_match(predictor: Predictor, folder: str) -> Scores:
-    share = float(
-        np.mean(
-            [
-                own == wanted
-                for own, wanted in zip(*greedy_answers(predictor), strict=True)
-            ]
-        )
-    )
-    print(f"exact_match: {share:.4f}")
-    return {"exact_match": share}
