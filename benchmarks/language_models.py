@@ -91,7 +91,7 @@ def _their_trainer(job: _Job, train: Any, seed: int, **more: object) -> Any:
     )
 
 
-def _their_answers(model: Any, tokenizer: Any, chats: Sequence[Any], length: int, size: int = 16) -> list[str]:
+def _their_answers(model: Any, tokenizer: Any, chats: Sequence[Any], length: int, size: int = 50) -> list[str]:
     found: list[str] = []
     for start in range(0, len(chats), size):
         some = list(chats[start : start + size])

@@ -13,7 +13,15 @@ from .build import build_specs, runtime_option
 from .messages import Unusable, has_jax_alone, require_extra, shell_line
 from .project import load_config
 
-_FOR_TRAINING = ("--init-from", "--trust-held-out", "--resume-from", "--fresh", "--smoke", "--profile")
+_FOR_TRAINING = (
+    "--init-from",
+    "--trust-held-out",
+    "--trust-shards",
+    "--resume-from",
+    "--fresh",
+    "--smoke",
+    "--profile",
+)
 _FOR_INFERENCE = ("--weights", "--input", "--output")
 # These give way to a param of the same name.
 _FOR_GENERATING = ("--prompt", "--length", "--temperature", "--top-k", "--top-p", "--samples")

@@ -32,6 +32,7 @@ class TrainingFlags(DeviceFlags):
     params: Params = dataclasses.field(default_factory=dict)
     init_from: str | None = None
     trust_held_out: bool = False
+    trust_shards: bool = False
     resume_from: str | None = None
     fresh: bool = False
     smoke: bool = False
@@ -149,6 +150,8 @@ def training_flags(
     add("--init-from", metavar="FILE", help="start from these weights")
     if "trust_held_out" not in (params or {}):  # which would keep its flag
         add("--trust-held-out", action="store_true", help="they never saw those rows")
+    if "trust_shards" not in (params or {}):
+        add("--trust-shards", action="store_true", help="they were only copied")
     add("--fresh", action="store_true", help="move the old run aside")
     add("--resume-from", metavar="DIR", help="carry on from another's checkpoints")
     add("--smoke", action="store_true", help="try a few steps, keeping nothing")

@@ -477,3 +477,17 @@ def test_the_shortest_scripts_refuse_other_weights_and_other_data(short, capsys)
     assert contents("runs") == before
     np.savez("mnist.npz", **arrays | {"y_test": arrays["y_test"] - 1})
     assert "bad labels" in refusal(capsys, job.infer, "--weights", job.run / "model.keras")
+
+
+@pytest.mark.parametrize("is_shortest", [True, False])
+def test_a_note_that_is_added_to_the_record_during_training_stays(project, short, monkeypatch, is_shortest):
+    usual = spec(dataset='source = builtin("mnist"); batch = 50', model="Flatten(); Dense(classes)")
+    job, save = short(2) if is_shortest else project(usual, runtime="none"), keras.Model.save
+
+    def noting(model, path):
+        (job.run / "run.json").write_text(json.dumps(job.json("run") | {"note": "mine"}))
+        save(model, path)
+
+    monkeypatch.setattr(keras.Model, "save", noting)
+    record = job.train().json("run")
+    assert record["note"] == "mine" and record["finished"]

@@ -30,7 +30,7 @@ def noting(self, step, arrays):
     print(*(f"{step},{place},{int(row)}" for place, row in zip(self.places, arrays[0][:, 0])), file=notes)
     return send(self, step, arrays)
 loaders.StreamLoader.on_devices = noting
-source.ALWAYS_COUNTED_BYTES = int(sys.argv[3])
+source.QUICKLY_READ_BYTES = int(sys.argv[3])
 script["main"](sys.argv[4:])
 """
 

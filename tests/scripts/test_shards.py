@@ -40,7 +40,7 @@ def batches_of(job, size=32, **options):
 def as_if_large(job, monkeypatch):
     """Too large to count, in many pieces and windows."""
     assert job.script
-    monkeypatch.setattr(sys.modules["_runtime.shards.source"], "ALWAYS_COUNTED_BYTES", 0)
+    monkeypatch.setattr(sys.modules["_runtime.shards.source"], "QUICKLY_READ_BYTES", 0)
     monkeypatch.setattr(sys.modules["_runtime.shards.counts"], "UNCOUNTED_PIECE_BYTES", 9000)
     monkeypatch.setattr(sys.modules["_runtime.shards.feed"], "WINDOW_ROWS", 7)
 
@@ -282,3 +282,27 @@ def test_lists_of_whole_numbers_beside_lists_of_fractions(project):
     write_shard("a.parquet", [{"row": [255], "label": 0}]), write_shard("b.parquet", [{"row": [1.0], "label": 0}])
     with pytest.raises(ValueError, match=r"b\.parquet: 'row' holds .* so their scales may differ"):
         project(numbered_spec('shards("*.parquet")')).data()
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_an_edit_beyond_the_sample_that_keeps_a_shard_s_size_is_seen(project, monkeypatch, is_large):
+    job = job_on(project, "jsonl", train="length = 1 step")
+    assert job.script
+    monkeypatch.setattr(sys.modules["_runtime.shards.supply"], "SAMPLE_OF_FILES", 8)
+    if is_large:
+        monkeypatch.setattr(sys.modules["_runtime.shards.listing"], "QUICKLY_READ_BYTES", 0)
+    job.train()
+    content = (path := Path("data/part-001.jsonl")).read_text()
+    path.write_text(content.replace('[500], "label": 4', '[500], "label": 5'))
+    with pytest.raises(SystemExit, match="the shards' hashes or dates have changed"):
+        job.train()
+    path.write_text(content)
+    job.train(*["--trust-shards"] * is_large)
+
+
+def test_a_tar_member_that_a_point_in_its_name_hides_is_named(project):
+    rows = numbered_rows(40)
+    rows[30] |= {"1.row": [77], "1.label": 3}
+    write_shard("p.tar", rows)
+    with pytest.raises(SystemExit, match=r"000030\.1\.(row|label) would not be read"):
+        project(numbered_spec('shards("p.tar")')).train()

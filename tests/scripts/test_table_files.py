@@ -16,6 +16,7 @@ from tests.scripts.datasets import photo_folder, write_folder, write_table
 from tests.scripts.project import read_rows
 from tests.scripts.reading import read_csv, read_photos
 from tests.specs import fields_of, spec
+from tpugen.templates.runtime.errors import ScriptError
 from tpugen.templates.runtime.sources.image_csv import ListingRows
 from tpugen.templates.runtime.sources.tables.formats import open_table
 from tpugen.templates.runtime.sources.tables.header import TableFormat
@@ -277,3 +278,9 @@ def test_a_word_far_below_fractions_is_told_or_named(tmp_path, capsys, word):
         long_table(path, wrong)
         with pytest.raises(ValueError, match=f"row 304, column 'b': '{wrong}' {problem}"):
             read_numbers(open_table(str(path), ["b"]), ["b"])
+
+
+def test_a_header_with_no_name_for_r_s_row_names_is_named(tmp_path):
+    (path := tmp_path / "r.tsv").write_text('"a"\t"y"\n"1"\t3.5\t1\n"2"\t4.5\t0\n')
+    with pytest.raises(ScriptError, match=r"col\.names=NA"):
+        open_table(str(path), ["a", "y"])

@@ -170,3 +170,21 @@ def test_accumulating_parts_that_count_the_same_positions_is_the_larger_batch(pr
     part = f"{ENTROPY}(next, 2 * scores) / 3"
     whole = two_part_job(project, "whole", 4, "none", part).train("--replicas", 1)
     assert_weights(two_part_job(project, "parts", 2, 2, part).train("--replicas", 2).weights(), whole.weights(), 2e-6)
+
+
+@pytest.mark.full_on_jax
+def test_the_loss_of_outputs_with_different_masks_is_the_same_at_any_batch(project):
+    pd.DataFrame({"text": ["a b", "b c", "c a b a", "a a b c"], "kind": list("uvuv")}).to_csv("t.csv", index=False)
+    top = 'input words = text("text", length=4, vocabulary=6); output next = next_token(words, weight=3)'
+    top += '; output kind = label("kind", classes=["u", "v"])'
+    model = "x = Embedding(words.size, 4, embeddings_initializer=RandomNormal(stddev=3))(words)"
+    model += '; return {"next": Dense(next.size)(x), "kind": Dense(2)(GlobalAveragePooling1D()(x))}'
+    data = 'source = table("t.csv"); validation = table("held.csv"); shuffle = false; batch = 2'
+    pd.read_csv("t.csv").assign(text=["b a", "c b", "b a c a", "c c b a"]).to_csv("held.csv", index=False)
+    job = project(spec(top, dataset=data, model=model, train="length = 1 epoch")).train("--replicas", 1).infer()
+    logs, report = job.json("history"), job.json("report")
+    for start in ("", "val_"):
+        parts = 3 * logs[f"{start}next_loss"][0] + logs[f"{start}kind_loss"][0]
+        assert logs[f"{start}loss"][0] == pytest.approx(parts, rel=1e-6)
+    assert report["loss"] == pytest.approx(logs["val_loss"][0], rel=1e-6)
+    assert not [name for name in [*logs, *report] if "whole" in name]

@@ -64,7 +64,7 @@ def is_cramped(plan: Plan) -> bool:
 
 
 def spares_record(plan: Plan) -> bool:
-    """Whether it keeps a run.json that was edited. The source examples' budget of lines leaves no room for that."""
+    """Whether an edited run.json is kept under another name. The source examples' shorter scripts keep the edit in it."""
     return not (is_cramped(plan) or (has_fixed_data(plan) and not plan.save.checkpoints))
 
 

@@ -250,12 +250,17 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
     body += [macro("main.begin", is_jax=script.is_jax, spares=spares_record(plan))] * (not is_cramped(plan))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     ending = statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)
-    body += [
-        *train,
-        *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:4096]')] * remembers_rows(plan),
-        *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")] * checks_weights(plan),
-        block("with replacing(file):", [ending]) if spares_record(plan) else ending,
-    ]
+    if is_cramped(plan):
+        body += [*train, macro("cramped.note_checksum"), ending]
+    else:
+        body += [
+            *train,
+            *[macro("main.read_again")] * (not spares_record(plan)),
+            *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:4096]')] * remembers_rows(plan),
+            *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")]
+            * checks_weights(plan),
+            block("with replacing(file):", [ending]) if spares_record(plan) else ending,
+        ]
     script.define("Main", block("def main(argv=None):", body))
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..account import tell
 from ..errors import ScriptError, one_line
 from ..io.files import (
     PARTIAL_FILE,
@@ -106,7 +105,9 @@ def require_same(folder: str, old: dict[str, object], new: dict[str, object]) ->
         )
 
 
-def require_same_contents(folder: str, old: Record, new: Record) -> None:
+def require_same_contents(
+    folder: str, old: Record, new: Record, trusts_shards: bool
+) -> None:
     """Image files count by name in the fingerprint, but may have been replaced."""
     before, now = (record.get("data", {}).get("contents") for record in (old, new))
     is_same = before in (None, now)
@@ -116,19 +117,15 @@ def require_same_contents(folder: str, old: Record, new: Record) -> None:
             is_same &= np.allclose(was, found, rtol=1e-9)
     shards = (record.get("data", {}).get("shards", []) for record in (old, new))
     for was, found in zip(*shards, strict=False):
-        is_restamped = was["stamps"] != found["stamps"]
         is_recounted = (
             None not in (was["rows"], found["rows"]) and was["rows"] != found["rows"]
         )
-        if (
-            not is_same
-            or is_recounted
-            or (is_restamped and was["are_hashed"] and found["are_hashed"])
-        ):
+        if not is_same or is_recounted:
             require_same(folder, {}, {"the shards": True})
-        if is_restamped:
-            tell(
-                "The shards have new dates. Their names, sizes and sample are as they were, so they count as the same."
+        if was["stamps"] != found["stamps"] and not trusts_shards:
+            raise ScriptError(
+                f"The run in {folder} can't go on, as the shards' hashes or dates have "
+                "changed. Pass --trust-shards if they were only copied, or else --fresh."
             )
     if not is_same:
         require_same(folder, {}, {"the images": now or True})

@@ -2,13 +2,21 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..errors import ScriptError
-from ..io.files import NUMBER_RANGE, file_system, is_local, path_info, reaching
+from ..io.files import (
+    NUMBER_RANGE,
+    file_checksum,
+    file_system,
+    is_local,
+    path_info,
+    reaching,
+)
 
 CONTENT_HASHES = ("crc32c", "md5Hash", "ETag")
+QUICKLY_READ_BYTES = 2**28
 
 
 class Shard(NamedTuple):
@@ -22,6 +30,15 @@ def shard_of(path: str, info: Mapping[str, object]) -> Shard:
     digest = next((info[key] for key in CONTENT_HASHES if info.get(key)), None)
     stamp = digest or info.get("mtime") or info.get("created")
     return Shard(path, int(str(info["size"])), str(stamp), bool(digest))
+
+
+def stamps_of(shards: Sequence[Shard]) -> list[str]:
+    """What tells whether they have changed. A disk has no hashes, so a small set is read."""
+    is_small = sum(shard.size for shard in shards) <= QUICKLY_READ_BYTES
+    return [
+        file_checksum(shard.path) if is_small and not shard.is_hashed else shard.stamp
+        for shard in shards
+    ]
 
 
 def numbered_names(pattern: str) -> list[str]:

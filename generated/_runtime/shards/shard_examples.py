@@ -21,6 +21,7 @@ from .feed import LaneFeed
 from .formats.base import joined_tables
 from .holdout import Holdout
 from .lanes import Bookmark, Deal, Deck, Lane
+from .listing import stamps_of
 from .source import Shards
 from .supply import ShardSupply, Supply
 
@@ -58,8 +59,7 @@ class ShardFeeder(Feeder):
             "rows": self.count() if self.is_counted else None,
             "files": len(files),
             "bytes": sum(shard.size for shard in files),
-            "stamps": digest_of([shard.stamp for shard in files]),
-            "are_hashed": all(shard.is_hashed for shard in files),
+            "stamps": digest_of(stamps_of(files)),
         }
 
     def counts(self) -> dict[str, object]:

@@ -22,8 +22,9 @@ from ..loading.reading import read_fields
 from .counts import threads_for
 from .formats.base import joined_tables
 from .lanes import Bookmark, Deal, Deck, Lane
+from .listing import QUICKLY_READ_BYTES
 from .seating import FEWEST_LANES
-from .source import ALWAYS_COUNTED_BYTES, ShardDeck, Shards, side_of
+from .source import ShardDeck, Shards, side_of
 
 SAMPLE_STRETCHES = FEWEST_LANES  # so each host samples what its lanes will read first
 SAMPLE_BYTES, SAMPLE_OF_ROWS = 2**26, 2**16
@@ -138,7 +139,7 @@ class ShardSupply(Supply):
         deal = Deal(self.deck(), self.seed)
         total = int(deal.deck.weights.sum())
         # A split's held-out rows lie far apart, and finding many would read much of large data.
-        is_sparse = self.is_held and self.shards.size > ALWAYS_COUNTED_BYTES
+        is_sparse = self.is_held and self.shards.size > QUICKLY_READ_BYTES
 
         def first_rows(stretch: int, count: int) -> list[pa.Table]:
             low, high = (

@@ -202,7 +202,7 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
         require_same_start(source, old, record)
     if is_finished(source, old, record, can_extend=bool(checkpoint)):
         read_data_ahead(run, caches=False)
-        require_same_contents(source, old, record)
+        require_same_contents(source, old, record, run.flags.trust_shards)
         print(f"The run in {source} is finished. {FINISHED_ADVICE}")
         for listener in listeners if run.backend.is_chief else ():
             listener.catch_up(run)
@@ -219,7 +219,7 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
         require_same(other, stored, record["fingerprint"])
     read_data_ahead(run)
     if checkpoint:
-        require_same_contents(source, old, record)
+        require_same_contents(source, old, record, run.flags.trust_shards)
         if source == other or not old.get("finished"):
             require_same_start(source, old, record)
         prefix = prefix_of(f"{source}/checkpoints", checkpoint.state["step"])

@@ -17,10 +17,8 @@ from .formats.base import PLACE_COLUMN, SHARD_COLUMN, Piece
 from .formats.choice import format_of
 from .holdout import Holdout, scrambled, text_keys
 from .lanes import Deck
-from .listing import list_shards
+from .listing import QUICKLY_READ_BYTES, list_shards
 from .shard_rows import ShardRows
-
-ALWAYS_COUNTED_BYTES = 2**28
 
 
 class Shards:
@@ -90,7 +88,7 @@ class Shards:
 
     @property
     def is_quickly_counted(self) -> bool:
-        return self.size <= ALWAYS_COUNTED_BYTES or (
+        return self.size <= QUICKLY_READ_BYTES or (
             self.format.has_counts and not self.holdout
         )
 

@@ -14,7 +14,7 @@ from ..fields.output import Output
 from ..keras_fixes.tensors import Tensor, stretched
 from ..loading.recipe import Batch
 from .losses import losses_and_share, with_penalties
-from .sums import Metrics, add_batch, to_be_logged
+from .sums import Metrics, PartOfLoss, add_batch, to_be_logged
 
 Losses: TypeAlias = dict[str, Tensor]  # of each example, by the name that is logged
 # After such a name: the share of the batch's positions that count in that loss.
@@ -35,7 +35,8 @@ def of_outputs(
     """Several outputs' metrics as one list, with a mean of each one's loss."""
     found = []
     for name, listed_metrics in metrics.items():
-        means = [keras.metrics.Mean(name=f"{name}_loss")] if losses else []
+        own = f"{name}_loss"
+        means = [keras.metrics.Mean(name=own), PartOfLoss(own)] if losses else []
         for metric in (*means, *listed_metrics):
             metric.output_name = name
             found.append(metric)
@@ -140,7 +141,12 @@ class Comparison:
         in_any = None if always else functools.reduce(ops.maximum, counted.values())
         for metric in to_be_logged(metrics):
             name = getattr(metric, "output_name", next(iter(self.outputs)))
-            if metric.name in losses:
+            if isinstance(metric, PartOfLoss):
+                if metric.of + COUNTING in losses:
+                    metric.factor = self.loss_weights.get(name, 1.0)
+                    weights = both_weights(batch.weights, in_any)
+                    add_loss(metric, losses[metric.of], weights, losses.get(SHARE))
+            elif metric.name in losses:
                 known = in_any if metric.name == "loss" else counted[name]
                 weights = both_weights(batch.weights, known)
                 share = losses.get(metric.name + COUNTING)

@@ -23,6 +23,16 @@ class Carried(keras.Metric):
         pass
 
 
+class PartOfLoss(keras.metrics.Mean):
+    """A masked output's loss, averaged as the whole loss is, and not by its own mask."""
+
+    factor = 1.0  # its weight in the whole
+
+    def __init__(self, of: str) -> None:
+        super().__init__(name=f"{of}-in-the-whole")
+        self.of = of
+
+
 def to_be_logged(metrics: Metrics) -> Metrics:
     return [metric for metric in metrics if not isinstance(metric, Carried)]
 
@@ -74,6 +84,11 @@ def results(metrics: Metrics) -> Logs:
         )
         if metric.name == "loss" or not is_undefined:
             logs[metric.name] = figure
+    for part in (metric for metric in metrics if isinstance(metric, PartOfLoss)):
+        # Outputs with different masks would make the whole depend on the batches.
+        in_whole = logs.pop(part.name, None)
+        if in_whole is not None and {"loss", part.of} <= logs.keys():
+            logs["loss"] += part.factor * (logs[part.of] - in_whole)
     return logs
 
 

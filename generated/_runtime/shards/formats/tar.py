@@ -1,12 +1,13 @@
 """WebDataset shards: tar files in which a row's members share a name, and its columns are their endings."""
 
 import contextlib
+import functools
 import itertools
 import json
 import posixpath
 import re
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from typing import IO, NamedTuple
 
 import pyarrow as pa
@@ -110,13 +111,8 @@ class TarShards(SequentialFormat):
                 raise ScriptError(
                     f"Two tar members of {key!r} have one ending: give each row a name of its own."
                 )
-            if columns and any(
-                own not in kept and own.endswith(PHOTO_ENDINGS) for own in cells
-            ):
-                problem = "some photos are not read, as the spec names no column of their ending"
-                tell(
-                    f"In {self.shards[0].path} or a later shard, {problem}. An ending starts at a name's first point."
-                )
+            if columns:
+                self.account_for_others(key, cells.keys(), kept)
             wanted = (
                 cells
                 if columns is None
@@ -125,6 +121,26 @@ class TarShards(SequentialFormat):
             yield StoredRow(
                 members[0].start, members[-1].end - members[0].start, wanted
             )
+
+    @functools.cached_property
+    def first_endings(self) -> Collection[str]:
+        pieces = (self.whole_pieces(shard)[0] for shard in range(len(self.shards)))
+        rows = (row for own in pieces for row in self.stored_rows(own, None, 2**14))
+        return next(rows).cells.keys()
+
+    def account_for_others(self, key: str, endings: Set[str], kept: Set[str]) -> None:
+        """By the format's rule `a.1.jpg` is a column of the row `a`, where a row may be meant."""
+        for ending in endings - kept:
+            if ending.rpartition(".")[2] in kept and ending not in self.first_endings:
+                raise ScriptError(
+                    f"The tar member {key}.{ending} would not be read, as a row's name "
+                    "ends at its first point: pack the files under names with no other."
+                )
+            if ending.endswith(PHOTO_ENDINGS):
+                problem = "some photos are not read, as the spec names no column of their ending"
+                tell(
+                    f"In {self.shards[0].path} or a later shard, {problem}. An ending starts at a name's first point."
+                )
 
     def search_row(self, file: IO[bytes]) -> int | None:
         """The first member that is found may have its long name before that, so it is passed over."""

@@ -54,6 +54,8 @@ def parse_with_care(
             if is_odd and not misfits:
                 counts = f"there are {len(cells)}, not {width}."
                 advice = f" A cell that holds {separator!r} needs double quotes."
+                if {len(own) for own in header.below} == {width + 1}:
+                    advice = " So it is in each of the first rows: name every column, as R does with col.names=NA."
                 counts += advice * (len(cells) > width)
                 misfits.append(f"{where}: its cells do not line up: {counts}")
             if len(first_rows) < 100:
