@@ -10,10 +10,12 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from tests.scripts.datasets import photo_folder, write_records
 from tests.scripts.project import ARRAYS, assert_weights, jax_only, read_rows, save_arrays
 from tests.scripts.test_resume import wait_for
+from tests.scripts.tiny_language import chat_spec, made_up_chats, write_model, write_rows
 from tests.specs import spec
 
 full = pytest.mark.full
@@ -172,3 +174,66 @@ def test_away_from_a_pod_the_flags_are_needed_and_no_one_is_asked(project):
     with mock.patch("jax.distributed.initialize") as join, pytest.raises(SystemExit, match="needs --coordinator"):
         job.train()
     join.assert_not_called()
+
+
+# Notes the most that a process ever holds whole, and makes checkpoints and exports go by small groups.
+WATCHING = """
+import atexit, runpy, sys, weakref
+script = runpy.run_path(sys.argv.pop(1), run_name="job")
+import jax
+from _runtime.language_models import exports
+from _runtime.model import divided
+from _runtime.runs import orbax_checkpoints
+from _runtime.training.loop import Loop
+orbax_checkpoints.GROUP_BYTES = exports.EXPORTED_FILE_BYTES = 20_000
+gathered, shares = [], []
+
+def note():
+    arrays = {part.data.unsafe_buffer_pointer(): part.data.nbytes for own in jax.live_arrays() if own.ndim == 2
+              and own.dtype == "float32" and own.is_fully_replicated for part in own.addressable_shards}
+    shares.append(sum(arrays.values()) + sum(own().nbytes for own in gathered if own() is not None))
+
+def watched(function):
+    def call(*given):
+        result = function(*given)
+        gathered.extend([weakref.ref(result)] if result is not None else [])
+        note()
+        return result
+    return call
+
+divided.at_home, Loop.prepare = watched(divided.at_home), watched(Loop.prepare)
+atexit.register(lambda: print("MOST WHOLE", max(shares)))
+script["main"](sys.argv[1:])
+"""
+
+
+@jax_only
+@full
+@pytest.mark.parametrize("model", ['language_model("tiny")', 'language_model("tiny", lora=2)'])
+def test_no_host_holds_the_whole_of_a_sharded_language_model(project, model):
+    size = sum(own.nbytes for own in write_model(num_hidden_layers=4, intermediate_size=256).values())
+    write_rows("chats.jsonl", made_up_chats(24))
+
+    def job_of(steps):
+        sections = {
+            "dataset": "validation = split(0.25)",
+            "train": f"length = {steps} steps; optimizer = Adam(0.01, use_ema=true)",
+            "strategy": 'device = "multi_worker"; sharding = "weights"',
+            "save": 'checkpoints = every(2 steps); best = lowest("val_loss"); export = ["transformers"]',
+            "log": "every = 2 steps",
+        }
+        job = project(chat_spec(model=model, **sections))
+        (job.folder / "watching.py").write_text(WATCHING)
+        return job
+
+    for steps in (2, 4):
+        job = job_of(steps)
+        outputs = finished(job, job.folder / "train.py", script="watching.py")
+        assert all(int(output.split("MOST WHOLE")[1]) < size / 2 for output in outputs), outputs
+    assert all("Resuming from step 2" in output for output in outputs)
+    job.train("--device", "cpu", "--replicas", 1, "--out", "alone")
+    assert_weights(job.weights(), job.weights("alone"), 1e-4)
+    whole = safetensors.numpy.load_file("alone/transformers/model.safetensors")
+    parts = [safetensors.numpy.load_file(path) for path in job.run.glob("transformers/*.safetensors")]
+    exported = {name: own for part in parts for name, own in part.items()}
+    assert_weights([exported[name] for name in whole], whole.values(), 1e-4)

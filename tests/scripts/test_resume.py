@@ -3,13 +3,15 @@
 import json
 import os
 import random
+import shutil
 import signal
 import socket
+import sys
 import time
 
 import pytest
 
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, save_arrays
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, jax_only, save_arrays
 from tests.specs import spec
 
 MODEL = (
@@ -158,3 +160,18 @@ def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, l
     job.train("--device", "cpu", "--out", "alone", "--init-from", "start.weights.h5")
     assert_weights(job.weights(), job.weights("alone"), 1e-5)
     assert job.json("history")["val_accuracy"] == pytest.approx(job.json("history", "alone")["val_accuracy"])
+
+
+@jax_only
+def test_a_large_checkpoint_goes_by_groups_and_damage_in_a_late_one_is_seen(project, monkeypatch, capsys):
+    save_arrays()
+    train, save = "length = 6 steps; optimizer = Adam()", "checkpoints = every(2 steps, keep=2)"
+    job = project(spec(dataset=ARRAYS, train=train, save=save)).train("--out", "whole")
+    monkeypatch.setattr(sys.modules["_runtime.runs.orbax_checkpoints"], "GROUP_BYTES", 1000)
+    job.train()
+    assert sorted(path.name for path in job.run.glob("checkpoints/*")) == ["ckpt-4", "ckpt-6"]
+    (job.run / "run.json").write_text(json.dumps(job.json("run") | {"finished": False}))
+    shutil.rmtree(job.run / "checkpoints/ckpt-6/arrays-2")
+    job.train()
+    assert "Resuming from step 4" in capsys.readouterr().out
+    assert_weights(job.weights(), job.weights("whole"))

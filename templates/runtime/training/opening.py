@@ -14,6 +14,7 @@ from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
 from ..io.process_group import PROCESSES
 from ..loading.fed_examples import COUNTS_FILE, feeder_of
+from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.best_file import BEST_FILE
 from ..runs.checkpoints import Checkpoint, prefix_of
@@ -151,7 +152,7 @@ def require_one_job(run: RunState) -> None:
     facts["spec"] = list(run.spec.files.values())
     PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
     sizes = PROCESSES.gather(
-        [np.abs(weight.numpy()).sum(dtype=float) for weight in run.model.weights]
+        [np.abs(whole_value(weight)).sum(dtype=float) for weight in run.model.weights]
     )
     if not np.allclose(sizes, sizes[0], rtol=1e-5):  # kinds of CPU round differently
         raise ScriptError(

@@ -22,6 +22,7 @@ from ..examples.remembered import (
     sample_of_rows,
     was_trained_on,
 )
+from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
@@ -200,7 +201,7 @@ def starting_weights(run: RunState, data: Record, is_resumed: bool) -> Record | 
         tell(
             f"The scaling is learned anew from this data, so at first the model predicts otherwise than {path}."
         )
-    weights = checksum_of_values(run.model.get_weights())
+    weights = checksum_of_values(map(whole_value, run.model.weights))
     return {
         "path": path,
         "checksum": weights,
