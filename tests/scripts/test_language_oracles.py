@@ -157,6 +157,9 @@ def test_the_exports_give_our_logits_and_our_answers_alone_and_in_a_batch(projec
     wanted = their_answers(merged, transformers.AutoTokenizer.from_pretrained("runs/job/transformers"), chats, 12)
     trained = job.infer_script.load()
     assert trained.generate(chats, length=12) == wanted and trained.generate(["a"], length=12) == wanted[:1]
+    alike = [[{"role": "system", "content": "A start that all share."}, *own] for own in chats]
+    wanted = their_answers(merged, transformers.AutoTokenizer.from_pretrained("runs/job/transformers"), alike, 12)
+    assert trained.generate(alike, length=12) == wanted
 
 
 def their_rows(tokenizer, chats):
