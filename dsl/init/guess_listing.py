@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..templates.runtime.errors import ScriptError
+from ..templates.runtime.io.files import is_local
 from ..templates.runtime.sources.image_files import has_image_ending
 from ..templates.runtime.sources.listed_files import FileFinder, folders_holding, folders_near
 from ..templates.runtime.sources.rows import Cells
@@ -42,6 +43,8 @@ def _is_named_after(table: Table, folder: str, *others: str) -> bool:
 def listed_photos(table: Table, sample: Mapping[str, Cells]) -> Photos | None:
     near = _folders_for(table)
     for column, cells in sample.items():
+        if not all(map(is_local, cells.distinct)):  # a guess must not ask the addresses in a table's cells
+            continue
         has_endings = all(map(has_image_ending, cells.distinct))
         is_id = len(cells.distinct) == len(cells.codes) and (column == next(iter(sample)) or is_named_as_id(column))
         if has_endings or is_id:

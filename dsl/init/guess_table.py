@@ -87,10 +87,20 @@ def id_column(table: Table, candidates: Sequence[str]) -> str | None:
     return next(own, next((name for name in named if fold(name) == "id"), None))
 
 
+def _stored_index(table: Table, sample: Mapping[str, Cells], targets: Sequence[str]) -> str | None:
+    """The column that pandas had as its index, if its numbers name the rows."""
+    names = getattr(table, "index_names", None) or [FIRST_UNNAMED]
+    name = names[0]
+    is_own = not names[1:] and name in sample and name not in targets and not name.startswith("__")
+    is_whole = is_own and all(map(str.isdecimal, sample[name].distinct))
+    return name if is_whole and len(table[name].distinct) == len(table) else None
+
+
 def choose_columns(
     draft: Draft, table: Table, sample: Mapping[str, Cells], targets: Sequence[str], key: str | None
 ) -> tuple[dict[str, np.ndarray], str | None]:
     """Gives the values of the columns of numbers, and the id column, which may only now be known."""
+    key = key or _stored_index(table, sample, targets)
     # An id that repeats, such as a user's, is a category though it is written as a number.
     codes = {name for name in sample if name == key or is_named_as_id(name) or holds_codes(name, sample[name])}
     plain = (name for name in sample if name in targets or name not in codes)

@@ -166,3 +166,47 @@ def test_tuning_on_the_same_photos_in_another_format_stops(project):
     tuned = project(spec(dataset=dataset.format("jpg"), train="length = 1 step"))
     with pytest.raises(SystemExit, match="may have been trained on rows that this run holds out"):
         tuned.train("--init-from", "runs/first/model.keras")
+
+
+def credit_rows(seed):
+    dice = np.random.RandomState(seed)
+    numbers = {name: dice.randint(0, most, 800) for name, most in {"a": 40, "b": 9, "c": 300, "d": 60}.items()}
+    return pd.DataFrame(numbers | {"home": dice.choice(["rent", "own"], 800), "y": dice.randint(0, 2, 800)})
+
+
+def posts(seed):
+    dice = np.random.RandomState(seed)
+    texts = [" ".join(f"Word{at}" for at in dice.zipf(1.2, 14) % 3000) + f" t.co/{dice.rand()}" for _ in range(700)]
+    return pd.DataFrame({"text": texts, "y": dice.randint(0, 2, 700)})
+
+
+CLEANINGS = {
+    "table": (
+        credit_rows,
+        'input a = numbers(["a", "b", "c", "d"]); input home = one_hot({"home": 3})',
+        "Dense(1)(Concatenate()([a, home]))",
+        lambda rows: rows.eval("c = c / 1000"),
+    ),
+    "texts": (
+        posts,
+        'input words = text("text", length=20, vocabulary=50)',
+        "Embedding(50, 2); GlobalAveragePooling1D(); Dense(1)",
+        lambda rows: rows.assign(text=rows.text.str.lower().str.replace(r" t\.co\S+", "", regex=True)),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", CLEANINGS)
+def test_tuning_on_a_cleaned_copy_stops_and_on_new_rows_does_not(project, kind):
+    rows_of, inputs, model, clean = CLEANINGS[kind]
+
+    def train_on(name, rows, *flags):
+        rows.to_csv(f"{name}.csv", index=False)
+        dataset = f'source = table("{name}.csv"); validation = split(0.2); batch = 8'
+        text = spec(f'{inputs}; output y = number("y")', dataset=dataset, model=model, train="length = 1 step")
+        project(text, name).train(*flags)
+
+    train_on("first", rows_of(0))
+    with pytest.raises(SystemExit, match="share most of their cells or words"):
+        train_on("cleaned", clean(rows_of(0)).sample(frac=0.9, random_state=0), "--init-from", "runs/first/model.keras")
+    train_on("new", clean(rows_of(1)), "--init-from", "runs/first/model.keras")

@@ -137,3 +137,20 @@ def test_row_names_with_no_heading_are_the_ids(init, project):
     fields, _ = init("--from", "t.csv")
     assert sorted(int(id) for split in trained_on(project) for id in split.ids) == list(ROWS + 1)
     assert [field["columns"] for field in fields.values() if "columns" in field] == [("a",)]
+
+
+@pytest.mark.parametrize("saved", ["twice", "as parquet"])
+def test_an_index_that_pandas_stored_is_the_id(cli, saved):
+    rows = pd.DataFrame({"a": ROWS / 7, "kind": cycle("u", "v")}, index=np.random.RandomState(0).permutation(ROWS) * 3)
+    rows.to_csv("once.csv"), pd.read_csv("once.csv").to_csv("t.csv"), rows.rename_axis("row").to_parquet("t.parquet")
+    cli("init", "mine", "--from", "t.csv" if saved == "twice" else "t.parquet", "--target", "kind")
+    text = Path("mine.tpuspec").read_text()
+    assert f'id="{"Unnamed: 0" if saved == "twice" else "row"}"' in text and 'numbers(["a"]' in text
+
+
+@pytest.mark.parametrize("cell", ["memory://photos/{}.jpg", "see number {0} at memory://posts/{0}"])
+def test_init_asks_no_address_that_a_cell_holds(init, monkeypatch, cell):
+    write(link=[cell.format(at) for at in ROWS], a=ROWS / 7, kind=cycle("u", "v"))
+    monkeypatch.setattr("fsspec.implementations.memory.MemoryFileSystem.ls", lambda *_, **__: pytest.fail("asked"))
+    fields, _ = init()
+    assert "kind" in fields

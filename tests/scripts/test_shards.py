@@ -306,3 +306,12 @@ def test_a_tar_member_that_a_point_in_its_name_hides_is_named(project):
     write_shard("p.tar", rows)
     with pytest.raises(SystemExit, match=r"000030\.1\.(row|label) would not be read"):
         project(numbered_spec('shards("p.tar")')).train()
+
+
+def test_the_folders_of_partitioned_parquet_are_columns_and_part_of_the_ids(project):
+    rows = pd.DataFrame(numbered_rows(200)).assign(label=lambda rows: rows.label.map("kind/{}".format))
+    rows.to_parquet("parts", partition_cols=["label"], basename_template="part-{i}.parquet")
+    classes = json.dumps(sorted(set(rows.label)))
+    top = NUMBERED.replace("classes=10", f"classes={classes}")
+    _, held_out = project(numbered_spec('shards("parts")', "validation = split(0.5); batch = 8", top=top)).data()
+    assert (held_out.y.ravel() == held_out.x.ravel() // 20).all() and len(set(held_out.ids)) == len(held_out) > 60

@@ -26,6 +26,7 @@ class Backend(abc.ABC):
     replicas: int
     jit: bool = False  # whether TensorFlow compiles the step with XLA
     is_chief: bool = True  # among several workers, the one that writes
+    leaves_divided = False  # whether `bring_home` passes over sharded weights
 
     @classmethod
     @abc.abstractmethod

@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import io
+import itertools
 import math
 import os
 import shutil
@@ -27,6 +28,17 @@ RowKey = TypeVar("RowKey", int, str)  # a row's number in its source, or a file'
 Fetched: TypeAlias = tuple[bytes | np.ndarray, str]
 
 
+def stacked(rows: Iterator[np.ndarray], count: int) -> np.ndarray:
+    """Each is copied as it comes, while the processor's cache still holds it."""
+    first = next(rows)
+    whole = np.empty((count, *first.shape), first.dtype)
+    for at, row in enumerate(itertools.chain([first], rows)):
+        if (row.shape, row.dtype) != (first.shape, first.dtype):
+            return np.stack([*whole[:at], row, *rows])
+        whole[at] = row
+    return whole
+
+
 @dataclasses.dataclass
 class Stream(Streamed, Generic[RowKey]):
     keys: np.ndarray
@@ -47,7 +59,7 @@ class Stream(Streamed, Generic[RowKey]):
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> np.ndarray:
-        return np.stack([self.decode(key) for key in self.keys], dtype=dtype)
+        return np.asarray(stacked(map(self.decode, self.keys), len(self)), dtype)
 
     def decode(self, key: RowKey) -> np.ndarray:
         if self.cached:

@@ -22,8 +22,12 @@ class ExportListener(Listener):
         self.formats, self.copies = formats, len(formats)
         self.files = [self.marks[kind] for kind in formats]
 
+    def needs_all_processes(self, run: RunState) -> bool:
+        """Then each makes the export, and only the first keeps it."""
+        return False
+
     def on_run_end(self, run: RunState) -> None:
-        if PROCESSES.index:
+        if PROCESSES.index and not self.needs_all_processes(run):
             return
         if name := run.record["weights"]:
             load_weights(run.model, os.path.join(run.folder, name))
@@ -38,6 +42,8 @@ class ExportListener(Listener):
         ]
         if not needed:
             return
+        if self.needs_all_processes(run):
+            return print(f"To export {needed[0]} again, run this on one host.")
         uncompile(run.model)
         advice = "Pass --fresh to train again."
         if name:

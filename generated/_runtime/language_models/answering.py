@@ -20,7 +20,7 @@ from ..predict.predictor import Predictor
 from ..predict.trained import Trained
 from .chat import Chat, naming_row
 from .decoder import decoder_of
-from .generation import Sampling, TokenWriter, rounded_up
+from .generation import Columns, Sampling, TokenWriter, columns_for
 from .messages import messages_of
 from .token_fields import LanguageFields, TokenInput
 
@@ -117,7 +117,7 @@ class TrainedLanguageModel(Trained):
         return self.sampling(flags.length, flags.temperature, flags.top_k, flags.top_p)
 
     def written(
-        self, prompts: list[list[int]], sampling: Sampling, width: int, first: int
+        self, prompts: list[list[int]], sampling: Sampling, columns: Columns, first: int
     ) -> list[list[int]]:
         """Of one batch. When a text has filled the model's positions, it goes on from its last half."""
         text, longest = self.text, decoder_of(self.model).plan.longest
@@ -131,7 +131,7 @@ class TrainedLanguageModel(Trained):
                 for own, ids in zip(limits, seen, strict=True)
             ]
             more = self.writer.write(
-                seen, (size, width), limits, text.stops, sampling, dice
+                seen, size, columns, limits, text.stops, sampling, dice
             )
             added = [own + new for own, new in zip(added, more, strict=True)]
             if isinstance(text, Chat):
@@ -144,7 +144,7 @@ class TrainedLanguageModel(Trained):
                 (ids + own)[-longest // 2 :]
                 for ids, own in zip(prompts, added, strict=True)
             ]
-            width = rounded_up(max(map(len, seen)))
+            columns = columns_for(seen)
         return added
 
     def continuations(
@@ -159,13 +159,13 @@ class TrainedLanguageModel(Trained):
                 )
                 raise ScriptError(f"{place(at)}: {problem}.")
         prompts = [ids[-longest:] for ids in prompts]
-        width = rounded_up(max(map(len, prompts), default=0))
+        columns = columns_for(prompts)
         found: list[str] = []
         unended: list[int] = []
         for first in range(0, len(prompts), self.size):
             some = prompts[first : first + self.size]
             for ids, added in zip(
-                some, self.written(some, sampling, width, first), strict=True
+                some, self.written(some, sampling, columns, first), strict=True
             ):
                 has_ended = bool(added) and added[-1] in text.stops
                 unended += [] if has_ended else [len(found)]

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..io.hub_files import HUB
 from ..keras_fixes.tensors import IS_JAX, Tensor, framework
-from ..model.borrowed import weight_from_parts
+from ..model.divided import refill, weight_from_parts, whole_value
 from ..model.origins import Origin, recalled_now
 from .architecture import Architecture, architecture_of
 from .configs import llama_config
@@ -62,12 +62,19 @@ def new_weight(name: str, plan: Architecture) -> keras.Initializer:
     return keras.initializers.RandomNormal(stddev=NEW_DEVIATION / shrinking)
 
 
+def drawn_weight(draw: keras.Initializer, shape: Sequence[int], dtype: str) -> Tensor:
+    whole = np.asarray(draw(shape, dtype))
+    return weight_from_parts(shape, lambda part: whole[part].copy())
+
+
 @keras.saving.register_keras_serializable("tpugen")
 class TextDecoder(keras.Layer):
     """From ids to logits. With `lora`, its own weights are only the adapters.
 
     The first weights come from `files`. With none, they are drawn.
     """
+
+    saves_in_parts = True
 
     def __init__(
         self,
@@ -93,7 +100,7 @@ class TextDecoder(keras.Layer):
             shapes = self.plan.adapter_shapes(lora, lora_targets)
             self.borrow(files)
         for key, shape in shapes.items():
-            first = new_weight(key, self.plan)
+            first = functools.partial(drawn_weight, new_weight(key, self.plan))
             if files and not lora:
                 first = functools.partial(stored_weight, files, key)
             self.held.trained[key] = self.add_weight(shape, first, name=key)
@@ -129,10 +136,12 @@ class TextDecoder(keras.Layer):
     def merged(self, name: str) -> np.ndarray:
         """One weight in float32, with its adapter added."""
         held, stem = self.held.in_use, name.removesuffix("weight")
-        weight = np.asarray(held[name].numpy(), "float32")
+        weight = np.asarray(whole_value(held[name]), "float32")
         if f"{stem}lora_A.weight" not in held:
             return weight
-        first, second = (held[f"{stem}lora_{side}.weight"].numpy() for side in "AB")
+        first, second = (
+            whole_value(held[f"{stem}lora_{side}.weight"]) for side in "AB"
+        )
         change = self.adapter_scale * second @ first
         return np.asarray(weight + (change.T if self.plan.is_gpt2 else change))
 
@@ -145,6 +154,17 @@ class TextDecoder(keras.Layer):
             problem = f"{self.source} takes at most {self.plan.longest:,} tokens"
             raise ScriptError(f"{problem}, but `length` is {length:,}.")
         return keras.KerasTensor((*rows.shape, self.plan.vocabulary), "float32")
+
+    def save_own_variables(self, store: MutableMapping[str, np.ndarray]) -> None:
+        for at, weight in enumerate(self.held.trained.values()):
+            store[str(at)] = whole_value(weight)
+
+    def load_own_variables(self, store: Mapping[str, Tensor]) -> None:
+        if (count := len(store.keys())) != len(self.held.trained):
+            problem = f"the file has {count} weights for the language model"
+            raise ValueError(f"{problem}, which trains {len(self.held.trained)}")
+        for at, weight in enumerate(self.held.trained.values()):
+            refill(weight, store[str(at)])
 
     def get_config(self) -> dict[str, object]:
         names = (

@@ -15,7 +15,10 @@ from ..export.listener import ExportListener
 from ..fields.tokenizing import with_limit
 from ..io.hub_files import HUB
 from ..io.ledger import write_folder
+from ..io.process_group import PROCESSES
+from ..keras_fixes.tensors import IS_JAX, framework
 from ..model.borrowed import variables_read_by
+from ..model.divided import is_divided, whole_value
 from ..training.state import RunState
 from .architecture import architecture_of
 from .chat import Chat
@@ -119,9 +122,9 @@ def require_same_logits(folder: Path, decoder: TextDecoder, ids: np.ndarray) -> 
         plan.shapes(), lambda name: files.read(name, (slice(None),))
     )
     trained = ReadWhenNeeded(
-        held, lambda name: np.asarray(held[name].numpy(), "float32")
+        held, lambda name: np.asarray(whole_value(held[name]), "float32")
     )
-    with keras.device("cpu"):
+    with keras.device(framework.local_devices(backend="cpu")[0] if IS_JAX else "cpu"):
         found, wanted = (
             np.asarray(own.logits(own.hidden(keras.ops.convert_to_tensor(ids))))
             for own in (
@@ -137,7 +140,9 @@ def require_same_logits(folder: Path, decoder: TextDecoder, ids: np.ndarray) -> 
 
 def write_adapter(folder: Path, decoder: TextDecoder) -> None:
     trained, is_on_hub = decoder.held.trained, decoder.source.startswith(HUB)
-    tensors = {f"base_model.model.{name}": own.numpy() for name, own in trained.items()}
+    tensors = {
+        f"base_model.model.{name}": whole_value(own) for name, own in trained.items()
+    }
     save_tensors(folder / "adapter_model.safetensors", tensors)
     layers = sorted({name.split(".")[-3] for name in trained})
     config = {
@@ -161,9 +166,9 @@ class LanguageExports(ExportListener):
 
     marks = LANGUAGE_EXPORT_FILES
 
-    def on_run_end(self, run: RunState) -> None:
-        run.backend.bring_home(variables_read_by(run.model))
-        super().on_run_end(run)
+    def needs_all_processes(self, run: RunState) -> bool:
+        values = (own.value for own in variables_read_by(run.model))
+        return PROCESSES.size > 1 and any(map(is_divided, values))
 
     def write(self, run: RunState, formats: Sequence[str]) -> None:
         assert isinstance(run.fields, LanguageFields)

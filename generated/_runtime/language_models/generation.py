@@ -4,7 +4,9 @@ Prompts are padded on the left, so that all rows write to one slot of the cache.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -18,6 +20,7 @@ from .decoder import decoder_of
 from .transformer import KeysAndValues, Sight, sight_within_texts
 
 SIZE_STEP = 32  # sizes are rounded up to it, as each new one is compiled for
+SHARED_STEP = 8  # and shared columns are rounded down to this
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +61,24 @@ def left_padded(prompts: Sequence[Sequence[int]], rows: int, width: int) -> np.n
     return ids
 
 
+class Columns(NamedTuple):
+    """Of padded prompts."""
+
+    width: int
+    # In so many, each row has only padding and the start that all prompts share.
+    shared: int = 0
+
+
+def columns_for(prompts: list[list[int]]) -> Columns:
+    longest = max(map(len, prompts), default=0)
+    at_each_place = map(set, zip(*prompts, strict=False) if prompts[1:] else ())
+    same = itertools.takewhile(lambda ids: len(ids) == 1, at_each_place)
+    alike = min(len(list(same)), longest - 1)
+    width = rounded_up(longest)
+    shared = (width - longest + alike) // SHARED_STEP * SHARED_STEP
+    return Columns(width, shared if alike >= SHARED_STEP else 0)
+
+
 class TokenWriter:
     """`is_allowed` has a flag for each of the model's tokens."""
 
@@ -67,7 +88,8 @@ class TokenWriter:
         self.decoder, self.is_allowed = decoder_of(model), is_allowed
         variables = variables_read_by(model)
         self.begin = backend.compiled(self.read_prompts, variables)
-        self.go_on = backend.compiled(self.read_token, variables)
+        self.go_on = backend.compiled(self.read_more, variables)
+        self.begin_alike = backend.compiled(self.read_alike_prompts, variables)
 
     def with_likeliest(
         self, logits: Tensor, caches: list[KeysAndValues]
@@ -85,14 +107,31 @@ class TokenWriter:
         ]
         return self.with_likeliest(logits, caches)
 
-    def read_token(
+    def read_alike_prompts(
+        self, _: None, lead: Tensor, rest: Tensor, starts: Tensor, room: Tensor
+    ) -> tuple[Tensor, ...]:
+        """A system prompt is read once. `lead` has it, and `rest` the later columns."""
+        sight, shared = sight_within_texts(lead >= 0), lead.shape[1]
+        _, caches = self.decoder.transformer().next_logits(lead, sight, None)
+        places = ops.maximum(ops.arange(shared, dtype="int32") - starts[:, None], 0)
+        spare = [(0, 0), (0, 0), (0, rest.shape[1] + room.shape[0]), (0, 0)]
+
+        def for_each_row(kept: Tensor) -> Tensor:
+            return ops.pad(ops.moveaxis(ops.take(kept[0], places, 1), 0, 1), spare)
+
+        caches = [(for_each_row(keys), for_each_row(values)) for keys, values in caches]
+        return self.read_more(caches, rest, shared, starts)
+
+    def read_more(
         self, caches: list[KeysAndValues], ids: Tensor, slot: Tensor, starts: Tensor
     ) -> tuple[Tensor, ...]:
-        """`starts` has the slot of each row's first token."""
-        slots = ops.arange(caches[0][0].shape[2], dtype="int32")[None]
-        visible = ops.logical_and(slots >= starts[:, None], slots <= slot)[:, None]
-        sight = Sight((slot - starts)[:, None], visible, slot - slots, slot)
-        found = self.decoder.transformer().next_logits(ids[:, None], sight, caches)
+        """The ids go to `slot` and after it. `starts` has the slot of each row's first token."""
+        slots = ops.arange(caches[0][0].shape[2], dtype="int32")
+        new = slot + ops.arange(ids.shape[1], dtype="int32")
+        distances = new[:, None] - slots
+        visible = ops.logical_and(slots >= starts[:, None, None], distances >= 0)
+        sight = Sight(new - starts[:, None], visible, distances, slot)
+        found = self.decoder.transformer().next_logits(ids, sight, caches)
         return self.with_likeliest(*found)
 
     def next_logits(
@@ -106,20 +145,26 @@ class TokenWriter:
     def write(
         self,
         prompts: Sequence[Sequence[int]],
-        shape: tuple[int, int],
+        rows: int,
+        columns: Columns,
         limits: Sequence[int],
         stops: Collection[int],
         sampling: Sampling,
         dice: Sequence[np.random.RandomState],
     ) -> list[list[int]]:
-        """Up to its limit of tokens for each prompt, with any stop token. `shape` is the padded prompts'."""
-        ids = left_padded(prompts, *shape)
-        starts = np.sum(ids < 0, 1, dtype="int32").clip(max=shape[1] - 1)
+        """Up to its limit of tokens for each prompt, with any stop token."""
+        ids = left_padded(prompts, rows, width := columns.width)
+        starts = np.sum(ids < 0, 1, dtype="int32").clip(max=width - 1)
         added: list[list[int]] = [[] for _ in prompts]
         room = np.zeros(rounded_up(max(limits)), bool)
-        caches, logits, likeliest = self.begin(None, ids, room)
+        if shared := columns.shared:
+            lead = np.roll(ids[starts.argmin()], -starts.min())[None, :shared]
+            given = lead, ids[:, shared:], starts, room
+            caches, logits, likeliest = self.begin_alike(None, *given)
+        else:
+            caches, logits, likeliest = self.begin(None, ids, room)
         writing = [row for row, limit in enumerate(limits) if limit]
-        for slot in range(shape[1], shape[1] + len(room)):
+        for slot in range(width, width + len(room)):
             chosen = np.array(likeliest, "int32")
             for row in writing:
                 if sampling.temperature:
@@ -134,6 +179,6 @@ class TokenWriter:
             if not writing:
                 break
             caches, logits, likeliest = self.go_on(
-                caches, chosen, np.int32(slot), starts
+                caches, chosen[:, None], np.int32(slot), starts
             )
         return added

@@ -16,6 +16,7 @@ import safetensors
 from ..errors import ScriptError, failing_as
 from ..io.files import file_checksum, reading
 from ..io.hub_files import HUB, HubFolder
+from ..model.divided import whole_value
 from ..model.origins import Origin
 from ..model.weights import load_weights
 from ..runs.identity import checksum_of_values, samples_behind
@@ -110,7 +111,7 @@ class RunFiles(ModelFiles):
         fields = record["learned"]["fields"].values()
         [tokenizer] = (own["tokenizer"] for own in fields if "tokenizer" in own)
         self.origin = {
-            "revision": str(checksum_of_values(model.get_weights())),
+            "revision": str(checksum_of_values(map(whole_value, model.weights))),
             "samples": samples_behind(record),
             "tokens": vocabulary_digest(tokenizer),
         }

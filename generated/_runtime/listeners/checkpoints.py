@@ -85,4 +85,6 @@ class Checkpoints(Listener):
             with reaching(folder, "write a checkpoint in"):
                 write_checkpoint(folder, run.step, state, values, run.backend.name)
                 keep_newest(folder, run.step, self.keep, run.backend.name, self.unread)
+        for _ in values:  # the chief needs the others' parts of each
+            pass
         self.saved_at = time.monotonic()

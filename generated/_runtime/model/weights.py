@@ -14,6 +14,7 @@ from ..io.files import reading
 from ..keras_fixes.private import all_layers, uncompiled
 from ..keras_fixes.tensors import Tensor
 from ..runs.weights_metadata import metadata_text
+from .divided import whole_value
 
 
 def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
@@ -22,12 +23,17 @@ def load_weights(model: keras.Model, path: str, advice: str = "") -> None:
         model.load_weights(local)
 
 
-def require_finite(step: int, *values: float | np.ndarray) -> None:
-    if not all(np.isfinite(value).all() for value in values):
+def require_finite(step: int, values: float | np.ndarray) -> None:
+    if not np.isfinite(values).all():
         raise ScriptError(
             f"The loss or a weight is not finite at step {step}; nothing of it was "
             "saved. Check the data, or lower the learning rate."
         )
+
+
+def require_finite_weights(step: int, model: keras.Model) -> None:
+    for weight in model.weights:
+        require_finite(step, whole_value(weight))
 
 
 def layers_named(model: keras.Model, pattern: str) -> list[keras.Layer]:

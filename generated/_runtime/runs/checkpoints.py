@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..io.files import PARTIAL_FILE, list_folder, path_exists, remove_path
-from .orbax_checkpoints import STATE_FILE, read_orbax, write_orbax
+from .orbax_checkpoints import STATE_FILE, StoredGroups, read_orbax, write_orbax
 from .record import Record
 from .tensorflow_checkpoints import list_for_tensorflow, read_bundle, write_bundle
 
@@ -21,7 +21,9 @@ CHECKPOINT_PART = re.compile(
 
 class Checkpoint(NamedTuple):
     state: Record
-    values: list[np.ndarray]  # the model's variables, then the optimizer's
+    values: (
+        list[np.ndarray] | StoredGroups
+    )  # the model's variables, then the optimizer's
     backend: str  # the one whose format it has
 
 
@@ -72,14 +74,16 @@ def remove_checkpoint(folder: str, step: int) -> None:
             remove_path(path)
             continue
         for name in list_folder(path):  # anything else in it is the user's
-            if re.fullmatch(r"arrays(\.orbax-\S+)?", name) or PARTIAL_FILE.match(name):
+            if re.fullmatch(r"arrays(-\d+)?(\.orbax-\S+)?", name) or PARTIAL_FILE.match(
+                name
+            ):
                 remove_path(os.path.join(path, name))
         with contextlib.suppress(OSError):
             os.rmdir(path)
 
 
 def write_checkpoint(
-    folder: str, step: int, state: str, values: Sequence[np.ndarray], backend: str
+    folder: str, step: int, state: str, values: Iterable[np.ndarray], backend: str
 ) -> None:
     """`state` is JSON."""
     if "jax" in {backend, *markers_of(prefix_of(folder, step))}:

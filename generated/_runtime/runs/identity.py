@@ -1,7 +1,7 @@
 """Whose weights these are. A record, a weights file and a checkpoint all say it alike."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def require_own(path: str, stored: Record, run: Record, spec: Spec) -> None:
         )
 
 
-def checksum_of_values(values: Sequence[np.ndarray]) -> int:
+def checksum_of_values(values: Iterable[np.ndarray]) -> int:
     total = 0
     for value in values:
         content = np.ascontiguousarray(value).reshape(-1).view("uint8")

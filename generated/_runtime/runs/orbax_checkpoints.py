@@ -1,11 +1,13 @@
 """JAX's checkpoint format: a folder with Orbax's arrays, and one JSON text."""
 
+import bisect
+import functools
 import glob
 import json
 import os
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +20,7 @@ from .identity import checksum_of_values
 from .record import Record
 
 STATE_FILE = "state.json"
+GROUP_BYTES = 2**31  # of arrays that are written or read together
 
 
 def orbax_for(job: str) -> ModuleType:
@@ -54,42 +57,90 @@ def unsealed(text: str) -> Record:
     return dict(json.loads(text))
 
 
-def write_orbax(prefix: str, state: str, values: Sequence[np.ndarray]) -> None:
+def arrays_folder(prefix: str, group: int) -> str:
+    return f"{prefix}/arrays-{group + 1}" if group else f"{prefix}/arrays"
+
+
+def write_group(folder: str, values: Sequence[np.ndarray]) -> Record:
+    """Gives what reading them needs."""
     checkpointer = lone_checkpointer(orbax_for("Writing a checkpoint"))
     # Orbax refuses an empty array, so its shape is stored in its place.
     tree = [value if value.size else np.array(value.shape) for value in values]
     empty = [index for index, value in enumerate(values) if not value.size]
-    notes = json.dumps({"checksum": checksum_of_values(tree), "empty": empty})
-    text = f"{notes[:-1]}, {state[1:]}"
     with tempfile.TemporaryDirectory() as scratch:
-        local = prefix if suits_orbax(prefix) else scratch
+        local = folder if suits_orbax(folder) else f"{scratch}/arrays"
         try:
-            checkpointer.save(os.path.abspath(f"{local}/arrays"), {"values": tree})
+            checkpointer.save(os.path.abspath(local), {"values": tree})
         except ValueError as error:  # which is how a full disk reaches us
             raise OSError(str(error)) from None
         # Orbax takes a listing that fails for an empty one, and then writes no index.
-        names = list_folder(f"{local}/arrays")
+        names = list_folder(local)
         has_parts = any(name.startswith("ocdbt.") for name in names)
         if has_parts and "manifest.ocdbt" not in names:
             raise OSError("Orbax could not list what it wrote")
-        put_text(f"{local}/{STATE_FILE}", sealed(text))
-        if local != prefix:
-            publish(local, prefix, last=STATE_FILE)
+        if local != folder:
+            publish(local, folder, last="manifest.ocdbt")
+    return {"checksum": checksum_of_values(tree), "empty": empty}
 
 
-def read_orbax(prefix: str) -> tuple[Record, list[np.ndarray]]:
+def up_to_a_group(values: Iterator[np.ndarray]) -> list[np.ndarray]:
+    group, size = [], 0
+    for value in values:
+        group.append(value)
+        if (size := size + value.nbytes) >= GROUP_BYTES:
+            break
+    return group
+
+
+def write_orbax(prefix: str, state: str, values: Iterable[np.ndarray]) -> None:
+    remaining, groups, start = iter(values), list[Record](), 0
+    while group := up_to_a_group(remaining):
+        notes = write_group(arrays_folder(prefix, len(groups)), group)
+        groups.append(notes | {"start": start})
+        start += len(group)
+        group.clear()  # before the next is gathered
+    text = json.dumps({"groups": groups} if groups[1:] else notes)
+    put_text(f"{prefix}/{STATE_FILE}", sealed(f"{text[:-1]}, {state[1:]}"))
+
+
+def read_group(prefix: str, group: int, notes: Record) -> list[np.ndarray]:
     orbax = orbax_for(f"Reading {prefix}, which is in Orbax's format,")
-    state = unsealed(read_bytes(f"{prefix}/{STATE_FILE}").decode())
     with tempfile.TemporaryDirectory() as scratch:
-        arrays = f"{prefix}/arrays"
+        arrays = arrays_folder(prefix, group)
         if not suits_orbax(prefix):
             download(arrays, Path(arrays := f"{scratch}/arrays"))
         try:
             values = lone_checkpointer(orbax).restore(os.path.abspath(arrays))["values"]
         except Exception as error:  # it wraps some in a bare `Exception`
             raise ValueError(str(error)) from None
-    if checksum_of_values(values) != state.pop("checksum"):
+    if checksum_of_values(values) != notes["checksum"]:
         raise ValueError("its arrays are not those that were saved")
-    for index in state.pop("empty"):
+    for index in notes["empty"]:
         values[index] = np.zeros(values[index], "float32")
-    return state, values
+    return list(values)
+
+
+class StoredGroups:
+    """A large checkpoint's arrays. All are checked at once, and then read again as needed."""
+
+    def __init__(self, prefix: str, groups: Sequence[Record], count: int) -> None:
+        self.starts, self.count = [notes["start"] for notes in groups], count
+        self.read = functools.lru_cache(1)(
+            lambda at: read_group(prefix, at, groups[at])
+        )
+        for at, notes in enumerate(groups):
+            read_group(prefix, at, notes)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        group = bisect.bisect_right(self.starts, index) - 1
+        return self.read(group)[index - self.starts[group]]
+
+
+def read_orbax(prefix: str) -> tuple[Record, list[np.ndarray] | StoredGroups]:
+    state = unsealed(read_bytes(f"{prefix}/{STATE_FILE}").decode())
+    if "groups" in state:
+        return state, StoredGroups(prefix, state["groups"], state["count"])
+    return state, read_group(prefix, 0, state)

@@ -5,7 +5,7 @@ import glob
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 
 import numpy as np
@@ -41,7 +41,7 @@ def read_bundle(prefix: str) -> tuple[Record, list[np.ndarray]]:
         return state, [read(f"values/{at}/{ending}") for at in range(state["count"])]
 
 
-def write_bundle(prefix: str, state: str, values: Sequence[np.ndarray]) -> None:
+def write_bundle(prefix: str, state: str, values: Iterable[np.ndarray]) -> None:
     tf, (folder, stem) = tensorflow_for("Writing a checkpoint"), os.path.split(prefix)
     # Copies on this host, which a remote TPU's disk is not.
     job = "/job:localhost/" if tf.config.list_logical_devices("TPU") else ""

@@ -201,7 +201,14 @@ class LaneFeed(Feed):
             supply, seats = self.supplies[source], job.seats[source]
             with telling_once(self.told), supply.naming_rows():
                 parts = convert(supply.examples(rows), steps[seats], seated[seats])
-            for array, part in zip(arrays, parts, strict=True):
+            is_in_place = np.array_equal(seats, np.arange(len(steps)))
+            for at, (array, part) in enumerate(zip(arrays, parts, strict=True)):
+                if is_in_place and (part.shape, part.dtype) == (
+                    array.shape,
+                    array.dtype,
+                ):
+                    arrays[at] = part
+                    continue
                 array[seats] = part
                 if part.dtype != array.dtype and not np.allclose(
                     array[seats], part, rtol=1e-6, atol=0, equal_nan=True

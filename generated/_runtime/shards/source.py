@@ -38,7 +38,10 @@ class Shards:
         self.holdout: Holdout | None = None
         self.run_folders: Sequence[str] = ()  # that may hold its counts
         self.entries: dict[str, object] = {}  # for those
-        self.file_names = [os.path.basename(shard.path) for shard in self.files]
+        # Those in different folders may have one name, as Parquet's partitions do.
+        paths = [shard.path.rpartition("://")[2] for shard in self.files]
+        home = os.path.commonpath(map(os.path.dirname, map(os.path.abspath, paths)))
+        self.file_names = [os.path.relpath(path, home) for path in paths]
         # It stays the same when the files are moved or copied.
         self.identity = digest_of(self.file_names, [shard.size for shard in self.files])
 

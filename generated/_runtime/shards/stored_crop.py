@@ -3,16 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from ..errors import failing_as
 from ..examples.examples import Values
-from ..examples.streams import Stream
+from ..examples.streams import Stream, stacked
 from ..io.images import Decoder, open_image, upright_size
 from .plain_jpeg import PlainJpeg, as_plain_jpeg
 
+Draws: TypeAlias = Sequence[float]  # four numbers from 0 to 1
 cv2.setNumThreads(0)  # as each photo has a thread already
 
 
@@ -33,18 +35,15 @@ class StoredCrop:
     ratio: Sequence[float]
 
     def box(
-        self, size: tuple[int, int], draws: np.ndarray
+        self, size: tuple[int, int], draws: Draws
     ) -> tuple[float, float, float, float]:
-        """A crop of a shape that does not fit keeps that shape, and is made smaller."""
-        area = math.prod(size) * (
-            self.scale[0] + draws[0] * (self.scale[1] - self.scale[0])
-        )
+        """Its area is drawn among those that fit at its shape. Where none does, it is the largest."""
         aspect = self.ratio[0] * (self.ratio[1] / self.ratio[0]) ** draws[1]
-        across, down = (
-            math.sqrt(area * aspect) / size[0],
-            math.sqrt(area / aspect) / size[1],
-        )
-        across, down = (side / max(across, down, 1) for side in (across, down))
+        wider = aspect * size[1] / size[0]  # than the photo
+        most = min(self.scale[1], wider, 1 / wider)
+        least = min(self.scale[0], most)
+        area = least + draws[0] * (most - least)
+        across, down = math.sqrt(area * wider), math.sqrt(area / wider)
         left, top = draws[2] * (1 - across), draws[3] * (1 - down)
         return left, top, min(left + across, 1), min(top + down, 1)
 
@@ -56,12 +55,12 @@ class StoredCrop:
         resized = cv2.resize(values, (self.width, self.height), interpolation=method)
         return np.reshape(resized, (self.height, self.width, *pixels.shape[2:]))
 
-    def of_pixels(self, pixels: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def of_pixels(self, pixels: np.ndarray, draws: Draws) -> np.ndarray:
         size = pixels.shape[1], pixels.shape[0]
         left, top, right, bottom = in_pixels(self.box(size, draws), size)
         return self.resized(pixels[top:bottom, left:right])
 
-    def of_jpeg(self, jpeg: PlainJpeg, draws: np.ndarray) -> np.ndarray:
+    def of_jpeg(self, jpeg: PlainJpeg, draws: Draws) -> np.ndarray:
         left, top, right, bottom = box = self.box((jpeg.width, jpeg.height), draws)
         spare = min(
             jpeg.width * (right - left) / self.width,
@@ -73,7 +72,7 @@ class StoredCrop:
         return self.resized(jpeg.top(bottom, shrinking)[top:bottom, left:right])
 
     def of_file(
-        self, decoder: Decoder, data: bytes, name: str, draws: np.ndarray
+        self, decoder: Decoder, data: bytes, name: str, draws: Draws
     ) -> np.ndarray:
         with failing_as(f"Could not read the image {name}"):
             if decoder.shape[2:] == (3,) and (jpeg := as_plain_jpeg(data)):
@@ -89,17 +88,16 @@ class StoredCrop:
             return self.of_pixels(unshrunk.fitted(image, name, data), draws)
 
     def __call__(self, photos: Values, draws: np.ndarray) -> np.ndarray:
-        """`draws` has four numbers from 0 to 1 for each."""
-        if not (isinstance(photos, Stream) and photos.decoder):
+        """`draws` has a row for each."""
+        if not (isinstance(photos, Stream) and (decoder := photos.decoder)):
             return np.stack(list(map(self.of_pixels, np.asarray(photos), draws)))
-        fetched = zip(map(photos.fetch, photos.keys), draws, strict=True)
-        return np.stack(
-            [
-                (
-                    self.of_file(photos.decoder, data, name, own)
-                    if isinstance(data, bytes)
-                    else self.of_pixels(data, own)
-                )
-                for (data, name), own in fetched
-            ]
+        fetched = zip(map(photos.fetch, photos.keys), draws.tolist(), strict=True)
+        crops = (
+            (
+                self.of_file(decoder, data, name, own)
+                if isinstance(data, bytes)
+                else self.of_pixels(data, own)
+            )
+            for (data, name), own in fetched
         )
+        return stacked(crops, len(photos))

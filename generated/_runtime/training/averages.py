@@ -8,6 +8,7 @@ import keras
 from ..backends.interface import Backend
 from ..keras_fixes.private import averages_of, inner_optimizer
 from ..keras_fixes.tensors import Variables
+from ..model.divided import copied_value
 
 
 def optimizers_of(model: keras.Model) -> list[tuple[keras.Optimizer, Variables]]:
@@ -32,7 +33,7 @@ def take_averages(model: keras.Model) -> None:
         if averages_of(optimizer):
             inner_optimizer(optimizer).finalize_variable_values(weights)
             for weight in weights:
-                weight.assign(weight.numpy())  # on JAX, the two would share memory
+                weight.assign(copied_value(weight))  # or JAX's would share memory
 
 
 @contextlib.contextmanager
@@ -45,7 +46,7 @@ def averaged(model: keras.Model, backend: Backend) -> Iterator[None]:
         for weight in weights
     ]
     backend.bring_home([*variables, *moving_averages(model).values()])
-    values = [variable.numpy() for variable in variables]
+    values = list(map(copied_value, variables))
     take_averages(model)
     yield
     for variable, value in zip(variables, values, strict=True):

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..examples.examples import checksum
+from ..examples.likeness import sample_of_views
 from ..examples.remembered import sample_of_rows
 from ..flags import TrainingFlags
 from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
 from ..io.process_group import PROCESSES
 from ..loading.fed_examples import COUNTS_FILE, feeder_of
+from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.best_file import BEST_FILE
 from ..runs.checkpoints import Checkpoint, prefix_of
@@ -107,6 +109,7 @@ def new_record(run: RunState, steps: int) -> Record:
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
         "trained_rows": sample,
+        "trained_views": sample_of_views(run.batches.examples),
     }
 
 
@@ -151,7 +154,7 @@ def require_one_job(run: RunState) -> None:
     facts["spec"] = list(run.spec.files.values())
     PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
     sizes = PROCESSES.gather(
-        [np.abs(weight.numpy()).sum(dtype=float) for weight in run.model.weights]
+        [np.abs(whole_value(weight)).sum(dtype=float) for weight in run.model.weights]
     )
     if not np.allclose(sizes, sizes[0], rtol=1e-5):  # kinds of CPU round differently
         raise ScriptError(

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from ..errors import ScriptError, failing_as
 from ..io.files import file_checksum, files_below, list_folder, reading
 from ..io.ledger import ledger_of
+from ..model.divided import refill, whole_value
 from ..model.layer_identity import order_of_weights, require_one_order
 from ..model.layer_order import load_weights_in_order
-from ..model.weights import require_finite
+from ..model.weights import require_finite_weights
 from ..runs.checkpoints import (
     Checkpoint,
     checkpoint_prefix,
@@ -29,13 +30,11 @@ from .sums import sums_of
 
 def snapshot(
     run: RunState, encoded_history: Sequence[str]
-) -> tuple[str, list[np.ndarray]]:
-    """The run's state as JSON, and its variables' values."""
+) -> tuple[str, Iterator[np.ndarray]]:
+    """The run's state as JSON, and its variables' values, which every worker must go through."""
     variables = run.variables()
-    values = [variable.numpy() for variable in variables]
     position = {id(variable): index for index, variable in enumerate(variables)}
-    weights = [position[id(weight)] for weight in run.model.weights]
-    require_finite(run.step, *(values[index] for index in weights))
+    require_finite_weights(run.step, run.model)
     # What --weights and --init-from take: the model, as it would be validated.
     averages = moving_averages(run.model)
     weights = [
@@ -50,7 +49,7 @@ def snapshot(
         **{key: run.record[key] for key in ["init_from"] if key in run.record},
         "data": {"contents": run.record["data"].get("contents")},
         "metrics": sums_of(run.phase.metrics),
-        "count": len(values),
+        "count": len(variables),
         "weights": weights,
         "layers": run.layers,
     }
@@ -58,17 +57,20 @@ def snapshot(
         state["bookmarks"] = run.batches.feed.bookmarks(run.step)
     # The rows come encoded, or each checkpoint of a long run would cost more.
     rows = ", ".join(encoded_history)
-    return f'{{"rows": [{rows}], {json.dumps(state)[1:]}', values
+    return f'{{"rows": [{rows}], {json.dumps(state)[1:]}', map(whole_value, variables)
 
 
 def assign_stored(
-    variables: Sequence[keras.Variable], values: Sequence[np.ndarray]
+    variables: Sequence[keras.Variable], checkpoint: Checkpoint, places: Sequence[int]
 ) -> None:
-    shapes = [tuple(variable.shape) for variable in variables]
-    if [value.shape for value in values] != shapes:
-        raise ScriptError("The checkpoint does not fit this model or optimizer.")
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
+    """`places` says which of its values each variable takes."""
+    misfit = ScriptError("The checkpoint does not fit this model or optimizer.")
+    if len(places) != len(variables):
+        raise misfit
+    for variable, place in zip(variables, places, strict=True):
+        if (value := checkpoint.values[place]).shape != tuple(variable.shape):
+            raise misfit
+        refill(variable, value)
 
 
 def restore(run: RunState, checkpoint: Checkpoint) -> None:
@@ -77,7 +79,7 @@ def restore(run: RunState, checkpoint: Checkpoint) -> None:
     if run.phase_step > run.phase.steps:
         problem = f"The run is at step {run.step}, beyond its length"
         raise ScriptError(f"{problem}: raise that, or pass --fresh.")
-    assign_stored(run.variables(), checkpoint.values)
+    assign_stored(run.variables(), checkpoint, range(len(checkpoint.values)))
     run.history, run.epoch_seconds = state["rows"], state["epoch_seconds"]
     run.phase.unfinished_sums = state["metrics"]
     print(f"Resuming from step {run.step}.")
@@ -142,9 +144,7 @@ def load_checkpoint_weights(
         and spec.as_today(state["fingerprint"])["model"] != spec.fingerprint["model"]
     ):
         require_one_order(model)
-    assign_stored(
-        model.weights, [checkpoint.values[state["weights"][at]] for at in order]
-    )
+    assign_stored(model.weights, checkpoint, [state["weights"][at] for at in order])
 
 
 def load_weights_or_checkpoint(

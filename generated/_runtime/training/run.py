@@ -21,8 +21,9 @@ from ..keras_fixes.private import compiled_loss_weights, uncompile
 from ..keras_fixes.saving import save_mended
 from ..loading.batches import Augment, Crop, EvalBatches, TrainBatches
 from ..loading.fed_examples import feeder_of
+from ..model.divided import saves_in_parts
 from ..model.origins import recalling_origins
-from ..model.weights import frozen, require_finite, without_spare_weights
+from ..model.weights import frozen, require_finite_weights, without_spare_weights
 from ..runs.folder import claimed
 from ..runs.record import Spec, write_record
 from .criterion import Accumulator, Criterion, criterion_type
@@ -171,6 +172,8 @@ class Run(RunState):
             yield EndedLoop(self)
         else:
             others = [c for c in callbacks if not isinstance(c, Listener)]
+            # Keras's callbacks may ask for all of the weights at once.
+            self.backend.leaves_divided = saves_in_parts(model) and not others
             is_plain = not isinstance(model.loss, Criterion)
             with (
                 without_spare_weights(model) if is_plain else contextlib.nullcontext(),
@@ -237,11 +240,16 @@ class Run(RunState):
         custom_objects: dict[str, object] | None = None,
         loads_whole: bool = True,
     ) -> None:
-        require_finite(self.step, *model.get_weights())
+        require_finite_weights(self.step, model)
         with self.writing_weights(name) as path:
             save_mended(model, path)
             if self.flags.smoke and loads_whole:
-                keras.models.load_model(path, custom_objects)
+                with (
+                    self.backend.scope()
+                    if saves_in_parts(model)
+                    else contextlib.nullcontext()
+                ):
+                    keras.models.load_model(path, custom_objects)
             elif self.flags.smoke:
                 model.load_weights(path)
 
@@ -256,7 +264,7 @@ class Run(RunState):
                 print(f"{path} is of an earlier stage of this run, and is now {aside}.")
 
     def finish(self) -> None:
-        require_finite(self.step, *self.model.get_weights())
+        require_finite_weights(self.step, self.model)
         for listener in self.listeners:
             listener.on_run_end(self)
         self.move_outdated_files()

@@ -10,6 +10,7 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
+from ..examples.likeness import are_too_alike
 from ..examples.remembered import (
     SHORT_ROWS,
     SHORT_SAMPLE,
@@ -22,6 +23,7 @@ from ..examples.remembered import (
     sample_of_rows,
     was_trained_on,
 )
+from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
@@ -154,7 +156,8 @@ def doubt_about(
         if was_trained_on(by_inputs(held_out), [origin["input_sample"]]):
             return "it had rows with their inputs"
     if "sample" in origin and rows_among(training, [origin["sample"]]):
-        return None  # so a held-out row would have been known as well
+        # So a held-out row would have been known as well, unless it was edited.
+        return doubt_by_likeness(held_out, training, record)
     if not named and data["targets"] and origin.get("targets") == data["targets"]:
         return "its data had exactly these targets"
     is_kept = held_out.are_streamed if "trained_on" in record else bool(origin)
@@ -163,6 +166,16 @@ def doubt_about(
     )
     if is_kept and is_same_file and not named:
         return f"{training.source} has changed since, or is split in another way"
+    return doubt_by_likeness(held_out, training, record)
+
+
+def doubt_by_likeness(
+    held_out: Examples, training: Examples, record: Record
+) -> str | None:
+    if "trained_views" in record and are_too_alike(
+        held_out, training, record["trained_views"]
+    ):
+        return "it had rows that share most of their cells or words"
     return None
 
 
@@ -188,6 +201,11 @@ def starting_weights(run: RunState, data: Record, is_resumed: bool) -> Record | 
                     "Hold out a file that it never saw, or pass --trust-held-out if these rows are new to it."
                 )
             may_leak |= bool(doubt)
+            if not doubt and held_out.source == run.batches.examples.source:
+                tell(
+                    f"Found no sign that {path} was trained on the held-out rows. If this data is "
+                    "a much edited copy of its own, it was, and the figures are too good."
+                )
     if may_leak:
         print(MAY_LEAK.format(path))
     model = run.spec.as_today(record.get("fingerprint", {})).get("model")
@@ -200,7 +218,7 @@ def starting_weights(run: RunState, data: Record, is_resumed: bool) -> Record | 
         tell(
             f"The scaling is learned anew from this data, so at first the model predicts otherwise than {path}."
         )
-    weights = checksum_of_values(run.model.get_weights())
+    weights = checksum_of_values(map(whole_value, run.model.weights))
     return {
         "path": path,
         "checksum": weights,

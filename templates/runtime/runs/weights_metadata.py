@@ -78,13 +78,14 @@ def read_weights_metadata(path: str) -> Record:
 
 
 def with_all_rows(own: Record, folder: str) -> Record:
-    """A file's record, with the larger sample that its run's folder has."""
+    """A file's record, with the larger samples that its run's folder has."""
     with contextlib.suppress(ScriptError):  # the file stands without it
         beside = read_record(folder) if "sample" in own.get("data", {}) else {}
         if "trained_rows" in beside and beside["trained_rows"].startswith(
             own["data"]["sample"]
         ):
-            return own | {"trained_rows": beside["trained_rows"]}
+            keys = beside.keys() & {"trained_rows", "trained_views"}
+            return own | {key: beside[key] for key in keys}
     return own
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..examples.examples import checksum
+from ..examples.likeness import sample_of_views
 from ..examples.remembered import sample_of_rows
 from ..flags import TrainingFlags
 from ..io.files import path_exists
@@ -108,6 +109,7 @@ def new_record(run: RunState, steps: int) -> Record:
         **{key: value for key, value in optional.items() if value},
         **({} if run.flags.fold is None else {"fold": run.flags.fold}),
         "trained_rows": sample,
+        "trained_views": sample_of_views(run.batches.examples),
     }
 
 

@@ -16,15 +16,16 @@ from ...errors import ScriptError
 from ...flags import DeviceFlags
 from ...io.libraries import tensorflow_for
 from ...io.process_group import PROCESSES
-from ...keras_fixes.private import leave_tensorflow_unimported
+from ...keras_fixes.private import inner_optimizer, leave_tensorflow_unimported
 from ...keras_fixes.tensors import Tensor, Variables
 from ...loading.loader import Loader
 from ...loading.recipe import BatchParts, Recipe, Step
-from ...model.borrowed import placing_with, variables_read_by
+from ...model.borrowed import variables_read_by
+from ...model.divided import at_home, placing_with
 from ..hardware import advise_on_unused_gpu
 from ..interface import Backend, Beside, Forward, Steps
 from .devices import find_devices, keep_compilations
-from .layout import Layout, at_home, placed
+from .layout import Layout, placed
 from .loader import (
     HostLoader,
     ResidentLoader,
@@ -197,6 +198,19 @@ class Jax(Backend):
         trace: AbstractContextManager[object] = jax.profiler.trace(folder)
         return trace
 
+    def adapt_optimizer(self, optimizer: keras.Optimizer) -> None:
+        """Each of its variables is divided as it is made, and not after the last."""
+        if not (self.layout.shards_weights and self.leaves_divided):
+            return
+        add_whole = (inner := inner_optimizer(optimizer)).add_variable
+
+        def add_divided(*args: object, **kwargs: object) -> keras.Variable:
+            slot = add_whole(*args, **kwargs)
+            slot.assign(placed(slot.value, self.layout.of_weight(slot.shape)))
+            return slot
+
+        vars(inner)["add_variable"] = add_divided
+
     def on_any_worker(self, *flags: bool) -> Sequence[bool]:
         if PROCESSES.size == 1:
             return flags
@@ -204,6 +218,8 @@ class Jax(Backend):
         return [bool(flag) for flag in of_each.any(0)]
 
     def bring_home(self, variables: Variables) -> None:
+        if self.layout.shards_weights and self.leaves_divided:
+            return
         if PROCESSES.size > 1 or self.layout.shards_weights:
             for variable in variables:
                 variable.assign(at_home(variable.value))

@@ -5,12 +5,11 @@ from typing import TypeAlias
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ...examples.examples import Picks
 from ...keras_fixes.tensors import Tensor, Variables
-from ...model.borrowed import ReadPart
+from ...model.divided import ReadPart, at_home
 
 ReadRows: TypeAlias = Callable[[Picks], np.ndarray]
 AXIS = "replicas"
@@ -61,15 +60,6 @@ class Layout:
         ]
         shape = (len(rows), *parts[0].shape[1:])
         return jax.make_array_from_single_device_arrays(shape, self.by_rows, parts)
-
-
-def at_home(value: Tensor) -> np.ndarray:
-    """As a NumPy array, which may take every process's help."""
-    if isinstance(value, jax.Array) and not (
-        value.is_fully_addressable or value.is_fully_replicated
-    ):
-        value = multihost_utils.process_allgather(value, tiled=True)
-    return np.asarray(value)
 
 
 def placed(value: Tensor, sharding: NamedSharding) -> Tensor:

@@ -156,6 +156,7 @@ class StoredColumns(dict[int, pa.ChunkedArray]):
 class ParquetTable(Table):
     columns: StoredColumns
     types: list[pa.DataType]
+    index_names: Sequence[str] = ()  # of the columns that pandas had as its index
     as_text: dict[int, pa.ChunkedArray | None] = dataclasses.field(default_factory=dict)
 
     def text_or_none(self, position: int) -> pa.ChunkedArray | None:
@@ -257,6 +258,10 @@ class ParquetTable(Table):
         self.as_text, self.encoded = {}, {}
 
 
+def indexes_in(schema: pa.Schema) -> list[object]:
+    return list((schema.pandas_metadata or {}).get("index_columns", ()))
+
+
 def counting_columns(schema: pa.Schema, count: int) -> dict[str, pa.ChunkedArray]:
     """pandas stores an index that counts as its first and last numbers.
 
@@ -264,7 +269,7 @@ def counting_columns(schema: pa.Schema, count: int) -> dict[str, pa.ChunkedArray
     """
     ranges = {
         str(index["name"]): range(index["start"], index["stop"], index["step"])
-        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        for index in indexes_in(schema)
         if isinstance(index, dict) and index["name"]
     }
     return {
@@ -324,6 +329,10 @@ def parquet_table(path: str, file: IO[bytes] | None, request: TableRequest) -> T
         is_a_sheet=False,
         files=parts,
         types=types,
+        index_names=[
+            *counting,
+            *(own for own in indexes_in(schema) if isinstance(own, str)),
+        ],
     )
     wanted = [*request.needed, *request.optional]
     columns.fetch(

@@ -1,6 +1,8 @@
 """Parquet shards, whose pieces are their row groups."""
 
 import functools
+import re
+import urllib.parse
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -69,6 +71,19 @@ def has_whole_items(kind: pa.DataType) -> bool | None:
     return bool(pa.types.is_integer(leaf)) if is_numeric and leaf is not kind else None
 
 
+def partition_of(shard: Shard) -> dict[str, str | None]:
+    """Folders such as "year=2024" give a column of text, as they do for a table."""
+    found = re.findall(r"(?:^|/)([^/=]+)=([^/]*)(?=/)", shard.path)
+    return {
+        key: (
+            None
+            if value == "__HIVE_DEFAULT_PARTITION__"
+            else urllib.parse.unquote(value)
+        )
+        for key, value in found
+    }
+
+
 class ParquetShards(ShardFormat):
     has_counts = True
 
@@ -78,7 +93,7 @@ class ParquetShards(ShardFormat):
         self.schema = self.footer(shards[0]).schema.to_arrow_schema()
 
     def column_names(self) -> list[str]:
-        return list(self.schema.names)
+        return list(dict.fromkeys([*self.schema.names, *partition_of(self.shards[0])]))
 
     def whole_pieces(self, shard: int) -> list[Piece]:
         footer = self.footer(self.shards[shard])
@@ -115,6 +130,22 @@ class ParquetShards(ShardFormat):
                     )
 
     def read(self, piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
+        folders = partition_of(self.shards[piece.shard])
+        named = [
+            name
+            for name in columns
+            if name in folders and name not in self.schema.names
+        ]
+        for rows in self.read_stored(
+            piece, [name for name in columns if name not in named]
+        ):
+            for name in named:
+                rows = rows.append_column(
+                    name, pa.repeat(pa.scalar(folders[name], pa.string()), len(rows))
+                )
+            yield rows
+
+    def read_stored(self, piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
         shard = self.shards[piece.shard]
         footer = self.footer(shard)
         group = footer.row_group(piece.start)

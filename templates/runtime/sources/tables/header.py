@@ -164,7 +164,8 @@ def named_header(
         ], False
     if not (has_header or request.rows_as_stored):
         header = from_first_data(header)
-    if not names[0] and fold(FIRST_UNNAMED) in map(fold, [*needed, *request.optional]):
+    is_asked_for = fold(FIRST_UNNAMED) in map(fold, [*needed, *request.optional])
+    if is_asked_for and not names[0] and FIRST_UNNAMED not in names:
         names = [FIRST_UNNAMED, *names[1:]]
     positions = positions_of(names)
     for name in needed:  # said first, as the rows of another table would not fit
