@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ..account import telling_once
 from ..errors import ScriptError
+from ..io.files import is_local
 from ..io.process_group import PROCESSES
 from ..io.threads import BATCHES_AHEAD, in_threads
 from ..loading.fed_examples import Convert, Feed, FeedOrder
@@ -35,7 +36,9 @@ JOB_BYTES, JOB_ROWS = (
     2**12,
 )  # that a thread decodes at once, unless a batch is more
 DECODED_AHEAD_BYTES = 2**30
-LANE_THREADS = 16
+LANE_THREADS = 16  # which mostly wait for a bucket
+# A disk's would only take turns at Python's lock.
+LOCAL_LANE_THREADS = min(max(BATCHES_AHEAD // 2, 1), LANE_THREADS)
 
 
 class StepRows(NamedTuple):
@@ -144,7 +147,10 @@ class LaneFeed(Feed):
         self, first: int, end: int | None, places: np.ndarray, length: int
     ) -> Iterator[StepRows]:
         is_own = np.isin(np.arange(self.order.size), places)
-        threads = futures.ThreadPoolExecutor(LANE_THREADS)
+        are_local = all(is_local(supply.source) for supply in self.supplies)
+        threads = futures.ThreadPoolExecutor(
+            LOCAL_LANE_THREADS if are_local else LANE_THREADS
+        )
         try:
             readers = list(self.readers(first, end, is_own, threads))
             while end is None or first < end:
