@@ -14,6 +14,7 @@ ROWS = {
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
     "shards": ("shard_photos", "shard_growth", "shard_resume"),
+    "step_memory": ("step_memory",),
     "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
@@ -33,6 +34,7 @@ for row in sys.argv[1:] or [row for row in KNOWN if row not in TAKE_AN_HOUR]:
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:
         python = sys.executable
+        kernels |= {"KERAS_BACKEND": "jax"} if row == "step_memory" else {}
         if KNOWN[row] == "language_models":
             python = os.path.abspath(os.path.join(os.environ.get("ORACLE", ROOT / ".venv-oracle"), "bin/python"))
             kernels = {

@@ -179,6 +179,17 @@ def _print_scores(job: _Job, whose: str, answers: Sequence[str]) -> None:
     print(f"| {job.data} | {whose} | exact match {exact:.3f} | chrF {chrf:.1f} | |", flush=True)
 
 
+def _score_trl(job: _Job, train: Any, seed: int) -> None:
+    """With no dropout, as tpugen applies none."""
+    chats = [chat[:-1] for chat in job.rows("test")]
+    with contextlib.redirect_stdout(io.StringIO()):
+        trainer = _their_trainer(job, train, seed)
+        _library("trl.trainer.utils").disable_dropout_in_model(trainer.model)
+        trainer.train()
+    answers = _their_answers(trainer.model.merge_and_unload(), trainer.processing_class, chats, job.length)
+    _print_scores(job, f"trl, seed {seed}", answers)
+
+
 def _compare_scores(job: _Job) -> None:
     """One epoch, with settings that were fixed beforehand. trl has two seeds."""
     (train, infer), chats = _scripts(job, "1 epoch"), [chat[:-1] for chat in job.rows("test")]
@@ -188,13 +199,7 @@ def _compare_scores(job: _Job) -> None:
     _print_scores(job, "tpugen", answers)
     _print_scores(job, "untuned", _their_answers(*_their_model(job), chats, job.length))
     for seed in range(2):
-        with contextlib.redirect_stdout(io.StringIO()):
-            (trainer := _their_trainer(job, train, seed)).train()
-        _print_scores(
-            job,
-            f"trl, seed {seed}",
-            _their_answers(trainer.model.merge_and_unload(), trainer.processing_class, chats, job.length),
-        )
+        _score_trl(job, train, seed)
 
 
 def sql_scores() -> None:

@@ -48,7 +48,7 @@ def tell(entry: str) -> None:
         REPEATS.kinds.add(kind)
         if is_known or REPEATS.is_silent:
             return
-        entry += " That is of the first rows that had it."
+        entry += " Later rows may have more."
     if not any(entry in account for account in OPEN_ACCOUNTS):
         print(entry)
     for account in OPEN_ACCOUNTS:

@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
+from benchmarks.step_memory import megabytes
 from tests.scripts.project import BACKEND, assert_weights, jax_only, read_rows
 from tests.scripts.shard_files import write_shards
 from tests.scripts.tiny_language import (
@@ -22,7 +22,6 @@ from tests.scripts.tiny_language import (
     write_tokenizer,
 )
 from tests.specs import spec
-from tpugen.scripts import rehearse
 from tpugen.templates.runtime.language_models.decoder import load_language_model
 from tpugen.templates.runtime.language_models.generation import Sampling
 
@@ -258,35 +257,12 @@ def test_a_new_decoder_learns_from_shards_and_resumes_exactly(project, monkeypat
     assert job.json("report")["perplexity"] < 260
 
 
-def step_memory(job):
-    """The bytes of the compiled step's own buffers, as XLA counts them."""
-    found, script, splits = [], job.script, job.data()
-
-    def compile_step(loop, step):
-        recipe, layout, variables = loop.recipe(), loop.backend.layout, [*loop.variables(), *loop.sums()]
-        kind = sys.modules["_runtime.backends.jax.programs"].Programs
-        program = kind(step, variables, recipe, layout, layout.of_variables(variables)).on_raw
-        raw = [own[: recipe.size] for own in recipe.arrays]
-        found.append(program.lower([own.value for own in variables], 0, raw).compile().memory_analysis())
-
-    rehearse(script, script.Jax.connect(script.training_flags([], "")), job.fields, splits, compile_step)
-    return found[0].temp_size_in_bytes
-
-
 @jax_only
 @full
 def test_a_step_s_memory_does_not_grow_with_its_logits_and_recompute_halves_it(project):
-    write_tokenizer("tiny"), write_rows("chats.jsonl", made_up_chats(64))
-
-    def memory(vocabulary=260, batch=8, layers=1, **more):
-        model = f"decoder(layers={layers}, width=64, heads=4)"
-        return step_memory(project(chat_spec(f", vocabulary={vocabulary}", batch, model, length=256, **more)))
-
-    growths = [memory(32000, batch) - memory(260, batch) for batch in (8, 32)]
-    kept = [memory(layers=12, strategy=f"recompute = {flag}") for flag in ("false", "true")]
-    print(f"32,000 tokens add {growths[0] / 1e6:.0f} MB at a batch of 8, and {growths[1] / 1e6:.0f} at 32.")
-    print(f"12 blocks take {kept[0] / 1e6:.0f} MB, and {kept[1] / 1e6:.0f} with `recompute`.")
-    assert growths[1] <= 1.1 * growths[0] < 8 * 256 * 32000 * 4 / 4 and kept[1] <= kept[0] / 2
+    found = megabytes()
+    assert found["a batch of 32"] <= 1.1 * found["a batch of 8"] < 8 * 256 * 32000 * 4 / 4 / 1e6
+    assert found["`recompute`"] <= found["without"] / 2
 
 
 @jax_only

@@ -222,3 +222,29 @@ def test_a_late_text_that_is_cut_is_named_and_a_column_named_id_has_the_ids(proj
     job.infer("--input", "new.jsonl", "--output", "out.csv")
     assert "new.jsonl, are cut to 3 tokens" in capsys.readouterr().out
     assert list(pd.read_csv("out.csv").id) == [row["id"] for row in rows]
+
+
+@pytest.mark.parametrize(("source", "first"), [("shards", 1), ("shards", 2), ("table", 1), ("table", 2)])
+def test_ids_that_pandas_stored_as_a_counting_index_come_back(project, source, first):
+    indexes = {1: pd.RangeIndex(1, 61, name="id"), 2: pd.Index([900, 700, *range(801, 859)], name="id")}
+    Path("parts").mkdir()
+    for at, index in enumerate([indexes[first], indexes[3 - first], pd.RangeIndex(200, 80, -2, name="id")]):
+        pd.DataFrame({"a": np.array(index), "y": 1}, index).to_parquet(f"parts/{at}.parquet", row_group_size=25)
+    top = 'input a = numbers(["a"]); output y = number("y")'
+    job = project(
+        spec(top, dataset=f'source = {source}("parts"); validation = split(0.5); batch = 8', model="Dense(1)")
+    )
+    parts = job.data()
+    assert sum(map(len, parts)) == 180
+    assert all(list(map(int, part.ids)) == part.x.ravel().tolist() for part in parts)
+
+
+def test_gaps_in_new_shards_are_not_counted_by_the_first_few_rows(project, capsys):
+    rows = [{"a": None if at < 20 else "uv"[at % 2], "y": 1} for at in range(100)]
+    write_shard("old.jsonl", rows[20:]), write_shard("new.jsonl", [*rows[:-1], {"a": "w"}])
+    top = 'input a = one_hot({"a": 4}); output y = number("y")'
+    job = project(spec(top, dataset='source = shards("old.jsonl"); batch = 8', model="Dense(1)")).train()
+    for predict in (lambda: job.infer("--input", "new.jsonl"), lambda: job.infer_script.load().predict("new.jsonl")):
+        capsys.readouterr(), predict()
+        said = capsys.readouterr().out
+        assert "20 of 100 cells" in said and "such as 'w'" in said and "of 16" not in said

@@ -181,7 +181,9 @@ class Trained:
             write_json(self.run.folder, "report-basis.json", basis)
 
     def read_new(self, given: object) -> Examples:
-        return self.run.checked(self.read(given, self.fed), self.fed)
+        """A stream's rows are checked later, as they are predicted."""
+        examples = self.read(given, self.fed)
+        return examples if feeder_of(examples) else self.run.checked(examples, self.fed)
 
     def write(
         self, examples: Examples, path: str | None, spare: Sequence[str] = ()
@@ -229,6 +231,8 @@ class Trained:
         pandas = library_for("`predict`", "pandas")
         given = os.fspath(rows) if isinstance(rows, os.PathLike) else rows
         examples = self.read_new(given)
+        if feeder := feeder_of(examples):
+            examples = self.run.checked(feeder.whole(), self.fed)
         columns: dict[str, np.ndarray | list[np.ndarray]] = {}
         for heading, values in self.on(examples).columns(self.columns).items():
             if isinstance(values[0], Picture):

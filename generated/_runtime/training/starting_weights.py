@@ -153,7 +153,11 @@ def doubt_about(
         before, now = origin["input_columns"], input_names(run)
         if before != now and set(before) & set(now):
             return "it read other columns, so the rows can't be compared"
-        if was_trained_on(by_inputs(held_out), [origin["input_sample"]]):
+        # Coarse inputs also match by chance, which only the views can allow for.
+        if was_trained_on(by_inputs(held_out), [origin["input_sample"]]) and (
+            "trained_views" not in record
+            or doubt_by_likeness(held_out, training, record)
+        ):
             return "it had rows with their inputs"
     if "sample" in origin and rows_among(training, [origin["sample"]]):
         # So a held-out row would have been known as well, unless it was edited.

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from ..account import tell
+from ..account import tell, telling_once
 from ..errors import ScriptError
 from ..examples.examples import Examples
 from ..examples.streams import Stream
@@ -92,7 +92,9 @@ class ShardSupply(Supply):
         self.decks: dict[bool, ShardDeck] = {}
         self.is_new, shards.run_folders = targets == "unread", fields.run_folders
         self.rows = shards.rows(self.sampled)
-        with shards.naming_rows():
+        # New rows are only probed here, and told of as they are predicted.
+        silence = telling_once(set(), is_silent=True)
+        with shards.naming_rows(), silence if self.is_new else contextlib.nullcontext():
             self.sample = read_fields(self.rows, fields, targets, weights)
         shards.id = self.rows.id
         if self.sample.ids is None:

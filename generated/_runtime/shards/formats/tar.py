@@ -95,6 +95,7 @@ class TarShards(SequentialFormat):
     """The keys of a member "json" are columns too, such as "json.label"."""
 
     title, default_id = "a tar file", KEY_COLUMN
+    has_told_of_photos = False
 
     def rows_in(
         self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
@@ -136,7 +137,8 @@ class TarShards(SequentialFormat):
                     f"The tar member {key}.{ending} would not be read, as a row's name "
                     "ends at its first point: pack the files under names with no other."
                 )
-            if ending.endswith(PHOTO_ENDINGS):
+            if ending.endswith(PHOTO_ENDINGS) and not self.has_told_of_photos:
+                self.has_told_of_photos = True
                 problem = "some photos are not read, as the spec names no column of their ending"
                 tell(
                     f"In {self.shards[0].path} or a later shard, {problem}. An ending starts at a name's first point."

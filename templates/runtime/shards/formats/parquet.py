@@ -12,10 +12,16 @@ import pyarrow.parquet
 from ...errors import ScriptError, failing_as
 from ...io.files import is_local
 from ...sources.tables.formats import PARQUET
-from ...sources.tables.parquet import PRINTED_TYPES, extension_of, is_text, printed
+from ...sources.tables.parquet import (
+    PRINTED_TYPES,
+    counted_indexes,
+    extension_of,
+    is_text,
+    printed,
+)
 from ..listing import Shard
 from ..ranges import ShardFile, shard_bytes
-from .base import TABLE_BYTES, TABLE_ROWS, Piece, ShardFormat, with_places
+from .base import PLACE_COLUMN, TABLE_BYTES, TABLE_ROWS, Piece, ShardFormat, with_places
 
 LARGEST_SPAN = 2**25
 FOOTERS_KEPT = 64
@@ -91,6 +97,13 @@ class ParquetShards(ShardFormat):
         super().__init__(shards)
         self.footer = functools.lru_cache(FOOTERS_KEPT)(read_footer)
         self.schema = self.footer(shards[0]).schema.to_arrow_schema()
+        for name in self.counted_in(shards[0]):
+            self.schema = self.schema.append(pa.field(name, pa.int64()))
+
+    def counted_in(self, shard: Shard) -> dict[str, range]:
+        footer = self.footer(shard)
+        schema = footer.schema.to_arrow_schema().with_metadata(footer.metadata or {})
+        return counted_indexes(schema, footer.num_rows)
 
     def column_names(self) -> list[str]:
         return list(dict.fromkeys([*self.schema.names, *partition_of(self.shards[0])]))
@@ -130,19 +143,21 @@ class ParquetShards(ShardFormat):
                     )
 
     def read(self, piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
-        folders = partition_of(self.shards[piece.shard])
-        named = [
-            name
-            for name in columns
-            if name in folders and name not in self.schema.names
-        ]
+        """Some columns are in no row group: a folder's name, and an index that counts."""
+        shard = self.shards[piece.shard]
+        counted, folders = self.counted_in(shard), partition_of(shard)
+        unstored = counted.keys() | (folders.keys() - self.schema.names)
         for rows in self.read_stored(
-            piece, [name for name in columns if name not in named]
+            piece, [own for own in columns if own not in unstored]
         ):
-            for name in named:
-                rows = rows.append_column(
-                    name, pa.repeat(pa.scalar(folders[name], pa.string()), len(rows))
-                )
+            for name in (own for own in columns if own in unstored):
+                if index := counted.get(name):
+                    cells = pa.array(
+                        index.start + index.step * rows[PLACE_COLUMN].to_numpy()
+                    )
+                else:
+                    cells = pa.repeat(pa.scalar(folders[name], pa.string()), len(rows))
+                rows = rows.append_column(name, cells)
             yield rows
 
     def read_stored(self, piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:

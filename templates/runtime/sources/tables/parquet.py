@@ -262,7 +262,7 @@ def indexes_in(schema: pa.Schema) -> list[object]:
     return list((schema.pandas_metadata or {}).get("index_columns", ()))
 
 
-def counting_columns(schema: pa.Schema, count: int) -> dict[str, pa.ChunkedArray]:
+def counted_indexes(schema: pa.Schema, count: int) -> dict[str, range]:
     """pandas stores an index that counts as its first and last numbers.
 
     Those are stale in a table that was sliced since, so pyarrow too passes over them.
@@ -273,10 +273,32 @@ def counting_columns(schema: pa.Schema, count: int) -> dict[str, pa.ChunkedArray
         if isinstance(index, dict) and index["name"]
     }
     return {
-        name: pa.chunked_array([np.arange(own.start, own.stop, own.step)])
+        name: own
         for name, own in ranges.items()
         if len(own) == count and name not in schema.names
     }
+
+
+def counted_column(index: range) -> pa.ChunkedArray:
+    return pa.chunked_array([np.arange(index.start, index.stop, index.step)])
+
+
+def counting_columns_of(folder: pyarrow.dataset.Dataset) -> dict[str, pa.ChunkedArray]:
+    """An index may count in one part, and be a stored column in another."""
+    parts = list(folder.get_fragments())
+    indexes = [
+        counted_indexes(part.physical_schema, part.count_rows()) for part in parts
+    ]
+
+    def joined(name: str) -> pa.ChunkedArray:
+        schema = pa.schema([(name, pa.int64())])
+        cells = (
+            counted_column(own[name]) if name in own else part.to_table(schema)[name]
+            for part, own in zip(parts, indexes, strict=True)
+        )
+        return pa.chunked_array([chunk for own in cells for chunk in own.chunks])
+
+    return {name: joined(name) for name in sorted(set().union(*indexes))}
 
 
 def parquet_folder(path: str) -> pyarrow.dataset.Dataset:
@@ -307,12 +329,15 @@ def parquet_table(path: str, file: IO[bytes] | None, request: TableRequest) -> T
         if file is None:
             folder = parquet_folder(path)
             parts = [(part.path, part.count_rows()) for part in folder.get_fragments()]
-            count, counting = sum(size for _, size in parts), {}
-            schema, read = folder.schema, folder.to_table
+            count = sum(size for _, size in parts)
+            counting = counting_columns_of(folder)
+            stored = [field for field in folder.schema if field.name not in counting]
+            schema, read = pa.schema(stored, folder.schema.metadata), folder.to_table
         else:
             one = pyarrow.parquet.ParquetFile(file)
             schema, count, read = one.schema_arrow, one.metadata.num_rows, one.read
-            counting, parts = counting_columns(schema, count), []
+            indexes, parts = counted_indexes(schema, count), []
+            counting = {name: counted_column(own) for name, own in indexes.items()}
     names, types = [*counting, *schema.names], [pa.int64()] * len(counting)
     columns = StoredColumns(path, names, read)
     columns.update(enumerate(counting.values()))
