@@ -14,7 +14,7 @@ import numpy as np
 
 from tpugen.scripts import load
 
-from .measure import add_callback, built, interleaved, report, seconds
+from .measure import add_callback, built, interleaved, report, require_alike, seconds
 
 _RATE, _RANK, _BATCH, _TIMED_STEPS = 1e-3, 8, 4, 3
 
@@ -179,12 +179,23 @@ def _print_scores(job: _Job, whose: str, answers: Sequence[str]) -> None:
     print(f"| {job.data} | {whose} | exact match {exact:.3f} | chrF {chrf:.1f} | |", flush=True)
 
 
+def _loss_of_scored(model: Any, batch: dict[str, Any], **_: object) -> Any:
+    """trl's loss, with logits only where a token is scored. On a CPU its own kernel would take hours more."""
+    whole, labels = model.get_base_model(), batch["labels"][:, 1:]
+    hidden = whole.base_model(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"], use_cache=False)
+    logits = whole.lm_head(hidden.last_hidden_state[:, :-1][labels >= 0])
+    return _library("torch").nn.functional.cross_entropy(logits, labels[labels >= 0])
+
+
 def _score_trl(job: _Job, train: Any, seed: int) -> None:
     """With no dropout, as tpugen applies none."""
     chats = [chat[:-1] for chat in job.rows("test")]
     with contextlib.redirect_stdout(io.StringIO()):
         trainer = _their_trainer(job, train, seed)
         _library("trl.trainer.utils").disable_dropout_in_model(trainer.model)
+        first = next(iter(trainer.get_train_dataloader()))
+        require_alike([own(trainer.model, first).item() for own in (_loss_of_scored, trainer.compute_loss)], 1e-4)
+        trainer.compute_loss = _loss_of_scored
         trainer.train()
     answers = _their_answers(trainer.model.merge_and_unload(), trainer.processing_class, chats, job.length)
     _print_scores(job, f"trl, seed {seed}", answers)

@@ -181,6 +181,31 @@ def test_starting_weights_that_saw_the_held_out_rows_are_refused(plain, capsys):
     assert job_with("0.1").train(*flags).json("run", "tuned")["finished"]  # which holds out some of the same
 
 
+@pytest.mark.parametrize("origin", ["a stopped run", "no validation", "a plain parent", "the runtime's parent"])
+def test_what_starting_weights_saw_is_known_however_they_came_to_see_it(plain, project, capsys, origin):
+    for seed, name in enumerate("ab"):
+        np.savez(name, x_train=np.random.RandomState(seed).randint(0, 256, (40, 8, 8, 3), "uint8"), y_train=[0, 1] * 20)
+    runtime = "copy" if origin == "the runtime's parent" else "none"
+
+    def job_on(name, split, runtime=runtime):
+        dataset = f'source = npz("{name}.npz"); validation = {split}; shape = (8, 8, 3); classes = 2; batch = 4'
+        text = spec(dataset=dataset, train="length = 2 epochs", save=EACH_EPOCH)
+        return project(text, runtime=runtime)
+
+    first, weights = job_on("a", "none" if origin == "no validation" else "split(0.1)", "none"), "first/model.keras"
+    if origin == "a stopped run":
+        with mock.patch.object(keras.Model, "save", side_effect=InterruptedError), pytest.raises(InterruptedError):
+            first.train("--out", "first")
+        first.script.build_model().save(weights)
+    else:
+        first.train("--out", "first")
+    if "parent" in origin:
+        job_on("b", "split(0.1)").train("--init-from", weights, "--out", "second")
+        weights = "second/model.keras"
+    with pytest.raises(SystemExit, match="rows that this run holds out"):
+        job_on("a", "split(0.5, seed=1)").train("--init-from", weights)
+
+
 def test_held_out_rows_that_equal_training_rows_are_counted(plain, capsys):
     x = np.random.RandomState(0).randint(0, 256, (40, 8, 8, 3), "uint8")
     for name, rows in {"a": x[:20], "b": x[15:30], "c": x[17:]}.items():

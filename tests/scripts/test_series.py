@@ -105,6 +105,11 @@ def test_months_as_decimal_years_do_not_drift():
     assert coming[0] == "1961" and coming.astype(float) == pytest.approx(years[24:], abs=2e-11)
 
 
+def test_decimal_years_come_back_with_all_of_their_digits():
+    years = 2012 + np.arange(24) / 12
+    assert list(map(float, windows({"t": years, "v": np.arange(24)}).ids)) == list(years[3:23])
+
+
 def test_rounded_years_have_no_false_gaps():
     frame = pd.DataFrame({"t": (1949 + np.arange(37) / 12).round(2), "v": np.arange(37)})
     assert len(windows(frame)) == 33 and float(windows(frame, forecasts=True).ids[0]) == pytest.approx(1952 + 1 / 12)

@@ -70,7 +70,7 @@ def spares_record(plan: Plan) -> bool:
 
 def remembers_rows(plan: Plan) -> bool:
     """Whether run.json has a sample of the training rows. A built-in set's own parts lie apart."""
-    return not has_fixed_data(plan) and bool(plan.dataset.validation or plan.dataset.test)
+    return not has_fixed_data(plan)
 
 
 def checks_weights(plan: Plan) -> bool:

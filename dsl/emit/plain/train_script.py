@@ -247,6 +247,7 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
         script.define("Training", macro("training.require_own_best", monitor=literal(best.name)))
     total = length if is_cramped(plan) else None
     body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), total=total))
+    body += [macro("main.note_rows")] * remembers_rows(plan)
     body += [macro("main.begin", is_jax=script.is_jax, spares=spares_record(plan))] * (not is_cramped(plan))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     ending = statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)
@@ -256,7 +257,6 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
         body += [
             *train,
             *[macro("main.read_again")] * (not spares_record(plan)),
-            *[statement('run["trained_on"] = sorted(row_checksums(data[0]))[:4096]')] * remembers_rows(plan),
             *[macro("main.note_checksum", weights=weights, may_lack=plan.infer.weights == "best")]
             * checks_weights(plan),
             block("with replacing(file):", [ending]) if spares_record(plan) else ending,

@@ -5,6 +5,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
 
 import h5py
 import numpy as np
@@ -104,19 +105,24 @@ def record_of_weights(path: str) -> Record:
     )
 
 
-def all_samples_behind(record: Record) -> list[str]:
-    """With the larger ones of the runs that it began from, as far as those are still there."""
+def records_behind(record: Record) -> Iterator[Record]:
+    """It, and those of the runs that it began from, as far as they are still there."""
     samples, seen = samples_behind(record), set[str]()
     while True:
-        samples += filter(None, [record.get("trained_rows")])
+        yield record
         if not (path := (record.get("init_from") or {}).get("path")) or path in seen:
-            return samples
+            return
         seen.add(path)
         try:
             record = record_of_weights(path)
         except ScriptError:
-            return samples
-        if (
-            record.get("data", {}).get("sample") not in samples
-        ):  # so it is another run's by now
-            return samples
+            return
+        is_plain = "trained_on" in record
+        if not (is_plain or record.get("data", {}).get("sample") in samples):
+            return  # as it is another run's by now
+
+
+def all_samples_behind(record: Record) -> list[str]:
+    """With the larger ones that those runs' folders have."""
+    larger = (own.get("trained_rows") for own in records_behind(record))
+    return [*samples_behind(record), *filter(None, larger)]

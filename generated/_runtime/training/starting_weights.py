@@ -27,7 +27,11 @@ from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.identity import MAY_LEAK, checksum_of_values, samples_behind
 from ..runs.record import Record
-from ..runs.weights_metadata import all_samples_behind, record_of_weights
+from ..runs.weights_metadata import (
+    all_samples_behind,
+    record_of_weights,
+    records_behind,
+)
 from .state import RunState
 
 
@@ -109,9 +113,8 @@ def require_unseen(run: RunState, path: str, record: Record) -> None:
             was_trained_on(own, samples, slack)
             for own in run.fields.known_forms(held_out)
         )
-        if is_seen or (
-            "trained_on" in record and was_seen_by_plain_run(run, held_out, record)
-        ):
+        plain = (own for own in records_behind(record) if "trained_on" in own)
+        if is_seen or any(was_seen_by_plain_run(run, held_out, own) for own in plain):
             raise ScriptError(
                 f"{path} was trained on rows that this run holds out, whose figures would be "
                 "too good. Hold out rows that it never saw, or start from other weights."
@@ -176,9 +179,8 @@ def doubt_about(
 def doubt_by_likeness(
     held_out: Examples, training: Examples, record: Record
 ) -> str | None:
-    if "trained_views" in record and are_too_alike(
-        held_out, training, record["trained_views"]
-    ):
+    samples = filter(None, (own.get("trained_views") for own in records_behind(record)))
+    if any(are_too_alike(held_out, training, sample) for sample in samples):
         return "it had rows that share most of their cells or words"
     return None
 

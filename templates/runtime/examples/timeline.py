@@ -167,7 +167,7 @@ class Timeline:
     def texts(self, rows: np.ndarray) -> np.ndarray:
         offsets = None if self.read.offsets is None else self.read.offsets[rows]
         shown = dataclasses.replace(self.read, values=self.times[rows], offsets=offsets)
-        return written_times(shown, self.times[np.maximum(rows - 1, 0)])
+        return written_times(shown, self.times[np.maximum(rows - 1, 0)], are_read=True)
 
     def due(self, rows: np.ndarray, count: int) -> np.ndarray:
         """For each of these rows, the calendar's next times, as text."""

@@ -231,12 +231,21 @@ def written_offset(seconds: int) -> str:
     ]
 
 
-def written_times(times: Times, beside: np.ndarray) -> np.ndarray:
+def written_number(number: float, is_read: bool) -> str:
+    """One that was worked out loses the last digits, which are rounding's."""
+    short = f"{number:.15g}"
+    return str(number) if is_read and float(short) != number else short
+
+
+def written_times(
+    times: Times, beside: np.ndarray, are_read: bool = False
+) -> np.ndarray:
     """With the digits that they and the times `beside` them need, and no more."""
     values = times.on_the_wall().values
+    if values.dtype.kind == "f":
+        return np.array([written_number(own, are_read) for own in values], object)
     if values.dtype.kind != "M":
-        form = "{:.15g}" if values.dtype.kind == "f" else "{}"
-        return np.fromiter(map(form.format, values), object)
+        return np.fromiter(map(str, values), object)
     if times.quarter_form:
         years, months = np.divmod(values.astype("datetime64[M]").astype(int), 12)
         pairs = zip(years + 1970, months // 3 + 1, strict=True)

@@ -275,6 +275,10 @@ class Run(RunState):
         if not (self.backend.is_chief or self.flags.smoke):
             return print("The first worker has written the run.")
         print("The smoke run passed." if self.flags.smoke else f"The run is in {out}.")
+        if path_exists(os.path.join(self.folder, "report.json")):
+            print(
+                "Its report and predictions are of earlier weights, until infer.py runs."
+            )
         if (name := self.spec.weights) and not self.flags.smoke:
             kind = "best" if name.endswith(".weights.h5") else "last"
             users = "which the report, predictions and exports use"
