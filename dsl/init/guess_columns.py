@@ -18,7 +18,7 @@ from .drafts import Columns, quoted
 from .guess_texts import is_prose, text_input
 from .joined_tables import has_types
 
-_ID = re.compile(r"(.*[ _-])?id|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
+_ID = re.compile(r"(.*[ _-])?id(_str)?|.*[a-z]I[dD]|I[dD]|index|[Uu]nnamed: 0")
 _CODE = re.compile(r"0\d+|true|false", re.IGNORECASE)  # such as a postcode
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}([-./])\d\d?\1\d\d?(?!\d)")

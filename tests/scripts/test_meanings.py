@@ -1,6 +1,8 @@
 """Images, labels and numbers are taken as they were meant, or named."""
 
+import contextlib
 import io
+import json
 import sys
 from pathlib import Path
 
@@ -13,8 +15,12 @@ from PIL import Image
 from tests.scripts.datasets import encoded, photo_folder, write_folder, write_table
 from tests.scripts.project import first_batches, read_rows, tf
 from tests.specs import spec
+from tpugen.templates.runtime.fields.collection import Fields
+from tpugen.templates.runtime.fields.date import Date
 from tpugen.templates.runtime.io.images import Decoder
 from tpugen.templates.runtime.sources.image_folder import image_folder_rows
+from tpugen.templates.runtime.sources.python import python_rows
+from tpugen.templates.runtime.sources.rows import Wanted
 
 
 def write_label_lists(lists):
@@ -275,3 +281,35 @@ def test_a_feature_far_from_zero_is_standardized_unless_a_stored_run_left_it(pro
     (again := job.script.make_fields()).remember(job.fields.learned | {"deviation": [1.0, 1.0]})
     again.learn(examples)
     assert again.learned["deviation"] == [1, 1]
+
+
+@pytest.mark.parametrize("columns", [["Short", "Drama"], ["is_short", "is_drama"]])
+def test_columns_of_flags_go_with_the_classes_that_they_are_named_after(project, columns):
+    short, drama = np.arange(64) % 2, np.arange(64) // 2 % 2
+    pd.DataFrame({"a": short, "b": drama, columns[0]: short, columns[1]: drama}).to_csv("t.csv", index=False)
+    top = f'input x = numbers(["a", "b"]); output y = labels({json.dumps(columns)}, classes=["Drama", "Short"])'
+    train = "length = 40 steps; optimizer = SGD(2.0)"
+    job = project(spec(top, dataset='source = table("t.csv"); batch = 32', model="Dense(2)", train=train)).train()
+    found = job.infer_script.load().predict([{"a": 1, "b": 0}])
+    assert list(found.y) == ["Short"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "months", "zone", "is_refused"),
+    [
+        ((1, 7), (1,), "America/Chicago", True),
+        ((1, 7), (7,), "America/Chicago", True),
+        ((1, 7), (11,), "America/Chicago", True),
+        ((1, 7), (3, 6, 11), "America/New_York", False),
+        ((1,), (3, 7), "America/New_York", False),
+    ],
+)
+def test_dates_in_a_neighbouring_zone_are_refused(trained, months, zone, is_refused):
+    def rows_in(months, zone):
+        days = pd.to_datetime([f"2023-{month}-20 12:00" for month in months]).tz_localize(zone)
+        (rows := python_rows("rows", pd.DataFrame({"day": days}))).gather(Wanted(["day"]))
+        return rows
+
+    (field := Fields(when=Date("day", ["hour"])).input).read(rows_in(trained, "America/New_York"))
+    with pytest.raises(ValueError, match="another time zone") if is_refused else contextlib.nullcontext():
+        assert field.read(rows_in(months, zone))[:, 3].tolist() == [12] * len(months)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 from packaging.version import Version
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tpugen
@@ -204,6 +205,17 @@ def test_what_starting_weights_saw_is_known_however_they_came_to_see_it(plain, p
         weights = "second/model.keras"
     with pytest.raises(SystemExit, match="rows that this run holds out"):
         job_on("a", "split(0.5, seed=1)").train("--init-from", weights)
+
+
+def test_starting_weights_that_saw_the_held_out_photos_at_another_size_are_refused(plain, capsys):
+    for at, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (40, 16, 16, 3), "uint8")):
+        for folder, side in [("large", 16)] * (at > 5) + [("small", 12)]:
+            (path := Path(folder, "ab"[at % 2], f"{at}.png")).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).resize((side, side)).save(path)
+    dataset = 'source = image_folder("{}"); validation = split(0.3); shape = (8, 8, 3); classes = 2; batch = 8'
+    plain("length = 1 step", dataset=dataset.format("large")).train("--out", "first")
+    tuned = plain("length = 1 step", dataset=dataset.format("small"))
+    assert "photos with held-out ones' names" in refusal(capsys, tuned.train, "--init-from", "first/model.keras")
 
 
 def test_held_out_rows_that_equal_training_rows_are_counted(plain, capsys):

@@ -173,7 +173,7 @@ def test_accumulating_parts_that_count_the_same_positions_is_the_larger_batch(pr
 
 
 @pytest.mark.full_on_jax
-def test_the_loss_of_outputs_with_different_masks_is_the_same_at_any_batch(project):
+def test_the_loss_of_outputs_with_different_masks_is_the_same_at_any_batch(project, capsys):
     pd.DataFrame({"text": ["a b", "b c", "c a b a", "a a b c"], "kind": list("uvuv")}).to_csv("t.csv", index=False)
     top = 'input words = text("text", length=4, vocabulary=6); output next = next_token(words, weight=3)'
     top += '; output kind = label("kind", classes=["u", "v"])'
@@ -187,4 +187,4 @@ def test_the_loss_of_outputs_with_different_masks_is_the_same_at_any_batch(proje
         parts = 3 * logs[f"{start}next_loss"][0] + logs[f"{start}kind_loss"][0]
         assert logs[f"{start}loss"][0] == pytest.approx(parts, rel=1e-6)
     assert report["loss"] == pytest.approx(logs["val_loss"][0], rel=1e-6)
-    assert not [name for name in [*logs, *report] if "whole" in name]
+    assert "whole" not in " ".join([*logs, *report, capsys.readouterr().out])

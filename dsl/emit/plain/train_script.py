@@ -5,7 +5,7 @@ import ast
 from ...code import assign, call, comments, dict_of, expression, literal, mentions, statement
 from ...plan import expressions as e
 from ...plan.fingerprint import params_in_fingerprint, plain_fingerprint
-from ...plan.plan import Constant
+from ...plan.plan import Constant, Plan
 from ...plan.settings import Phase, Split
 from ..flag_rules import flag_name, flag_test
 from ..model import add_model
@@ -168,6 +168,10 @@ def _devices(script: PlainScript) -> list[Line]:
     return [*lines, refusal(test, 'f"The batch does not divide among {replicas} replicas."', **sizes)]
 
 
+def _has_photo_files(plan: Plan) -> bool:
+    return plan.dataset.source.kind == "image_folder"
+
+
 def _model(script: PlainScript) -> list[Line]:
     lines: list[Line] = [statement("keras.utils.set_random_seed(seed)", seed=script.seed())]
     building = assign("model", script.call("build_model"))
@@ -184,6 +188,7 @@ def _model(script: PlainScript) -> list[Line]:
     guard += [macro("main.require_same_model")] * has_twin_branches(script.plan)
     if isinstance(script.plan.dataset.validation, Split):
         guard.append(statement("require_unseen(args.init_from, x=data[0], x_val=data[2])"))
+        guard += [macro("data.require_new_names")] * _has_photo_files(script.plan)
     # As text, a checksum of 0 is true too.
     known = "start := args.init_from and hex(zlib.crc32(Path(args.init_from).read_bytes()))"
     test = ast.Name(known if has_fixed_data(script.plan) else "args.init_from")
@@ -248,6 +253,7 @@ def _add_main(script: PlainScript, load: ast.expr | None, train: list[Line]) -> 
     total = length if is_cramped(plan) else None
     body.append(macro("main.run_folder", length=length, unit=unit, has_best=bool(best), total=total))
     body += [macro("main.note_rows")] * remembers_rows(plan)
+    body += [statement('run["trained_on"] += sorted(name_checksums(data[0]))[:4096]')] * _has_photo_files(plan)
     body += [macro("main.begin", is_jax=script.is_jax, spares=spares_record(plan))] * (not is_cramped(plan))
     weights = literal("best.weights.h5" if plan.infer.weights == "best" else plan.save.model)
     ending = statement('file.write_text(json.dumps(run | {"finished": True, "weights": name}))', name=weights)

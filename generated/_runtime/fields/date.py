@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from keras import ops
@@ -25,6 +25,29 @@ PERIODS = {
     "hour": 24,
     "minute": 60,
 }
+STEADY_MONTHS = (1, 2, 5, 6, 7, 8, 12)  # in which clocks are not put forward or back
+
+
+def offsets_by_month(moments: Iterable[datetime.datetime]) -> set[tuple[int, int]]:
+    """Each month that has a time, with its offset from UTC in minutes."""
+    found = ((at.month, at.utcoffset()) for at in moments)
+    return {
+        (month, int(own.total_seconds() // 60))
+        for month, own in found
+        if own is not None
+    }
+
+
+def is_a_neighbour(before: Sequence[Sequence[int]], now: set[tuple[int, int]]) -> bool:
+    """One zone's summer time is the winter time of the next, so it takes the month to tell them apart."""
+    steady = [(month, own) for month, own in before if month in STEADY_MONTHS]
+    usual, known = dict(steady), {own for _, own in before}
+    if len(usual) < len(steady) or max(known) - min(known) > 60:  # several zones
+        return False
+    return any(
+        own != usual.get(month, own) or (len(known) > 1 and own not in known)
+        for month, own in now
+    )
 
 
 def days_since_2000(year: Tensor, month: Tensor, day: Tensor) -> Tensor:
@@ -70,15 +93,22 @@ class Date(Input):
         self, rows: Rows, moments: dict[str, datetime.datetime]
     ) -> None:
         """Hours are taken as written, so the same instant in UTC would be another input."""
-        found = (at.utcoffset() for at in moments.values())
-        offsets = {int(own.total_seconds() // 60) for own in found if own is not None}
-        if offsets and not self.learned.keys() & {"year", "offsets"}:
-            self.learned["offsets"] = sorted(offsets)
-        if not (known := self.learned.get("offsets")) or offsets <= set(known) - {0}:
+        monthly = offsets_by_month(moments.values())
+        if monthly and not self.learned.keys() & {"year", "offsets"}:
+            self.learned["offsets"] = sorted(map(list, monthly))
+        if not (before := self.learned.get("offsets")) or not moments:
             return
+        known, offsets = sorted({own for _, own in before}), {own for _, own in monthly}
+        if not offsets and known != [0]:
+            tell(
+                f"{rows.source}: {self.column!r} has no time zone, and is taken to be in training's."
+            )
         # Summer time is an hour off. Training in many zones had each row's own clock.
         is_far = any(min(abs(own - each) for each in known) > 60 for own in offsets)
-        if is_far and (offsets == {0} or known[-1] - known[0] <= 60):
+        is_one_zone = known[-1] - known[0] <= 60
+        if is_a_neighbour(before, monthly) or (
+            is_far and (offsets == {0} or is_one_zone)
+        ):
             problem = f"{self.column!r} is in another time zone than training's, which was {known[0] / 60:+g} hours from UTC"
             raise ScriptError(f"{rows.source}: {problem}; convert it to that one.")
         if offsets == {0} and known != [0]:

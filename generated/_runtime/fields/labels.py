@@ -48,7 +48,8 @@ def multi_hot(examples: Examples, names: Sequence[str], case: Case) -> np.ndarra
         for piece in pieces_of(str(text)):
             for label in [piece.strip()] if find(piece) >= 0 else piece.split():
                 if (index := find(label)) < 0:
-                    refuse_label(examples, row, f"holds {label!r}, not a class")
+                    advice = "; list the names in `classes`" * (names[0] == "0")
+                    refuse_label(examples, row, f"holds {label!r}, not a class{advice}")
                 if y[row, index] and fold(label) in ("0", "1"):
                     problem = f"is neither different indices nor {len(names)} flags"
                     refuse_label(examples, row, problem)
@@ -56,6 +57,15 @@ def multi_hot(examples: Examples, names: Sequence[str], case: Case) -> np.ndarra
                 seen.add(label)
     tell_of_spellings(f"{examples.source}: the label", seen, find)
     return y
+
+
+def in_order_of(columns: Sequence[str], names: list[str]) -> list[str]:
+    """Where each column is named after another of the classes, the class goes with it."""
+    found = []
+    for column in map(fold, columns):
+        within = [name for name in names if fold(name) in column]
+        found.append(max(within, key=len, default=None))
+    return list(filter(None, found)) if set(found) == set(names) else names
 
 
 class Labels(Output):
@@ -68,7 +78,11 @@ class Labels(Output):
         column: Sequence[str] = (),  # one of lists, or one for each class
         skips: bool = False,
     ) -> None:
-        self.names = numbered(classes) if isinstance(classes, int) else list(classes)
+        self.names = (
+            numbered(classes)
+            if isinstance(classes, int)
+            else in_order_of(column, list(classes))
+        )
         self.logits, self.column, self.skips = logits, column, skips
 
     def wanted(self, rows: Rows) -> Wanted:

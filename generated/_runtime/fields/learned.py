@@ -24,7 +24,7 @@ class Learned(TypedDict, total=False):
     year: list[float]  # its mean and deviation
     calendar: Mapping[str, object]
     zone: str
-    offsets: list[int]  # from UTC, in minutes
+    offsets: list[list[int]]  # from UTC, in minutes
     unit: str  # with `step`, what the first runs had for a calendar
     step: float
     # Images and masks.

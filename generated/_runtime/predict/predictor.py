@@ -19,7 +19,7 @@ from ..model.weights import without_spare_weights
 from ..runs.record import Record
 from ..training.criterion import Criterion, criterion_type
 from ..training.evaluator import Evaluator
-from ..training.sums import Metrics
+from ..training.sums import Metrics, PartOfLoss
 
 Loss: TypeAlias = keras.Loss | Mapping[str, keras.Loss] | Criterion
 LossWeights: TypeAlias = float | Mapping[str, float] | None
@@ -60,7 +60,8 @@ class Predictor:
             scores = self.scores(loss, metrics, loss_weights)
         for name, text in self.shown(scores).items():
             print(f"{name}: {text}")
-        for name in (metric.name for metric in metrics if metric.name not in scores):
+        own = (metric.name for metric in metrics if not isinstance(metric, PartOfLoss))
+        for name in (name for name in own if name not in scores):
             print(f"{name}: undefined on these rows")
         return scores
 

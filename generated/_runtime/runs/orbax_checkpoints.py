@@ -136,7 +136,7 @@ class StoredGroups:
 
     def __getitem__(self, index: int) -> np.ndarray:
         group = bisect.bisect_right(self.starts, index) - 1
-        return self.read(group)[index - self.starts[group]]
+        return np.asarray(self.read(group)[index - self.starts[group]])
 
 
 def read_orbax(prefix: str) -> tuple[Record, list[np.ndarray] | StoredGroups]:

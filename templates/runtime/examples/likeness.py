@@ -27,12 +27,15 @@ def cells_of_text(text: str) -> np.ndarray:
 
 
 def cells_of_field(values: Values) -> np.ndarray:
-    if not isinstance(values, np.ndarray):  # files, which are known by their names
+    if not (isinstance(values, np.ndarray) and values.size):  # such as files
         return np.zeros((len(values), 0), "uint32")
     flat = values.reshape(len(values), -1)
     flat = flat[:, :: flat.shape[1] // MOST_CELLS + 1]
     if values.dtype.kind not in "OU":
-        return np.nan_to_num(flat.astype("float32")).view("uint32")
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                np.nan_to_num(flat.astype("float32", order="C")).view("uint32")
+            )
     cells = np.array([[cells_of_text(str(cell)) for cell in row] for row in flat])
     return cells[:, 0] if values.ndim == 1 else cells[..., 0]
 
