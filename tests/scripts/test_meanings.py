@@ -307,7 +307,8 @@ def test_columns_of_flags_go_with_the_classes_that_they_are_named_after(project,
 def test_dates_in_a_neighbouring_zone_are_refused(trained, months, zone, is_refused):
     def rows_in(months, zone):
         days = pd.to_datetime([f"2023-{month}-20 12:00" for month in months]).tz_localize(zone)
-        (rows := python_rows("rows", pd.DataFrame({"day": days}))).gather(Wanted(["day"]))
+        (rows := python_rows("rows", pd.DataFrame({"day": days}))).open(["day"], [])
+        rows.gather(Wanted(["day"]))
         return rows
 
     (field := Fields(when=Date("day", ["hour"])).input).read(rows_in(trained, "America/New_York"))

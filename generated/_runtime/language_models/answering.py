@@ -20,7 +20,7 @@ from ..predict.predictor import Predictor
 from ..predict.trained import Trained
 from .chat import Chat, naming_row
 from .decoder import decoder_of
-from .generation import Columns, Sampling, TokenWriter, columns_for
+from .generation import PromptColumns, Sampling, TokenWriter, columns_for
 from .messages import messages_of
 from .token_fields import LanguageFields, TokenInput
 
@@ -117,7 +117,11 @@ class TrainedLanguageModel(Trained):
         return self.sampling(flags.length, flags.temperature, flags.top_k, flags.top_p)
 
     def written(
-        self, prompts: list[list[int]], sampling: Sampling, columns: Columns, first: int
+        self,
+        prompts: list[list[int]],
+        sampling: Sampling,
+        columns: PromptColumns,
+        first: int,
     ) -> list[list[int]]:
         """Of one batch. When a text has filled the model's positions, it goes on from its last half."""
         text, longest = self.text, decoder_of(self.model).plan.longest

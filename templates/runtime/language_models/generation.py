@@ -61,7 +61,7 @@ def left_padded(prompts: Sequence[Sequence[int]], rows: int, width: int) -> np.n
     return ids
 
 
-class Columns(NamedTuple):
+class PromptColumns(NamedTuple):
     """Of padded prompts."""
 
     width: int
@@ -69,14 +69,14 @@ class Columns(NamedTuple):
     shared: int = 0
 
 
-def columns_for(prompts: list[list[int]]) -> Columns:
+def columns_for(prompts: list[list[int]]) -> PromptColumns:
     longest = max(map(len, prompts), default=0)
     at_each_place = map(set, zip(*prompts, strict=False) if prompts[1:] else ())
     same = itertools.takewhile(lambda ids: len(ids) == 1, at_each_place)
     alike = min(len(list(same)), longest - 1)
     width = rounded_up(longest)
     shared = (width - longest + alike) // SHARED_STEP * SHARED_STEP
-    return Columns(width, shared if alike >= SHARED_STEP else 0)
+    return PromptColumns(width, shared if alike >= SHARED_STEP else 0)
 
 
 class TokenWriter:
@@ -146,7 +146,7 @@ class TokenWriter:
         self,
         prompts: Sequence[Sequence[int]],
         rows: int,
-        columns: Columns,
+        columns: PromptColumns,
         limits: Sequence[int],
         stops: Collection[int],
         sampling: Sampling,
