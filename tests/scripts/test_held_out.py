@@ -156,6 +156,18 @@ def test_tuning_on_edited_rows_stops_unless_the_same_are_held_out(project, capsy
     assert "may have seen" not in capsys.readouterr().out
 
 
+def test_tuning_on_the_same_inputs_with_several_other_targets_stops(project):
+    def job_on(name, rows, targets):
+        rows.to_csv(f"{name}.csv", index=False)
+        text = on_table(f'"{name}.csv"', "validation = split(0.2)")
+        return project(text.replace('number("y")', f"number({targets})").replace("Dense(1)", "Dense(3)"), name)
+
+    job_on("first", random_rows(0), '["b", "c", "y"]').train()
+    tuned = job_on("second", random_rows(1).assign(a=random_rows(0).a)[::-1], '["b", "c", "y"]')
+    with pytest.raises(SystemExit, match="their inputs"):
+        tuned.train("--init-from", "runs/first/model.keras")
+
+
 def test_tuning_on_the_same_photos_in_another_format_stops(project):
     for at, pixels in enumerate(np.random.RandomState(0).randint(0, 256, (60, 8, 8, 3), "uint8")):
         for ending in ("png", "jpg")[: 1 + (at > 3)]:

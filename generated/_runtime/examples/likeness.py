@@ -1,6 +1,7 @@
 """Knowing training rows again after an edit, by the checksums of a few cells of each."""
 
 import base64
+import functools
 import re
 import zlib
 
@@ -17,6 +18,7 @@ WORD_ORDERS = np.random.RandomState(0).randint(0, 2**31, 8, "uint32") * 2 + 1
 VIEW_MIXER = 0x9E3779B1
 
 
+@functools.lru_cache(2**12)  # as categories repeat
 def cells_of_text(text: str) -> np.ndarray:
     """Its first word in each of a few random orders. Texts that share most words share most of these."""
     words = re.findall(r"\w+", text.casefold()) or [""]
@@ -40,18 +42,20 @@ def cells_of_field(values: Values) -> np.ndarray:
     return cells[:, 0] if values.ndim == 1 else cells[..., 0]
 
 
-def cells_in_views(count: int) -> list[np.ndarray]:
+def cells_in_views(count: int, of_inputs: int) -> list[np.ndarray]:
+    """The first view has the inputs alone."""
     places, dice = np.arange(count), np.random.RandomState(0)
     wide = [places[places % WIDE_VIEWS != at] for at in range(WIDE_VIEWS)]
-    return wide + [dice.permutation(places)[:size] for size in NARROW_SIZES]
+    narrow = [dice.permutation(places)[:size] for size in NARROW_SIZES]
+    return [places[:of_inputs], *wide, *narrow]
 
 
 def views_of(examples: Examples, most: int) -> np.ndarray:
     """A row for each view, with its checksums of up to `most` examples."""
     some = examples.take(np.random.RandomState(0).permutation(len(examples))[:most])
-    fields = (*some.inputs.values(), *some.targets.values())
-    cells = np.hstack(list(map(cells_of_field, fields)))
-    chosen = cells_in_views(cells.shape[1])
+    inputs = list(map(cells_of_field, some.inputs.values()))
+    cells = np.hstack([*inputs, *map(cells_of_field, some.targets.values())])
+    chosen = cells_in_views(cells.shape[1], sum(own.shape[1] for own in inputs))
     views = np.zeros((len(chosen), len(some)), "<u4")
     for view, columns in zip(views, chosen, strict=True):
         for column in columns:
@@ -68,7 +72,7 @@ def sample_of_views(training: Examples) -> str:
 def are_too_alike(held_out: Examples, training: Examples, sample: str) -> bool:
     """Whether far more of the sample's rows than of these training rows are like a held-out one."""
     stored = np.frombuffer(base64.b64decode(sample), "<u4")
-    stored = stored.reshape(WIDE_VIEWS + len(NARROW_SIZES), -1)
+    stored = stored.reshape(1 + WIDE_VIEWS + len(NARROW_SIZES), -1)
     now = (views_of(part, MOST_COMPARED_ROWS) for part in (held_out, training))
     for before, held, trained in zip(stored, *now, strict=True):
         usual = (np.isin(trained, held).sum() + 1) / (len(trained) + 2)

@@ -157,9 +157,9 @@ def doubt_about(
         if before != now and set(before) & set(now):
             return "it read other columns, so the rows can't be compared"
         # Coarse inputs also match by chance, which only the views can allow for.
+        has_views = "trained_views" in record and not held_out.are_streamed
         if was_trained_on(by_inputs(held_out), [origin["input_sample"]]) and (
-            "trained_views" not in record
-            or doubt_by_likeness(held_out, training, record)
+            not has_views or doubt_by_likeness(held_out, training, record)
         ):
             return "it had rows with their inputs"
     if "sample" in origin and rows_among(training, [origin["sample"]]):

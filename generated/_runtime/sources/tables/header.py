@@ -165,7 +165,7 @@ def named_header(
     if not (has_header or request.rows_as_stored):
         header = from_first_data(header)
     is_asked_for = fold(FIRST_UNNAMED) in map(fold, [*needed, *request.optional])
-    if is_asked_for and not names[0] and FIRST_UNNAMED not in names:
+    if is_asked_for and not names[0] and fold(FIRST_UNNAMED) not in map(fold, names):
         names = [FIRST_UNNAMED, *names[1:]]
     positions = positions_of(names)
     for name in needed:  # said first, as the rows of another table would not fit
