@@ -47,7 +47,7 @@ $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.t
 	$(PYTHON) -m venv $(JAX_ALONE)
 	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
 		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard \
-		opencv-python-headless huggingface_hub regex sacrebleu safetensors sentencepiece simplejpeg soundfile tokenizers
+		opencv-python-headless huggingface_hub jiwer pycocotools pyyaml regex sacrebleu safetensors sentencepiece simplejpeg soundfile tokenizers
 	touch $@
 
 # KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.

@@ -50,8 +50,9 @@ def stored_cases(matrix, verdict="accepted"):
 
 
 if __name__ == "__main__":
-    from tests import matrix, matrix_of_fields, matrix_of_plain
+    from tests import matrix, matrix_of_fields, matrix_of_plain, matrix_of_wholes
 
     store_cases(matrix)
     store_cases(matrix_of_fields)
     store_cases(matrix_of_plain)
+    store_cases(matrix_of_wholes)

@@ -20,7 +20,7 @@ from .data.lowering import Lowered, lower
 from .data.named_fields import with_head
 from .model.decoders import stands_alone, with_decoder_sizes
 from .model.graph import INVALID, GraphBuilder
-from .model.head import check_causality, check_width, has_free_head
+from .model.head import check_width, has_free_head
 from .model.model import Model, build_model, check_blocks, check_networks, reachable_blocks
 from .model.objectives import Objectives, names_in_objectives
 from .training import agreement, devices, outputs
@@ -30,6 +30,7 @@ from .training.plain import check_plain
 from .training.scoring import Scoring
 from .training.sweep import read_sweep
 from .training.updates import check_all_are_trained, read_updates
+from .training.whole_outputs import OwnLossScoring, check_what_is_seen, check_whole_settings
 from .values import codes
 from .values.constants import TopLevel
 from .values.loader import Loader, Read, Section
@@ -163,15 +164,18 @@ class _Passes:
         if model.graph.nodes[-1].layer.path in DECODERS:
             [output] = lowered.outputs
             return [DecoderScoring(self._report, output, model.heads[0], lowered.words[output.name])]
+        networks = {name: built.network.graph for name, built in self.top.networks.items() if built}
         for stated, head, (end, _) in zip(lowered.outputs, model.heads, model.graph.ends, strict=True):
             output, prefix = with_head(stated, head), f"{stated.name}_" * (len(lowered.outputs) > 1)
             if not has_free_head:
                 check_width(self._report, output, head)
-            if output.word == "next_token":
-                start = -1 - list(lowered.starts).index(output.follows or "")
-                networks = {name: built.network.graph for name, built in self.top.networks.items() if built}
-                check_causality(self._report, model.graph, {start}, end, networks)
-            found.append(Scoring(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix))
+            check_what_is_seen(self._report, output, lowered.inputs, model.graph, end, networks)
+            if output.whole and output.whole.loss:
+                found.append(OwnLossScoring(self._report, output, head, lowered.words[output.name], prefix))
+            else:
+                found.append(
+                    Scoring(self._report, output, head, model.is_whole, lowered.words.get(output.name), prefix)
+                )
         return found
 
     def _with_networks(
@@ -283,6 +287,7 @@ class _Passes:
             runtime=self._runtime or general.value("runtime") or self._default_runtime,
         )
         outputs.check_views(infer, plan)
+        check_whole_settings(plan, dataset, infer)
         check_language_settings(plan, dataset, strategy, save, training)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)

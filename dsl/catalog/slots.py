@@ -28,6 +28,7 @@ class Word:
 METRIC_WORDS = (
     *("accuracy", "auc", "precision", "recall", "macro_precision", "macro_recall", "macro_f1"),
     *("iou", "dice", "log_loss", "perplexity", "mae", "mse", "rmse", "rmsle", "r2"),
+    *("entity_f1", "exact_match", "token_f1", "chrf", "bleu", "cer", "wer", "map", "map50"),
 )
 METRIC = k.one_of(*METRIC_WORDS) | k.made_by("metrics.", "a Keras metric")
 METRICS = Slot(k.list_of(METRIC) | k.NONE, (), True)

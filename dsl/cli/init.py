@@ -56,7 +56,7 @@ def _name_after(data: str) -> str:
     "--from",
     "data",
     metavar="DATA",
-    help="A table, a text, an npz, shards, or a folder of photos, masks, sounds or texts.",
+    help="A table, a text, an npz, shards, or a folder of photos, masks, boxes, sounds or texts.",
 )
 @click.option("--target", metavar="COLUMN", help="The column or feature to predict.")
 @click.option("--time", metavar="COLUMN", help="The column of times that makes a table a series to forecast.")

@@ -71,9 +71,21 @@ class _Body:
             if self._stage == "raw" and (operation.effect != "moves" or fills_with_mean):
                 self.lines.append(statement("x = field.to_unit(x)"))
                 self._stage = "unit"
-        self.lines += [*comments(operation.comments), self._statement(operation, seed, fills_with_mean)]
-        if operation.effect in ("moves", "warps") and field.kind == "image":
-            self.lines += [self._follow(output, operation, seed) for output in self._outputs if output.is_moved]
+        line, moves = self._statement(operation, seed, fills_with_mean), operation.effect in ("moves", "warps")
+        moved = [output for output in self._outputs if output.is_moved and moves and field.kind == "image"]
+        boxes = [output for output in moved if output.kind == "boxes" and output.follows == field.name]
+        self.lines += [*comments(operation.comments), *(self._with_boxes(boxes[0], line) if boxes else [line])]
+        self.lines += [self._follow(output, operation, seed) for output in moved if output.kind != "boxes"]
+
+    def _with_boxes(self, output: OutputField, line: ast.stmt) -> list[ast.stmt]:
+        """In place of the line that moves the image alone."""
+        assert isinstance(line, ast.Assign) and isinstance(line.value, ast.Call)
+        plain, name, is_only = line.value, literal(output.name), len(self._outputs) == 1
+        given = [plain.func, _X, expression("y" if is_only else "y[name]", name=name), *plain.args[1:]]
+        made = ast.Call(ast.Name("with_boxes"), given, plain.keywords)
+        if is_only:
+            return [assign("x, y", made)]
+        return [assign("x, boxes", made), statement("y = y | {name: boxes}", name=name)]
 
     def _follow(self, output: OutputField, operation: Augmentation, seed: ast.expr | None) -> ast.stmt:
         name, is_only = literal(output.name), len(self._outputs) == 1

@@ -64,7 +64,10 @@ def _add_fields(script: Script) -> list[ast.stmt]:
         teach = statement("run.teach(fields)")  # the scale of its training images
     else:
         return []
-    return [assign("fields", script.call("make_fields")), teach]
+    lines = [assign("fields", script.call("make_fields")), teach]
+    if plan.infer.beams and any(output.word == "text" for output in plan.outputs):
+        lines.append(ast.Expr(call("search_with", FIELDS, script.settings.named("BEAMS", plan.infer.beams))))
+    return lines
 
 
 def _add_splits(script: Script) -> dict[str, ast.expr]:
@@ -113,6 +116,7 @@ def _add_report(script: Script) -> None:
         "report_confusion": infer.confusion,
         "report_masks": "mask" in words,
         "report_forecasts": "future" in words,
+        **{own.whole.report: True for own in script.plan.outputs if own.whole and own.whole.report},
         **{f"report_{word}": True for word in infer.answer_scores},
     }
     more = list_of(ast.Name(name) for name in wanted if wanted[name]) if any(wanted.values()) else None

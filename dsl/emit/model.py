@@ -183,6 +183,7 @@ def _built_networks(script: Script) -> list[ast.stmt]:
 def _inputs(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
     fields, fed = script.plan.inputs, script.plan.fed_inputs
     used = {part.name for part in e.walk(body) if isinstance(part, e.Local)}
+    used |= {field.name for field in fed if fields[1:]}
     names = {field.name: ast.Name(script.print.local(field.name)) for field in fields if field.name in used - {"x"}}
     if len(fields) == 1:
         targets: list[ast.expr] = [ast.Name("inputs"), *names.values()]
@@ -190,6 +191,11 @@ def _inputs(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]:
     lines: list[ast.stmt] = [
         ast.Assign([names[field.name]], _keras_input(field)) for field in fields if field.name in names
     ]
+    pairs = [(field.part_of or "", field.name) for field in fed if field.kind == "segments"]
+    lines += [ast.Expr(call("with_segments", names[pair], names[own])) for pair, own in pairs if pair in names]
+    own = [field.name for field in fields if not field.part_of]
+    if len(own) == 1 and own[0] in names and "x" in used:
+        lines.append(assign("x", names[own[0]]))
     return [*lines, assign("inputs", one_or_dict({field.name: names[field.name] for field in fed}, len(fed)))]
 
 
@@ -199,7 +205,7 @@ def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
         case ast.Assign([ast.Name("x")], ast.Dict() as by_name):
             outputs, lines[-1] = ast.Name("outputs"), assign("outputs", by_name)
     model = expression("keras.Model(inputs, outputs)", outputs=outputs)
-    if texts := [literal(field.name) for field in fields if field.kind == "text"]:
+    if texts := [literal(field.name) for field in fields if field.kind in ("text", "previous")]:
         tensors = (expression("inputs" if len(fields) == 1 else "inputs[name]", name=name) for name in texts)
         model = call("skipping_padding", model, list_of(tensors))
     if networks := [script.print.network(code.name) for code in script.plan.program.networks]:

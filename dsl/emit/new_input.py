@@ -57,8 +57,8 @@ def _named_cases(script: Script, sources: dict[str, Source]) -> list[_Case]:
     cases = [in_memory, _Case(_IS_NUMPY, expression("array_file_rows(given, fields)"))]
     if records:
         cases.append(_Case("holds_records(given)", records_code(script, records, _GIVEN)))
-    [first, *others] = read = [field.declared for field in plan.fed_inputs if field.declared and field.kind != "noise"]
-    if first.word in ("image", "audio", "text") and not others:
+    [first, *others] = read = [field.declared for field in plan.fed_inputs if field.declared and field.declared.columns]
+    if first.word in ("image", "audio", "text") and not (others or first.columns[1:]):
         # A .txt file may be a text or a table, as its header tells. After training on such a table, it is one.
         is_text = "is_folder(given) or is_one_text(given, fields)"
         if table and str(table["path"].value).lower().endswith(".txt"):

@@ -79,7 +79,7 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
         modules.add("tensorflow")
     if plan.log.tensorboard and plan.log.tensorboard.images:
         modules.add("PIL")
-    texts = [field.declared for field in plan.inputs if field.kind in ("text", *CHATS) and field.declared]
+    texts = [field.declared for field in plan.fields if field.declared and field.declared.word in ("text", *CHATS)]
     modules.update(["sentencepiece"] * any(text.word == "text" and text["by"].value == "subword" for text in texts))
     modules.update(["huggingface_hub"] * (plan.graph.nodes[0].layer.path == "language_model"))
     modules.update(["huggingface_hub"] * any(str(text["tokenizer"].value).startswith("hf://") for text in texts))

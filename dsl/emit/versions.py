@@ -11,6 +11,7 @@ RANGES = {
     "huggingface_hub": "<3",
     "jax": ">=0.7.2,<0.13",
     "jinja2": ">=3.1,<4",
+    "jiwer": ">=4,<5",
     "keras": ">=3.13,<3.17",  # the runtime uses private names, which any release may drop
     "keras-hub": "==0.32.*",
     "matplotlib": "<4",
@@ -23,6 +24,7 @@ RANGES = {
     "pillow": ">=10.1,<14",
     "protobuf": "<8",
     "pyarrow": "<28",
+    "pyyaml": "<7",
     "regex": "<2027",
     "s3fs": "<2027",
     "sacrebleu": ">=2,<3",

@@ -15,7 +15,7 @@ from ..plan.plan import Plan
 from ..plan.settings import Monitor
 from ..review.compare import compare
 
-SWEEP_FILE = "sweep.json"
+SWEEP_FILE, _BEST_FILE = "sweep.json", "best.weights.h5"
 _BESIDE_TRAINING = ("infer.", "log.", "strategy.", "save.checkpoints", "save.export", "sweep.")
 Row = dict[str, float]
 
@@ -89,7 +89,10 @@ def _plan(folder: Path, record: dict[str, Any]) -> Plan | None:
     text = "\n".join([f"extends {as_written(spec.name)}", *lines])
     # Only the runtime keeps a spec, so that is what ran, whatever the spec says.
     as_run = api.check(spec.with_name(f"as run {spec.name}"), text=text, runtime="copy")
-    return as_run.plan or api.check(spec, runtime="copy").plan
+    if not (plan := as_run.plan or api.check(spec, runtime="copy").plan):
+        return None
+    # A finished run may have been told to use its other weights.
+    return replace(plan, infer=replace(plan.infer, weights="best" if record.get("weights") == _BEST_FILE else "final"))
 
 
 def _numbered(folder: Path, prefix: str) -> list[Path]:
@@ -150,6 +153,12 @@ def read_run(folder: Path) -> Run:
             return replace(run, state="folds differ", histories=([],) * len(records), remark=remark)
     if reports[0] and not _is_report_current(folder, record, histories):
         return replace(run, remark="Its report.json is left out, as it is of other weights: run infer.py again.")
+    if reports[0] and (file := read_json(folder / "report-basis.json").get("file")) not in (
+        None,
+        record.get("weights"),
+    ):
+        problem = f"Its report.json is left out, as it is of {file}, and the run's model is {record.get('weights')}"
+        return replace(run, remark=f"{problem}: `tpugen run` makes both follow the spec.")
     return replace(run, report=reports[0], mistakes=reports[1])
 
 

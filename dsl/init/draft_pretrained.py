@@ -24,7 +24,11 @@ def pretrained_comment(spec_file: str, inputs: Sequence[str], model: Sequence[st
         'freeze = ["backbone"]',
     ]
     body = [line for line in model if not line.startswith("#")]
-    lines = [f"extends {quoted(spec_file)}", *inputs, *section("model", body), *section("train", train), ""]
+    return extending_comment(spec_file, [*inputs, *section("model", body), *section("train", train)])
+
+
+def extending_comment(spec_file: str, changes: Sequence[str]) -> list[str]:
+    lines = [f"extends {quoted(spec_file)}", *changes, ""]
     return [
         "",
         "# A pretrained model often does better. Install the `hub` extra, save the lines below",

@@ -18,7 +18,16 @@ from .draft_models import (
     training,
 )
 from .draft_names import FieldNames
-from .draft_pretrained import MINILM, MOST_TOKENS, NOTICE, PHOTO_SHAPE, RESNET, backbone, pretrained_comment
+from .draft_pretrained import (
+    MINILM,
+    MOST_TOKENS,
+    NOTICE,
+    PHOTO_SHAPE,
+    RESNET,
+    backbone,
+    extending_comment,
+    pretrained_comment,
+)
 from .drafts import SPLIT, Columns, Draft, Recipe, Target, Tensor, call, quoted, section
 
 _FEWEST_TO_SPLIT = 3  # of one class
@@ -186,6 +195,7 @@ def spec_text(draft: Draft, file: str) -> str:
     if draft.recipe:
         body = _from_recipe(draft, draft.recipe)
         infer = section("infer", ["output = true"]) * draft.recipe.has_predictions
+        comment = extending_comment(file, draft.recipe.pretrained) if draft.recipe.pretrained else []
     elif draft.tensor and not draft.has_fields:
         [target] = draft.targets
         body, infer = _in_short_form(draft, draft.tensor, target), _infer(draft, {})
@@ -201,5 +211,7 @@ def spec_text(draft: Draft, file: str) -> str:
     ]
     draft.guesses += [NOTICE] * bool(comment)
     best = f'best = lowest("{"val_loss" if draft.validation else "loss"}")'
+    if draft.validation and draft.recipe and draft.recipe.best:
+        best = f'best = highest("val_{draft.recipe.best}")'
     save = section("save", [best, *["checkpoints = every(10 minutes)"] * draft.is_streamed])
     return "\n".join([*(f"# {line}" for line in wrapped), "", *body, *save, *infer, *comment, ""])

@@ -70,6 +70,8 @@ class Recipe:
     train: list[str]
     batch: int
     has_predictions: bool = True
+    best: str | None = None  # a figure of validation that should rise, in place of the loss
+    pretrained: list[str] = field(default_factory=list)  # the lines of a spec that extends it
 
 
 @dataclass

@@ -24,7 +24,9 @@ from .drafts import SPLIT, Draft
 from .guess_arrays import draft_from_npz
 from .guess_chats import chat_spec
 from .guess_folders import draft_from_folder
+from .guess_layouts import draft_from_layout
 from .guess_listing import listing_in
+from .guess_lists import draft_from_lists
 from .guess_masks import draft_from_masks, training_pair
 from .guess_prose import draft_from_prose, is_prose_file
 from .guess_records import draft_from_records, find_shards
@@ -45,6 +47,9 @@ def _require(path: str) -> None:
 
 
 def _draft(path: str, target: str | None, test: str | None, sample: str | None, time: str | None) -> Draft:
+    may_have_lists = is_local(path) and not (time or sample)
+    if may_have_lists and (found := draft_from_layout(path, target, test) or draft_from_lists(path, target, test)):
+        return found
     # A series and a submission need all of their rows.
     if not (time or sample) and (splits := streamed_splits(path)):
         return draft_from_shards(splits, target, test)

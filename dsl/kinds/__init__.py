@@ -1,8 +1,10 @@
 """A module for each kind of field: its word, its checks, its shape, and its call in a script."""
 
+from ..plan.fields import PARTS
 from . import (
     array,
     audio,
+    boxes,
     category,
     chat,
     date,
@@ -16,7 +18,10 @@ from . import (
     number,
     numbers,
     one_hot,
+    parts,
     past,
+    span,
+    tags,
     text,
 )
 from .base import Kind
@@ -40,6 +45,10 @@ KINDS: dict[str, Kind] = {
     "label": label.Label(),
     "labels": labels.Labels(),
     "number": number.Number(),
+    "tags": tags.Tags(),
+    "span": span.Span(),
+    "boxes": boxes.Boxes(),
+    **dict.fromkeys(PARTS, parts.Part()),
 }
 
 

@@ -28,6 +28,7 @@ class Context(NamedTuple):
     data: Dataset
     inputs: Sequence[InputField] = ()  # for an output
     wants_one_hot: bool = False  # whether the loss or the mixing takes labels so
+    wants_ctc: bool = False
 
 
 class Kind:
@@ -37,10 +38,15 @@ class Kind:
     files: str | None = None  # what the files that its cells name would be
     takes_patterns = False  # whether its column may be a path such as "photos/{id}.jpg"
     may_stream = False  # whether batches may read it, so that `cache` has a use
+    naming: tuple[str, tuple[str, ...]] | None = None  # an argument that names an input, and that input's words
 
     def size(self, given: Mapping[str, Any]) -> int | None:
         """`NAME.size`: its classes or columns, from its arguments."""
         return None
+
+    def parts(self, declared: Declaration, role: str) -> tuple[str, ...]:
+        """What a model may read of it after a dot, each of which is then an input."""
+        return ()
 
     def problem(self, declared: Declaration, role: str) -> Problem | None:
         """With its own arguments."""
@@ -70,6 +76,10 @@ class Kind:
     def raw_input(self, field: InputField) -> tuple[tuple[int, ...], str, object]:
         """For `verify`: one example's shape and type as the runtime reads it, and a value to fill it with."""
         return (field.shape, "uint8", 255) if field.brightest else (field.shape, field.dtype, 1)
+
+
+def input_named(declared: Declaration, context: Context) -> InputField:
+    return next(field for field in context.inputs if field.name == declared["of"].value)
 
 
 def folded(name: object) -> str:

@@ -5,18 +5,24 @@ from dataclasses import replace
 
 from ..catalog.slots import Word
 from ..code import Writer, call, literal, unless
-from ..plan.fields import Declaration, OutputField
+from ..plan.fields import CHATS, Declaration, OutputField
 from .base import (
     COLUMN,
     SCORING,
     Context,
     Kind,
+    Problem,
 )
 from .classes import one_class
 
 
 class NextToken(Kind):
     word = Word("output", "A text one step on, or a chat's answers", {"input": COLUMN, **SCORING})
+    naming = "input", ("text", *CHATS)
+
+    def problem(self, declared: Declaration, role: str) -> Problem | None:
+        is_pair = declared.of and declared.of.word == "text" and declared.of.columns[1:]
+        return ("input", "a pair of texts has no next token", "make the second text an `output`") if is_pair else None
 
     def output(self, output: OutputField, declared: Declaration, context: Context) -> OutputField:
         [text] = (field for field in context.inputs if field.name == declared.columns[0])

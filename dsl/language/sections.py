@@ -17,6 +17,7 @@ COLUMN_WORDS = (
     "probabilities",
     "value",
     "error",
+    "picture",
 )
 LANGUAGE_EXPORTS, ANSWER_SCORES = ("transformers", "peft"), ("exact_match", "chrf")
 RESERVED_NAMES = frozenset({"language", "input", "output", "return", "shared"})
@@ -107,10 +108,11 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
-        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion", *ANSWER_SCORES)) | k.NONE, None, True),
+        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
         "columns": Slot(k.map_of(_CONTENT) | k.NONE, None),
         "views": Slot(k.list_of(k.one_of("flip_horizontal", "flip_vertical", "rotate_90")) | k.NONE, ()),
+        "beams": Slot(k.whole(1, 10_000) | k.NONE, None, True),
     },
     "sweep": {
         "over": Slot(

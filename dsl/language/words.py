@@ -5,6 +5,7 @@ from ..catalog.expects import Expects
 from ..catalog.records import Quantity
 from ..catalog.slots import OBJECTIVE, OPTIMIZER, Slot, Word
 from ..kinds import KINDS
+from ..plan.fields import PARTS
 from ..plan.model import SHARED
 from ..plan.plan import Bounds
 from ..sources import SOURCES
@@ -193,8 +194,13 @@ WORDS = {
             "hidden": Slot(k.COUNT | k.NONE, None),
         },
     ),
+    "detector": Word(
+        "layer",
+        "A head that finds the boxes of an output, on one feature map or a list of them",
+        {"classes": Slot(k.COUNT), "width": Slot(k.COUNT, 128)},
+    ),
     "dpo": Word("loss", "Favour each chosen answer over its rejected one", {"beta": Slot(k.POSITIVE, 0.1, True)}),
-    **{name: kind.word for name, kind in KINDS.items()},
+    **{name: kind.word for name, kind in KINDS.items() if name not in PARTS},
 }
 
 

@@ -112,7 +112,9 @@ def suggestions(before: str, whole: str) -> list[Suggestion]:
     constants = [] if in_string else _words([*re.findall(r"^\s*(?:let|param)\s+(\w+)", whole, re.MULTILINE), "classes"])
     line = before.rpartition("\n")[2]
     if not in_string and re.search(r"[^\W\d]\w*\.\w*$", line):
-        return _words(op_names() if re.search(r"\bops\.\w*$", line) else ["size", "mask", "shape"])
+        return _words(
+            op_names() if re.search(r"\bops\.\w*$", line) else ["size", "mask", "shape", "previous", "segments"]
+        )
     inputs = [] if in_string else _words(re.findall(r"^\s*input\s+(\w+)", whole, re.MULTILINE))
     if frame.opener != "body" and any(each.owner in ("model", "objective") for each in frames):
         constants += inputs

@@ -9,7 +9,14 @@ from .settings import Augmentation
 # Those of the short form. These are keywords, so no other field has them.
 UNNAMED_INPUT, UNNAMED_OUTPUT = "input", "output"
 CHATS = ("chat", "preference")
-_CHAT_COLUMNS = ("column", "prompt", "answer", "chosen", "rejected", "system")
+PARTS = ("previous", "segments")  # of a field, which are inputs too
+# The arguments that name columns, where those are others than the first.
+_COLUMN_ARGUMENTS = {
+    **dict.fromkeys(CHATS, ("column", "prompt", "answer", "chosen", "rejected", "system")),
+    **dict.fromkeys(("noise", *PARTS), ()),
+    "span": ("start", "text"),
+    "boxes": ("column", "labels"),
+}
 
 
 @dataclass(frozen=True)
@@ -20,16 +27,18 @@ class Declaration:
     arguments: tuple[tuple[str, Value[Any]], ...]
     stated: tuple[str, ...]  # those that are not at their default
     size: int | None  # its classes or columns
+    of: "Declaration | None" = None  # the field that it names
 
     def __getitem__(self, name: str) -> Value[Any]:
         return dict(self.arguments)[name]
 
     @property
     def columns(self) -> list[str]:
-        """Its first argument, as names. A chat has several."""
-        if self.word in CHATS:
-            return [own.value for name, own in self.arguments if name in _CHAT_COLUMNS and own.value]
-        first = () if self.word == "noise" else self.arguments[0][1].value
+        """Its first argument, as names. Some words have several such arguments."""
+        if (names := _COLUMN_ARGUMENTS.get(self.word)) is not None:
+            found = [own.value for name, own in self.arguments if name in names and own.value]
+            return list(dict.fromkeys(found)) if self.word == "span" else found  # whose two may be one record
+        first = self.arguments[0][1].value
         return [first] if isinstance(first, str) else [each if isinstance(each, str) else each[0] for each in first]
 
 
@@ -64,6 +73,11 @@ class InputField:
     is_fed: bool = True  # to the model; if not, only objectives see it
 
     @property
+    def part_of(self) -> str | None:
+        """The field that it is made from, where it is such as `NAME.previous`."""
+        return self.declared["of"].value if self.declared and self.kind in PARTS else None
+
+    @property
     def takes_image_files(self) -> bool:
         return self.kind == "image" and self.brightest in (None, 255) and self.shape[2:] != (2,)
 
@@ -75,11 +89,38 @@ class InputField:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """Of an output whose predictions are finished on the host, and are scored there."""
+
+    what: str  # as a message says it
+    scores: tuple[tuple[str, str], ...]  # each metric's word, and its class in the runtime
+    usual_scores: tuple[str, ...]
+    contents: tuple[str, ...]  # that a column of its predictions may hold; the first is the usual one
+    loss: str | None = None  # its class in the runtime, unless the output is trained as classes are
+    head: tuple[int | None, ...] = ()  # the shape which that loss takes; None is any size
+    head_hint: str = ""
+    columns: tuple[tuple[str, str], ...] = ()  # its usual headings and contents, if it has several
+    report: str | None = None  # a function that draws for the report
+
+
+@dataclass(frozen=True)
 class OutputField:
     """A spec that names inputs and no output has one of the kind "result", which has no target."""
 
     name: str
-    kind: Literal["label", "binary_label", "labels", "number", "reconstruction", "image", "array", "result"]
+    kind: Literal[
+        "label",
+        "binary_label",
+        "labels",
+        "number",
+        "reconstruction",
+        "image",
+        "array",
+        "result",
+        "span",
+        "ctc",
+        "boxes",
+    ]
     shape: tuple[int, ...] | None  # of one target, as the loss takes it
     dtype: str
     classes: int | None = None
@@ -96,10 +137,17 @@ class OutputField:
     is_answer: bool = False  # whether it is a chat's, which is predicted as text
     declared: Declaration | None = None
     bounds: tuple[int, int] | None = None  # of a result, by its last activation
+    whole: Whole | None = None
+    frames: int | None = None  # that a model gives for CTC
 
     @property
     def is_one_class(self) -> bool:
         return self.kind in ("label", "binary_label")
+
+    @property
+    def is_of_tokens(self) -> bool:
+        """Whether its classes are a vocabulary."""
+        return self.word in ("next_token", "text")
 
     @property
     def is_the_input(self) -> bool:

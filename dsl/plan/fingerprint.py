@@ -91,7 +91,8 @@ def _length_matters(plan: Plan, phase: Phase) -> bool:
 def _encoding(field: InputField | OutputField) -> object:
     """Only what is not at its default, so that a word can gain an argument."""
     assert field.declared
-    return [field.name, field.declared.word, [(name, field.declared[name]) for name in sorted(field.declared.stated)]]
+    stated = [(name, field.declared[name]) for name in sorted(field.declared.stated)]
+    return [field.name, field.declared.word, stated, *["ctc"] * (field.kind == "ctc")]
 
 
 def _operations(field: InputField) -> list[object]:
@@ -218,7 +219,8 @@ def params_behind(plan: Plan, root: object) -> set[str]:
 def _without_paths(source: Source) -> list[object]:
     if source.kind == "mix":
         return [source["weights"], *map(_without_paths, source.parts)]
-    return [value for name, value in source.arguments if name not in _PATHS and source.kind != "paired"]
+    has_only_paths = source.kind in ("paired", "coco")
+    return [value for name, value in source.arguments if name not in _PATHS and not has_only_paths]
 
 
 def params_in_fingerprint(plan: Plan) -> list[str]:

@@ -152,6 +152,7 @@ class Metric:
     name: str  # as logged; the constructor call passes it as `name=`
     make: Value[Made]
     output: str
+    is_whole: bool = False  # whether it is of finished predictions, and so of held-out data alone
 
 
 @dataclass(frozen=True)
@@ -282,6 +283,7 @@ class Infer:
     also_on_validation: bool = False  # beside a test set, which may have no labels
     views: tuple[str, ...] = ()
     answer_scores: tuple[str, ...] = ()  # the figures of generated text
+    beams: Value[int] | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import re
 from ..plan.expressions import Literal, Value
 from ..plan.settings import Dataset, Source
 from . import (
+    annotations,
     builtin,
     csv,
     folders,
@@ -33,6 +34,9 @@ SOURCES: dict[str, SourceKind] = {
     "table": table.Table(),
     "folders": folders.Folders(),
     "paired": paired.Paired(),
+    "coco": annotations.Coco(),
+    "voc": annotations.Voc(),
+    "yolo": annotations.Yolo(),
     "text_file": text_file.TextFile(),
     "series": series.Series(),
     "tfrecord": tfrecord.TfRecord(),

@@ -9,13 +9,13 @@ import black
 import pytest
 
 import tpugen
-from tests import matrix, matrix_of_fields, matrix_of_plain
+from tests import matrix, matrix_of_fields, matrix_of_plain, matrix_of_wholes
 from tests.pairwise import pairs_of, stored_cases
 from tests.specs import ROOT
 from tpugen.scripts import write_files
 
 REASONS = {matrix: {"E302", "E303", "E309"}, matrix_of_fields: {"E206", "E302", "E303", "E304", "E309", "E310"}}
-REASONS[matrix_of_plain] = {"E303", "E313"}
+REASONS |= {matrix_of_plain: {"E303", "E313"}, matrix_of_wholes: {"E303", "E309"}}
 each_matrix = pytest.mark.parametrize("specs", REASONS, ids=lambda specs: specs.__name__)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 from PIL import Image
 
+from tests.scripts.box_files import write_voc
 from tests.scripts.datasets import write_folder, write_records, write_table
 from tests.scripts.shard_files import encoded, write_shard
 from tpugen.sources.builtin import BUILTINS
@@ -60,6 +61,8 @@ def cells_of(field, count, dice):
                 json.dumps([{"role": role, "content": dice.choice(WORDS)} for role in ("user", "assistant")])
                 for _ in range(count)
             ]
+        case "text" if said["by"] == "character" and hasattr(field, "whole"):  # an output, which must fit
+            return ["".join(dice.permutation(list("abcdef"))[: said["length"]]) for _ in range(count)]
         case "text" | "chat" | "preference":
             return [" ".join(dice.choice(WORDS, dice.randint(1, 6))) for _ in range(count)]
         case "audio":
@@ -89,11 +92,32 @@ def column_names(field):
     return names
 
 
+def pointing_columns(field, columns, dice):
+    """Of an output that points into an input, whose cells are made already."""
+    said, given = stated(field.declared), columns[field.declared.of.columns[-1]][1]
+    if field.word == "span":
+        starts = [text.rfind(" ") + 1 for text in given]
+        answers = [text[start:] for text, start in zip(given, starts, strict=True)]
+        records = [{"answer_start": [start], "text": [own]} for start, own in zip(starts, answers, strict=True)]
+        return (
+            {said["text"]: records} if said["start"] == said["text"] else {said["start"]: starts, said["text"]: answers}
+        )
+    names = list(map(str, class_names(said["classes"])))
+    if field.word == "tags":
+        return {said["column"]: [" ".join(dice.choice(names, len(text.split()))) for text in given]}
+    counts, sides = dice.randint(1, min(said["most"], 3) + 1, len(given)), np.tile(given.shape[2:0:-1], 2)
+    boxes = [(dice.uniform(0, 0.4, (count, 4)) + np.array([0, 0, 0.6, 0.6])) * sides for count in counts]
+    labels = [json.dumps(dice.choice(names, count).tolist()) for count in counts]
+    return {said["column"]: [json.dumps(own.tolist()) for own in boxes], said["labels"]: labels}
+
+
 def made_up_columns(plan, count, seed=0):
     """Each column's field and cells. A column that several fields read is made for the first."""
     dice, columns = np.random.RandomState(seed), {}
     for field in (each for each in plan.fields if each.declared):
-        for name in column_names(field):
+        if field.declared.word in ("tags", "span", "boxes"):
+            columns |= {name: (field, cells) for name, cells in pointing_columns(field, columns, dice).items()}
+        for name in () if field.declared.word in ("tags", "span", "boxes") else column_names(field):
             columns.setdefault(name, (field, cells_of(field, count, dice)))
     return columns
 
@@ -126,6 +150,8 @@ def write_rows(path, columns, more):
             files = table[name] = [f"{name}/{row}{ENDINGS[field.declared.word]}" for row in rows]
         for file, cell in zip(files, cells, strict=True):
             write_cell(path.parent / file, field, cell)
+    if any(isinstance(cells[0], dict) for cells in table.values()):
+        return write_shard(path, [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)])
     write_table(path, list(table), zip(*table.values(), strict=True))
 
 
@@ -169,9 +195,14 @@ def write_named_source(plan, source, count):
             for row, (label, cell) in enumerate(zip(labels, cells, strict=True)):
                 write_cell(Path(said["path"], str(label), f"{row}{ENDINGS[field.declared.word]}"), field, cell)
         case "paired":
+            stems = columns.pop("id", (None, range(count)))[1]
             for name, (field, cells) in columns.items():
-                for row, cell in enumerate(cells):
-                    write_cell(Path(said[name], f"{row}{ENDINGS[field.declared.word]}"), field, cell)
+                for stem, cell in zip(stems, cells, strict=True):
+                    write_cell(Path(said[name], f"{stem}{ENDINGS[field.declared.word]}"), field, cell)
+        case "voc":
+            (_, photos), (_, boxes), (_, labels) = (columns[name] for name in ("image", "boxes", "labels"))
+            each = zip(map(Image.fromarray, photos), map(json.loads, boxes), map(json.loads, labels), strict=True)
+            write_voc(said["folder"], list(each), said["split"])
         case "text_file":
             words = np.random.RandomState(0).choice(WORDS, 4 * count * plan.inputs[0].shape[0])
             Path(said["path"]).write_text(" ".join(words))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tpugen
-from tests import matrix, matrix_of_fields
+from tests import matrix, matrix_of_fields, matrix_of_wholes
 from tests.pairwise import stored_cases
 from tests.scripts.datasets import write_every_source
 from tests.scripts.exported import assert_named_export_agrees, assert_short_export_agrees
@@ -83,3 +83,19 @@ def test_a_spec_with_named_fields(project, case):
     if has_export:
         assert_named_export_agrees(job, job.run / parts[-1], case)
     assert_resumes_from_an_epoch(project, text, case, job, parts)
+
+
+@pytest.mark.both_backends
+@pytest.mark.parametrize("case", cases_of(matrix_of_wholes))
+@pytest.mark.ci_takes(1, rotating=True)
+def test_a_spec_whose_output_is_predicted_whole(project, case):
+    """The run itself compares an export with its model."""
+    has_export, text = exports(case), matrix_of_wholes.text_of(case)
+    write_data_for(tpugen.check(text=text).plan)
+    job = project(text, runtime=case["runtime"]).train().infer("--output", "out.csv")
+    report, history, figure = job.json("report"), job.json("history"), matrix_of_wholes.KINDS[case["kind"]][2]
+    assert_was_validated(report["loss"], history)
+    assert report[figure] in [pytest.approx(each, abs=1e-6) for each in history[f"val_{figure}"]]
+    assert len({row["id"] for row in read_rows("out.csv")}) == 12
+    assert (job.run / "saved_model").exists() == has_export
+    assert_resumes_from_an_epoch(project, text, case, job)

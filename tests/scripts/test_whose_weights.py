@@ -181,3 +181,21 @@ def test_rows_that_repeat_by_chance_are_no_leak(kinds):
 def test_folds_of_other_sizes_may_be_equally_long(steps, are_alike):
     settings = [{"steps_per_epoch": size, "steps": own} for size, own in zip((10, 11), steps, strict=True)]
     assert are_equally_long(settings) == are_equally_long(settings[::-1]) == are_alike
+
+
+def test_a_finished_run_follows_a_change_of_its_weights_and_compare_does_too(project, cli):
+    sections = {"train": "length = 2 epochs", "save": 'best = highest("val_loss")'}
+    job = project(spec(**sections)).train().infer()
+    again = project(spec(infer='weights = "final"', **sections)).infer()
+    assert "is of model.keras, and the run's model is best.weights.h5" in " ".join(cli("compare", job.run).split())
+    again.train()
+    said = cli("compare", job.run)
+    assert job.json("run")["weights"] == "model.keras"
+    assert said.count(f"{job.json('history')['val_loss'][-1]:.5g}") == 2
+
+
+def test_fewer_folds_in_the_spec_do_not_average_some_of_the_run_s(project):
+    text = spec(dataset='source = builtin("digits"); validation = folds(3); batch = 512', train="length = 1 epoch")
+    project(text).train()
+    with pytest.raises(ValueError, match="more than the spec's 2 folds"):
+        project(text.replace("folds(3)", "folds(2)")).infer_script.load()

@@ -55,6 +55,8 @@ class Subject:
         """The targets that lie on the image, and must move with it."""
 
         def lies_on_image(output: OutputField) -> bool:
+            if output.kind == "boxes":
+                return output.follows == self.field.name
             has_its_sides = output.kind == "array" and (output.shape or ())[:2] == self.field.shape[:2]
             return (
                 output.kind == "image" or len(output.positions) == 2 or (has_its_sides and len(output.shape or ()) < 4)
@@ -70,17 +72,36 @@ def _misfit_of_mixing(name: str, subject: Subject) -> tuple[str, str] | None:
         return "with no `output` there are no labels to mix", "remove it"
     if len(subject.inputs) > 1:
         return f"`{name}` would mix the targets, but only one of the inputs", "remove it"
-    if subject.weighs_rows or any(output.skips or output.kind in ("image", "array") for output in subject.outputs):
+    if subject.weighs_rows or any(
+        output.skips or output.whole or output.kind in ("image", "array") for output in subject.outputs
+    ):
         return f"`{name}` can't mix row weights, skipped targets or dense ones", "remove it"
     if any(output.kind == "label" and not output.one_hot for output in subject.outputs):
         return f"`{name}` needs labels that can be blended", 'set `labels = "one_hot"`'
     return None
 
 
-def _misfit_of_moving(name: str, subject: Subject) -> tuple[str, str] | None:
+def _misfit_of_boxes(operation: Augmentation, subject: Subject) -> tuple[str, str] | None:
+    mode = dict(operation.arguments).get("mode")
+    if operation.name == "pad" and mode and mode.value != "constant":
+        return "a mirrored border would show objects that have no box", "remove `mode`"
+    if operation.effect == "warps" and subject.followers[1:]:
+        return (
+            f"`{operation.name}` would blank the photo's corners for its boxes, but not the other targets'",
+            "remove it",
+        )
+    return None
+
+
+def _misfit_of_moving(operation: Augmentation, subject: Subject) -> tuple[str, str] | None:
+    name = operation.name
     for output in subject.followers:
         if name == "rand_augment":
             return f"`{name}` would move the image, but not `{output.name}`", "list the operations that you want"
+        if output.kind == "boxes":
+            if misfit := _misfit_of_boxes(operation, subject):
+                return misfit
+            continue
         if sum(field.kind == "image" for field in subject.inputs) > 1:
             return f"with several images, it is unclear which one `{output.name}` moves with", "remove it"
         if name not in _OF_ANY_SIZE and (output.positions or output.shape or ())[:2] != subject.field.shape[:2]:
@@ -117,7 +138,7 @@ def _misfit(operation: Augmentation, earlier: list[Augmentation], subject: Subje
         return _misfit_of_mixing(name, subject)
     if subject.outputs[0].is_the_input and "corrupts" in before and operation.effect != "corrupts":
         return ("an autoencoder's target is the image before noise and cutout", "put those last")
-    return _misfit_of_moving(name, subject) if moves_pixels(operation) else None
+    return _misfit_of_moving(operation, subject) if moves_pixels(operation) else None
 
 
 def _resized(report: Report, val: Val, sides: tuple[int, ...]) -> tuple[int, ...] | None:
@@ -175,7 +196,7 @@ def read_augment(top: TopLevel, body: tuple[tree.Statement, ...], subject: Subje
 
 def owner_of(top: TopLevel, section: Section, inputs: tuple[InputField, ...]) -> InputField | None:
     """The input that an `augment` section is for."""
-    named = {field.name: field for field in inputs if field.declared}
+    named = {field.name: field for field in inputs if field.declared and not field.part_of}
     if label := section.label:
         if label.name in named:
             top.definition(label)
@@ -184,7 +205,7 @@ def owner_of(top: TopLevel, section: Section, inputs: tuple[InputField, ...]) ->
         hint = hint or (f"the inputs are {', '.join(named)}" if named else "remove the name")
         top.report.add(codes.FIELD, f"there is no input `{label.name}`", label.span, hint, fix=fix)
         return None
-    likely = [field for field in inputs if field.kind == "image"] or inputs
+    likely = [field for field in inputs if field.kind == "image"] or [own for own in inputs if not own.part_of]
     if len(likely) > 1 and section.body:
         hint = f"write `augment {likely[0].name} {{ }}`"
         top.report.add(codes.FIELD, "it is unclear which input this is for", section.span, hint)

@@ -133,6 +133,10 @@ def model_input(field: InputField, index: int, scaled_at: Span | None) -> Flow:
             tokenizer=field.declared["tokenizer"].value or "",
             along_text=True,
         )
+    if field.part_of and field.declared:
+        tokenizer = "" if field.kind == "previous" else None  # whose ids are not quite any tokenizer's own
+        ids = field.part_of if field.kind == "previous" else field.name, field.declared.size or 0
+        return replace(start, ids=ids, tokenizer=tokenizer, along_text=True)
     if field.standardize:
         return replace(start, pixels="standardized")
     return replace(

@@ -19,10 +19,11 @@ from .augment import Subject, mixes_labels, moves_pixels, owner_of, read_augment
 from .fields import augmented, model_input
 from .named_dataset import read_named_dataset
 from .named_fields import check_together, fit_together, named_input, named_output
+from .parts import find_parts, part_inputs, with_segments
 from .short_dataset import read_short_dataset
 from .short_form import unnamed_input, unnamed_output
 
-_CLASSIFYING = ("label", "labels", "mask", "next_token")
+_CLASSIFYING = ("label", "labels", "mask", "next_token", "tags", "boxes")
 
 
 @dataclass
@@ -75,18 +76,23 @@ def _named_form(top: TopLevel, general: Settings, dataset: Settings, training: l
     if not (inputs and has_targets) and top.spec.is_whole and not top.spec.has_broken_field:
         lacking, span = "output" if inputs else "input", top.spec.definitions[next(iter(words))].name.span
         top.report.add(codes.MISSING, f"the spec has no `{lacking}`", span, "name both, or use `task` and name neither")
-    lowered = Lowered(dict.fromkeys(inputs or [UNNAMED_INPUT], UNKNOWN), list(outputs) or [UNNAMED_OUTPUT], words)
+    find_parts(top, inputs, "input")
+    find_parts(top, outputs, "output")
+    starts = dict.fromkeys([*(inputs or [UNNAMED_INPUT]), *top.parts.values()], UNKNOWN)
+    lowered = Lowered(starts, list(outputs) or [UNNAMED_OUTPUT], words)
     if data and is_known and inputs and has_targets and fit_together(top, inputs, outputs, data):
         check_together(top, inputs, outputs, data)
         lowered.data = data
         lowered.inputs = tuple(named_input(name, word, data) for name, word in inputs.items())
+        lowered.inputs += part_inputs(top, words, data)
         lowered.outputs = tuple(
             named_output(name, word, data, lowered.inputs, training, mixes) for name, word in outputs.items()
         ) or (
             OutputField(UNNAMED_OUTPUT, "result", None, "float32"),
         )
         for index, each in enumerate(lowered.inputs):
-            lowered.starts[each.name] = model_input(each, index, _scaled_at(words[each.name]))
+            lowered.starts[each.name] = model_input(each, index, _scaled_at(words[each.part_of or each.name]))
+        lowered.starts = with_segments(top, lowered.starts)
     return lowered
 
 

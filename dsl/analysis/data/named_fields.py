@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...catalog.slots import OBJECTIVE
-from ...kinds import KINDS, words_for
+from ...kinds import KINDS
 from ...kinds.base import Context, folded
 from ...plan import expressions as e
 from ...plan.fields import Declaration, InputField, OutputField
@@ -36,6 +36,10 @@ def _takes_one_hot(loss: Val) -> bool:
     return "sparse" not in name.lower() and "Generalized" not in name
 
 
+def is_ctc(loss: Val) -> bool:
+    return str(getattr(loss.value, "path", loss.value)).lower() in ("ctc", "losses.ctc")
+
+
 def named_output(
     name: str, word: Val, data: Dataset, inputs: Sequence[InputField], training: list[Settings], mixes: bool
 ) -> OutputField:
@@ -46,7 +50,8 @@ def named_output(
     skips, weight = bool(missing and missing.value == "skip"), optional(word_argument(word, "weight"))
     output = OutputField(name, kind, (declared.size or 0,), "float32", skips=skips, weight=weight, declared=declared)
     losses = [word_argument(word, "loss"), *(phase["loss"] for phase in training)]
-    return KINDS[kind].output(output, declared, Context(data, inputs, mixes or any(map(_takes_one_hot, losses))))
+    context = Context(data, inputs, mixes or any(map(_takes_one_hot, losses)), any(map(is_ctc, losses)))
+    return KINDS[kind].output(output, declared, context)
 
 
 def with_head(output: OutputField, head: Head) -> OutputField:
@@ -55,6 +60,8 @@ def with_head(output: OutputField, head: Head) -> OutputField:
     width = shape[-1] if shape else layer.get("units") or layer.get("filters")
     if output.kind == "result":
         return replace(output, shape=shape, bounds=_BOUNDS.get(head.tensor.activation or ""))
+    if output.kind == "ctc" and shape:
+        return replace(output, frames=shape[0])
     if output.word == "future" and output.shape and output.shape[1] == 1 and len(shape or (1,)) == 1:
         return replace(output, shape=output.shape[:1])
     if output.word in ("label", "mask") and output.classes == 2 and width == 1:
@@ -62,12 +69,12 @@ def with_head(output: OutputField, head: Head) -> OutputField:
     return output
 
 
-def _check_against_source(top: TopLevel, word: Val, data: Dataset) -> None:
+def _check_against_source(top: TopLevel, word: Val, data: Dataset, is_output: bool) -> None:
     declared = declaration_of(word)
     first = word_argument(word, declared.arguments[0][0])
     for source in data.sources:
         listed = SOURCES[source.kind].columns(source)
-        may_lack = source is data.test and word.value.path not in words_for("input")
+        may_lack = source is data.test and is_output
         absent = [name for name in columns_read(declared) if listed and folded(name) not in map(folded, listed)]
         count = SOURCES[source.kind].known(source).classes
         if listed and not may_lack and [name for name in absent if "*" not in name]:
@@ -82,7 +89,7 @@ def check_together(top: TopLevel, inputs: dict[str, Val], outputs: dict[str, Val
     report = top.report
     read = {folded(column): name for name, word in inputs.items() for column in declaration_of(word).columns}
     for name, word in (inputs | outputs).items():
-        _check_against_source(top, word, data)
+        _check_against_source(top, word, data, name in outputs)
         span = top.spec.definitions[name].name.span if name in top.spec.definitions else word.span
         if name == "x" and name in inputs and len(inputs) > 1:
             report.add(codes.RESERVED, "`x` is the running tensor", span, "pick another name")
@@ -121,9 +128,10 @@ def _misfit(word: Val, inputs: list[Declaration], outputs: list[Declaration], da
 def fit_together(top: TopLevel, inputs: dict[str, Val], outputs: dict[str, Val], data: Dataset) -> bool:
     """Whether each field has the source and the other fields that it needs."""
     declared = [list(map(declaration_of, words.values())) for words in (inputs, outputs)]
-    for word in (inputs | outputs).values():
+    for name, word in (inputs | outputs).items():
         problem = _misfit(word, declared[0], declared[1], data)
-        if word.value.path == "next_token" and not (declaration_of(word).size or _is_one_decoder(top)):
+        is_of_tokens = name in outputs and word.value.path in ("next_token", "text")
+        if is_of_tokens and not (declaration_of(word).size or _is_one_decoder(top)):
             problem = "the number of tokens is not known", "state the text's `vocabulary`"
         if problem:
             top.report.add(codes.FIELD, problem[0], word.span, problem[1])

@@ -132,6 +132,9 @@ class Body:
         owner = node.owner
         if node.name.name == "shape" and not self._op_name(node):
             return self._shape(node)
+        part = self.top.parts.get((owner.name, node.name.name)) if isinstance(owner, tree.Name) else None
+        if part and part in self.defined_at:
+            return self.name(tree.Name(node.span, part))
         if not (node.name.name == "mask" and isinstance(owner, tree.Name) and owner.name in self.defined_at):
             return self.top.attribute(node)
         text = self.name(owner)

@@ -118,7 +118,8 @@ class GraphBuilder:
         is_pooled = "Pooling" in made.path and any(each.along_text for each in sources)
         if self.in_objective and is_pooled and not any(self.is_mask(each.node) for each in sources):
             self.counts_padding(show(made), span)
-        index = self.record(layer, sources, applied, traits, others, span)
+        segments = [each.segments for each in sources if isinstance(each.segments, Flow) and made.path == PRETRAINED]
+        index = self.record(layer, sources + segments, applied, traits, others, span)
         seen = PixelRange(self._report, layer, sources)
         activation = activation_after(self._report, self.nodes, layer, sources)
         kept_ids = [each.ids for each in sources if each.ids and KEEPS_IDS.fullmatch(made.path)]

@@ -1,19 +1,15 @@
 """The model's last layers, which must suit their output."""
 
 import math
-from collections.abc import Mapping
 
-from ...catalog.hub import facts_of
-from ...catalog.signatures import argument
 from ...diagnostics import Fix
 from ...plan import expressions as e
 from ...plan.fields import OutputField
-from ...plan.model import Graph, Node
 from ..values import codes
 from ..values.expressions import items_of
 from ..values.report import Report
 from ..values.settings import Settings
-from ..values.values import blame, show
+from ..values.values import blame
 from .model import Head
 
 _TASKS = {
@@ -33,17 +29,21 @@ _KINDS = {
 }
 
 
+def _what(output: OutputField) -> str:
+    return output.whole.what if output.whole else _KINDS[output.kind]
+
+
 def task_of(output: OutputField) -> str:
     """As a message names what something does not suit."""
     if output.kind == "result":
         return "a spec with no `output`"
     if output.declared:
-        return f"`{output.name}`, which is {_KINDS[output.kind]}"
+        return f"`{output.name}`, which is {_what(output)}"
     return f'the task "{_TASKS[output.kind]}"'
 
 
 def task_is(output: OutputField) -> str:
-    return f"`{output.name}` is {_KINDS[output.kind]}" if output.declared else f'the task is "{_TASKS[output.kind]}"'
+    return f"`{output.name}` is {_what(output)}" if output.declared else f'the task is "{_TASKS[output.kind]}"'
 
 
 def has_free_head(output: OutputField, training: list[Settings], infer: Settings) -> bool:
@@ -72,7 +72,7 @@ def _wanted_shape(output: OutputField, given: tuple[int, ...] | None) -> tuple[t
 
 
 def check_width(report: Report, output: OutputField, head: Head) -> None:
-    if output.kind == "result":
+    if output.kind == "result" or (output.whole and output.whole.loss):
         return
     shape, layer = head.tensor.shape, head.widening
     wanted, hint = _wanted_shape(output, shape)
@@ -117,44 +117,3 @@ def gives_logits(report: Report, output: OutputField, head: Head) -> bool | None
     if not classifies:
         return False
     return None if activation is None else activation not in ("softmax", "sigmoid")
-
-
-def _how_it_looks_ahead(node: Node, after_text: set[int]) -> str | None:
-    """The remedy, for a layer that lets a position see later ones."""
-    layer, name = node.layer, node.layer.path.removeprefix("layers.")
-    given = dict(node.call_arguments)
-    is_masked = given.get("use_causal_mask") or given.get("attention_mask")
-    # Its first input is the query, which alone mixes no positions.
-    if "Attention" in name and not is_masked and after_text & set(node.inputs[1:]):
-        return "apply it with `use_causal_mask=true`"
-    if name.endswith("Conv1D") and argument(layer, "padding") != "causal" and argument(layer, "kernel_size") != 1:
-        return 'use `Conv1D` with `padding="causal"`'
-    if name.startswith("ops.") and layer.get("axis") == 1 and not name.startswith("ops.cum"):
-        return "work along another axis than the positions"
-    if name in ("Bidirectional", "Flatten") or name.endswith("Pooling1D") or argument(layer, "go_backwards"):
-        return "use a layer that reads only forwards"
-    return (
-        "use a model that reads only forwards, such as GPT-2"
-        if facts_of(layer.get("source")).get("looks_ahead")
-        else None
-    )
-
-
-def check_causality(report: Report, graph: Graph, starts: set[int], end: int, networks: Mapping[str, Graph]) -> None:
-    """A model that sees the next token learns only to copy it."""
-    after_text, before_end = set(starts), {end}
-    for index, node in enumerate(graph.nodes):
-        if after_text & set(node.inputs):
-            after_text.add(index)
-    for index in range(end, -1, -1):
-        if index in before_end:
-            before_end.update(graph.nodes[index].inputs)
-    for node in (graph.nodes[index] for index in sorted(after_text & before_end) if index >= 0):
-        if node.network:
-            inner = networks[node.network]
-            texts = {-1 - at for at, source in enumerate(node.inputs) if source in after_text}
-            check_causality(report, inner, texts, inner.ends[0][0], networks)
-        elif remedy := _how_it_looks_ahead(node, after_text):
-            report.add(
-                codes.DOUBTFUL, f"{show(node.layer)} lets a token see the one that it must predict", node.span, remedy
-            )

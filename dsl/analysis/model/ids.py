@@ -36,6 +36,10 @@ def reads_ids_rightly(report: Report, layer: Val, sources: list[Flow]) -> bool:
 
 def _suits_pretrained(report: Report, layer: Val, sources: list[Flow]) -> bool:
     source, tokenizer = layer.value.get("source"), sources[0].tokenizer
+    if sources[0].segments == "out of reach":
+        message = f"inside a shared network, {show(source)} would not get the pair's segments"
+        report.add(codes.IDS, message, layer.span, "apply it in `model` or in a block")
+        return False
     if tokenizer is None and (sources[0].ids or "vocabulary" in hub.facts_of(source)):
         message = f"{show(source)} is given something else than a `text` input"
     elif tokenizer is not None and not (tokenizer and hub.is_same_tokenizer(tokenizer, source)):

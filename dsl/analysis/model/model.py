@@ -206,7 +206,7 @@ def _fed_inputs(top: TopLevel, graph: m.Graph, inputs: list[str], others: Collec
     used = {source for node in graph.nodes for source in node.inputs}
     fed = tuple(name for index, name in enumerate(inputs) if -1 - index in used)
     for name in inputs:
-        if name not in (*fed, *others):
+        if name not in (*fed, *others, *top.parts.values()):
             span, hint = top.spec.definitions[name].name.span, "join it to the rest, or remove it"
             top.report.add(codes.FIELD, f"the input `{name}` never reaches an output", span, hint)
     return fed
@@ -214,9 +214,10 @@ def _fed_inputs(top: TopLevel, graph: m.Graph, inputs: list[str], others: Collec
 
 def _given(top: TopLevel, starts: Mapping[str, Any], where: Span) -> dict[str, Val]:
     """The tensors that a model starts with."""
-    named = {name: top.spec.definitions[name].name.span for name in starts if name != UNNAMED_INPUT}
+    named = {name: top.span_of(name) for name in starts if name != UNNAMED_INPUT}
     given = {name: Val(starts[name], e.Local(name), span) for name, span in named.items()}
-    return given | ({"x": Val(next(iter(starts.values())), e.Local("x"), where)} if len(starts) == 1 else {})
+    own = [start for name, start in starts.items() if name not in top.parts.values()]
+    return given | ({"x": Val(own[0], e.Local("x"), where)} if len(own) == 1 else {})
 
 
 def build_model(
@@ -238,6 +239,8 @@ def build_model(
     for name, definition in top.spec.definitions.items():
         if name in starts or isinstance(definition, tree.Network):
             builder.names.reserve(name, definition.name.span)
+    for name in top.parts.values():
+        builder.names.reserve(name, top.span_of(name))
     result = Body(top, section.body, _given(top, starts, where), builder).run_to_result(where)
     expr = _picked(replace(result, expr=written.expr), outputs)
     if expr != e.Local("x"):

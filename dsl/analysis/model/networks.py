@@ -39,7 +39,10 @@ def flows_in(value: Any) -> list[Flow] | None:
 
 def _build(scope: BodyScope, definition: tree.Network, given: dict[str, Flow], span: Span) -> Built | None:
     report, name, builder = scope.report, definition.name.name, GraphBuilder(scope.report)
-    starts = {key: replace(flow, node=-1 - at, output=0) for at, (key, flow) in enumerate(given.items())}
+    starts = {
+        key: replace(flow, node=-1 - at, output=0, segments="out of reach" if flow.segments else None)
+        for at, (key, flow) in enumerate(given.items())
+    }
     failures = report.failures
     report.calls.append(Label(span, f"{name}({', '.join(str(flow.shape) for flow in given.values())})"))
     result = scope.of_network(definition, starts, builder).run_to_result(definition.name.span)

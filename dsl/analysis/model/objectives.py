@@ -68,7 +68,7 @@ class Objectives:
         return bool(self._code)
 
     def _scope(self, node: tree.Objective, graph: GraphBuilder | None) -> Body:
-        spans = {name: self._top.spec.definitions[name].name.span for name in self._tensors}
+        spans = {name: self._top.span_of(name) for name in self._tensors}
         given = {
             name: Val(flow if graph else UNKNOWN, e.Local(name), spans[name]) for name, flow in self._tensors.items()
         }

@@ -100,9 +100,8 @@ def _weights(settings: Settings, save: Save) -> Any:
 
 def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[Metric, ...]:
     found: list[Metric] = []
-    stated = tuple(
-        each for each in items_of(settings["report"]) if each.value not in ("loss", "confusion", *ANSWER_SCORES)
-    )
+    others = ("loss", "confusion", *ANSWER_SCORES * scorings[0].output.is_answer)
+    stated = tuple(each for each in items_of(settings["report"]) if each.value not in others)
     if len(scorings) > 1:
         for val in stated:
             if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in scorings)):
@@ -123,6 +122,8 @@ def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[M
 
 
 def _contents(output: OutputField) -> tuple[str, ...]:
+    if output.whole:
+        return ("id", *output.whole.contents)
     if output.is_answer:
         return _COLUMNS["result"]
     return _COLUMNS[output.word if output.word in ("mask", "next_token") else output.kind]
@@ -145,13 +146,13 @@ def _check_content(report: Report, val: Val, outputs: list[OutputField]) -> None
 def _default_columns(outputs: list[OutputField]) -> tuple[tuple[str, str], ...]:
     if not outputs[0].declared:
         return (("id", "id"), *_UNNAMED_COLUMNS[outputs[0].kind])
-    return (
-        ("id", "id"),
-        *(
-            (each.name, f"{each.name}.{'class_name' if 'class_name' in _contents(each) else 'value'}")
-            for each in outputs
-        ),
-    )
+    columns = {"id": "id"}
+    for output in outputs:
+        usual = ((output.name, "class_name" if "class_name" in _contents(output) else "value"),)
+        for heading, content in (output.whole and output.whole.columns) or usual:
+            is_taken = heading != output.name and heading in (each.name for each in outputs)
+            columns[f"{output.name}_" * is_taken + heading] = f"{output.name}.{content}"
+    return tuple(columns.items())
 
 
 def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scorings: list[Scoring]) -> Infer:
@@ -167,11 +168,9 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
         settings.no_effect("report", "there are no labels to compare with")
     stated = settings.value("report")
     confusion = "confusion" in (stated or ())
-    if confusion and not any(output.is_one_class and output.word != "next_token" for output in outputs):
+    if confusion and not any(output.is_one_class and not output.is_of_tokens for output in outputs):
         settings.complain(codes.METRIC, "report", f'"confusion" does not suit {task_of(outputs[0])}', "remove it")
-    answer_scores = tuple(word for word in ANSWER_SCORES if word in (stated or ()))
-    if answer_scores and not outputs[0].is_answer:
-        settings.complain(codes.METRIC, "report", f'"{answer_scores[0]}" is of the answers to a `chat`', "remove it")
+    answer_scores = tuple(word for word in ANSWER_SCORES if word in (stated or ()) and outputs[0].is_answer)
     for val in items_of(settings["columns"]):
         _check_content(settings.report, val, outputs)
     return Infer(
@@ -185,6 +184,7 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
         also_on_validation,
         tuple(dict.fromkeys(settings.value("views") or ())),
         answer_scores,
+        settings.optional("beams"),
     )
 
 

@@ -29,8 +29,11 @@ from .updates import without_frozen
 
 _RISING = re.compile(
     r"acc|auc|precision|recall|f1|fbeta|r2|iou|similarity|correlation|sensitivity|specificity|true_|dice$"
+    r"|^(chrf|bleu|exact_match|map|map50)$"
 )
-_FALLING = re.compile(r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_|mse$|rmsle$|perplexity")
+_FALLING = re.compile(
+    r"loss|error|mae|rmse|entropy|hinge|divergence|poisson|logcosh|false_|mse$|rmsle$|perplexity|^[cw]er$"
+)
 
 
 Logged: TypeAlias = dict[str, str]  # each logged name, and that without its output's
@@ -86,7 +89,9 @@ def _term_names(updates: tuple[Update, ...]) -> list[tuple[str, str]]:
 def logged_names(metrics: tuple[Metric, ...], outputs: list[str], terms: list[str], data: Dataset) -> Logged:
     names = dict.fromkeys(["loss", *terms], "loss")
     names |= {each.name: each.name.removeprefix(f"{each.output}_" * (len(outputs) > 1)) for each in metrics}
-    return names | {f"val_{name}": bare for name, bare in names.items() if data.validation}
+    held_out_only = {each.name for each in metrics if each.is_whole}
+    trained = {name: bare for name, bare in names.items() if name not in held_out_only}
+    return trained | {f"val_{name}": bare for name, bare in names.items() if data.validation}
 
 
 class PhaseReader:
@@ -235,7 +240,7 @@ class PhaseReader:
         elif weights is not None and len(outputs) > 1:
             hint = "weigh the rows with `weights` in `dataset`"
             settings.complain(codes.CONFLICT, "class_weights", "class weights need a model with one output", hint)
-        elif weights is not None and (not output.is_one_class or output.word == "next_token"):
+        elif weights is not None and (not output.is_one_class or output.is_of_tokens):
             message = f"class weights do not suit {task_of(output)}"
             settings.complain(codes.CONFLICT, "class_weights", message, "remove them")
         elif isinstance(weights, tuple) and len(weights) != output.classes:

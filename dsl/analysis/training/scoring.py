@@ -87,6 +87,9 @@ class Scoring:
         self.output, self._word = output, word
         self._classifies = output.classes is not None
         self.usual_metrics: tuple[str, ...] = ("accuracy",) * self._classifies  # unless a report states others
+        self._scores = dict(output.whole.scores) if output.whole else {}
+        if output.whole:
+            self.usual_metrics = output.whole.usual_scores
         self._is_exclusive = output.kind == "label"
         self._is_sparse = self._is_exclusive and not output.one_hot
         self.logits = gives_logits(report, output, head)  # None while the last activation is unknown
@@ -287,6 +290,8 @@ class Scoring:
         """The class and arguments that a metric's word stands for, if it suits this output."""
         output = self.output
         is_yes_or_no, cut = output.kind in ("binary_label", "labels"), 0.0 if self.logits else 0.5
+        if word in self._scores:
+            return self._scores[word], {}
         if word == "accuracy" and self._is_exclusive:
             return f"metrics.{'Sparse' * self._is_sparse}CategoricalAccuracy", {}
         if word == "accuracy" and is_yes_or_no:
@@ -317,9 +322,13 @@ class Scoring:
             self._report.add(codes.PARAM, "a param can't pick a metric", val.span, "make it a `let`")
         if meaning := self.meaning_of(word):
             made = derived_call(meaning[0], val.span, name=self._prefix + word, **meaning[1])
-            return Metric(self._prefix + word, made.setting(), self.output.name)
+            return Metric(self._prefix + word, made.setting(), self.output.name, word in self._scores)
         hint = f'use "macro_{word}"' if word in ("precision", "recall") and self._is_exclusive else "remove it"
         if self._word and self.output.classes == 2 and word == "auc":
             hint = "give the head one unit, which makes it binary"
+        elif word == "entity_f1" and self.output.word == "tags":
+            hint = 'it needs classes such as "O", "B-person" and "I-person"'
+        elif word in ("exact_match", "chrf") and self.output.is_answer:
+            hint = "list it in `infer.report`"
         blame(self._report, codes.METRIC, f'"{word}" does not suit {task_of(self.output)}', val, hint)
         return None

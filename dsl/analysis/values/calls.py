@@ -13,6 +13,7 @@ from ...catalog.records import REQUIRED, UNKNOWN, Entry, Parameter, Quantity, Te
 from ...catalog.rules import parts
 from ...catalog.slots import OBJECT_KINDS, OBJECTIVE
 from ...diagnostics import Fix, Span
+from ...kinds import KINDS
 from ...language.words import WORDS
 from ...plan import expressions as e
 from ...plan.model import SHARED
@@ -22,7 +23,12 @@ from .expressions import Scope, evaluate, holding
 from .report import Report, suggest
 from .values import Val, blame, constant, require, require_fixed, show, unknown
 
-_RUNTIME_CALLS = {"language_model": "load_language_model", "decoder": "new_decoder", "dpo": "Dpo"}
+_RUNTIME_CALLS = {
+    "language_model": "load_language_model",
+    "decoder": "new_decoder",
+    "dpo": "Dpo",
+    "detector": "Detector",
+}
 # ImageNet's mean and deviation, as Keras's "torch" scaling has them.
 _TORCH_MEAN, _TORCH_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -124,11 +130,16 @@ def derived_call(path: str, span: Span, **given: object) -> Val:
     return Val(made, e.KerasCall(path, kept) if entry else e.HelperCall(path, kept), span)
 
 
-def _with_name_as_string(argument: tree.Argument) -> tree.Argument:
-    is_the_input = argument.name is None or argument.name.name == "input"
-    if is_the_input and isinstance(argument.value, tree.Name):
-        return replace(argument, value=tree.String(argument.value.span, argument.value.name))
-    return argument
+def _naming_a_field(node: tree.Call, word: str) -> tree.Call:
+    """A field is no value, so its name becomes a string; or for `detector`, its size."""
+    naming = KINDS[word].naming if word in KINDS else ("classes", ()) if word == "detector" else None
+    slots, arguments = list(WORDS[word].slots), list(node.arguments)
+    for at, argument in enumerate(arguments):
+        slot, value = [argument.name.name] if argument.name else slots[at : at + 1], argument.value
+        if naming and slot == [naming[0]] and isinstance(value, tree.Name):
+            size = tree.Attribute(value.span, value, tree.Name(value.span, "size"))
+            arguments[at] = replace(argument, value=size if word == "detector" else tree.String(value.span, value.name))
+    return replace(node, arguments=tuple(arguments))
 
 
 def _pretrained(report: Report, bound: dict[str, Val], written: e.Arguments, span: Span) -> Val:
@@ -159,8 +170,7 @@ def word_call(scope: Scope, node: tree.Call, name: str) -> Val:
             hint = 'write `paired(image="photos", mask="masks")`'
             scope.report.add(codes.ARGUMENT_COUNT, f"each folder of `{name}` needs a column's name", node.span, hint)
             return discard(scope, node)
-    if name == "next_token":  # which names an input
-        node = replace(node, arguments=tuple(map(_with_name_as_string, node.arguments)))
+    node = _naming_a_field(node, name)
     parameters = [Parameter(each, slot.default) for each, slot in slots.items()]
     bound, written, fits = bind(scope, node, name, parameters, OBJECT_KINDS.get)
     for each in slots.keys() & bound.keys():

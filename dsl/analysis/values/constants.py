@@ -11,10 +11,11 @@ from ...catalog.records import UNKNOWN, Quantity
 from ...catalog.rules import parts
 from ...catalog.slots import OBJECTIVE
 from ...diagnostics import Fix, Span
+from ...kinds import KINDS
 from ...language.sections import RESERVED_FLAGS
 from ...language.words import TENSOR_WORDS, WORDS
 from ...plan import expressions as e
-from ...plan.fields import CHATS
+from ...plan.fields import CHATS, PARTS
 from ...plan.model import DECODERS, SHARED, WHOLE_MODEL, Network
 from ...plan.plan import Constant
 from ...syntax import tree
@@ -33,6 +34,7 @@ def is_layer(value: object) -> bool:
         return False
     return (
         value.path.startswith(("layers.", "applications.", "PositionEmbedding", "CaffeScaling", "pretrained"))
+        or value.path == "detector"
         or value.path in DECODERS
         or ":" in value.path
     )
@@ -49,6 +51,7 @@ def refuse_layer(report: Report, val: Val, hint: str, *, spare_python: bool = Fa
 
 _KINDS = {tree.Block: "block", tree.Network: "shared network", tree.Objective: "objective"}
 _IN_BODIES = "works on tensors, so only a model, a block, a shared network or an objective can use it"
+_PART_HINTS = {"previous": "a `text` output has one", "segments": "a `text` input of two columns has them"}
 
 
 class Built(NamedTuple):
@@ -73,6 +76,7 @@ class TopLevel:
         self.constants: list[Constant] = []
         self.networks: dict[str, Built | None] = {}  # None while one is being built, or after a mistake
         self.model: Built | None = None
+        self.parts: dict[tuple[str, str], str] = {}  # the input's name for each such as ("french", "previous")
         self._values: dict[str, Val] = {}
         self._waiting_for_classes = False
         self._fields: dict[str, Val | None] = {}  # None while one is being evaluated
@@ -127,24 +131,31 @@ class TopLevel:
         if name not in self._fields:
             self._fields[name] = None
             outer, self.report.calls = self.report.calls, []
-            self._fields[name] = checked_field(self.report, node, self._with_its_text(evaluate(self, node.value)))
+            self._fields[name] = checked_field(self.report, node, self._with_its_input(evaluate(self, node.value)))
             self.report.calls = outer
         if (val := self._fields[name]) is None:
             self.report.add(codes.CYCLE, f"`{name}` is defined by its own size", node.name.span)
         return val or unknown(node.span)
 
-    def _with_its_text(self, val: Val) -> Val:
-        """A `next_token` holds its input's call as its one item."""
-        if getattr(val.value, "path", "") != "next_token":
+    def _with_its_input(self, val: Val) -> Val:
+        """A field that names an input holds that input's call as its one item."""
+        kind = KINDS.get(getattr(val.value, "path", ""))
+        if not (kind and kind.naming):
             return val
-        named = val.arguments["input"]
+        named, words = val.arguments[kind.naming[0]], kind.naming[1]
         node = self.definition(tree.Name(named.span, named.value))
-        text = self.field(node) if isinstance(node, tree.Field) else None
-        if text and getattr(text.value, "path", "") in ("text", *CHATS):
-            return replace(val, items=(text,))
-        if text is None or text.value is not UNKNOWN:
-            self.report.add(codes.FIELD, f"there is no `text` input named `{named.value}`, and no `chat`", named.span)
+        given = self.field(node) if isinstance(node, tree.Field) and node.role == "input" else None
+        if given and getattr(given.value, "path", "") in words:
+            return replace(val, items=(given,))
+        if given is None or given.value is not UNKNOWN:
+            message = f"there is no `{words[0]}` input named `{named.value}`" + ", and no `chat`" * ("chat" in words)
+            self.report.add(codes.FIELD, message, named.span)
         return unknown(val.span)
+
+    def span_of(self, name: str) -> Span:
+        """Where a field is defined, or the field that this input is a part of."""
+        owners = (owner for (owner, _), own in self.parts.items() if own == name)
+        return self.spec.definitions[next(owners, name)].name.span
 
     def fields(self, role: str) -> dict[str, Val]:
         """Those that are not turned off."""
@@ -160,7 +171,7 @@ class TopLevel:
             return unknown(node.span)
         field = self.definition(owner) if isinstance(owner, tree.Name) else None
         if not isinstance(field, tree.Field):
-            if name.name in ("size", "mask") and isinstance(owner, tree.Name):
+            if name.name in ("size", "mask", *PARTS) and isinstance(owner, tree.Name):
                 fields = [each.name.name for each in self.spec.definitions.values() if isinstance(each, tree.Field)]
                 hint, fix = suggest(owner.name, fields, owner.span)
                 self._unknown(owner, hint or f"only an input or an output has a `{name.name}`", fix, "input or output")
@@ -174,6 +185,16 @@ class TopLevel:
                 )
             return unknown(node.span)
         val = self.field(field)
+        if name.name in PARTS:
+            message, hint = f"`{field.name.name}` has no `{name.name}`", _PART_HINTS[name.name]
+            if (field.name.name, name.name) in self.parts:
+                message, hint = (
+                    f"only `model` and objectives see `{field.name.name}.{name.name}`",
+                    "pass it as an argument",
+                )
+            if val.value is not UNKNOWN:
+                self.report.add(codes.FIELD, message, name.span, hint)
+            return unknown(node.span)
         size = None if val.value is None else UNKNOWN if val.value is UNKNOWN else declaration_of(val).size
         if name.name != "size" or size is None:
             hint = "a field of classes, tokens or columns has a `size`, and in `model` a text has a `mask`"

@@ -28,11 +28,11 @@ def declaration_of(val: Val) -> Declaration:
     arguments = {name: word_argument(val, name) for name in slots}
     stated = (name for name, each in arguments.items() if each.value != slots[name].default or each.params)
     size = kind.size({name: each.value for name, each in arguments.items()})
-    if val.value.path == "next_token":
-        size = declaration_of(val.items[0]).size
-    return Declaration(
-        val.value.path, tuple((name, each.setting()) for name, each in arguments.items()), tuple(stated), size
-    )
+    of = declaration_of(val.items[0]) if kind.naming else None
+    if of and val.value.path == "next_token":
+        size = of.size
+    settings = tuple((name, each.setting()) for name, each in arguments.items())
+    return Declaration(val.value.path, settings, tuple(stated), size, of)
 
 
 def _problem(declared: Declaration, role: str) -> Problem | None:

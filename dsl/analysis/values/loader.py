@@ -40,7 +40,15 @@ class Spec:
 
 
 def names_in(node: object) -> list[tree.Name]:
-    found, pending = [], [node]
+    return [part for part in _parts_of(node) if isinstance(part, tree.Name)]
+
+
+def attributes_in(node: object) -> list[tree.Attribute]:
+    return [part for part in _parts_of(node) if isinstance(part, tree.Attribute)]
+
+
+def _parts_of(node: object) -> list[tree.Name | tree.Attribute]:
+    found, pending = list[tree.Name | tree.Attribute](), [node]
     while pending:
         part = pending.pop()
         if isinstance(part, tree.Name):
@@ -50,6 +58,7 @@ def names_in(node: object) -> list[tree.Name]:
         elif isinstance(part, tree.Argument):
             pending.append(part.value)
         elif isinstance(part, tree.Attribute):
+            found.append(part)
             pending.append(part.owner)
         elif isinstance(part, tree.Quantity):
             pending.append(part.amount)

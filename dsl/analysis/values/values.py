@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ...catalog.expects import LARGEST_WHOLE, Expects, is_number, is_whole
 from ...catalog.records import UNKNOWN, Map, Quantity, Tensor
@@ -34,6 +34,7 @@ class Flow(Tensor):
     ids: tuple[str, int] | None = None  # the input whose ids it holds, and how many there are
     tokenizer: str | None = None  # of a text's ids: where it comes from, or "" if it is learned
     along_text: bool = False  # whether its first axis is a text's positions, with their padding
+    segments: Flow | Literal["out of reach"] | None = None  # of a pair of texts' ids
 
 
 @dataclass(frozen=True)

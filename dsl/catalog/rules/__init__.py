@@ -65,7 +65,7 @@ def traits(layer: Made) -> frozenset[str]:
         return application_traits(layer)
     if layer.path == PRETRAINED:
         return hub_traits(layer)
-    found = set()
+    found = {"convolution"} if layer.path == "detector" else set()
     for part in parts(layer):
         if not isinstance(part, Made) or not (part.path.startswith("layers.") or ":" in part.path):
             continue

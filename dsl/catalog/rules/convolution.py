@@ -97,3 +97,17 @@ def adaptive_pooling(call: Call) -> Applied:
             f"TensorFlow can't pool {sides} to this size", "output_size", "for a size of 1, use a global pooling"
         )
     return gives(call.join(call.each_side("output_size"), channels))
+
+
+@rule("detector")
+def detector(call: Call) -> Applied:
+    maps = call.shapes(1) if isinstance(call.inputs, tuple) else [call.shape]
+    if flat := [shape for shape in maps if len(shape) != 3]:
+        hint = "leave out `pooling` and `Flatten`"
+        raise Refused(f"`detector` needs maps of (height, width, channels), but gets {flat[0]}", hint=hint)
+    width, given = call.layer.get("width") or 128, call.layer.get("classes")
+    assert isinstance(width, int) and isinstance(given, int)
+    sides, tower = max(shape[:2] for shape in maps), 2 * 9 * width**2 + width * (given + 4)
+    weights = sum((shape[2] + 1) * width for shape in maps) + tower + 4 * width + given + 4
+    products = sum(prod(shape) * width for shape in maps) + prod(sides) * tower
+    return gives((*sides, given + 4), weights, products=products)

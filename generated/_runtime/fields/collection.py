@@ -132,7 +132,7 @@ class Fields:
     def check(self, examples: Examples) -> None:
         """Stop at a value that the model or its loss can't take."""
         for name in examples.inputs | examples.targets:
-            self.all[name].check(examples.of(name))
+            self.all[name].check(self.all[name].view(examples))
 
     def profile(self, training: Examples) -> DataProfile:
         own = {n: f.profile(training.of(n)) for n, f in self.inputs.items()}
@@ -163,7 +163,8 @@ class Fields:
     ) -> dict[str, Values]:
         """What differs between examples and batches, such as text and its ids."""
         held = examples.inputs | examples.targets
-        arrays = {n: self.all[n].as_array(held[n]) for n in held.keys() - left_out}
+        fields = (self.all[name] for name in held if name not in left_out)
+        arrays = {own.name: own.for_batches(own.view(examples)) for own in fields}
         return {name: own for name, own in arrays.items() if own is not held[name]}
 
     def prepare(self, raw: Mapping[str, Tensor]) -> Packed:

@@ -1,7 +1,5 @@
 """The output `next_token`, and a text file as pieces for it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from keras import ops
 
@@ -11,20 +9,19 @@ from ..examples.gathered import Gathered
 from ..keras_fixes.tensors import Tensor, take_for_each
 from ..sources.rows import Rows, Wanted
 from .collection import Fields
-from .output import Columns, Output
-from .text import Text, are_ids
+from .output import Columns
+from .text import Text
 from .text_masks import text_mask
+from .token_classes import TokenClasses
+from .tokenized import are_ids
 
 
-class NextToken(Output):
+class NextToken(TokenClasses):
     """It predicts the token after a text's last one."""
-
-    skips = gives_probabilities = True
 
     def __init__(
         self, of: str, length: int, one_hot: int = 0, logits: bool = False
     ) -> None:
-        """`one_hot` is the number of classes, where the loss takes labels so."""
         self.of, self.positions, self.one_hot, self.logits = (
             of,
             (length,),
@@ -45,11 +42,6 @@ class NextToken(Output):
         texts: Values = self.text.read(rows)
         return texts
 
-    def encode(self, examples: Examples) -> Values:
-        return examples.y
-
-    encode_with_gaps = encode
-
     def as_array(self, values: Values) -> Values:
         def read(texts: np.ndarray) -> np.ndarray:
             return self.text.tokens(texts, self.text.length + 1)[:, 1:]
@@ -57,19 +49,6 @@ class NextToken(Output):
         if are_ids(values):
             return values
         return Gathered(values, read, self.positions, "int32").whole_if_small()
-
-    def targets(self, y: Tensor) -> Tensor:
-        return ops.one_hot(y, self.one_hot) if self.one_hot else y
-
-    def split(self, targets: Tensor) -> tuple[Tensor, Tensor | None]:
-        return (
-            (targets, ops.max(targets, -1)) if self.one_hot else super().split(targets)
-        )
-
-    def blank_targets(self, output_shape: Sequence[int]) -> np.ndarray:
-        if self.one_hot:
-            return np.zeros(output_shape, "float32")
-        return np.zeros(output_shape[:-1], "int32")
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         ids = inputs[self.of] if isinstance(inputs, dict) else inputs
@@ -99,9 +78,6 @@ class NextToken(Output):
             return {heading: shares.argmax(1)}
         tokens = [self.text.tokenizer().decode([int(id)]) for id in shares.argmax(1)]
         return {heading: np.array(tokens, object)}
-
-    def titles(self, targets: np.ndarray) -> Sequence[object]:
-        return [""] * len(targets)
 
 
 def in_pieces(examples: Examples, fields: Fields) -> Examples:

@@ -18,7 +18,7 @@ from .base import Field
 from .spellings import tell_of_missing_words
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Picture:
     """A predicted image, which a prediction file holds as a PNG file's path."""
 
@@ -143,6 +143,17 @@ class Output(Field, abc.ABC):
 
     def top_classes(self, predictions: np.ndarray) -> np.ndarray:
         return np.asarray(predictions.argmax(-1))
+
+    def true_and_top_classes(
+        self, targets: Values, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of every example or position. One that has no target has -1."""
+        truth = np.asarray(targets).ravel().astype(int)
+        return truth, self.top_classes(predictions).ravel()
+
+    def outlines(self, targets: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """What a preview draws of one example: classes, and points from 0 to 1."""
+        return []
 
     def finished(self, predictions: np.ndarray, examples: Examples) -> np.ndarray:
         """From all of the predictions to what `columns` takes."""

@@ -74,6 +74,20 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     return image.size[::-1] if orientation_of(image) > 4 else image.size
 
 
+def fitted_place(
+    own: np.ndarray, sides: np.ndarray, fit: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where an image of its `own` sides starts once it is fitted, and how far it spans."""
+    scales = sides / own
+    if fit != "stretch":
+        scales[:] = scales.max() if fit == "crop" else scales.min()
+    spans = own * scales
+    if fit != "pad":
+        return (sides - spans) / 2, spans
+    spans = np.maximum(spans.round(), 1)  # Pillow pastes it at whole pixels
+    return ((sides - spans) / 2).round(), spans
+
+
 def fitted_deep(
     values: np.ndarray, opacity: np.ndarray | None, shape: tuple[int, ...], fit: str
 ) -> np.ndarray:

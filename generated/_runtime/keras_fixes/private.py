@@ -34,6 +34,7 @@ NOT_COMPILED = {
 
 
 class NodeArguments(Protocol):
+    args: tuple[object, ...]
     kwargs: dict[str, object]
 
 
@@ -43,6 +44,7 @@ class GraphNode(Protocol):
     operation: keras.Operation
     arguments: NodeArguments
     input_tensors: list[keras.KerasTensor]
+    outputs: list[keras.KerasTensor]
 
 
 def refuse_keras(lacking: str) -> NoReturn:
@@ -97,6 +99,14 @@ def nodes_of(layer: keras.Layer) -> list[GraphNode]:
         return []
     by_depth = private_attribute(graph, "_nodes_by_depth")
     return [node for nodes in by_depth.values() for node in nodes]
+
+
+def nodes_in_order(model: keras.Model) -> list[GraphNode]:
+    """Each after those whose results it takes."""
+    by_depth = private_attribute(graph_of(model), "_nodes_by_depth")
+    return [
+        node for depth in sorted(by_depth, reverse=True) for node in by_depth[depth]
+    ]
 
 
 def maker_of(tensor: keras.KerasTensor) -> GraphNode:

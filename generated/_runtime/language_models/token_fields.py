@@ -10,7 +10,9 @@ from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values, in_chunks
 from ..fields.collection import Fields
-from ..fields.text import Text, are_ids, is_list
+from ..fields.text import Text
+from ..fields.tokenized import are_ids
+from ..sources.listed_cells import is_list
 from ..sources.rows import Rows
 from .lexicon import Lexicon, files_beside_tokenizer
 from .packing import TokenRows, Tokens, end_to_end_rows, rows_of_groups

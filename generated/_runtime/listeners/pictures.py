@@ -48,6 +48,9 @@ class Preview(Listener):
             for name, output in outputs.items():
                 if output.positions == image.shape[:2]:
                     draw_classes(axes, class_grid(targets[name][[index]])[0])
+                for kind, points in output.outlines(np.asarray(targets[name][index])):
+                    in_pixels = points * image.shape[1::-1] - 0.5
+                    axes.plot(*in_pixels.T, color=f"C{kind % 10}", linewidth=1)
             axes.set_title(titles[index][:24], fontsize=9, parse_math=False)
         with writing(run.folder, "preview.png") as path:
             figure.savefig(path)

@@ -50,7 +50,8 @@ def unnamed_rows(source: str, values: Iterable[object], fields: Fields) -> Colum
             values = values[None]
         return ColumnRows(source, {names[0]: values})
     values = values if isinstance(values, np.ndarray) else np.array(values, object)
-    if len(fields.inputs) > 1 or values.shape[1:] != (len(names),):
+    readers = [field for field in fields.inputs.values() if not field.is_derived]
+    if readers[1:] or values.shape[1:] != (len(names),):
         problem = f"{source} is an array of {values.shape}, which names no columns"
         raise ScriptError(f"{problem}, but the model reads {shortened(names, 1000)}.")
     return ColumnRows(source, dict(zip(names, values.T, strict=True)))

@@ -7,7 +7,7 @@ from typing import TypeVar
 import keras
 from keras import layers, ops
 
-from ..fields.text_masks import ids_for, text_mask, where_text
+from ..fields.text_masks import ids_for, segments_of, text_mask, where_text
 from ..keras_fixes.tensors import Tensor
 from .position_masks import never_empty
 
@@ -32,6 +32,9 @@ class MaskTracker:
 
     def __init__(self, texts: Sequence[Tensor]) -> None:
         self.masks = {id(ids): (ids, text_mask(ids)) for ids in texts}
+        for ids in texts:
+            if (segments := segments_of(ids)) is not None:
+                self.masks[id(segments)] = segments, self.masks[id(ids)][1]
 
     def mask_of(self, tensors: object) -> Tensor | None:
         found = (self.masks.get(id(each)) for each in keras.tree.flatten(tensors))

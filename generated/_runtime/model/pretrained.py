@@ -8,18 +8,23 @@ import keras
 from keras import layers, ops
 
 from ..errors import ScriptError, one_line
-from ..fields.text_masks import ids_for, text_mask
+from ..fields.text_masks import ids_for, segments_of, text_mask
 from ..keras_fixes.tensors import Tensor
 from .applications import layer_outputs
 from .backbones import keras_hub_for, open_backbone, with_activation
 from .origins import Origin, recalled_now
 
 
-def backbone_inputs(network: keras.Model, x: Tensor, mask: Tensor | None) -> Tensor:
+def backbone_inputs(
+    network: keras.Model, x: Tensor, mask: Tensor | None, segments: Tensor | None
+) -> Tensor:
     """KerasHub's text models want a dict."""
+    # Keras refuses an input that nothing takes, and some models have no segments.
+    segments = None if segments is None else ops.copy(segments)
     if not isinstance(network.input, dict) or len(network.input) == 1:
         return keras.tree.pack_sequence_as(network.input, [x])
-    given = {"token_ids": x, "segment_ids": ops.zeros_like(x)}
+    given = {"token_ids": x}
+    given["segment_ids"] = ops.zeros_like(x) if segments is None else segments
     if mask is not None:
         given["padding_mask"] = ops.cast(mask, "int32")
     if absent := network.input.keys() - given.keys():
@@ -99,8 +104,11 @@ class Pretrained:
             inner = ids_for(network, given)
         if scaling := facts.get("scaling"):
             inner = layers.Rescaling(**scaling)(given)
+        own_segments = None
+        if (segments := segments_of(x)) is not None:
+            own_segments = keras.Input(x.shape[1:], dtype=x.dtype)
         try:
-            outputs = network(backbone_inputs(network, inner, mask))
+            outputs = network(backbone_inputs(network, inner, mask, own_segments))
         except ValueError as error:
             raise ScriptError(
                 f"{self.source} can't take an input of {x.shape[1:]}: {one_line(error)}"
@@ -119,6 +127,8 @@ class Pretrained:
         if self.output_shape and json.dumps(stated) != json.dumps(shapes):
             found = shapes if self.taps else shapes[0]
             raise ScriptError(f"{self.source} gives {found}, not its `output_shape`.")
+        if segments is not None:
+            given, x = [given, own_segments], [x, segments]
         whole = keras.Model(
             given, parts if len(parts) > 1 else parts[0], name=self.name
         )

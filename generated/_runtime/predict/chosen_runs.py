@@ -52,6 +52,20 @@ def require_alike(folds: Sequence[str]) -> None:
             )
 
 
+def require_no_more_folds(run: str, folds: int) -> None:
+    """A further one may also be left from an earlier spec, whose split was another."""
+    first, further = (read_record(fold_folder(run, at)) for at in (0, folds))
+    if (
+        first
+        and further
+        and first["fingerprint"].get("data") == further["fingerprint"].get("data")
+    ):
+        problem = f"{run} was trained with more than the spec's {folds} folds"
+        raise ScriptError(
+            f"{problem}: restore their number, train again with --fresh, or name some with --run."
+        )
+
+
 def runs_to_average(flags: InferenceFlags, folds: int) -> list[InferenceFlags]:
     """Flags for each run that was given, or for each of its folds."""
     folders: list[str] = []
@@ -59,6 +73,8 @@ def runs_to_average(flags: InferenceFlags, folds: int) -> list[InferenceFlags]:
         is_one = flags.weights or not folds or read_record(run)
         homes = [run] if is_one else [fold_folder(run, fold) for fold in range(folds)]
         require_alike(homes)
+        if not is_one:
+            require_no_more_folds(run, folds)
         folders += homes
     if folders[1:]:
         if len(set(map(os.path.realpath, folders))) < len(folders):

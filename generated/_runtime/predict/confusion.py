@@ -48,10 +48,10 @@ def report_confusion(predictor: Predictor, folder: str) -> Scores:
         if not isinstance(output, OneClass):
             continue
         prefix, classes = f"{name}_" * (len(outputs) > 1), len(output.names)
-        truth = np.asarray(predictor.examples.targets[name]).ravel().astype(int)
-        cells = (
-            truth * classes + output.top_classes(predictor.predictions[name]).ravel()
+        truth, top = output.true_and_top_classes(
+            predictor.examples.targets[name], predictor.predictions[name]
         )
+        cells = truth * classes + top
         counts = np.bincount(cells[truth >= 0], minlength=classes**2)
         counts = counts.reshape(classes, classes)
         if predictor.backend.is_chief:

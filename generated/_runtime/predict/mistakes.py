@@ -10,6 +10,7 @@ from ..fields.input import Input
 from ..fields.output import Output
 from ..io.ledger import write_json
 from ..runs.record import Record
+from ..training.whole_outputs import WholeOutput
 from .predictor import Predictor
 
 KEPT_MISTAKES, KEPT_CELLS, LONGEST_CELL, THUMBNAIL = 24, 12, 300, 96
@@ -69,7 +70,11 @@ def thumbnail(image: np.ndarray) -> Record:
 def shown_inputs(field: Input, examples: Examples) -> list[Record]:
     """For each example, a "picture" or some "cells", if the input can be shown."""
     names = list(field.order(examples).get("columns", ())) or [field.name]
-    if field.is_drawn or not (field.is_picture or len(field.shape) < 2):
+    if (
+        field.is_drawn
+        or field.is_derived
+        or not (field.is_picture or len(field.shape) < 2)
+    ):
         return [{}] * len(examples)
     values = np.asarray(examples.x)
     if field.is_picture:
@@ -91,7 +96,11 @@ def write_mistakes(predictor: Predictor, folder: str) -> None:
     """Of the first output that is one class, or some numbers, for each example."""
     for name, output in predictor.fields.outputs.items():
         truth = predictor.examples.targets.get(name)
-        if not isinstance(truth, np.ndarray) or output.positions:
+        if (
+            not isinstance(truth, np.ndarray)
+            or output.positions
+            or isinstance(output, WholeOutput)
+        ):
             continue
         if output.classes() and truth.ndim == 1:
             return write_found(

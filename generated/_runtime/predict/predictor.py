@@ -20,6 +20,7 @@ from ..runs.record import Record
 from ..training.criterion import Criterion, criterion_type
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics, PartOfLoss
+from ..training.whole_outputs import WholeScore, whole_predictions, whole_scores
 
 Loss: TypeAlias = keras.Loss | Mapping[str, keras.Loss] | Criterion
 LossWeights: TypeAlias = float | Mapping[str, float] | None
@@ -83,15 +84,19 @@ class Predictor:
             evaluator = Evaluator(criterion, criterion.with_terms(metrics))
         with without_spare_weights(self.model):
             scores: Scores = evaluator.evaluate(self.batches)
+        if any(isinstance(metric, WholeScore) for metric in metrics):
+            outputs = self.fields.outputs
+            scores |= whole_scores(metrics, outputs, self.predictions, self.examples)
         return scores
 
     @functools.cached_property
     def predictions(self) -> dict[str, np.ndarray]:
         """For each output: the probabilities, values or error of each example, in order."""
+        found = whole_predictions(self.backend, self.model, self.batches)
+        others = {n: own for n, own in self.fields.outputs.items() if n not in found}
         with self.backend.naming_failures():
-            parts = list(self.predict(self.batches.inputs()))
-        found = {}
-        for name, output in self.fields.outputs.items():
+            parts = list(self.predict(self.batches.inputs())) if others else []
+        for name, output in others.items():
             values = np.concatenate([part[name] for part in parts])[
                 : len(self.examples)
             ]

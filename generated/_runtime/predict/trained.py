@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from ..loading.fed_examples import feeder_of
 from ..runs.identity import MAY_LEAK
 from ..runs.record import Spec, has_first_rules, read_history
 from ..training.sums import Metrics
+from ..training.whole_outputs import WholeOutput
 from .averaging import Averaged, Part
 from .chosen_runs import runs_to_average
 from .mistakes import write_mistakes
@@ -134,6 +136,9 @@ class Trained:
         """The mean of these, of which this is the first. It writes its files in `folder`."""
         for member in members:
             for name, output in self.fields.outputs.items():
+                if isinstance(output, WholeOutput) and member is not self:
+                    problem = f"Predictions of {name!r} can't be averaged over runs"
+                    raise ScriptError(f"{problem}: name one run.")
                 if member.fields.outputs[name].classes() != output.classes():
                     problem = (
                         f"{member.run.folder} has other classes than {self.run.folder}"
@@ -173,6 +178,7 @@ class Trained:
         if self.backend.is_chief:  # by this, `tpugen compare` tells an outdated report
             basis = {
                 "weights": self.run.flags.weights,
+                "file": self.run.spec.weights,
                 "chosen_by": chosen_by,
                 "last_rows": [
                     read_history(one.run.folder)[-1:] for one in self.members
@@ -236,14 +242,17 @@ class Trained:
         columns: dict[str, np.ndarray | list[np.ndarray]] = {}
         for heading, values in self.on(examples).columns(self.columns).items():
             if isinstance(values[0], Picture):
-                columns[heading] = [picture.draw() for picture in values]
+                columns[heading] = list(
+                    map(functools.cache(lambda own: own.draw()), values)
+                )
             else:
                 columns[heading] = list(values) if values.ndim > 1 else values
         # Columns are joined by the keys of the first that has any.
         parts = rows.values() if isinstance(rows, Mapping) else [rows]
         keyed = (pandas.DataFrame, pandas.Series, Mapping)
         first = next((own for own in parts if isinstance(own, keyed)), None)
-        if first is None or not examples.by_row:
+        is_by_row = examples.by_row and len(values) == len(examples)
+        if first is None or not is_by_row:
             return pandas.DataFrame(columns)
         return pandas.DataFrame(
             columns, list(first) if isinstance(first, Mapping) else first.index

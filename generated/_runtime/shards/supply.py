@@ -61,7 +61,7 @@ def checked_part(examples: Examples, fields: Fields) -> Examples:
         is_a_photo = isinstance(values, Stream) and values.decoder
         if getattr(field := fields.all[name], "limit", None) and not is_a_photo:
             field.check(examples.of(name))
-        field.check_later(examples.of(name))
+        field.check_later(field.view(examples))
     return examples
 
 

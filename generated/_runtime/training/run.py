@@ -19,7 +19,7 @@ from ..io.ledger import free_path, open_ledger
 from ..keras_fixes.layers import fix_layers
 from ..keras_fixes.private import compiled_loss_weights, uncompile
 from ..keras_fixes.saving import save_mended
-from ..loading.batches import Augment, Crop, EvalBatches, TrainBatches
+from ..loading.batches import Augment, Crop, EvalBatches, TrainBatches, spread_rows
 from ..loading.fed_examples import feeder_of
 from ..model.divided import saves_in_parts
 from ..model.origins import recalling_origins
@@ -38,6 +38,7 @@ from .opening import (
 from .progress import Progress
 from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
+from .whole_outputs import WholeOutput
 
 SMOKE_STEPS = 3
 MOST_STEPS_PER_CALL = 256
@@ -223,6 +224,11 @@ class Run(RunState):
                 )
         for split in self.splits:
             self.fields.check(split.examples)
+        for output in self.fields.outputs.values():
+            if isinstance(output, WholeOutput):
+                some = spread_rows(self.batches.examples, 4 * self.replicas)
+                trial = EvalBatches(some, self.fields.whole, 4 * self.replicas)
+                output.try_model(self.backend, model, trial)
         self.record = new_record(self, sum(map(self.shortened, phase_steps)))
         copies = 1 + sum(listener.copies for listener in self.listeners)
         out = flags.out if self.backend.is_chief and not flags.smoke else None

@@ -5,7 +5,7 @@ import math
 from keras import ops
 
 from ..keras_fixes.tensors import Tensor, draw, draw_noise, split_seed
-from .geometry import warp
+from .geometry import Motion, warp
 
 
 def per_image(images: Tensor, seed: Tensor, amount: float) -> Tensor:
@@ -50,7 +50,7 @@ def rand_augment(x: Tensor, seed: Tensor, count: int, magnitude: float) -> Tenso
         angle, shear_x, shear_y, move_x, move_y = ops.unstack(picked[:5])
         cos, sin = ops.cos(angle * math.pi / 6), ops.sin(angle * math.pi / 6)
         shift = (0.45 * move_x * x.shape[2], 0.45 * move_y * x.shape[1])
-        x = warp(x, (cos, 0.3 * shear_x - sin, 0.3 * shear_y + sin, cos), shift)
+        x = warp(x, Motion((cos, 0.3 * shear_x - sin, 0.3 * shear_y + sin, cos), shift))
         amounts = ops.unstack(picked[5:, :, None, None, None])
         bright, contrast, colour, sharp, solar, poster, _ = amounts
         x = away_from(x, 0, 0.9 * bright)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from keras import ops
@@ -37,13 +38,16 @@ def random_crop(images: Tensor, seed: Tensor, height: int, width: int) -> Tensor
     return images
 
 
-def warp(
-    images: Tensor,
-    matrix: Sequence[Tensor],
-    shift: Sequence[Tensor] = (0, 0),
-    size: Sequence[int] | None = None,
-) -> Tensor:
+class Motion(NamedTuple):
     """Output pixel p shows input pixel `matrix` @ p + `shift`, from the centres."""
+
+    matrix: Sequence[Tensor]
+    shift: Sequence[Tensor] = (0, 0)
+    size: Sequence[int] | None = None
+
+
+def warp(images: Tensor, motion: Motion) -> Tensor:
+    matrix, shift, size = motion
     size = size or images.shape[1:3]
     from_y, from_x, to_y, to_x = [
         (side - 1) / 2 for side in (*images.shape[1:3], *size)
@@ -56,21 +60,50 @@ def warp(
     return resample(images, transforms, size)
 
 
-def random_rotate(images: Tensor, seed: Tensor, degrees: float) -> Tensor:
+def rotating(images: Tensor, seed: Tensor, degrees: float) -> Motion:
     angle = draw(images, seed)[0] * math.radians(degrees)
     cos, sin = ops.cos(angle), ops.sin(angle)
-    return warp(images, (cos, -sin, sin, cos))
+    return Motion((cos, -sin, sin, cos))
+
+
+def zooming(images: Tensor, seed: Tensor, amount: float) -> Motion:
+    scale = 1 + draw(images, seed)[0] * amount
+    return Motion((scale, 0, 0, scale))
+
+
+def shifting(images: Tensor, seed: Tensor, amount: float) -> Motion:
+    shares = draw(images, seed, 2) * amount
+    shift = (shares[0] * images.shape[2], shares[1] * images.shape[1])
+    return Motion((1, 0, 0, 1), shift)
+
+
+def resizing_a_crop(
+    images: Tensor,
+    seed: Tensor,
+    height: int,
+    width: int,
+    scale: Sequence[float],
+    ratio: Sequence[float],
+) -> Motion:
+    drawn, (rows, columns) = draw(images, seed, 4), images.shape[1:3]
+    area = rows * columns * (scale[0] + (drawn[0] + 1) / 2 * (scale[1] - scale[0]))
+    aspect = ratio[0] * (ratio[1] / ratio[0]) ** ((drawn[1] + 1) / 2)
+    across = ops.minimum(ops.sqrt(area * aspect), columns)
+    down = ops.minimum(ops.sqrt(area / aspect), rows)
+    shift = (drawn[2] * (columns - across) / 2, drawn[3] * (rows - down) / 2)
+    return Motion((across / width, 0, 0, down / height), shift, (height, width))
+
+
+def random_rotate(images: Tensor, seed: Tensor, degrees: float) -> Tensor:
+    return warp(images, rotating(images, seed, degrees))
 
 
 def random_zoom(images: Tensor, seed: Tensor, amount: float) -> Tensor:
-    scale = 1 + draw(images, seed)[0] * amount
-    return warp(images, (scale, 0, 0, scale))
+    return warp(images, zooming(images, seed, amount))
 
 
 def random_shift(images: Tensor, seed: Tensor, amount: float) -> Tensor:
-    shares = draw(images, seed, 2) * amount
-    shift = (shares[0] * images.shape[2], shares[1] * images.shape[1])
-    return warp(images, (1, 0, 0, 1), shift)
+    return warp(images, shifting(images, seed, amount))
 
 
 def random_resized_crop(
@@ -81,13 +114,7 @@ def random_resized_crop(
     scale: Sequence[float],
     ratio: Sequence[float],
 ) -> Tensor:
-    drawn, (rows, columns) = draw(images, seed, 4), images.shape[1:3]
-    area = rows * columns * (scale[0] + (drawn[0] + 1) / 2 * (scale[1] - scale[0]))
-    aspect = ratio[0] * (ratio[1] / ratio[0]) ** ((drawn[1] + 1) / 2)
-    across = ops.minimum(ops.sqrt(area * aspect), columns)
-    down = ops.minimum(ops.sqrt(area / aspect), rows)
-    shift = (drawn[2] * (columns - across) / 2, drawn[3] * (rows - down) / 2)
-    return warp(images, (across / width, 0, 0, down / height), shift, (height, width))
+    return warp(images, resizing_a_crop(images, seed, height, width, scale, ratio))
 
 
 def moved(targets: Tensor, operation: Callable[..., Tensor], *given: object) -> Tensor:

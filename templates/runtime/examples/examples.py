@@ -70,10 +70,10 @@ class Examples:
     def __len__(self) -> int:
         return len(next(iter((self.inputs or self.targets).values())))
 
-    def of(self, name: str) -> Self:
+    def of(self, *names: str) -> Self:
         """As one field sees them: `x` or `y` holds its values."""
-        inputs = {name: self.inputs[name]} if name in self.inputs else {}
-        targets = {name: self.targets[name]} if name in self.targets else {}
+        inputs = {name: self.inputs[name] for name in names if name in self.inputs}
+        targets = {name: self.targets[name] for name in names if name in self.targets}
         return dataclasses.replace(self, inputs=inputs, targets=targets)
 
     @property

@@ -42,6 +42,10 @@ class Field:
         """Its raw values. Nothing is learned yet, as validation rows are among them."""
         raise NotImplementedError
 
+    def view(self, examples: Examples) -> Examples:
+        """As it sees them: its own values, and those of a field that it lies on."""
+        return examples.of(self.name)
+
     def lessons(self) -> list[str]:
         """What must be learned before it can work."""
         return []
@@ -62,3 +66,7 @@ class Field:
     def as_array(self, values: Values) -> Values:
         """From what examples hold to what batches are cut from, on the host."""
         return values
+
+    def for_batches(self, examples: Examples) -> Values:
+        """As `as_array`, where that takes more than its own values."""
+        return self.as_array((examples.inputs | examples.targets)[self.name])

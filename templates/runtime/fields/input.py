@@ -74,6 +74,7 @@ class Input(Field):
     dtype: str = "float32"  # as the model takes it
     column: str = ""
     is_drawn = False  # whether each training batch gets new normal draws for it
+    is_derived = False  # whether it is a part of another field, with no column
     unscaled = 0  # how many last columns standardizing leaves alone
     by_rank = False  # whether it is scaled by its quantiles
     takes_arrays = False  # whether a cell of its column is one

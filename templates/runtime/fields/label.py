@@ -123,7 +123,10 @@ def class_indices(examples: Examples, names: Sequence[str], case: Case) -> np.nd
 
 
 def balanced_weights(examples: Examples, classes: int) -> np.ndarray:
-    labels = sample_of(examples.y).ravel().astype(int)
+    labels = sample_of(examples.y).ravel()
+    if labels.dtype == object:  # each text's tags
+        labels = np.array(" ".join(labels).split())
+    labels = labels.astype(int)
     counts = np.bincount(labels[labels >= 0], minlength=classes)
     return np.asarray(counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1)))
 

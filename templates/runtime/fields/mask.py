@@ -14,7 +14,7 @@ from ..errors import ScriptError, failing_as
 from ..examples.examples import Examples, Values
 from ..examples.streams import Stream
 from ..io.data_files import passing_over_damage
-from ..io.images import RESIZERS, open_image
+from ..io.images import RESIZERS, fitted_place, open_image
 from ..io.threads import in_threads
 from ..keras_fixes.tensors import Tensor, index_of_largest
 from ..sources.file_columns import cells_or_paths, column_or_pattern
@@ -204,14 +204,7 @@ class Mask(LabelGrid):
     def drawn(self, classes: np.ndarray, photos: Values, index: int) -> np.ndarray:
         """At the photo's own size. What a crop left out is ignored, or the first class."""
         sizes = np.array([self.photo.own_size(photos, index)[::-1], classes.shape])
-        scales = sizes[1] / sizes[0]
-        if self.photo.fit != "stretch":
-            scales[:] = scales.max() if self.photo.fit == "crop" else scales.min()
-        spans = sizes[0] * scales  # of the photo, in the model's pixels
-        starts = (sizes[1] - spans) / 2
-        if self.photo.fit == "pad":  # Pillow pastes it at whole pixels
-            spans = np.maximum(spans.round(), 1)
-            starts = ((sizes[1] - spans) / 2).round()
+        starts, spans = fitted_place(sizes[0], sizes[1], self.photo.fit)
         rows, columns = (
             np.floor((np.arange(own) + 0.5) * span / own + start).astype(int)
             for own, span, start in zip(sizes[0], spans, starts, strict=True)

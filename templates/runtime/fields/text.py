@@ -1,12 +1,9 @@
 """The input `text`."""
 
-import functools
 import json
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
-import tokenizers
 
 from ..account import tell
 from ..errors import ScriptError
@@ -16,39 +13,15 @@ from ..examples.gathered import Gathered
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
 from ..names import shortened
-from ..sources.arrays import cell_text
-from ..sources.rows import Rows, Wanted
-from ..sources.text_file import read_texts
 from .input import Input, Port
 from .text_masks import text_mask, with_lengths
-from .tokenizing import (
-    compiled_tokenizer,
-    fetch_tokenizer,
-    learn_tokenizer,
-    may_end_in_zero,
-    with_limit,
-)
+from .tokenized import Tokenized, are_ids
+from .tokenizing import may_end_in_zero, with_limit
 from .word_tags import first_tagged_by_word
 
 
-def are_ids(values: Values) -> bool:
-    """A text file's pieces are tokens already."""
-    return bool(np.dtype(values.dtype) != object)
-
-
-def is_list(cell: object) -> bool:
-    return isinstance(cell, list | tuple) or bool(getattr(cell, "ndim", 0))
-
-
-def spaced_words(cell: object) -> str:
-    """A cell may list its words, and a list of them its sentences."""
-    if isinstance(cell, Iterable) and is_list(cell):
-        return " ".join(map(spaced_words, cell))
-    return cell_text(cell)
-
-
-class Text(Input):
-    """Its tokenizer is learned, with `vocabulary` tokens, or comes from `tokenizer`."""
+class Text(Tokenized, Input):
+    about_cuts = ""  # what more there is to say of a long text
 
     def __init__(
         self,
@@ -59,6 +32,7 @@ class Text(Input):
         tokenizer: str | None = None,
         revision: str | None = None,
         is_predicted: bool = False,
+        keeps_spaces: bool = False,
     ) -> None:
         super().__init__((length,), dtype="int32")
         self.column, self.length, self.vocabulary, self.by = (
@@ -72,64 +46,25 @@ class Text(Input):
             revision,
             is_predicted,
         )
-        self.has_told_of_cuts = False
-        self.compiled: dict[int | None, tokenizers.Tokenizer] = {}
-
-    def wanted(self, rows: Rows) -> Wanted:
-        return Wanted([self.column])
-
-    def read(self, rows: Rows) -> Values:
-        cells = np.asarray(rows.cells(self.column))
-        if rows.file_column == self.column or isinstance(cells[0], os.PathLike):
-            return Gathered(
-                cells, functools.partial(read_texts, rows.homes[0]), (), "object"
-            )
-        if self.reads_as_stored or not any(map(is_list, cells)):
-            return np.asarray(rows.texts(self.column))
-        return np.fromiter(map(spaced_words, cells), object)
+        self.keeps_spaces, self.has_told_of_cuts = keeps_spaces, False
+        self.compiled = {}
 
     def mask(self, values: Tensor) -> Tensor:
         return text_mask(values)
 
-    def lessons(self) -> list[str]:
-        return ["tokenizer"]
-
-    def learn(self, training: Examples) -> None:
-        if "tokenizer" in self.learned or are_ids(training.x):
-            return
-        recipe = [self.source, self.revision, self.by, self.vocabulary]
-        if self.remembered.get("recipe") == recipe:  # stored weights know its ids
-            self.learned.update(self.remembered)
-        elif self.source:
-            self.learned.update(fetch_tokenizer(self.source, self.revision))
-        else:
-            texts = (text for chunk in in_chunks(training.x) for text in chunk)
-            made = learn_tokenizer(
-                texts, self.by, self.vocabulary or 0, self.is_predicted
-            )
-            self.learned["tokenizer"] = json.dumps(made)
-        self.learned["recipe"] = recipe
+    def take_tokenizer(self, texts: Values) -> None:
+        super().take_tokenizer(texts)
         if (
             self.source
             and not self.reads_as_stored
             and may_end_in_zero(self.tokenizer())
         ):
             self.learned["zero_is_token"] = True
-        if (size := self.tokenizer().get_vocab_size()) > (self.vocabulary or size):
-            raise ScriptError(
-                f"{self.source} has {size:,} tokens: state `vocabulary={size}`."
-            )
-
-    def tokenizer(self, most: int | None = None) -> tokenizers.Tokenizer:
-        if most not in self.compiled:
-            described = json.loads(self.learned["tokenizer"])
-            self.compiled[most] = compiled_tokenizer(described, most)
-        return self.compiled[most]
 
     def tokens(self, texts: np.ndarray, most: int) -> np.ndarray:
         """A row of `most` ids for each text, which is filled with -1."""
         ids = np.full((len(texts), most), -1, "int32")
-        found = self.tokenizer(most).encode_batch(list(np.asarray(texts)))
+        found = self.tokenizer(most).encode_batch(self.encodable(np.asarray(texts)))
         for row, encoding in zip(ids, found, strict=True):
             own = encoding.ids
             row[: len(own)] = own
@@ -153,7 +88,7 @@ class Text(Input):
         texts = f"of {len(examples):,} texts of {self.name!r}"
         if cut or len(examples) > 100:
             tell(
-                f"{examples.source}: {cut:,} {texts} were cut to {self.length} tokens."
+                f"{examples.source}: {cut:,} {texts} were cut to {self.length} tokens.{self.about_cuts}"
             )
         if empty and self.learned.get("zero_is_token"):
             tell(
@@ -213,7 +148,8 @@ class Text(Input):
         )
         about += f": {self.length} of them, padded with 0."
         ids = np.asarray(self.as_array(training.x[:8]))
-        ports = [Port(self.column, np.maximum(ids, 0), about)]
+        name = self.column if isinstance(self.column, str) else self.name
+        ports = [Port(name, np.maximum(ids, 0), about)]
         if self.learned.get("zero_is_token"):
             lengths = np.max((ids != 0) * np.arange(1, self.length + 1), 1)
             about = "How many of its ids are tokens, as 0 is one in this tokenizer."

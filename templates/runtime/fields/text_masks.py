@@ -41,3 +41,12 @@ def text_mask(ids: Tensor) -> Tensor:
 def where_text(x: Tensor, mask: Tensor, value: float = 0.0) -> Tensor:
     mask = ops.expand_dims(mask, -1) if len(x.shape) > 2 else mask
     return ops.where(mask, x, ops.full_like(x, value))
+
+
+def with_segments(ids: Tensor, segments: Tensor) -> None:
+    """Let `pretrained` find a pair's segments, and the model their padding."""
+    ids.segments = segments
+
+
+def segments_of(ids: Tensor) -> Tensor | None:
+    return getattr(ids, "segments", None)

@@ -29,6 +29,8 @@ PIECES = {
     "word": rf"[\p{{L}}\p{{M}}\p{{N}}&&[^{UNSPACED}]]+|\S",
     "character": r"[\s\S]",
 }
+# With the space before it, so that the words of a text that is written join to that text.
+PIECES["spaced word"] = rf" ?(?:{PIECES['word']})|\s"
 PADDING_TOKEN = r"(?i)[\[<]\W*pad(ding)?\W*[\]>]"  # such as [PAD] and <|padding|>
 WORD_START = "\u2581"
 MOST_LINES_TO_LEARN_FROM = 500_000
@@ -87,7 +89,7 @@ def commonest_pieces(texts: Iterable[str], by: str, room: int) -> dict[str, obje
             "vocab": vocabulary,
             "unk_token": SPECIAL_TOKENS[1],
         },
-        "decoder": {"type": "Fuse"} if by == "character" else None,
+        "decoder": {"type": "Fuse"} if by != "word" else None,
     }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples
-from ..fields.text import are_ids
+from ..fields.tokenized import are_ids
 from ..flags import USUAL_LENGTH
 from ..loading.batches import EvalBatches
 from ..loading.fed_examples import feeder_of

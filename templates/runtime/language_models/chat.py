@@ -14,9 +14,10 @@ import numpy as np
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.output import Columns, Output
-from ..fields.text import are_ids, is_list
+from ..fields.tokenized import are_ids
 from ..names import counted
 from ..sources.arrays import cell_text
+from ..sources.listed_cells import is_list
 from ..sources.rows import Rows, Wanted
 from ..sources.table import TableRows
 from ..sources.tables.parquet import ParquetTable

@@ -171,10 +171,12 @@ def stage_predictions(stage: Stage, path: str, parts: Iterable[Columns]) -> None
             rows = range(rows.stop, rows.stop + len(next(iter(columns.values()))))
             for index, (heading, values) in enumerate(columns.items()):
                 if isinstance(values[0], Picture):
-                    names = [f"{stem}-images/{row}-{index}.png" for row in rows]
-                    for name, picture in zip(names, values, strict=True):
+                    names: dict[Picture, str] = {}  # several rows may share one
+                    for row, picture in zip(rows, values, strict=True):
+                        names.setdefault(picture, f"{stem}-images/{row}-{index}.png")
+                    for picture, name in names.items():
                         save_picture(picture, stage(os.path.join(home, name)))
-                    columns[heading] = np.array(names, object)
+                    columns[heading] = np.array([names[own] for own in values], object)
                 elif (
                     isinstance(values[0], np.datetime64)
                     and ending.lower() != ".parquet"

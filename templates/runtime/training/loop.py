@@ -33,6 +33,7 @@ from .resuming import restore
 from .state import Listener, RunState
 from .sums import reset, results, set_sums, variables_of
 from .trainer import Trainer
+from .whole_outputs import validated_whole
 
 
 class Loop(Trainer):
@@ -193,6 +194,9 @@ class Loop(Trainer):
             size = self.test_steps_per_call
             with averaged(self.model, self.backend):
                 scores = self.evaluator.evaluate(self.validation, self.hooks, size)
+                scores |= validated_whole(
+                    self.phase.metrics, self.backend, self.model, self.validation
+                )
             self.logs |= {f"val_{name}": score for name, score in scores.items()}
 
     def end_period(self, period: int) -> None:

@@ -185,6 +185,15 @@ def write_first_files(
     ledger.moves_aside = True
 
 
+def note_chosen_weights(run: RunState, folder: str) -> None:
+    """`infer.weights` may have been changed since the run finished."""
+    name, record = run.spec.weights, run.earlier_record
+    if name and name != record.get("weights") and path_exists(f"{folder}/{name}"):
+        record["weights"] = name
+        write_record(folder, record)
+        print(f"Its model is now {name}.")
+
+
 def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | None:
     """Check the data and write run.json, unless what is stored must be left as it is."""
     flags, record = run.flags, run.record
@@ -207,6 +216,8 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
         read_data_ahead(run, caches=False)
         require_same_contents(source, old, record, run.flags.trust_shards)
         print(f"The run in {source} is finished. {FINISHED_ADVICE}")
+        if run.backend.is_chief:
+            note_chosen_weights(run, source)
         for listener in listeners if run.backend.is_chief else ():
             listener.catch_up(run)
         run.backend.on_any_worker(False)  # the others wait for the chief

@@ -1,0 +1,1 @@
+"""Outputs that point into a text: a tag for each word, and a stretch of it."""

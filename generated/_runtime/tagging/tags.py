@@ -1,0 +1,145 @@
+"""The output `tags`: a class for each word of a text."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Unpack
+
+import keras
+import numpy as np
+
+from ..account import tell
+from ..backends.interface import Backend
+from ..errors import ScriptError
+from ..examples.examples import Examples, Values
+from ..fields.label import class_finder
+from ..fields.label_grid import LabelGrid, LabelOptions
+from ..fields.one_class import numbered
+from ..fields.output import Columns
+from ..fields.tokenized import are_ids
+from ..loading.batches import EvalBatches
+from ..names import counted, shortened
+from ..sources.arrays import cell_text
+from ..sources.listed_cells import listed_in
+from ..sources.rows import Rows, Wanted
+from ..training.whole_outputs import Predict, compiled_pass, object_rows
+from .in_text import InText
+from .words import text_of_words, words_in
+
+NO_TOKEN = (
+    -1
+)  # the place of a word that the tokenizer drops, such as a zero-width space
+
+
+def tags_in(text: str) -> np.ndarray:
+    return np.array(text.split(), int)
+
+
+class Tags(InText, LabelGrid):
+    """Examples hold each text's class indices, as text. A word is scored at its first token."""
+
+    def __init__(
+        self,
+        classes: int | Sequence[str],
+        of: str,
+        length: int,
+        **options: Unpack[LabelOptions],
+    ) -> None:
+        super().__init__(classes, (length,), **options)
+        self.of = of
+
+    def wanted(self, rows: Rows) -> Wanted:
+        return Wanted([self.column])
+
+    def read(self, rows: Rows) -> Values:
+        find, found = class_finder(self.names, self.case), []
+        cells, texts = np.asarray(rows.cells(self.column)), self.text.read(rows)
+        for row, (cell, text) in enumerate(zip(cells, np.asarray(texts), strict=True)):
+            listed = listed_in(cell)
+            tags = cell_text(cell).split() if listed is None else listed
+            indices, count = [find(cell_text(tag)) for tag in tags], len(words_in(text))
+            if len(tags) != count:
+                problem = f"it has {counted(len(tags), 'tag')}, but {self.text.column!r} has {counted(count, 'word')}"
+                raise ScriptError(f"{rows.place(row, self.column)}: {problem}.")
+            if -1 in indices:
+                tag = shortened(cell_text(tags[indices.index(-1)]))
+                problem = (
+                    f"{tag} is not one of the classes: {shortened(self.names, 400)}"
+                )
+                raise ScriptError(f"{rows.place(row, self.column)}: {problem}.")
+            found.append(" ".join(map(str, indices)))
+        return np.array(found, object)
+
+    def word_places(self, words: list[str]) -> np.ndarray:
+        """The position of each word that has a token in the row, or lacks one."""
+        sizes = np.array([len(word) for word in words], int)
+        starts = np.cumsum(sizes + (sizes > 0)) - sizes - (sizes > 0)
+        placed = self.places.place(" ".join(filter(None, words)))
+        tokens = placed.token_at(starts)
+        has_tokens = np.array([self.places.has_tokens(word) for word in words], bool)
+        is_in_row = tokens < len(placed.ends)
+        count = len(words) if placed.is_whole else max(int(is_in_row.sum()), 1)
+        return np.where(is_in_row & has_tokens, placed.first + tokens, NO_TOKEN)[:count]
+
+    def for_batches(self, examples: Examples) -> Values:
+        if are_ids(examples.y):
+            return examples.y
+        targets = np.full((len(examples), *self.positions), -1, "int32")
+        for row, text, tags in zip(
+            targets, np.asarray(examples.x), np.asarray(examples.y), strict=True
+        ):
+            places = self.word_places(words_in(text)[: len(row)])
+            scored = np.flatnonzero(places != NO_TOKEN)
+            row[places[scored]] = tags_in(tags)[scored]
+        return targets
+
+    def predictor(self, backend: Backend, model: keras.Model) -> Predict:
+        """Each word's probabilities. A long text takes several rows, one after the other."""
+        run = compiled_pass(
+            backend, model, lambda x: [self.activate(self.given_by(model, x))]
+        )
+        [length], outside = self.positions, self.outside()
+        untold = np.eye(len(self.names), dtype="float32")[outside]
+
+        def predict(batches: EvalBatches) -> np.ndarray:
+            examples, dropped = dataclasses.replace(batches.examples, targets={}), 0
+            texts = list(map(words_in, np.asarray(examples.inputs[self.of])))
+            found = [np.tile(untold, (len(words), 1)) for words in texts]
+            done, sizes = np.zeros(len(texts), int), list(map(len, texts))
+            while len(rows := np.flatnonzero(done < sizes)):
+                windows = [texts[row][done[row] : done[row] + length] for row in rows]
+                some = examples.take(rows)
+                some.inputs[self.of] = np.fromiter(map(text_of_words, windows), object)
+                [shares] = run(dataclasses.replace(batches, examples=some).inputs())
+                for row, words, own in zip(rows, windows, shares, strict=True):
+                    places = self.word_places(words)
+                    told = np.flatnonzero(places != NO_TOKEN)
+                    found[row][done[row] + told] = own[places[told]]
+                    done[row] += len(places)
+                    dropped += len(places) - len(told)
+            if dropped:
+                problem = f"the tokenizer drops {counted(dropped, 'word')}, which get the tag {self.names[outside]!r}"
+                tell(f"{examples.source}: {problem}.")
+            return object_rows(found)
+
+        return predict
+
+    def outside(self) -> int:
+        return self.names.index("O") if "O" in self.names else 0
+
+    def true_and_top_classes(
+        self, targets: Values, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        truth = tags_in(" ".join(np.asarray(targets)))
+        return truth, np.concatenate(list(predictions)).argmax(-1)
+
+    def about(self) -> dict[str, str | list[str]]:
+        about = "Of each token. A word's tag is that of its first token."
+        return super().about() | {"about": about}
+
+    def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
+        if content == "probability":
+            return {heading: object_rows([own.max(-1) for own in predictions])}
+        names = np.array(self.names, object)
+        if content == "class_index" or self.names == numbered(len(names)):
+            names = np.arange(len(names))
+        return {heading: object_rows([names[own.argmax(-1)] for own in predictions])}

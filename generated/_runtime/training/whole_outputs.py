@@ -1,0 +1,124 @@
+"""Outputs whose predictions are finished on the host, and are scored there."""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import keras
+import numpy as np
+
+from ..backends.interface import Backend
+from ..examples.examples import Examples
+from ..fields.collection import Packed
+from ..fields.output import Output
+from ..keras_fixes.tensors import Tensor
+from ..loading.batches import EvalBatches
+from ..loading.fed_examples import feeder_of
+from ..loading.recipe import Recipe
+from ..runs.record import Logs
+from .sums import Carried, Metrics
+
+Predict: TypeAlias = Callable[[EvalBatches], np.ndarray]  # a row for each example
+Pass: TypeAlias = Callable[[Recipe], list[np.ndarray]]
+
+
+def compiled_pass(
+    backend: Backend, model: keras.Model, forward: Callable[[Tensor], list[Tensor]]
+) -> Pass:
+    """The result gives each of those tensors for all of a recipe's rows."""
+
+    def by_number(x: Packed) -> dict[str, Tensor]:
+        return {str(at): tensor for at, tensor in enumerate(forward(x))}
+
+    compiled = backend.predicting(by_number, model)
+
+    def run(recipe: Recipe) -> list[np.ndarray]:
+        with backend.naming_failures():
+            parts = list(compiled(recipe))
+        joined = ([own[str(at)] for own in parts] for at in range(len(parts[0])))
+        return [np.concatenate(own)[: recipe.count] for own in joined]
+
+    return run
+
+
+def object_rows(rows: list[np.ndarray]) -> np.ndarray:
+    """One cell for each, though they may have one length."""
+    return np.fromiter(rows, object, len(rows))
+
+
+def text_column(predictions: np.ndarray, content: str) -> np.ndarray:
+    """Of predictions that are a text and its probability."""
+    texts, chances = predictions.T
+    return np.asarray(chances.astype("float32") if content == "probability" else texts)
+
+
+class WholeOutput(Output):
+    """Such as tags, text and boxes. Several models' predictions have no mean."""
+
+    latest_predictor: tuple[keras.Model, Predict] | None = None
+
+    @abc.abstractmethod
+    def predictor(self, backend: Backend, model: keras.Model) -> Predict:
+        """Compile what its predictions take."""
+
+    def predicted(
+        self, backend: Backend, model: keras.Model, batches: EvalBatches
+    ) -> np.ndarray:
+        if not self.latest_predictor or self.latest_predictor[0] is not model:
+            self.latest_predictor = model, self.predictor(backend, model)
+        return self.latest_predictor[1](batches)
+
+    def given_by(self, model: keras.Model, x: Packed) -> Tensor:
+        outputs = model(x, training=False)
+        return outputs[self.name] if isinstance(outputs, Mapping) else outputs
+
+    def try_model(
+        self, backend: Backend, model: keras.Model, batches: EvalBatches
+    ) -> None:
+        """Before the first step, stop at a model that could not learn this output."""
+
+
+class WholeScore(Carried, abc.ABC):
+    """A figure of all held-out predictions together. No step computes it."""
+
+    @abc.abstractmethod
+    def score(
+        self, output: Output, predictions: np.ndarray, examples: Examples
+    ) -> float:
+        """NaN where it is undefined."""
+
+
+def whole_scores(
+    metrics: Metrics,
+    outputs: Mapping[str, Output],
+    predictions: Mapping[str, np.ndarray],
+    examples: Examples,
+) -> Logs:
+    logs: Logs = {}
+    for metric in (metric for metric in metrics if isinstance(metric, WholeScore)):
+        output = outputs[getattr(metric, "output_name", next(iter(outputs)))]
+        figure = metric.score(output, predictions[output.name], output.view(examples))
+        logs |= {} if np.isnan(figure) else {metric.name: float(figure)}
+    return logs
+
+
+def whole_predictions(
+    backend: Backend, model: keras.Model, batches: EvalBatches
+) -> dict[str, np.ndarray]:
+    return {
+        name: output.predicted(backend, model, batches)
+        for name, output in batches.fields.outputs.items()
+        if isinstance(output, WholeOutput)
+    }
+
+
+def validated_whole(
+    metrics: Metrics, backend: Backend, model: keras.Model, batches: EvalBatches
+) -> Logs:
+    if not any(isinstance(metric, WholeScore) for metric in metrics):
+        return {}
+    if feeder := feeder_of(batches.examples):
+        batches = dataclasses.replace(batches, examples=feeder.whole())
+    predictions = whole_predictions(backend, model, batches)
+    return whole_scores(metrics, batches.fields.outputs, predictions, batches.examples)

@@ -1,0 +1,1 @@
+"""Text as an output: its tokens, the search for the likeliest, and its figures."""

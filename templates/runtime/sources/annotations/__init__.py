@@ -1,0 +1,1 @@
+"""The layouts in which boxes come: COCO's, Pascal VOC's and YOLO's."""

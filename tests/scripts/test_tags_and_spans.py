@@ -1,0 +1,150 @@
+"""Tags stay on their words, and spans on their characters, however the tokenizer splits them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.scripts.project import first_batches, needs_hub
+from tests.scripts.shard_files import write_shard
+from tests.specs import fields_of, spec
+from tpugen.templates.runtime.tagging.tag_scores import entities_in
+
+TAG_OF = {"Ann-Marie": "B-who", "O'Neil": "I-who", "New York": "B-where", "saw": "O", "it,": "O", "": "O", "there": "O"}
+TAGGED = 'input words = text("tokens", length=8, vocabulary=20); output kinds = tags("tags", of=words, classes=["O", "B-who", "I-who", "B-where"])'
+TAGGER = "Embedding(words.size, 8); Dense(kinds.size)"
+POINTED = 'input pair = text(["question", "context"], length=16, vocabulary=30); output answer = span(start="start", text="answer", of=pair)'
+POINTER = "x = Embedding(pair.size, 8)(pair) + Embedding(2, 8)(pair.segments); Dense(2)"
+MINILM = "hf://sentence-transformers/all-MiniLM-L6-v2"
+
+
+def tagged_rows(count, longest=14):
+    dice = np.random.RandomState(count)
+    each = (dice.choice(list(TAG_OF), dice.randint(1, longest)).tolist() for _ in range(count))
+    return pd.DataFrame({"tokens": words, "tags": list(map(TAG_OF.get, words))} for words in each)
+
+
+def job_text(fields, model, source="rows.jsonl", more="", train="length = 8 epochs; optimizer = Adam(0.1)", **sections):
+    return spec(fields, dataset=f'source = table("{source}"); batch = 8; {more}', model=model, train=train, **sections)
+
+
+@pytest.mark.both_backends
+def test_every_word_gets_its_tag_though_it_is_split_empty_or_past_the_length(project, capsys):
+    tagged_rows(48).to_parquet("rows.parquet"), (held := tagged_rows(9, 40)).to_csv("held.csv")
+    sections = {"train": 'length = 8 epochs; optimizer = Adam(0.1); class_weights = "balanced"'}
+    sections["infer"] = 'report = ["entity_f1", "confusion"]'
+    job = project(job_text(TAGGED, TAGGER, "rows.parquet", 'test = table("held.csv")', **sections)).train()
+    job.infer("--output", "out.csv")
+    assert pd.read_csv("out.csv").kinds.map(json.loads).tolist() == held.tags.tolist()
+    report = job.json("report")
+    assert report["entity_f1"] == 1 and np.trace(report["confusion"]) == held.tags.map(len).sum()
+    assert "the tokenizer drops" in capsys.readouterr().out
+    found = job.infer_script.load(job.run).predict(["Ann-Marie  saw it, there"])
+    assert found.kinds[0].tolist() == ["B-who", "O", "O", "O"]
+
+
+def test_a_word_is_scored_once_at_its_first_token(project):
+    write_shard("rows.jsonl", [{"tokens": ["Ann-Marie", "", "O'Neil", "New York", "saw"], "tags": [1, 0, 2, 3, 0]}] * 8)
+    [(_, targets)] = first_batches(project(job_text(TAGGED, TAGGER)).batches())
+    assert targets[0].tolist() == [1, -1, -1, 2, -1, -1, 3, -1]
+
+
+@pytest.mark.parametrize(
+    ("tags", "wanted"),
+    [
+        ("B-a I-a O I-a B-a B-b I-a", {("a", 0, 1), ("a", 3, 3), ("a", 4, 4), ("b", 5, 5), ("a", 6, 6)}),
+        ("S-a B-a I-a E-a I-a", {("a", 0, 0), ("a", 1, 3), ("a", 4, 4)}),
+        ("B-big-one L-big-one U-a", {("big-one", 0, 1), ("a", 2, 2)}),
+    ],
+)
+def test_entities(tags, wanted):
+    assert entities_in(tags.split()) == wanted
+
+
+def pointed_rows(count):
+    dice, rows = np.random.RandomState(count), []
+    for _ in range(count):
+        before, after = (" ".join(dice.choice(["so", "it", "went"], dice.randint(4))) for _ in range(2))
+        answer = str(dice.choice(["Ürün 7", "Nov  1999", "x"]))
+        start = len(context := f"  {before}\r\n(")
+        rows.append(
+            {"question": "x when?", "context": f"{context}{answer}), {after}", "start": start, "answer": answer}
+        )
+    return rows
+
+
+@pytest.mark.both_backends
+@pytest.mark.full_on_jax
+def test_a_span_comes_back_as_it_is_written(project):
+    write_shard("rows.jsonl", pointed_rows(64))
+    pd.DataFrame(held := pointed_rows(12)).to_parquet("held.parquet")
+    job = (
+        project(job_text(POINTED, POINTER, more='test = table("held.parquet")')).train().infer("--output", "out.jsonl")
+    )
+    assert pd.read_json("out.jsonl", lines=True).answer.tolist() == [row["answer"] for row in held]
+    assert job.json("report")["exact_match"] == job.json("report")["token_f1"] == 1
+
+
+def test_a_pair_has_a_separator_and_segments_and_a_record_may_hold_several_spans(project):
+    row = {"question": "who", "context": "it is she", "answer": {"text": ["she", "is she"], "answer_start": [6, 3]}}
+    write_shard("rows.parquet", [row] * 8)
+    job = project(job_text(POINTED.replace('"start"', '"answer"'), POINTER, "rows.parquet"))
+    [(inputs, targets)] = first_batches(job.batches())
+    assert inputs["pair"][0, :6].tolist() == [5, 6, 3, 2, 4, 0] and targets[0].tolist() == [4, 4, 2, 4]
+    assert inputs["pair_segments"][0, :6].tolist() == [0, 0, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"tokens": ["a", "b"], "tags": ["O"]}, "row 3, column 'tags': it has 1 tag, but 'tokens' has 2 words"),
+        ({"tokens": ["a"], "tags": ["B-what"]}, "row 3, column 'tags': 'B-what' is not one of the classes"),
+        (
+            {"context": "it is x", "start": 5, "answer": "x"},
+            "row 3, column 'answer': the text has ' ' at 5, not 'x'; it is at 6",
+        ),
+        ({"answer": ""}, "row 3, column 'answer': the span is empty"),
+        ({"context": "so " * 20 + "x", "start": 60, "answer": "x"}, "row 3: the span 'x' is cut off"),
+    ],
+)
+def test_bad_rows_are_named(project, change, said):
+    is_tagged = "tags" in change
+    rows = tagged_rows(8).to_dict("records") if is_tagged else pointed_rows(8)
+    rows[2] |= change
+    write_shard("rows.jsonl", rows)
+    with pytest.raises(SystemExit, match=said):
+        project(job_text(*(TAGGED, TAGGER) if is_tagged else (POINTED, POINTER))).train()
+
+
+def test_init_knows_word_lists_with_tags(cli):
+    Path("data").mkdir()
+    for split, count in {"train": 30, "dev": 9}.items():
+        rows = tagged_rows(count)
+        rows.assign(odd=rows.tokens.map(lambda words: [len(word) % 2 for word in words])).to_parquet(
+            f"data/{split}.parquet"
+        )
+    assert "name one with --target" in cli("init", "job", "--from", "data", status=2)
+    cli("init", "job", "--from", "data", "--target", "tags")
+    assert fields_of("job.tpuspec")["kinds"]["classes"] == ("O", "B-where", "B-who", "I-who")
+    assert 'validation = table("data/dev.parquet")' in Path("job.tpuspec").read_text()
+
+
+@needs_hub
+def test_a_pretrained_model_takes_a_pair_s_segments_itself(project, hub):
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+
+    write_shard("rows.jsonl", [{"a": "A man sleeps.", "b": "Nobody is awake here", "y": "u"}] * 8)
+    fields = (
+        f'input pair = text(["a", "b"], length=12, tokenizer="{MINILM}"); output y = label("y", classes=["u", "v"])'
+    )
+    [loop] = project(job_text(fields, f'pretrained("{MINILM}", pooling="first", name="bert"); Dense(2)')).loops()
+    [(inputs, _)] = first_batches(loop.run.batches)
+    ids, segments = (inputs[name][:1].astype("int64") for name in ("pair", "pair_segments"))
+    assert segments.tolist() == [[0] * 6 + [1] * 5 + [0]]
+    session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    [hidden] = session.run(None, {"input_ids": ids, "token_type_ids": segments, "attention_mask": np.sign(ids)})
+    kernel, bias = loop.model.layers[-1].get_weights()
+    assert np.asarray(loop.model(inputs))[:1] == pytest.approx(hidden[:, 0] @ kernel + bias, abs=1e-4)
