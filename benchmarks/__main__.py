@@ -11,6 +11,8 @@ ROWS = {
     "processes": ("start_up", "scaling", "whole_job"),
     "backends": ("jax_epoch", "jax_whole_job", "cnn_step", "jax_photos"),
     "language_models": ("lora_tuning", "generation", "sql_scores", "e2e_scores"),
+    "encoders": ("entity_scores", "pair_scores"),
+    "translation": ("translation",),
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
     "shards": ("shard_photos", "shard_growth", "shard_resume"),
@@ -18,7 +20,7 @@ ROWS = {
     "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
-TAKE_AN_HOUR = ("sql_scores", "e2e_scores")  # each, so they run only by name
+RUN_ONLY_BY_NAME = ("sql_scores", "e2e_scores", "entity_scores", "pair_scores")  # each takes up to an hour
 KNOWN = {row: module for module, rows in ROWS.items() for row in rows}
 
 if "TPUGEN_DATA" not in os.environ:
@@ -28,18 +30,16 @@ if unknown := [row for row in sys.argv[1:] if row not in KNOWN]:
 os.environ |= {"TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]), "PYTHONPATH": str(ROOT)}
 os.environ["JAX_ALONE"] = os.path.abspath(os.environ.get("JAX_ALONE", ROOT / ".venv-jax"))
 print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|", flush=True)
-for row in sys.argv[1:] or [row for row in KNOWN if row not in TAKE_AN_HOUR]:
+for row in sys.argv[1:] or [row for row in KNOWN if row not in RUN_ONLY_BY_NAME]:
     # The baselines get the kernels that a script with convolutions turns on.
     kernels = {"TF_ENABLE_ONEDNN_OPTS": "1"} if row == "network_steps" else {}
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:
         python = sys.executable
         kernels |= {"KERAS_BACKEND": "jax"} if row == "step_memory" else {}
-        if KNOWN[row] == "language_models":
+        if KNOWN[row] in ("language_models", "encoders"):
             python = os.path.abspath(os.path.join(os.environ.get("ORACLE", ROOT / ".venv-oracle"), "bin/python"))
-            kernels = {
-                "KERAS_BACKEND": "jax",
-                "HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")),
-            }
+            kernels = {"HF_HOME": os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))}
+        kernels |= {"KERAS_BACKEND": "jax"} if KNOWN[row] == "language_models" else {}
         command = [python, "-c", f"from benchmarks.{KNOWN[row]} import {row}; {row}()"]
         subprocess.run(command, cwd=scratch, env=os.environ | kernels | {"XDG_CACHE_HOME": scratch}, check=True)

@@ -9,7 +9,7 @@ PAIR = 'input given = text(["words", "more"], length=12, vocabulary=16)'
 PHOTO = 'input given = image("photo", shape=(16, 16, 3), rescale=1 / 255, fit="pad")'
 EMBEDDED, WRITTEN = "Embedding(given.size, 3)", 'output wanted = text("written", length=6, vocabulary=30'
 SEGMENTED = f"x = {EMBEDDED}(given) + Embedding(2, 3)(given.segments)"
-BODY = 'Dense(4, kernel_regularizer="l2"); BatchNormalization(); Dropout(0.1)'
+BODY = 'Dense(4, name="body", kernel_regularizer="l2"); BatchNormalization(); Dropout(0.1)'
 # Each kind's fields, its model, and a figure that its report and its validation must agree on.
 KINDS = {
     "tags": (

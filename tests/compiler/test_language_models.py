@@ -62,7 +62,7 @@ def test_sizes(fields, model, counts):
         ({"model": f"language_model({SMOL})", "save": 'export = ["peft"]'}, "no adapter"),
         (
             {"fields": PACKED, "model": NEW, "dataset": "validation = split(0.1)", "infer": 'report = ["chrf"]'},
-            "answers to a `chat`",
+            '"chrf" does not suit `next`',
         ),
     ],
 )

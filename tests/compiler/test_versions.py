@@ -149,9 +149,9 @@ def test_what_keras_imports_is_named_even_if_a_script_does_not_import_it(backend
 
 
 def test_a_library_of_your_own_code_alone_has_no_range(tmp_path):
-    (tmp_path / "own.py").write_text("import scipy\nimport yaml\ndef same(x):\n    return x\n")
+    (tmp_path / "own.py").write_text("import scipy\nimport tqdm\ndef same(x):\n    return x\n")
     files = tpugen.build(tmp_path / "a.tpuspec", text=spec(augment='python("own.py:same")'))
-    assert {"pyyaml", ranged("scipy")} < set(files["requirements.txt"].split())
+    assert {"tqdm", ranged("scipy")} < set(files["requirements.txt"].split())
 
 
 @pytest.mark.parametrize(("save", "oldest"), [(None, "2.20"), ('export = ["saved_model"]', "2.22")])

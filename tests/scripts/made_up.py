@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import soundfile
 from PIL import Image
 
@@ -135,8 +136,8 @@ def write_cell(path, field, cell):
             np.save(path, cell)
 
 
-def write_rows(path, columns, more):
-    """As a table. What does not fit in a cell goes into a file beside it."""
+def write_rows(path, columns, more, unheaded=None):
+    """As a table, with no header if `unheaded` names its columns. What does not fit in a cell goes into a file beside it."""
     path, table = Path(path), dict(more)
     for name, (field, cells) in columns.items():
         if np.ndim(cells[0]) == 0:
@@ -150,7 +151,11 @@ def write_rows(path, columns, more):
             files = table[name] = [f"{name}/{row}{ENDINGS[field.declared.word]}" for row in rows]
         for file, cell in zip(files, cells, strict=True):
             write_cell(path.parent / file, field, cell)
-    if any(isinstance(cells[0], dict) for cells in table.values()):
+    if unheaded:
+        return (
+            pd.DataFrame(table).reindex(columns=unheaded).fillna("-").to_csv(path, sep="\t", header=False, index=False)
+        )
+    if path.suffix == ".parquet":
         return write_shard(path, [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)])
     write_table(path, list(table), zip(*table.values(), strict=True))
 
@@ -173,7 +178,9 @@ def write_named_source(plan, source, count):
     more |= {plan.dataset.weights: np.ones(count)} if plan.dataset.weights else {}
     match source.kind:
         case "table":
-            write_rows(said["path"], columns, more | ({said["id"]: range(count)} if said["id"] else {}))
+            write_rows(
+                said["path"], columns, more | ({said["id"]: range(count)} if said["id"] else {}), said["columns"]
+            )
         case "shards":
             stored = {
                 name: list(map(encoded, cells)) if field.declared.word == "image" else np.asarray(cells).tolist()

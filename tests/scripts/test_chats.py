@@ -1,6 +1,8 @@
 """From a chat file to rows of ids and targets. The wanted ids are spelt out by hand."""
 
+import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -234,3 +236,24 @@ def test_audit_reads_held_out_chats_as_training_does(cli):
     Path("job.tpuspec").write_text(chat_spec(batch=1, length=64, dataset='validation = table("dev.jsonl")'))
     said = cli("audit", "job.tpuspec", status=1)
     assert said.count(" 4 scored") == 2 and "have the input of a training example" in said
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("last", ["c", 'c, "d"\n e\n'], ids=["one line", "several"])
+def test_a_csv_cell_keeps_its_spaces_unless_the_header_has_some(quoting, last):
+    answers, field = ["    x = 1", "b\t ", last], Chat("q", 64, answer="a", tokenizer="tiny")
+    pd.DataFrame({"q": [" hi ", "2", "3"], "a": answers}).to_csv("t.csv", index=False, quoting=quoting)
+    found = texts_in(*rows_of("t.csv", field))
+    assert [scored for _, scored in found] == [ids_of(own, DONE) for own in answers]
+    assert found[0][0][:9] == ids_of(START, TURN, "u: hi ", DONE)
+    Path("t.csv").write_text('q, a\nhi, yes\nho, "n, o"\n')
+    assert [scored for _, scored in texts_in(*rows_of("t.csv", field))] == [ids_of("yes", DONE), ids_of("n, o", DONE)]
+
+
+def test_answers_whose_first_spaces_join_the_prompt_s_last_token_are_counted(capsys):
+    path = write_tokenizer("tiny", template=TEMPLATE.replace(":", ":\n")) / "tokenizer.json"
+    described = json.loads(path.read_text())
+    described["model"]["vocab"]["ĊĠ"], described["model"]["merges"] = 260, [["Ċ", "Ġ"]]
+    path.write_text(json.dumps(described))
+    rows_of([chat("hi", "yes"), chat("hi", "  yes"), chat("hi", "\tyes")])
+    assert re.search("row 2: spaces that begin the answer .* in 1 row", capsys.readouterr().out)

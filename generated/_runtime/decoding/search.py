@@ -10,12 +10,12 @@ END_OF_TEXT = 0  # which is CTC's blank too
 # From some examples' numbers, their tokens so far and a position, to the likeliest
 # tokens there: their log-probabilities and their ids.
 NextTokens: TypeAlias = Callable[[np.ndarray, np.ndarray, int], list[np.ndarray]]
-Written: TypeAlias = tuple[list[int], float]  # ids, and their log-probability
+Decoded: TypeAlias = tuple[list[int], float]  # ids, and their log-probability
 
 
 def beam_search(
     next_tokens: NextTokens, count: int, length: int, beams: int
-) -> list[Written]:
+) -> list[Decoded]:
     """For `count` examples at once. A text ends with `END_OF_TEXT`, or at `length`."""
     tokens = np.zeros((count, beams, length), "int32")
     scores, has_ended = np.full((count, beams), -np.inf), np.zeros((count, beams), bool)
@@ -43,14 +43,14 @@ def beam_search(
     ]
 
 
-def best_path(logs: np.ndarray, ids: np.ndarray) -> Written:
+def best_path(logs: np.ndarray, ids: np.ndarray) -> Decoded:
     """CTC's greedy text: each frame's likeliest token, less repeats and blanks."""
     path = ids[:, 0]
     is_new = (np.diff(path, prepend=END_OF_TEXT) != 0) & (path != END_OF_TEXT)
     return path[is_new].tolist(), float(logs[:, 0].sum())
 
 
-def prefix_search(logs: np.ndarray, ids: np.ndarray, beams: int) -> Written:
+def prefix_search(logs: np.ndarray, ids: np.ndarray, beams: int) -> Decoded:
     """CTC's likeliest text, where all paths that spell one text count for it."""
     # For each text: the log-probability of its paths that end in a blank, and of the rest.
     kept: dict[tuple[int, ...], list[float]] = {(): [0.0, -np.inf]}

@@ -24,7 +24,7 @@ from ..loading.batches import EvalBatches
 from ..names import counted
 from ..sources.rows import Rows
 from ..training.whole_outputs import Predict, WholeOutput, compiled_pass, text_column
-from .search import END_OF_TEXT, Written, beam_search
+from .search import END_OF_TEXT, Decoded, beam_search
 
 
 class TextOutput(Tokenized, TokenClasses, WholeOutput):
@@ -146,7 +146,7 @@ class TextOutput(Tokenized, TokenClasses, WholeOutput):
         logs += np.where(is_real, 0, -1e30).astype("float32")
         return list(ops.top_k(logs, min(count, int(is_real.sum()))))
 
-    def as_predictions(self, found: list[Written]) -> np.ndarray:
+    def as_predictions(self, found: list[Decoded]) -> np.ndarray:
         """Each one's text and probability."""
         decode = self.tokenizer().decode
         rows = [

@@ -22,7 +22,7 @@ from ..sources.rows import Rows, Wanted
 from ..training.whole_outputs import Predict, compiled_pass, text_column
 from .in_text import InText
 
-RECORD_KEYS = ("answer_start", "text")  # as Hugging Face's SQuAD has them
+SPAN_KEYS = ("answer_start", "text")  # as Hugging Face's SQuAD has them
 
 
 def last_texts(values: Values) -> np.ndarray:
@@ -63,10 +63,10 @@ class Span(InText):
         self, start: object, cell: object, exact: str
     ) -> list[tuple[object, str]]:
         """A cell holds one, a list of them, or a record of both lists."""
-        if isinstance(cell, Mapping) and cell.keys() >= set(RECORD_KEYS):
-            start, cell = (cell[key] for key in RECORD_KEYS)
+        if isinstance(cell, Mapping) and cell.keys() >= set(SPAN_KEYS):
+            start, cell = (cell[key] for key in SPAN_KEYS)
         elif self.start == self.column:
-            raise ValueError(f"this is no record with the keys {list(RECORD_KEYS)}")
+            raise ValueError(f"this is no record with the keys {list(SPAN_KEYS)}")
         if (starts := listed_in(start)) is None:
             return [
                 (

@@ -1,6 +1,8 @@
 """CSV files. pyarrow parses a regular one, and Python one that pyarrow would misread."""
 
+import csv
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -20,6 +22,22 @@ SEPARATORS = ",;\t|"
 def lines_of(data: Contents) -> Iterator[str]:
     """Each ends in a plain line feed, whichever system wrote it."""
     return io.TextIOWrapper(pa.BufferReader(data), "utf-8")
+
+
+def with_first_spaces(cells: list[str], record: str, separator: str) -> list[str]:
+    """The reader drops them, as it must to find a quote after a space."""
+    if f"{separator} " not in record and not record.startswith(" "):
+        return cells
+    kept = next(csv.reader([record], delimiter=separator))
+    are_alike = [own.lstrip() for own in kept] == [own.lstrip() for own in cells]
+    return kept if are_alike else cells
+
+
+def is_padded(data: Contents, header: Header) -> bool:
+    """Spaces around the header's cells show that those around the others are layout too."""
+    records = csv.reader(lines_of(data), delimiter=header.separator)
+    cells = next(itertools.islice(records, header.index, None), [])
+    return any(cell != cell.strip(" ") for cell in cells)
 
 
 def parse_with_care(
@@ -43,6 +61,7 @@ def parse_with_care(
             record, start = "".join(lines[start : reader.line_num]), reader.line_num
             # The last line was only added, to show a quote that is never closed.
             if cells or start < len(lines):
+                cells = with_first_spaces(cells, record, separator)
                 yield cells if cells[1:] or record.strip(BLANKS + "\n") else []
 
     def noting_flaws() -> Iterator[Numbered]:
@@ -78,9 +97,9 @@ def csv_table(path: str, data: Contents, request: TableRequest) -> Table:
         return {mark: csv_reader(lines_of(data), mark) for mark in SEPARATORS}
 
     header, names, has_header = named_header(path, readings, request)
-    if (
-        table := regular_table(path, data, header, names, has_header, request)
-    ) is not None:
-        return table
-    columns, numbers = parse_with_care(path, data, header, has_header, request)
-    return Table(path, names, columns, numbers, header.separator, has_header)
+    table = regular_table(path, data, header, names, has_header, request)
+    if table is None:
+        columns, numbers = parse_with_care(path, data, header, has_header, request)
+        table = Table(path, names, columns, numbers, header.separator, has_header)
+    table.is_padded = has_header and is_padded(data, header)
+    return table

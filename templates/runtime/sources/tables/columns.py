@@ -82,6 +82,7 @@ class Table(NumberedRows):
     # For each column that can't be read, why not.
     flaws: Mapping[int, str] = dataclasses.field(default_factory=dict)
     is_a_sheet: bool = True  # which people lay out, with notes below it
+    is_padded: bool = False  # with spaces that are no part of its cells
     files: Sequence[tuple[str, int]] = ()  # a folder's, with their rows
     reads_as_stored: bool = False
     point: str | None = None  # its decimal mark, once its numbers have shown one
@@ -146,7 +147,9 @@ class Table(NumberedRows):
         return np.asarray(self.strings(column).to_numpy())
 
     def exact_texts(self, column: str) -> np.ndarray:
-        return self.id_texts(column).astype(object)
+        if self.is_padded:
+            return self.texts(column)
+        return np.asarray(self.strings(column).to_numpy(), object)
 
     def cells(self, column: str) -> np.ndarray:
         """Text, but for bytes, lists and records."""
