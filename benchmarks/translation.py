@@ -94,9 +94,8 @@ def translation() -> None:
     trained: dict[int, Any] = {}
     with contextlib.redirect_stdout(io.StringIO()):
         for beams in (1, 4):
-            path = built(
-                "translation", example("translation", f'param folder = "{folder}";infer {{;beams = {beams};}}')
-            )
+            changes = f'param folder = "{folder}";infer {{;beams = {beams};}}'
+            path = built("translation", example("translation", changes))
             if not trained:
                 load(path).main([])
             trained[beams] = load(path.with_name("infer.py")).load()
@@ -115,5 +114,5 @@ def translation() -> None:
         scores = {name: chrf(way(), [test.french.tolist()]).score for name, way in ways.items()}
         found = interleaved({name: pace(way) for name, way in ways.items()}, 3)
     for name, score in scores.items():
-        print(f"| tatoeba | {name} | chrF {score:.1f} | | |")
+        print(f"| tatoeba | {name} | chrF {score:.2f} | | |")
     report("tatoeba: translations", found, [("tpugen", name) for name in list(ways)[2:]], "a second")
