@@ -34,10 +34,10 @@ def with_first_spaces(cells: list[str], record: str, separator: str) -> list[str
 
 
 def is_padded(data: Contents, header: Header) -> bool:
-    """Spaces around the header's cells show that those around the others are layout too."""
+    """A space after each of the header's separators shows that those in the rows are layout too."""
     records = csv.reader(lines_of(data), delimiter=header.separator)
     cells = next(itertools.islice(records, header.index, None), [])
-    return any(cell != cell.strip(" ") for cell in cells)
+    return {cell[:1] for cell in cells[1:]} == {" "}
 
 
 def parse_with_care(
