@@ -255,7 +255,7 @@ class _Passes:
         if not report.failures:
             check_all_are_trained(top, model.graph, phases)
             agreement.check_own_losses(top, lowered, phases)
-        inferring = outputs.read_infer(infer, data, saving, phases[-1], scorings)
+        inferring = outputs.read_infer(infer, data, lowered.inputs, saving, phases[-1], scorings)
         targets = _finished_outputs(scorings, model, phases, inferring, is_free)
         as_target = targets[0].limit if targets[0].is_the_input else None
         plan = Plan(

@@ -144,7 +144,7 @@ class Audit:
             loaded = script.load_data(fields)
             splits = {"train": loaded[0], "validation": loaded[1]} if is_split else {"train": loaded}
         for name in ("validation", "test"):
-            if isinstance(getattr(data, name), Source):
+            if isinstance(getattr(data, name), Source) or (name == "test" and data.test):
                 with built(replace(plan, infer=replace(plan.infer, on=cast(Any, name)))) as folder:
                     script = load(folder / "infer.py")
                 with self._noting_refusal():

@@ -1,6 +1,7 @@
 """The functions that describe the fields and read the data."""
 
 import ast
+from collections.abc import Sequence
 
 from ..code import assign, call, expression, literal, statement, unless
 from ..plan.settings import Source, Split
@@ -22,8 +23,8 @@ def add_function(
     script.add("Data", Function(ast.Name(name), arguments, expression(returns), body, decorator))
 
 
-def add_fields(script: Script) -> None:
-    add_function(script, "make_fields", "", "Fields", [ast.Return(fields_code(script))])
+def add_fields(script: Script, shown: Sequence[str] = ()) -> None:
+    add_function(script, "make_fields", "", "Fields", [ast.Return(fields_code(script, shown))])
 
 
 def _encoded(script: Script, source: Source, group: str | None = None) -> ast.expr:
@@ -59,15 +60,21 @@ def folds_code(script: Script) -> ast.expr | None:
 
 def _split(script: Script, split: Split) -> ast.expr:
     examples, kind = ast.Name("examples"), script.plan.dataset.source.kind
-    seed = script.settings.named("SPLIT_SEED", split.seed) if split.seed else None
+    test = script.plan.dataset.test
+    seed = script.settings.named("TEST_SEED" if split is test else "SPLIT_SEED", split.seed) if split.seed else None
     if split.folds:
         which = examples, ast.Name("fold"), folds_code(script)
         if split.by == "order":
             return call("fold_in_time" if kind == "series" else "fold_in_order", *which)
         return call("fold_of_groups" if split.by else "fold_at_random", *which, strata=_strata(script), seed=seed)
-    fraction = script.settings.named("VALIDATION_FRACTION", split.fraction)
-    if kind in ("series", "text_file") or split.by == "order":
-        return call("split_in_time" if kind == "series" else "split_tail", examples, fraction)
+    fraction = script.settings.named("TEST_FRACTION" if split is test else "VALIDATION_FRACTION", split.fraction)
+    if isinstance(test, Split) and split is not test:  # both are shares of the whole source
+        taken = script.settings.named("TEST_FRACTION", test.fraction)
+        fraction = expression("fraction / (1 - taken)", fraction=fraction, taken=taken)
+    if kind == "series":
+        return call("split_in_time", examples, fraction)
+    if split.by == "order":
+        return call("split_off_tail" if split is test else "split_tail", examples, fraction)
     if split.by:
         return call("split_groups", examples, fraction, seed=seed)
     return call("split_at_random", examples, fraction, strata=_strata(script), seed=seed)
@@ -83,18 +90,35 @@ def _finished(script: Script, examples: ast.expr, is_training: bool = False) -> 
     return call("in_pieces", examples, FIELDS) if script.plan.dataset.source.kind == "text_file" else examples
 
 
+def _add_split_off_test(script: Script, test: Split) -> ast.expr:
+    """Gives the call. A table has one column of groups, which serves both splits."""
+    data = script.plan.dataset
+    named = [split.by for split in (data.validation, test) if isinstance(split, Split) and split.by]
+    group = next((by for by in named if by != "order"), test.by)
+    read = _encoded(script, data.source, None if SOURCES[data.source.kind].is_ordered else group)
+    body = [assign("examples", read), ast.Return(_split(script, test))]
+    add_function(script, "split_off_test", "fields: Fields", "tuple[Examples, Examples]", body)
+    return script.call("split_off_test", FIELDS)
+
+
 def add_load_data(script: Script, validation: Source | Split | None) -> None:
-    source = script.plan.dataset.source
+    source, test = script.plan.dataset.source, script.plan.dataset.test
+
+    def read(name: str, group: str | None = None) -> ast.stmt:
+        if isinstance(test, Split):
+            return assign(f"{name}, _", _add_split_off_test(script, test))
+        return assign(name, _encoded(script, source, group))
+
     if isinstance(validation, Split) and source.is_fed:
         body = [assign("training, validation", split_stream_code(script, validation))]
     elif isinstance(validation, Split):
         group = None if SOURCES[source.kind].is_ordered else validation.by
         body = [
-            assign("examples", _encoded(script, source, group)),
+            read("examples", group),
             assign("training, validation", _split(script, validation)),
         ]
     else:
-        body = [assign("training", _encoded(script, source))]
+        body = [read("training")]
         if validation:
             body.append(assign("validation", _encoded(script, validation)))
     for paths in places_to_keep_apart(script.plan.dataset):
@@ -109,9 +133,13 @@ def add_load_data(script: Script, validation: Source | Split | None) -> None:
     add_function(script, "load_data", parameters, "tuple[Examples, Examples]" if validation else "Examples", body)
 
 
-def add_load_examples(script: Script, source: Source, name: str) -> ast.Call:
-    """Gives the call."""
-    add_function(script, name, "fields: Fields", "Examples", [ast.Return(_finished(script, _encoded(script, source)))])
+def add_load_examples(script: Script, source: Source | Split, name: str) -> ast.Call:
+    """Gives the call. A split is the test's, and comes after `add_load_data`."""
+    if isinstance(source, Split):
+        examples = expression("both[1]", both=script.call("split_off_test", FIELDS))
+    else:
+        examples = _encoded(script, source)
+    add_function(script, name, "fields: Fields", "Examples", [ast.Return(_finished(script, examples))])
     return script.call(name, FIELDS)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import keyword
+from collections.abc import Sequence
 
 from ..code import call, dict_of, literal
 from ..kinds import KINDS
@@ -22,7 +23,7 @@ def _output(script: Script, field: OutputField) -> ast.expr:
     return KINDS[field.declared.word].output_code(field, field.declared, script)
 
 
-def fields_code(script: Script) -> ast.expr:
+def fields_code(script: Script, shown: Sequence[str] = ()) -> ast.expr:
     plan = script.plan
     script.settings.define("SHAPE", literal(plan.inputs[0].shape))
     script.settings.define("CLASSES", literal(next((each.classes for each in plan.outputs if each.classes), None)))
@@ -31,6 +32,8 @@ def fields_code(script: Script) -> ast.expr:
     made = call("LanguageFields" if plan.is_language_model else "Fields", **fields)
     if any(keyword.iskeyword(name) or name == "__debug__" for name in fields):
         made.keywords = [ast.keyword(None, dict_of(fields))]
+    if shown:
+        made = ast.Call(ast.Attribute(made, "showing"), list(map(literal, shown)), [])
     if plan.fed_inputs == plan.inputs:
         return made
     return ast.Call(ast.Attribute(made, "feeding"), [literal(field.name) for field in plan.fed_inputs], [])

@@ -9,6 +9,7 @@ from ..plan.settings import Source, Split
 from .compiling import loss_code, loss_weights_code, metric_items
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input, folds_code, load_data_call
 from .entry import connect, default_params, fetch_params, read_flags
+from .listeners import threshold_code
 from .model import add_model, custom_objects
 from .objectives import add_objectives, update_code
 from .rendering import Template
@@ -51,12 +52,28 @@ def _held_out(script: Script) -> dict[str, Source | Split]:
     return {name: getattr(script.plan.dataset, name) for name in names if name}
 
 
+def _studies(script: Script) -> list[str]:
+    """A forecast's baseline is its last season."""
+    is_forecast = any(output.word == "future" for output in script.plan.outputs)
+    return ["last_season" if word == "baselines" and is_forecast else word for word in script.plan.infer.studies]
+
+
+def _needs_splits(script: Script) -> bool:
+    """Whether `Trained` itself reads what was trained and validated on."""
+    infer, held_out = script.plan.infer, _held_out(script)
+    has_folds = "validation" in held_out and script.plan.dataset.folds
+    is_chosen = infer.threshold and infer.threshold.goal
+    return bool(has_folds or is_chosen or "baselines" in _studies(script) or isinstance(held_out.get("test"), Split))
+
+
 def _add_fields(script: Script) -> list[ast.stmt]:
     """Gives the lines that make `fields` as training left them, if it taught them anything."""
     plan, split = script.plan, script.plan.dataset.validation
     learns = plan.inputs[0].learns or plan.outputs[0].names_from is not None
-    add_fields(script)
-    if learns or any(isinstance(source, Split) for source in _held_out(script).values()):
+    add_fields(script, plan.infer.shown_columns)
+    if _needs_splits(script):
+        add_load_data(script, split)
+    elif learns or any(isinstance(source, Split) for source in _held_out(script).values()):
         add_load_data(script, split if isinstance(split, Split) else None)
     if learns:
         teach = statement("if not run.teach(fields): load", load=load_data_call(script, "run.fold"))
@@ -75,7 +92,14 @@ def _add_splits(script: Script) -> dict[str, ast.expr]:
     found: dict[str, ast.expr] = {}
     for name, source in _held_out(script).items():
         if isinstance(source, Split) and source.folds:
-            found[name] = call("out_of_fold", ast.Name("trained"), script.reference("load_data"))
+            found[name] = call("out_of_fold", ast.Name("trained"))
+            continue
+        if isinstance(source, Split) and name == "test":
+            add_load_examples(script, source, "load_examples")
+            found[name] = call("trained.unseen", script.reference("load_examples"))
+            continue
+        if isinstance(source, Split) and _needs_splits(script):
+            found[name] = expression("trained.run.held_out(*trained.splits[0])")
             continue
         if isinstance(source, Split):
             load = script.call("load_data", FIELDS)
@@ -119,7 +143,13 @@ def _add_report(script: Script) -> None:
         **{own.whole.report: True for own in script.plan.outputs if own.whole and own.whole.report},
         **{f"report_{word}": True for word in infer.answer_scores},
     }
-    more = list_of(ast.Name(name) for name in wanted if wanted[name]) if any(wanted.values()) else None
+    reports: list[ast.expr] = [ast.Name(name) for name in wanted if wanted[name]]
+    for word in _studies(script):
+        study = ast.Name(f"report_{word}")
+        reports.append(call("functools.partial", study, trained=ast.Name("trained")) if word == "baselines" else study)
+    if infer.slices:
+        reports.append(call("functools.partial", ast.Name("report_slices"), columns=literal(list(infer.slices))))
+    more = list_of(reports) if reports else None
     scoring = call("trained.report", *map(ast.Name, ("examples", "loss", "metrics")), weights, more=more)
     script.add("Main", _Report(parameters, loss, metrics, scoring))
 
@@ -200,6 +230,8 @@ def write_infer(script: Script) -> None:
         read,
         columns,
         views=_views(script),
+        load_data=script.reference("load_data") if _needs_splits(script) else None,
+        threshold=threshold_code(script),
     )
     decorator = call(
         "opening_runs", ast.Name("SPEC"), ast.Name("RUN_FOLDER"), default_params(script), folds=folds_code(script)

@@ -27,14 +27,26 @@ def _best_weights(plan: Plan) -> ast.expr | None:
     return call("BestWeights", literal(best.name), literal(best.goal), starts_phases=unless([], numbers))
 
 
-def _exports(plan: Plan) -> ast.expr | None:
+def threshold_code(script: Script) -> ast.expr | None:
+    if not (rule := script.plan.infer.threshold):
+        return None
+    value = script.value(rule.value) if rule.value else None
+    made = call("Threshold", literal(rule.output), goal=unless(None, rule.goal), value=value)
+    return made if rule.value and script.print.is_late(rule.value.expr) else script.settings.define("THRESHOLD", made)
+
+
+def _exports(script: Script) -> ast.expr | None:
+    plan = script.plan
     if not plan.save.export:
         return None
     if plan.is_language_model:
         return call("LanguageExports", literal(list(plan.save.export)))
     tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
     return call(
-        "NamedExports" if plan.names_fields else "Exports", literal(list(plan.save.export)), tolerance=tolerance
+        "NamedExports" if plan.names_fields else "Exports",
+        literal(list(plan.save.export)),
+        tolerance=tolerance,
+        threshold=threshold_code(script),
     )
 
 
@@ -43,7 +55,7 @@ def run_listeners(script: Script) -> list[ast.expr]:
     plan = script.plan
     preview, curves = call("Preview") if plan.log.preview else None, call("Curves") if plan.log.curves else None
     networks = call("NetworkFiles") if plan.program.networks else None
-    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(plan)]).elts
+    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(script)]).elts
 
 
 def phase_listeners(script: Script, phase: Phase) -> list[ast.expr]:

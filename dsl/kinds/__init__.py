@@ -38,6 +38,7 @@ KINDS: dict[str, Kind] = {
     "preference": chat.Preference(),
     "audio": audio.Audio(),
     "past": past.Past(),
+    "known": past.Known(),
     "noise": noise.Noise(),
     "future": future.Future(),
     "mask": mask.Mask(),

@@ -16,6 +16,7 @@ from .base import (
     Context,
     Kind,
     Misfit,
+    Problem,
     column_list,
     limit_code,
     stated,
@@ -29,11 +30,23 @@ class Future(Kind):
     word = Word(
         "output",
         "The rows from a moment on",
-        {"columns": COLUMNS, "steps": Slot(k.COUNT), "transform": TRANSFORM, **SCORING},
+        {
+            "columns": COLUMNS,
+            "steps": Slot(k.COUNT),
+            "transform": TRANSFORM,
+            **SCORING,
+            "quantiles": Slot(k.list_of(k.SHARE) | k.NONE, None),
+        },
     )
 
     def size(self, given: Mapping[str, Any]) -> int | None:
         return column_count(given)
+
+    def problem(self, declared: Declaration, role: str) -> Problem | None:
+        shares = declared["quantiles"].value
+        if shares is not None and (len(shares) < 2 or 0.5 not in shares or list(shares) != sorted(set(shares))):
+            return "quantiles", "`quantiles` must rise, and have 0.5 and at least one more", "write [0.1, 0.5, 0.9]"
+        return None
 
     def misfit(
         self, declared: Declaration, inputs: Sequence[Declaration], outputs: Sequence[Declaration], data: Dataset
@@ -44,10 +57,12 @@ class Future(Kind):
         return ("every `future` must have the same `steps`", "") if len(steps) > 1 else None
 
     def output(self, output: OutputField, declared: Declaration, context: Context) -> OutputField:
-        shape = (declared["steps"].value, declared.size or 0)
-        return replace(output, kind="number", shape=shape, names=tuple(declared.columns))
+        quantiles = tuple(declared["quantiles"].value or ())
+        shape = (declared["steps"].value, declared.size or 0, *[len(quantiles)] * bool(quantiles))
+        return replace(output, kind="number", shape=shape, names=tuple(declared.columns), quantiles=quantiles)
 
     def output_code(self, field: OutputField, declared: Declaration, script: Writer) -> ast.expr:
-        options = stated(script, declared, "transform") | {"is_flat": unless(False, len(field.shape or ()) == 1)}
-        steps = script.value(declared["steps"])
-        return call("Future", column_list(script, declared), steps, **options, limit=limit_code(script, field))
+        is_flat = unless(False, len(field.shape or ()) == 1 + bool(field.quantiles))
+        options = stated(script, declared, "transform", "quantiles") | {"is_flat": is_flat}
+        given = column_list(script, declared), script.value(declared["steps"])
+        return call("Quantiles" if field.quantiles else "Future", *given, **options, limit=limit_code(script, field))

@@ -1,4 +1,4 @@
-"""The input `past`."""
+"""The inputs `past` and `known`."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from .base import (
     Kind,
     Misfit,
     column_list,
+    folded,
 )
 from .numbers import column_count
 
@@ -37,7 +38,23 @@ class Past(Kind):
         return series_misfit(declared, data)
 
     def input(self, name: str, declared: Declaration, context: Context) -> InputField:
-        return InputField(name, "past", (declared["steps"].value, declared.size or 0), declared=declared)
+        return InputField(name, declared.word, (declared["steps"].value, declared.size or 0), declared=declared)
 
     def input_code(self, field: InputField, declared: Declaration, script: Writer) -> ast.expr:
-        return call("Past", column_list(script, declared), script.value(declared["steps"]))
+        return call(declared.word.title(), column_list(script, declared), script.value(declared["steps"]))
+
+
+class Known(Past):
+    word = Word("input", "The rows from a moment on, of columns that are known beforehand", Past.word.slots)
+
+    def misfit(
+        self, declared: Declaration, inputs: Sequence[Declaration], outputs: Sequence[Declaration], data: Dataset
+    ) -> Misfit | None:
+        def columns_of(fields: Sequence[Declaration], *words: str) -> set[str]:
+            return {folded(column) for own in fields if not words or own.word in words for column in own.columns}
+
+        if targets := [column for column in declared.columns if folded(column) in columns_of(outputs)]:
+            return f'"{targets[0]}" is a target, so it is not known beforehand', "take it out of `known`"
+        if columns_of(inputs, "past") and not columns_of(inputs, "past") - columns_of(inputs, "known"):
+            return "nothing would tell where a series' past ends", "put the target in a `past`"
+        return series_misfit(declared, data)

@@ -18,8 +18,10 @@ COLUMN_WORDS = (
     "value",
     "error",
     "picture",
+    "target",
 )
 LANGUAGE_EXPORTS, ANSWER_SCORES = ("transformers", "peft"), ("exact_match", "chrf")
+STUDIES, OF_A_COLUMN = ("baselines", "calibration", "importance"), "column."
 RESERVED_NAMES = frozenset({"language", "input", "output", "return", "shared"})
 # The flags of the first release. A flag added later gives way to a `param` of its name.
 RESERVED_FLAGS = frozenset(
@@ -30,7 +32,9 @@ RESERVED_FLAGS = frozenset(
 _SOURCE = k.word(*words_of("source")) | k.made_by(":", "`python(...)`")
 _BATCH = replace(k.COUNT | k.quantity(k.COUNT, "per replica"), words="a whole number above 0, alone or `per replica`")
 _CONTENT = replace(
-    k.one_of(*COLUMN_WORDS), accepts=lambda word: isinstance(word, str) and word.rpartition(".")[2] in COLUMN_WORDS
+    k.one_of(*COLUMN_WORDS),
+    accepts=lambda word: isinstance(word, str)
+    and (word.rpartition(".")[2] in COLUMN_WORDS or (word.startswith(OF_A_COLUMN) and word != OF_A_COLUMN)),
 )
 _OFF = Slot(k.FLAG | k.NONE, False)
 _EVERY = Slot(k.word("every") | k.NONE, None, True)
@@ -52,7 +56,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "dataset": {
         "source": Slot(_SOURCE, tunable=True),
         "validation": Slot(_SOURCE | k.word("split", "folds") | k.NONE, None, True),
-        "test": Slot(_SOURCE | k.NONE, None, True),
+        "test": Slot(_SOURCE | k.word("split") | k.NONE, None, True),
         "shape": Slot(k.list_of(k.COUNT) | k.NONE, None),
         "classes": Slot(CLASSES | k.NONE, None),
         "labels": Slot(k.one_of("sparse", "one_hot"), "sparse"),
@@ -108,7 +112,10 @@ SECTIONS: dict[str, dict[str, Slot]] = {
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
-        "report": Slot(k.list_of(METRIC | k.one_of("loss", "confusion")) | k.NONE, None, True),
+        "report": Slot(
+            k.list_of(METRIC | k.one_of("loss", "confusion", *STUDIES) | k.word("slices")) | k.NONE, None, True
+        ),
+        "threshold": Slot(k.SHARE | k.word("highest", "recall", "precision") | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),
         "columns": Slot(k.map_of(_CONTENT) | k.NONE, None),
         "views": Slot(k.list_of(k.one_of("flip_horizontal", "flip_vertical", "rotate_90")) | k.NONE, ()),

@@ -33,6 +33,7 @@ _WATCHING = {
     "min_delta": Slot(k.NOT_NEGATIVE | k.NONE, None, True),
 }
 _FACTOR = Slot(k.number("a number above 0, and at most 1", Bounds(0, 1, is_low_open=True)), 0.1, True)
+_REACHED = Slot(_FACTOR.expects, tunable=True)
 _NETWORK = Expects("a shared network or `model`", lambda value: getattr(value, "path", "").startswith(SHARED))
 _TENSOR_SHAPE = Slot(k.list_of(k.COUNT))
 # These give tensors, so only a model, a block, a shared network or an objective can call them.
@@ -146,6 +147,9 @@ WORDS = {
     ),
     "lowest": Word("policy", "A logged figure that should fall", {"name": Slot(k.NAME)}),
     "highest": Word("policy", "A logged figure that should rise", {"name": Slot(k.NAME)}),
+    "recall": Word("policy", "The highest threshold that finds this share", {"share": _REACHED}),
+    "precision": Word("policy", "The threshold that finds the most at this precision", {"share": _REACHED}),
+    "slices": Word("policy", "The report's figures for each value of a column", {"column": Slot(k.NAME)}),
     "every": Word(
         "policy",
         "How often to write checkpoints or TensorBoard's logs",

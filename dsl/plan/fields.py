@@ -138,6 +138,7 @@ class OutputField:
     declared: Declaration | None = None
     bounds: tuple[int, int] | None = None  # of a result, by its last activation
     whole: Whole | None = None
+    quantiles: tuple[float, ...] = ()  # of a forecast, which are the model's last axis
     frames: int | None = None  # that a model gives for CTC
 
     @property

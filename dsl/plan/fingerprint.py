@@ -161,6 +161,7 @@ def _parts(plan: Plan) -> dict[str, Any]:
         ],
     }
     more = _objective_parts(plan)
+    more["data"] = [data.test] if isinstance(data.test, Split) else []
     return {name: part + more.get(name, []) for name, part in parts.items()}
 
 

@@ -86,7 +86,7 @@ class Dataset:
     task: Task | None
     source: Source
     validation: Source | Split | None
-    test: Source | None
+    test: Source | Split | None
     shape: tuple[int, ...]
     classes: int | None
     class_names: tuple[str, ...] | None
@@ -272,6 +272,15 @@ class Log:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """A `goal` is a figure to make highest, or to bring to `value`. With none, `value` is the threshold."""
+
+    output: str
+    goal: str | None
+    value: Value[float] | None
+
+
+@dataclass(frozen=True)
 class Infer:
     weights: Literal["best", "final"]
     on: Literal["test", "validation"] | None
@@ -284,6 +293,15 @@ class Infer:
     views: tuple[str, ...] = ()
     answer_scores: tuple[str, ...] = ()  # the figures of generated text
     beams: Value[int] | None = None
+    threshold: Threshold | None = None
+    studies: tuple[str, ...] = ()  # "baselines", "calibration" and "importance"
+    slices: tuple[str, ...] = ()  # columns
+
+    @property
+    def shown_columns(self) -> list[str]:
+        """Those that are read only to be shown. In `columns`, each stands after a colon."""
+        written = (content.partition(":")[2] for _, content in self.columns)
+        return list(dict.fromkeys([*self.slices, *filter(None, written)]))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from ..plan.settings import (
     Schedule,
     Source,
     Split,
+    Threshold,
     Update,
 )
 from ..plan.user_code import code_of
@@ -63,6 +64,10 @@ def spell(value: Any) -> str:
             return spell(own)
         case Metric():
             return spell(value.make)
+        case Threshold(goal=str(goal)):
+            return f"{goal}({spell(value.value)})" if value.value else f"highest({spell(goal)})"
+        case Threshold():
+            return spell(value.value)
         case Monitor():
             return f"{value.goal}({spell(value.name)})"
         case tuple() | list():
@@ -193,7 +198,8 @@ def settings_of(plan: Plan) -> dict[str, str]:
             "report": ["loss"] * infer.report_loss
             + [*infer.report]
             + ["confusion"] * infer.confusion
-            + [*infer.answer_scores],
+            + [*infer.answer_scores, *infer.studies]
+            + [_Formula(f"slices({spell(column)})") for column in infer.slices],
             "output": infer.output,
             "columns": infer.columns,
         },
@@ -204,6 +210,7 @@ def settings_of(plan: Plan) -> dict[str, str]:
     }
     sections["infer"] |= {"views": infer.views} if infer.views else {}
     sections["infer"] |= {"beams": infer.beams} if infer.beams else {}
+    sections["infer"] |= {"threshold": infer.threshold} if infer.threshold else {}
     if sweep := plan.sweep:
         over = {
             f"over.{name}": _Formula(f"[{', '.join(each)}]") if isinstance(each, tuple) else each

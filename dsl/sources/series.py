@@ -57,7 +57,7 @@ class Series(Table):
         {
             "path": PATH,
             "time": Slot(NAME_OR_NONE, None),
-            "by": Slot(NAME_OR_NONE, None),
+            "by": Slot(k.NAME | k.SOME_NAMES | k.NONE, None),
             "start": _TIME,
             "end": _TIME,
             "gaps": Slot(k.one_of("error", "skip"), "error"),

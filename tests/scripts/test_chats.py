@@ -257,3 +257,11 @@ def test_answers_whose_first_spaces_join_the_prompt_s_last_token_are_counted(cap
     path.write_text(json.dumps(described))
     rows_of([chat("hi", "yes"), chat("hi", "  yes"), chat("hi", "\tyes")])
     assert re.search("row 2: spaces that begin the answer .* in 1 row", capsys.readouterr().out)
+
+
+def test_a_carriage_return_in_a_csv_cell_stays_unless_every_line_has_one(capsys):
+    field = Chat("q", 64, answer="a", tokenizer="tiny")
+    for content, answer in (('\nq,a\n1,x\n\n2,"a\r\nb"\n', "a\r\nb"), ('q,a\r\n1,x\r\n2,"a\r\nb"\r\n', "a\nb")):
+        Path("t.csv").write_bytes(content.encode())
+        assert [scored for _, scored in texts_in(*rows_of("t.csv", field))] == [ids_of("x", DONE), ids_of(answer, DONE)]
+        assert ("no carriage returns" in capsys.readouterr().out) == ("\r" not in answer)

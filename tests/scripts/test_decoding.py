@@ -134,9 +134,10 @@ def test_decoding_is_that_of_a_plain_loop_and_its_figures_are_the_libraries(proj
     assert (chances[1] >= chances[0] - 1e-6).all()
 
 
-def test_a_model_that_looks_ahead_in_a_way_that_check_can_t_see_is_stopped(project):
+@pytest.mark.parametrize("leak", ["x[:, ::-1]", 'x + Dense(32, kernel_initializer="zeros")(x[:, ::-1])'])
+def test_a_model_that_looks_ahead_in_a_way_that_check_can_t_see_is_stopped(project, leak):
     write_phrases()
-    model = RECURRENT.replace("(said.previous)", "(said.previous); x = x[:, ::-1]")
+    model = RECURRENT.replace("(said.previous)", f"(said.previous); x = {leak}")
     with pytest.raises(SystemExit, match=r"sees later ones of `said.previous`"):
         project(translating(model)).train()
     assert not Path("runs").exists()

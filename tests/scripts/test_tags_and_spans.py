@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import accuracy_score, f1_score
 
 from tests.scripts.project import first_batches, needs_hub
 from tests.scripts.shard_files import write_shard
@@ -45,6 +46,17 @@ def test_every_word_gets_its_tag_though_it_is_split_empty_or_past_the_length(pro
     assert found.kinds[0].tolist() == ["B-who", "O", "O", "O"]
 
 
+def test_the_figures_of_classes_count_the_words_past_the_length(project):
+    write_shard("rows.jsonl", (rows := tagged_rows(16, 30)).to_dict("records"))
+    fields = TAGGED.replace('"B-where"]', '"B-where"], metrics=["accuracy", "macro_f1"]')
+    job = project(job_text(fields, TAGGER, more="validation = split(0.5)", train="length = 1 step"))
+    job.train().infer("--output", "out.jsonl")
+    found = pd.read_json("out.jsonl", lines=True)
+    pair, report = (np.concatenate([*rows.tags[found.id]]), np.concatenate([*found.kinds])), job.json("report")
+    assert report["accuracy"] == pytest.approx(accuracy_score(*pair)) == job.json("history")["val_accuracy"][-1]
+    assert report["macro_f1"] == pytest.approx(f1_score(*pair, average="macro"))
+
+
 def test_a_word_is_scored_once_at_its_first_token(project):
     write_shard("rows.jsonl", [{"tokens": ["Ann-Marie", "", "O'Neil", "New York", "saw"], "tags": [1, 0, 2, 3, 0]}] * 8)
     [(_, targets)] = first_batches(project(job_text(TAGGED, TAGGER)).batches())
@@ -79,18 +91,17 @@ def pointed_rows(count):
 @pytest.mark.full_on_jax
 def test_a_span_comes_back_as_it_is_written(project):
     write_shard("rows.jsonl", pointed_rows(64))
-    pd.DataFrame(held := pointed_rows(12)).to_parquet("held.parquet")
-    job = (
-        project(job_text(POINTED, POINTER, more='test = table("held.parquet")')).train().infer("--output", "out.jsonl")
-    )
+    pd.DataFrame(held := pointed_rows(12)).to_csv("held.csv", lineterminator="\n")
+    job = project(job_text(POINTED, POINTER, more='test = table("held.csv")')).train().infer("--output", "out.jsonl")
     assert pd.read_json("out.jsonl", lines=True).answer.tolist() == [row["answer"] for row in held]
     assert job.json("report")["exact_match"] == job.json("report")["token_f1"] == 1
 
 
-def test_a_pair_has_a_separator_and_segments_and_a_record_may_hold_several_spans(project):
+@pytest.mark.parametrize("path", ["rows.parquet", "rows.csv"])
+def test_a_pair_has_a_separator_and_segments_and_a_record_may_hold_several_spans(project, path):
     row = {"question": "who", "context": "it is she", "answer": {"text": ["she", "is she"], "answer_start": [6, 3]}}
-    write_shard("rows.parquet", [row] * 8)
-    job = project(job_text(POINTED.replace('"start"', '"answer"'), POINTER, "rows.parquet"))
+    write_shard("rows.parquet", [row] * 8), pd.DataFrame([row] * 8).to_csv("rows.csv")
+    job = project(job_text(POINTED.replace('"start"', '"answer"'), POINTER, path))
     [(inputs, targets)] = first_batches(job.batches())
     assert inputs["pair"][0, :6].tolist() == [5, 6, 3, 2, 4, 0] and targets[0].tolist() == [4, 4, 2, 4]
     assert inputs["pair_segments"][0, :6].tolist() == [0, 0, 1, 1, 1, 0]

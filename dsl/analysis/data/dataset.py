@@ -8,7 +8,7 @@ from ..values import codes
 from ..values.calls import word_argument
 from ..values.report import Report
 from ..values.settings import Settings
-from ..values.values import Val, blame, constant
+from ..values.values import Val, blame, constant, show
 
 _CODES = {"missing": codes.MISSING, "conflict": codes.CONFLICT, "wrong value": codes.WRONG_VALUE}
 
@@ -31,9 +31,24 @@ def warn_of_overlap(settings: Settings, name: str, held_out: Source, training: S
         settings.complain(codes.DOUBTFUL, name, f"some of the targets of `{name}` are training targets too", hint)
 
 
-def training_examples(source: Source, validation: Source | Split | None) -> int | None:
-    count = known_of(source).examples
-    return count - round(count * validation.fraction.value) if count and isinstance(validation, Split) else count
+def training_examples(source: Source, *held_out: Source | Split | None) -> int | None:
+    count, splits = known_of(source).examples, [own for own in held_out if isinstance(own, Split)]
+    shares = sum(own.fraction.value for own in splits)
+    if splits[1:] and splits[0].folds:  # which are of what the test leaves
+        shares -= splits[0].fraction.value * splits[1].fraction.value
+    return count and count - round(count * shares)
+
+
+def check_test_split(settings: Settings, source: Source, validation: Source | Split | None, test: Split) -> None:
+    if source.is_fed:
+        settings.complain(codes.CONFLICT, "test", "shards have no test split", "hold out shards of their own")
+    elif not isinstance(validation, Split):
+        return
+    elif not validation.folds and validation.fraction.value + test.fraction.value >= 1:
+        settings.complain(codes.CONFLICT, "test", "`validation` and `test` leave nothing to train on", "lower them")
+    elif validation.by and test.by not in (validation.by, "order"):
+        message = f"`validation` is split by {show(validation.by)}, but `test` is not, so its figures would flatter"
+        settings.complain(codes.CONFLICT, "test", message, f"add by={show(validation.by)}")
 
 
 def batch_of(val: Val) -> Batch:

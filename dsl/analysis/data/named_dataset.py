@@ -7,14 +7,14 @@ from ...kinds import KINDS
 from ...kinds.base import format_problem
 from ...language.words import WORDS
 from ...plan import expressions as e
-from ...plan.settings import Dataset, Source
+from ...plan.settings import Dataset, Source, Split
 from ...sources import SOURCES
 from ...sources.base import TABLE_FORMAT
 from ..values import codes
 from ..values.calls import word_argument
 from ..values.settings import Settings
 from ..values.values import Val, blame
-from .dataset import batch_of, report_flaws, split_of, training_examples, warn_of_overlap
+from .dataset import batch_of, check_test_split, report_flaws, split_of, training_examples, warn_of_overlap
 
 # Arguments that pick columns, which the fields now do.
 _PICKING = ("x", "y", "image", "label")
@@ -89,7 +89,7 @@ def _held_out(settings: Settings, name: str, source: Source | None) -> Any:
     if val.value.path in ("split", "folds"):
         by, kind = word_argument(val, "by"), source.kind if source else ""
         is_ordered = bool(source) and SOURCES[kind].is_ordered
-        if source and source.is_fed:
+        if source and source.is_fed and name == "validation":
             _check_split_of_stream(settings, name, source)
         elif kind == "text_file" and val.value.path == "folds":
             settings.complain(codes.CONFLICT, name, "one running text has no folds", "use `split(0.1)`")
@@ -116,6 +116,8 @@ def read_named_dataset(settings: Settings, general: Settings, fields: list[Val])
         return None
     source = _source(settings, "source")
     validation, test = (_held_out(settings, name, source) for name in ("validation", "test"))
+    if source and isinstance(test, Split):
+        check_test_split(settings, source, validation, test)
     if source is None or settings.report.failures > failures:
         return None
     if source.is_fed:
@@ -139,7 +141,7 @@ def read_named_dataset(settings: Settings, general: Settings, fields: list[Val])
         shape=(),
         classes=None,
         class_names=None,
-        examples=training_examples(source, validation),
+        examples=training_examples(source, validation, test),
         brightest=None,
         labels="sparse",
         rescale=None,

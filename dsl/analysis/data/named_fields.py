@@ -62,8 +62,9 @@ def with_head(output: OutputField, head: Head) -> OutputField:
         return replace(output, shape=shape, bounds=_BOUNDS.get(head.tensor.activation or ""))
     if output.kind == "ctc" and shape:
         return replace(output, frames=shape[0])
-    if output.word == "future" and output.shape and output.shape[1] == 1 and len(shape or (1,)) == 1:
-        return replace(output, shape=output.shape[:1])
+    if output.word == "future" and output.shape and output.shape[1] == 1:
+        flat = (output.shape[0], *output.shape[2:])
+        return replace(output, shape=flat) if len(shape or flat) <= len(flat) else output
     if output.word in ("label", "mask") and output.classes == 2 and width == 1:
         return replace(output, kind="binary_label", shape=(*output.positions, 1), dtype="float32", one_hot=False)
     return output

@@ -140,6 +140,9 @@ def _held_out(settings: Settings, name: str, task: Task) -> Any:
         return None
     if val.value.path not in ("split", "folds"):
         return _source(val, task, settings["source"])
+    if name == "test":
+        settings.complain(codes.FIELD, name, "a test split needs named inputs and outputs", "add `input` and `output`")
+        return None
     by = word_argument(val, "by")
     if by.value not in (None, "order") and settings.value("source").path not in ("csv", "image_csv"):
         blame(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...language.sections import ANSWER_SCORES
+from ...language.sections import ANSWER_SCORES, STUDIES
 from ...plan.fields import InputField, OutputField
 from ...plan.plan import Plan
 from ...plan.settings import Checkpoints, Dataset, Infer, Log, Metric, Monitor, Phase, Save, TensorBoard
@@ -13,6 +13,7 @@ from ..values.expressions import items_of
 from ..values.report import Report
 from ..values.settings import Settings, duration
 from ..values.values import Val, blame, constant, show
+from .decisions import is_slicing, read_studies, read_threshold, shown_content
 from .phases import PhaseReader, read_monitor
 from .scoring import Scoring
 
@@ -100,8 +101,8 @@ def _weights(settings: Settings, save: Save) -> Any:
 
 def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[Metric, ...]:
     found: list[Metric] = []
-    others = ("loss", "confusion", *ANSWER_SCORES * scorings[0].output.is_answer)
-    stated = tuple(each for each in items_of(settings["report"]) if each.value not in others)
+    others = ("loss", "confusion", *STUDIES, *ANSWER_SCORES * scorings[0].output.is_answer)
+    stated = tuple(each for each in items_of(settings["report"]) if each.value not in others and not is_slicing(each))
     if len(scorings) > 1:
         for val in stated:
             if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in scorings)):
@@ -155,7 +156,9 @@ def _default_columns(outputs: list[OutputField]) -> tuple[tuple[str, str], ...]:
     return tuple(columns.items())
 
 
-def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scorings: list[Scoring]) -> Infer:
+def read_infer(
+    settings: Settings, data: Dataset, inputs: tuple[InputField, ...], save: Save, last: Phase, scorings: list[Scoring]
+) -> Infer:
     outputs = [each.output for each in scorings]
     on: Any = settings.value("on") or ("test" if data.test else "validation" if data.validation else None)
     is_scored = on and (getattr(getattr(data, on), "labelled", True) or outputs[0].is_the_input)
@@ -171,8 +174,13 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
     if confusion and not any(output.is_one_class and not output.is_of_tokens for output in outputs):
         settings.complain(codes.METRIC, "report", f'"confusion" does not suit {task_of(outputs[0])}', "remove it")
     answer_scores = tuple(word for word in ANSWER_SCORES if word in (stated or ()) and outputs[0].is_answer)
+    shown = {}
     for val in items_of(settings["columns"]):
-        _check_content(settings.report, val, outputs)
+        if content := shown_content(settings, val, data, outputs):
+            shown[val.value] = content
+        else:
+            _check_content(settings.report, val, outputs)
+    columns = settings.value("columns") or _default_columns(outputs)
     return Infer(
         _weights(settings, save),
         on,
@@ -180,11 +188,13 @@ def read_infer(settings: Settings, data: Dataset, save: Save, last: Phase, scori
         _report(settings, last, scorings),
         confusion,
         settings.optional("output"),
-        tuple(settings.value("columns") or _default_columns(outputs)),
+        tuple((heading, shown.get(content, content)) for heading, content in columns),
         also_on_validation,
         tuple(dict.fromkeys(settings.value("views") or ())),
         answer_scores,
         settings.optional("beams"),
+        read_threshold(settings, data, outputs),
+        *read_studies(settings, data, inputs, outputs),
     )
 
 

@@ -107,6 +107,11 @@ class Scoring:
             hint = "write `loss = NAME`, or add an `output`"
             settings.complain(codes.MISSING, "loss", "with no `output`, a phase needs an objective", hint)
             return None
+        if self._word and self.output.quantiles:
+            for stated in (word_argument(self._word, "loss"), *[val] * (not self._prefix)):
+                if stated.value is not None:
+                    blame(self._report, codes.LOSS, "quantiles have a loss of their own", stated, "remove it")
+            return derived_call("Pinball", settings.section.span, quantiles=self.output.quantiles)
         if self._word and (own := word_argument(self._word, "loss")).value is not None:
             if val.value is not None and not self._prefix:
                 settings.complain(codes.REPEATED, "loss", f"`{self.output.name}` states its loss already", "remove one")

@@ -126,7 +126,7 @@ def reading(script: PlainScript, source: Source) -> ast.expr:
         return _builtin(script, source)
     given = {name: script.print(value.expr) for name, value in source.arguments}
     test = script.plan.dataset.test
-    may_lack_labels = bool(test and not test.labelled and not script.trains)
+    may_lack_labels = isinstance(test, Source) and not test.labelled and not script.trains
     if source.kind == "npz":
         inputs, targets = checked_inputs(script, ast.Name("x"), "path"), _targets(script, "npz", "path")
         script.define("Data", macro("arrays.npz", inputs=inputs, targets=targets, may_lack_labels=may_lack_labels))

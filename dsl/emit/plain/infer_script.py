@@ -61,7 +61,7 @@ def _image_files(script: PlainScript) -> Line:
     data.add_read_image(script)
     if plan.dataset.source.kind == "tfrecord":
         data.add_tfrecord(script)
-        like = plan.dataset.test or plan.dataset.source
+        like = plan.dataset.test if isinstance(plan.dataset.test, Source) else plan.dataset.source
         image, name = (script.print(like[argument].expr) for argument in ("image", "id"))
         records = script.call("load_tfrecord", expression("str(path)"), image, literal(None), name)
         test = "if not path.is_dir() and path.suffix.lower() not in Image.registered_extensions():"

@@ -57,6 +57,8 @@ class Examples:
     rows: np.ndarray | None = None  # of a table, as a spreadsheet numbers them
     groups: np.ndarray | None = None  # that a split must keep whole
     weights: np.ndarray | None = None  # of each row, in the training loss
+    # Columns as they came, for the report and the prediction file.
+    shown: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     parts: Sequence[tuple[str, int]] = ()  # the files that it joins, with their rows
     by_row: bool = True  # whether there is one for each row of the source
     has_indices: bool = False  # whether labels are known to be class indices
@@ -118,6 +120,7 @@ class Examples:
             rows=taken(self.rows),
             groups=taken(self.groups),
             weights=taken(self.weights),
+            shown={name: values[chosen] for name, values in self.shown.items()},
             origin=None,
             parts=(),
         )

@@ -4,16 +4,18 @@ import keyword
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import keras
 import numpy as np
 
+from ..examples.examples import Examples
 from ..fields.input import Port
 from ..fields.one_class import OneClass
 from ..io.ledger import write_json
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.tensors import Tensor
+from ..loading.fed_examples import feeder_of
 from ..names import Case
 from ..runs.record import Record
 from ..training.state import RunState
@@ -27,7 +29,7 @@ from .formats import (
 )
 from .unnamed import Exports
 
-SAMPLE_ROWS = 8
+SAMPLE_ROWS, CHOOSING_ROWS = 8, 64  # the second is how many are predicted at once
 EXPORT_NOTES = {
     "saved_model": "Call `serve` or the signature `serve` with a batch of each input, by name. "
     "A category's letter case and stray spaces count as they did in training.",
@@ -69,12 +71,19 @@ class Signature:
         self.sample = {
             name: port.sample[:SAMPLE_ROWS] for name, port in self.ports.items()
         }
-        self.raw = [
+        self.raw = self.raw_of(examples, slice(SAMPLE_ROWS))
+
+    def raw_of(self, examples: Examples, rows: slice) -> list[np.ndarray]:
+        return [
             self.as_joined(
-                name, np.asarray(field.as_array(examples.inputs[name][:SAMPLE_ROWS]))
+                name, np.asarray(field.as_array(examples.inputs[name][rows]))
             )
             for name, field in self.fields.inputs.items()
         ]
+
+    def predicted(self, examples: Examples, rows: slice) -> dict[str, np.ndarray]:
+        raw = map(keras.ops.convert_to_tensor, self.raw_of(examples, rows))
+        return {name: np.asarray(own) for name, own in self.core(*raw).items()}
 
     def as_joined(self, name: str, raw: np.ndarray) -> np.ndarray:
         """In the type that the input's ports give."""
@@ -105,9 +114,10 @@ class Signature:
             elif len(output.about().get("columns", ())) == 1 == values.shape[-1]:
                 parts = {name: values[..., 0]}
             if isinstance(output, OneClass) and output.gives_probabilities:
-                parts[name] = tf.gather(
-                    output.classes(), tf.argmax(values, -1, tf.int32)
-                )
+                top = tf.argmax(values, -1, tf.int32)
+                if output.threshold is not None:
+                    top = tf.cast(values[..., 1] >= output.threshold, tf.int32)
+                parts[name] = tf.gather(output.classes(), top)
             for wanted, tensor in parts.items():
                 found[free_name(wanted, found)] = name, tensor
         return found
@@ -202,13 +212,53 @@ class Signature:
         return {"inputs": inputs, "outputs": outputs}
 
 
+class Choosing(Protocol):
+    """A rule for the threshold of the output `of`: a `goal`, or else a `value`."""
+
+    of: str
+    goal: str | None
+    value: float | None
+
+    def chosen(self, validation: Examples, shares: np.ndarray) -> float: ...
+
+
+def threshold_by(rule: Choosing, signature: Signature) -> float | None:
+    """A smoke run has too few rows to choose on."""
+    if not rule.goal or signature.run.flags.smoke:
+        return 0.5 if rule.goal else rule.value
+    validation = signature.run.splits[-1].examples
+    if feeder := feeder_of(validation):
+        validation = feeder.whole()
+    starts = range(0, len(validation), CHOOSING_ROWS)
+    parts = (
+        signature.predicted(validation, slice(at, at + CHOOSING_ROWS)) for at in starts
+    )
+    return rule.chosen(validation, np.concatenate([part[rule.of] for part in parts]))
+
+
 class NamedExports(Exports):
+    def __init__(
+        self,
+        formats: Sequence[str],
+        tolerance: float = 1e-4,
+        threshold: Choosing | None = None,
+    ) -> None:
+        super().__init__(formats, tolerance)
+        self.rule = threshold
+
+    def basis(self, weights: str | None) -> str | None:
+        return f"{weights}, at {self.rule}" if self.rule else weights
+
     def write(self, run: RunState, formats: Sequence[str]) -> None:
         signature = Signature(run)
         tf, sample = signature.tf, signature.sample
-        predictions = signature.core(*map(keras.ops.convert_to_tensor, signature.raw))
-        wanted = signature.results(keras.tree.map_structure(np.asarray, predictions))
-        notes = {"notes": {kind: EXPORT_NOTES[kind] for kind in self.formats}}
+        notes: Record = {"notes": {kind: EXPORT_NOTES[kind] for kind in self.formats}}
+        if self.rule:
+            notes["threshold"] = threshold_by(self.rule, signature)
+            run.fields.outputs[self.rule.of].threshold = notes["threshold"]
+        wanted = signature.results(
+            signature.predicted(run.batches.examples, slice(SAMPLE_ROWS))
+        )
         write_json(run.folder, "export.json", signature.description(wanted) | notes)
         if "saved_model" in formats:
             with tempfile.TemporaryDirectory() as scratch:

@@ -34,6 +34,7 @@ def unpacked(names: Mapping[str, object], value: Packed) -> dict[str, Tensor]:
 
 class Fields:
     reads_as_stored = False
+    shown: Sequence[str] = ()  # columns that examples carry along, where rows have them
     regroups = False  # whether a batch's rows are others than the examples
     run_folders: Sequence[
         str
@@ -52,6 +53,10 @@ class Fields:
     def feeding(self, *names: str) -> Self:
         """The model takes these inputs. The others are only for objectives."""
         self.fed = names
+        return self
+
+    def showing(self, *columns: str) -> Self:
+        self.shown = columns
         return self
 
     def for_model(self) -> Self:

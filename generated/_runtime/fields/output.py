@@ -40,6 +40,7 @@ class Output(Field, abc.ABC):
     skips = False  # whether a row may lack its target
     gap: float = -1  # stands for such a target
     gaps: np.ndarray | None = None  # a row of them, once its form is known
+    threshold: float | None = None  # from which the second of two classes is predicted
     gives_probabilities = False  # whether that is what `prediction` gives
     # Near the targets' mean, so that sums of squares stay exact.
     centre: float | np.floating | np.ndarray = 0.0
@@ -100,6 +101,10 @@ class Output(Field, abc.ABC):
         filled = ops.where(is_known, targets, ops.zeros_like(targets))
         known = ops.cast(is_known, "float32")
         return filled, known[..., 0] if len(known.shape) > axes else known
+
+    def measured(self, values: Tensor) -> Tensor:
+        """The part of targets or outputs that metrics judge."""
+        return values
 
     def in_units(self, values: Tensor) -> Tensor:
         """From targets or outputs to what metrics compare."""

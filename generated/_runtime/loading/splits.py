@@ -1,4 +1,4 @@
-"""Holding out examples for validation."""
+"""Holding out examples for validation or for a test."""
 
 import re
 
@@ -48,3 +48,8 @@ def split_tail(examples: Examples, fraction: float) -> tuple[Examples, Examples]
     return hold_out(
         examples, places_in_order(examples) >= count - round(fraction * count)
     )
+
+
+def split_off_tail(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
+    """As `split_tail`, with the rest in its order, so that it can be split again."""
+    return split_tail(examples.take(np.argsort(places_in_order(examples))), fraction)

@@ -23,8 +23,8 @@ from .origins import Origin
 from .patch_positions import POSITIONS_SHAPE, with_own_positions
 from .weights import load_weights
 
-EPSILON = "layer_norm_epsilon"
-EPSILON_KEYS = ("rms_norm_eps", "layer_norm_eps", EPSILON)
+NORM_EPSILON = "layer_norm_epsilon"
+EPSILON_KEYS = ("rms_norm_eps", "layer_norm_eps", NORM_EPSILON)
 TANH_GELU = "gelu_approximate"
 HUB_PACKAGES = '"keras-hub==0.32.*" "keras==3.15.*" huggingface_hub safetensors'
 
@@ -167,10 +167,10 @@ def open_backbone(
         is_resized = image_shape and None not in fixed and fixed != image_shape
         options: dict[str, object] = {"image_shape": image_shape} if is_resized else {}
         epsilon = (
-            stored.get(EPSILON) if stored else stated_by_makers(folder, *EPSILON_KEYS)
+            stored.get(NORM_EPSILON) if stored else stated_by_makers(folder, *EPSILON_KEYS)
         )
-        if epsilon and EPSILON in empty.get_config():
-            options[EPSILON] = epsilon
+        if epsilon and NORM_EPSILON in empty.get_config():
+            options[NORM_EPSILON] = epsilon
         del empty  # which is as large as the network
         network = load(load_weights=with_weights, **options)
         if image_shape and type(network).__name__ == "DINOV2Backbone":

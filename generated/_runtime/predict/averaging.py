@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..examples.examples import Examples
 from ..fields.collection import packed
 from ..fields.output import Columns, Output
 from ..keras_fixes.tensors import Tensor
@@ -91,6 +92,21 @@ class Averaged(Predictor):
             name: out.from_share(self.means[name])
             for name, out in self.fields.outputs.items()
         }
+
+    def on_changed(self, examples: Examples) -> Predictor:
+        changed = super().on_changed(examples)
+        assert isinstance(changed, Averaged)
+        changed.has_views = self.has_views
+        changed.parts = [
+            Part(
+                rows, [own.on_changed(examples.take(rows)) for own in predictors], fold
+            )
+            for rows, predictors, fold in self.parts
+        ]
+        return changed
+
+    def folds(self) -> list[tuple[np.ndarray, int]]:
+        return [(rows, fold) for rows, _, fold in self.parts if fold is not None]
 
     def more_columns(self) -> Columns:
         folds = np.zeros(len(self.examples), int)

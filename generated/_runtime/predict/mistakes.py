@@ -18,14 +18,15 @@ KEPT_MISTAKES, KEPT_CELLS, LONGEST_CELL, THUMBNAIL = 24, 12, 300, 96
 
 def wrong_classes(output: Output, truth: np.ndarray, shares: np.ndarray) -> Record:
     """The surest wrong answers, and each class's counts."""
-    names, truth, top = output.classes(), truth.ravel().astype(int), shares.argmax(1)
+    names, truth = output.classes(), truth.ravel().astype(int)
+    top = output.top_classes(shares)
     is_wrong = (truth >= 0) & (truth != top)
     order = np.argsort(shares[np.arange(len(truth)), truth], kind="stable")
     rows = {
         int(at): {
             "true": names[truth[at]],
             "predicted": names[top[at]],
-            "probability": float(shares[at].max()),
+            "probability": float(shares[at, top[at]]),
         }
         for at in order[is_wrong[order]][:KEPT_MISTAKES]
     }

@@ -1,8 +1,9 @@
 """A trained model at work on some examples."""
 
+import dataclasses
 import functools
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import keras
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..examples.examples import checksum
+from ..examples.examples import Examples, checksum
 from ..fields.output import Columns
 from ..io.process_group import PROCESSES
 from ..loading.batches import EvalBatches
@@ -20,7 +21,7 @@ from ..runs.record import Record
 from ..training.criterion import Criterion, criterion_type
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics, PartOfLoss
-from ..training.whole_outputs import WholeScore, whole_predictions, whole_scores
+from ..training.whole_outputs import whole_predictions, whole_scorers, whole_scores
 
 Loss: TypeAlias = keras.Loss | Mapping[str, keras.Loss] | Criterion
 LossWeights: TypeAlias = float | Mapping[str, float] | None
@@ -28,6 +29,8 @@ Scores: TypeAlias = Record  # figures, and such lists as those of each fold
 
 
 class Predictor:
+    asked: Sequence[str] = ()  # the names of the figures that it was last scored by
+
     def __init__(
         self,
         backend: Backend,
@@ -54,11 +57,17 @@ class Predictor:
         PROCESSES.require_agreement(facts, "give all the same scripts, flags and data")
 
     def evaluate(
-        self, loss: Loss, metrics: Metrics, loss_weights: LossWeights = None
+        self,
+        loss: Loss,
+        metrics: Metrics,
+        loss_weights: LossWeights = None,
+        rescored: Callable[["Predictor", Scores], Scores] | None = None,
     ) -> Scores:
         """Print and give each metric. They must be made in the backend's scope."""
         with self.backend.naming_failures():
             scores = self.scores(loss, metrics, loss_weights)
+        self.asked = [metric.name for metric in metrics]
+        scores = rescored(self, scores) if rescored else scores
         for name, text in self.shown(scores).items():
             print(f"{name}: {text}")
         own = (metric.name for metric in metrics if not isinstance(metric, PartOfLoss))
@@ -84,8 +93,7 @@ class Predictor:
             evaluator = Evaluator(criterion, criterion.with_terms(metrics))
         with without_spare_weights(self.model):
             scores: Scores = evaluator.evaluate(self.batches)
-        if any(isinstance(metric, WholeScore) for metric in metrics):
-            outputs = self.fields.outputs
+        if whole_scorers(metrics, outputs := self.fields.outputs):
             scores |= whole_scores(metrics, outputs, self.predictions, self.examples)
         return scores
 
@@ -103,17 +111,35 @@ class Predictor:
             found[name] = values + output.origin if output.origin.any() else values
         return found
 
+    def on_changed(self, examples: Examples) -> "Predictor":
+        """The same rows, with other values."""
+        batches = dataclasses.replace(self.batches, examples=examples)
+        return type(self)(self.backend, self.model, self.predict, batches)
+
+    def folds(self) -> list[tuple[np.ndarray, int]]:
+        """Out of fold: the rows that each fold predicts, and its number."""
+        return []
+
+    def shown_column(self, column: str, may_lack: bool = False) -> np.ndarray:
+        if column not in self.examples.shown and not may_lack:
+            problem = f"{self.examples.source} has no column {column!r}"
+            raise ScriptError(f"{problem}, which the spec's `infer` names.")
+        return self.examples.shown.get(column, np.full(len(self.examples), "", object))
+
     def more_columns(self) -> Columns:
         return {}
 
     def columns(self, contents: Mapping[str, str]) -> Columns:
-        """`contents` says what goes under each heading, as in "value" or "price.value"."""
+        """`contents` says what goes under each heading, as in "value", "price.value" or "column:city"."""
         columns: Columns = {}
         outputs = self.fields.outputs.values()
         for heading, content in contents.items():
             name, _, word = content.rpartition(".")
+            source, _, column = content.partition(":")
             if content == "id":
                 own = {heading: self.examples.all_ids()}
+            elif column:
+                own = {heading: self.shown_column(column, may_lack=source == "target")}
             else:
                 output = self.fields.outputs[name] if name else self.fields.output
                 own = output.columns(

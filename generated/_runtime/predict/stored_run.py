@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 
 import keras
 
+from ..account import tell
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
@@ -286,21 +287,23 @@ class StoredRun:
         return examples
 
     def held_out(self, training: Examples, validation: Examples) -> Examples:
-        """Split again, changed data would put training examples among the held-out ones."""
         self.validation = validation
-        for other in self.others:
-            other.held_out(training, validation)
+        for run in (*self.others, self):
+            run.require_same_data(training, validation)
+        return validation
+
+    def require_same_data(self, training: Examples, *validation: Examples) -> None:
+        """Split again, changed data would put training examples among the held-out ones."""
         record = self.metadata or ({} if self.flags.weights else self.record)
         stored = record.get("fingerprint", {}).get("examples")
-        if stored not in (None, checksum(training, validation)):
+        if stored not in (None, checksum(training, *validation)):
             problem = f"{training.source} or its split is not what {self.weights} was trained on"
             problem += ", so the held-out examples may include training ones"
             if not self.flags.weights:
                 raise ScriptError(
                     f"{problem}: restore it, or pass --input, or --weights to go on."
                 )
-            print(f"Warning: {problem}.")
-        return validation
+            tell(f"Warning: {problem}.")
 
     @contextlib.contextmanager
     def reporting_on_validation(self) -> Iterator[None]:

@@ -28,3 +28,14 @@ def listed_in(cell: object) -> list[object] | None:
     with contextlib.suppress(ValueError, SyntaxError):
         return list(map(ast.literal_eval, re.findall(PRINTED_ITEM, text)))
     return None
+
+
+def record_in(cell: object) -> object:
+    """The record that a text spells, as JSON or as Python prints it. Any other cell stays."""
+    if isinstance(cell, str) and cell.lstrip().startswith("{"):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(
+                ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+            ):
+                return parse(cell.strip())
+    return cell

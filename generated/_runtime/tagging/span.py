@@ -17,7 +17,7 @@ from ..keras_fixes.tensors import Tensor
 from ..loading.batches import EvalBatches
 from ..names import shortened
 from ..sources.arrays import cell_text
-from ..sources.listed_cells import is_list, listed_in
+from ..sources.listed_cells import is_list, listed_in, record_in
 from ..sources.rows import Rows, Wanted
 from ..training.whole_outputs import Predict, compiled_pass, text_column
 from .in_text import InText
@@ -63,6 +63,7 @@ class Span(InText):
         self, start: object, cell: object, exact: str
     ) -> list[tuple[object, str]]:
         """A cell holds one, a list of them, or a record of both lists."""
+        cell = record_in(cell) if self.start == self.column else cell
         if isinstance(cell, Mapping) and cell.keys() >= set(SPAN_KEYS):
             start, cell = (cell[key] for key in SPAN_KEYS)
         elif self.start == self.column:

@@ -1,6 +1,7 @@
 """The output `tags`: a class for each word of a text."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -21,13 +22,21 @@ from ..names import counted, shortened
 from ..sources.arrays import cell_text
 from ..sources.listed_cells import listed_in
 from ..sources.rows import Rows, Wanted
-from ..training.whole_outputs import Predict, compiled_pass, object_rows
+from ..training.whole_outputs import Predict, Scorer, compiled_pass, object_rows
 from .in_text import InText
 from .words import text_of_words, words_in
 
 NO_TOKEN = (
     -1
 )  # the place of a word that the tokenizer drops, such as a zero-width space
+WORD_FIGURES = (
+    "accuracy",
+    "macro_precision",
+    "macro_recall",
+    "macro_f1",
+    "iou",
+    "dice",
+)
 
 
 def tags_in(text: str) -> np.ndarray:
@@ -131,6 +140,26 @@ class Tags(InText, LabelGrid):
     ) -> tuple[np.ndarray, np.ndarray]:
         truth = tags_in(" ".join(np.asarray(targets)))
         return truth, np.concatenate(list(predictions)).argmax(-1)
+
+    def scorer(self, word: str) -> Scorer | None:
+        """A batch holds only the words that fit."""
+        return functools.partial(self.figure, word) if word in WORD_FIGURES else None
+
+    def figure(self, word: str, predictions: np.ndarray, examples: Examples) -> float:
+        truth, top = self.true_and_top_classes(examples.y, predictions)
+        hits, guessed, actual = (
+            np.bincount(own, minlength=len(self.names))
+            for own in (top[top == truth], top, truth)
+        )
+        if word == "accuracy":
+            return float(hits.sum() / len(truth)) if len(truth) else np.nan
+        totals = {
+            "macro_precision": guessed,
+            "macro_recall": actual,
+            "iou": guessed + actual - hits,
+        }
+        scores = hits / np.maximum(totals.get(word, (guessed + actual) / 2), 0.5)
+        return float(scores[guessed + actual > 0].mean())
 
     def about(self) -> dict[str, str | list[str]]:
         about = "Of each token. A word's tag is that of its first token."

@@ -1,11 +1,14 @@
 """The output `text`, from a model that reads the tokens before each one."""
 
+import contextlib
 import dataclasses
 import functools
 import math
+from collections.abc import Iterator
 
 import keras
 import numpy as np
+from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
@@ -26,6 +29,22 @@ from .text_output import TextOutput
 START_OF_TEXT = 1  # not 0, which `mask_zero` would hide
 BATCHES_SEARCHED = 16  # together, so that those that have not ended still fill one
 LEAST_LEAK = 1e-3  # of what the hidden tokens change at their own positions
+FAINT_WEIGHT = 0.02
+
+
+@contextlib.contextmanager
+def with_no_faint_weights(model: keras.Model) -> Iterator[None]:
+    """A branch that starts at zero would show what it sees only once it is trained."""
+    dice, kept = np.random.RandomState(0), []
+    for weight in model.trainable_weights:
+        if float(ops.max(ops.abs(weight))) < FAINT_WEIGHT:
+            kept.append((weight, ops.copy(weight)))
+            weight.assign(dice.normal(0, 0.1, weight.shape).astype(weight.dtype))
+    try:
+        yield
+    finally:
+        for weight, values in kept:
+            weight.assign(values)
 
 
 def moved_on(targets: np.ndarray) -> np.ndarray:
@@ -122,10 +141,11 @@ class DecodedText(TextOutput):
         known = np.linspace(1, self.length - 1, count).astype(int)
         is_known = np.arange(self.length) < known[:, None]
         results = []
-        for previous in (ids, ids * is_known):
-            arrays = list(recipe.arrays)
-            arrays[at] = previous.astype("int32")
-            results += run(dataclasses.replace(recipe, arrays=tuple(arrays)))
+        with with_no_faint_weights(model):
+            for previous in (ids, ids * is_known):
+                arrays = list(recipe.arrays)
+                arrays[at] = previous.astype("int32")
+                results += run(dataclasses.replace(recipe, arrays=tuple(arrays)))
         change = np.abs(results[0] - results[1]).max(-1)
         if change[is_known].max(initial=0) > LEAST_LEAK * change.max():
             problem = f"A position of {self.name!r} sees later ones of `{self.name}.previous`, and so its own target"

@@ -26,6 +26,10 @@ class ExportListener(Listener):
         """Then each makes the export, and only the first keeps it."""
         return False
 
+    def basis(self, weights: str | None) -> str | None:
+        """What an export follows from."""
+        return weights
+
     def on_run_end(self, run: RunState) -> None:
         if PROCESSES.index and not self.needs_all_processes(run):
             return
@@ -38,7 +42,8 @@ class ExportListener(Listener):
         needed = [
             kind
             for kind, file in zip(self.formats, self.files, strict=True)
-            if run.lacks(file, name) or not ledger.is_intact(file.partition("/")[0])
+            if run.lacks(file, self.basis(name))
+            or not ledger.is_intact(file.partition("/")[0])
         ]
         if not needed:
             return
@@ -61,7 +66,7 @@ class ExportListener(Listener):
     def export(self, run: RunState, formats: Sequence[str]) -> None:
         self.write(run, formats)
         for kind in formats:
-            run.note_made(self.marks[kind], run.record["weights"])
+            run.note_made(self.marks[kind], self.basis(run.record["weights"]))
 
     def write(self, run: RunState, formats: Sequence[str]) -> None:
         raise NotImplementedError

@@ -97,14 +97,21 @@ class OneClass(Output):
     def outputs_for(self, mean: Tensor) -> Tensor:
         return log_of(mean) if self.logits else mean
 
+    def top_classes(self, predictions: np.ndarray) -> np.ndarray:
+        if self.threshold is None:
+            return super().top_classes(predictions)
+        return (predictions[..., 1] >= self.threshold).astype(int)
+
     def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         if content == "probabilities":
             return spread(heading, predictions, self.names)
         if content == "positive_probability":
             return {heading: predictions[..., 1]}
+        top = self.top_classes(predictions)
         if content == "probability":
-            return {heading: predictions.max(-1)}
-        top = predictions.argmax(-1)
+            return {
+                heading: np.take_along_axis(predictions, top[..., None], -1)[..., 0]
+            }
         if content != "class_name":
             return {heading: top}
         names, dtype = np.array(self.names, object), self.learned.get("class_type")

@@ -1,10 +1,10 @@
-"""The input `past` and the output `future`: windows on a series."""
+"""The inputs `past` and `known`, and the output `future`: windows on a series."""
 
 import contextlib
 import dataclasses
 import datetime
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -33,7 +33,8 @@ class Windows(Streamed):
     starts: np.ndarray
     steps: int
     timeline: Timeline
-    keys: np.ndarray | None = None  # each row's series, as the source stores it
+    # Only of a past: each column that names the rows' series, as the source stores it.
+    keys: Mapping[str, np.ndarray] | None = None
     sample_time: object = None  # one of its times, unless it stores those as text
 
     def __post_init__(self) -> None:
@@ -62,6 +63,11 @@ class Windows(Streamed):
         return self, zlib.crc32(self.table[self.covered()].tobytes())
 
 
+def past_of(examples: Examples) -> Windows:
+    windows = (own for own in examples.inputs.values() if isinstance(own, Windows))
+    return next(own for own in windows if own.keys is not None)
+
+
 def rows_under(examples: Examples) -> Examples:
     """One field's windows as the rows that they cover, each once."""
     [(name, values)] = (examples.inputs | examples.targets).items()
@@ -81,8 +87,10 @@ def with_table(values: Values, convert: Callable[[Values], Values]) -> Values:
     return convert(values)
 
 
-class Past(Numbers):
-    """The rows before a moment. It reads a whole table, which `read_series` then cuts."""
+class Stretch(Numbers):
+    """Some rows beside a moment. It reads a whole table, which `Series.read` then cuts."""
+
+    which: str  # of a column's values, for an export's description
 
     def __init__(self, columns: Sequence[str], steps: int) -> None:
         super().__init__(columns, missing=None)
@@ -105,13 +113,23 @@ class Past(Numbers):
 
     def ports(self, training: Examples) -> list[Port]:
         sample = np.asarray(training.x[:8])
-        about = f"Its last {self.steps} values, the oldest first."
+        about = f"Its {self.which} {self.steps} values, the oldest first."
         return [self.port(at, sample[..., at], about) for at in range(len(self.names))]
 
     def joined(
         self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]
     ) -> Tensor:
         return stack(ports, 2)
+
+
+class Past(Stretch):
+    which = "last"
+
+
+class Known(Stretch):
+    """Columns whose rows from the moment on are known beforehand."""
+
+    which = "next"
 
 
 def times_like(sample: object, texts: np.ndarray) -> np.ndarray:
@@ -167,19 +185,19 @@ class Future(Number):
     def outputs_for(self, mean: Tensor) -> Tensor:
         return self.targets(super().outputs_for(mean))
 
+    def middle_of(self, predictions: np.ndarray) -> np.ndarray:
+        """One value for each step and column."""
+        return predictions
+
     def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         return spread(heading, predictions, self.names)
 
     def laid_out(self, columns: Columns, examples: Examples) -> Columns:
         """A row for each step, with its series and its time."""
-        past = next(
-            values for values in examples.inputs.values() if isinstance(values, Windows)
-        )
+        past = past_of(examples)
         line, last = past.timeline, past.starts + past.steps - 1
-        time, by = line.headings
-        where = {}
-        if by and past.keys is not None:
-            where[by] = np.repeat(past.keys[last], self.steps)
+        time, keys = line.headings[0], past.keys or {}
+        where = {by: np.repeat(own[last], self.steps) for by, own in keys.items()}
         where[time] = times_like(past.sample_time, line.after(last, self.steps).ravel())
         for heading in [name for name in columns if columns[name] is examples.ids]:
             columns = columns | {

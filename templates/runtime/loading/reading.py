@@ -91,7 +91,7 @@ def read_fields(
     others = wanted_by(outputs.values(), rows).names + ([rows.id] if rows.id else [])
     is_whole = targets == "needed"
     rows.reads_as_stored, rows.is_new = fields.reads_as_stored, not is_whole
-    rows.open(needed + others * is_whole, [] if is_whole else others)
+    rows.open(needed + others * is_whole, [*others * (not is_whole), *fields.shown])
 
     if is_in_order and not fields.reads_as_stored and rows.has(BY_ORDER):
         problem = f'{rows.source} has a column {rows.name_of(BY_ORDER)!r}, but by="order" holds out the last rows'
@@ -108,7 +108,8 @@ def read_fields(
         outputs, of_targets = {}, Wanted()
     if rows.id and not is_whole and not rows.has(rows.id):
         rows.lacks_ids()
-    ids = Wanted([rows.id] if rows.id else [])
+    shown = [name for name in fields.shown if rows.has(name)]
+    ids = Wanted([rows.id, *shown] if rows.id else shown)
     rows.gather(all_wanted([wanted_by(inputs, rows), of_targets, extra, ids]))
     if targets == "optional" and is_blank(rows, of_targets):
         outputs = {}
@@ -121,6 +122,7 @@ def read_fields(
         rows=rows.numbering,
         groups=row_groups(rows, group) if group else None,
         weights=row_weights(rows, weights) if weights else None,
+        shown={name: np.asarray(rows.ids(name)) for name in shown},
         parts=() if rows.reads_as_stored else rows.parts,
         has_indices=rows.has_indices and not fields.are_named,
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from ..examples.timeline import ROWS_ADVICE, Timeline, timeline_of
 from ..examples.times import Times, read_times
 from ..fields.collection import Fields
 from ..fields.learned import Learned
-from ..fields.windows import Future, Past, Windows
+from ..fields.windows import Future, Known, Past, Windows, past_of
 from ..names import counted, fold, shortened
 from ..sources.rows import Rows
 from .folds import fold_from
@@ -56,12 +57,52 @@ def flaw_in_words(table: Examples, line: Timeline, flaw: Flaw, moment: int) -> s
     return f"{table.place(row)} ({time}) {words}"
 
 
+def stored_or_texts(rows: Rows, column: str) -> np.ndarray:
+    values = rows.stored_values(column)
+    return rows.texts(column) if values is None else values
+
+
+def first_open_rows(
+    table: Examples, line: Timeline, fields: Fields, needed: int
+) -> np.ndarray:
+    """Of each series: the row after the last that has any value which is not known beforehand."""
+    known = {
+        fold(column)
+        for own in fields.inputs.values()
+        if isinstance(own, Known)
+        for column in own.names
+    }
+    has_value = np.zeros(len(table), bool)
+    for name, own in fields.inputs.items():
+        if isinstance(own, Past):
+            are_measured = [fold(column) not in known for column in own.names]
+            has_value |= ~np.isnan(np.asarray(table.inputs[name])[:, are_measured]).all(
+                1
+            )
+    starts = np.flatnonzero(line.begins)
+    ends = np.append(starts[1:], len(table))
+    firsts = np.maximum(
+        np.maximum.reduceat((np.arange(len(table)) + 1) * has_value, starts), starts
+    )
+    if len(short := np.flatnonzero(ends - firsts < needed)):
+        which = (
+            "it"
+            if line.series is None
+            else f"the series {shortened(line.series[starts[short[0]]])}"
+        )
+        problem = f"{which} ends in {counted((ends - firsts)[short[0]], 'row')} to forecast, but `known` needs {needed}"
+        raise ScriptError(
+            f"{table.source}: {problem}. Add rows that have their times and the known columns, and leave the other measures empty."
+        )
+    return np.asarray(firsts)
+
+
 @dataclasses.dataclass
 class Series:
     """How a table's rows follow each other."""
 
     time: str
-    by: str | None = None
+    by: str | Sequence[str] | None = None
     format: str | None = None
     skips_gaps: bool = False
     step: str | float | None = None
@@ -81,20 +122,31 @@ class Series:
             known.setdefault("order", read.order)
         return read
 
+    @property
+    def keys(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else list(self.by or ())
+
+    @property
+    def headings(self) -> tuple[str, str | None]:
+        return self.time, ", ".join(self.keys) or None
+
     def names_in(self, rows: Rows) -> np.ndarray | None:
-        if not self.by:
-            return None
-        names: np.ndarray = rows.texts(self.by)
-        rows.refuse(self.by, names == "", "names no series")
-        return names
+        """Several keys are quoted, so that no two series get one name."""
+        texts = [rows.texts(key) for key in self.keys]
+        for key, own in zip(self.keys, texts, strict=True):
+            rows.refuse(key, own == "", "names no series")
+        if len(texts) < 2:
+            return texts[0] if texts else None
+        name_of = functools.cache(lambda *own: ", ".join(map(repr, map(str, own))))
+        return np.fromiter(map(name_of, *texts), object)
 
     def as_first_read(self, rows: Rows, known: Learned) -> tuple[np.ndarray, Timeline]:
         """For a run that stored a `unit`: its windows had no zones or parts of seconds."""
         calendar, names = stored_calendar(known), self.names_in(rows)
         assert calendar
         read = self.times_for(rows, known, calendar).on_the_wall().to_the_second()
-        keys = rows.distinct(self.by).map(fold) if self.by else None
-        order, line = timeline_of(read, keys, (self.time, self.by))
+        keys = rows.distinct(self.keys[0]).map(fold) if self.by else None
+        order, line = timeline_of(read, keys, self.headings)
         return order, dataclasses.replace(
             line,
             series=None if names is None else names[order],
@@ -116,7 +168,7 @@ class Series:
             stated_calendar(self.step or 1) if is_stated else stored_calendar(known)
         )
         read = self.times_for(rows, known, calendar)
-        order, line = timeline_of(read, self.names_in(rows), (self.time, self.by))
+        order, line = timeline_of(read, self.names_in(rows), self.headings)
         line = line.in_zone(known.get("zone")).most_regular(calendar)
         if not (calendar or self.step) and line.wraps_like_a_clock:
             problem = f"{self.time!r} has last digits that start again, so they look like parts of a date or a time"
@@ -165,8 +217,10 @@ class Series:
             words = f"comes after a gap in {self.time!r}"
             yield Flaw(line.jumps, back - 1, ahead, words, is_gap=True)
         for name, values in (table.inputs | table.targets).items():
-            if isinstance(field := fields.all[name], Past | Future):
-                reach = (field.steps, 0) if name in table.inputs else (0, field.steps)
+            if isinstance(field := fields.all[name], Past | Known | Future):
+                reach = (
+                    (field.steps, 0) if isinstance(field, Past) else (0, field.steps)
+                )
                 words = f"lacks a value of {shortened(' or '.join(field.names), 200)}"
                 yield Flaw(np.asarray(np.isnan(values).any(1)), *reach, words)
 
@@ -179,14 +233,14 @@ class Series:
         weights: str | None = None,
         forecasts: bool = False,
     ) -> Examples:
-        """With `forecasts`, there is one example for each series: the moment after its end."""
+        """With `forecasts`, there is one example for each series: the moment after its last values."""
         table = read_fields(
             rows,
             fields,
             "unread" if forecasts else "needed",
             weights,
-            self.by,
-            [self.time],
+            self.by if isinstance(self.by, str) else None,
+            [self.time, *self.keys],
         )
         order, line = self.in_order(rows, first_past(fields))
         table = table.take(order)
@@ -194,14 +248,23 @@ class Series:
         futures = {
             n: f.steps for n, f in fields.outputs.items() if isinstance(f, Future)
         }
+        knowns = {n: f.steps for n, f in fields.inputs.items() if isinstance(f, Known)}
         back = max(pasts.values())
-        ahead = 0 if forecasts else max(futures.values(), default=1)
+        ahead = max(
+            [0, *knowns.values(), *([] if forecasts else futures.values() or [1])]
+        )
 
         moments = np.arange(back, len(table) - ahead + 1)
         moments = moments[~any_within(line.begins, moments - back + 1, moments + ahead)]
-        self.account_for_short_series(rows.source, line, back + ahead, forecasts)
+        starts = np.flatnonzero(line.begins)
+        ends = np.append(starts[1:], len(table))
         if forecasts:
-            moments = moments[np.append(line.begins, True)[moments]]
+            ends = first_open_rows(table, line, fields, ahead) if knowns else ends
+            moments = np.intersect1d(moments, ends[ends - starts >= back])
+        needed = back if forecasts else back + ahead
+        self.account_for_short_series(
+            rows.source, line, ends - starts, needed, forecasts
+        )
         if start is not None:
             moments = moments[~self.is_before(line, start, rows.source)[moments]]
         if end is not None:
@@ -219,15 +282,16 @@ class Series:
         examples = before if forecasts else table.take(moments)
         examples.inputs, examples.by_row = before.inputs, False
         examples.ids = line.after(moments - 1, 1)[:, 0]
-        keys = rows.stored_values(self.by) if self.by else None
+        keys = {key: stored_or_texts(rows, key)[order] for key in self.keys}
         times = rows.stored_values(self.time)
-        stored = (
-            line.series if keys is None else keys[order],
-            None if times is None else times[0],
-        )
+        stored = keys, None if times is None else times[0]
         for name, count in pasts.items():
             examples.inputs[name] = Windows(
                 np.asarray(table.inputs[name]), moments - count, count, line, *stored
+            )
+        for name, count in knowns.items():
+            examples.inputs[name] = Windows(
+                np.asarray(table.inputs[name]), moments, count, line
             )
         for name in futures.keys() & table.targets.keys():
             examples.targets[name] = Windows(
@@ -236,9 +300,13 @@ class Series:
         return examples
 
     def account_for_short_series(
-        self, source: str, line: Timeline, needed: int, forecasts: bool
+        self,
+        source: str,
+        line: Timeline,
+        lengths: np.ndarray,
+        needed: int,
+        forecasts: bool,
     ) -> None:
-        lengths = np.diff(np.flatnonzero(line.begins), append=len(line.begins))
         is_short = lengths < needed
         problem = f"fewer than the {needed} rows that a {'forecast' if forecasts else 'window'} needs"
         if is_short.all() and forecasts:
@@ -297,9 +365,7 @@ class Series:
 
 def target_times(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Of each example's first target, and of its last."""
-    past = next(
-        values for values in examples.inputs.values() if isinstance(values, Windows)
-    )
+    past = past_of(examples)
     steps = (getattr(values, "steps", 1) for values in examples.targets.values())
     moments, times = past.starts + past.steps, past.timeline.times
     return times[moments], times[moments + max(steps, default=1) - 1]

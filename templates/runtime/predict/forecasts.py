@@ -5,8 +5,11 @@ import dataclasses
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..examples.seasons import season_of
+from ..fields.quantiles import Quantiles
 from ..fields.windows import Future, Windows
 from ..io.ledger import writing
+from ..loading.series import any_within
 from .predictor import Predictor
 
 SHOWN_FORECASTS, SHOWN_COLUMNS = 3, 4
@@ -33,9 +36,60 @@ def forecast_errors(
     return {"mae": mae, "rmse": mse**0.5, "standardized_mse": scaled}
 
 
+def last_values(truth: Windows) -> np.ndarray:
+    last = np.asarray(dataclasses.replace(truth, starts=truth.starts - 1, steps=1))
+    return np.where(np.isnan(last), np.nanmean(truth.table, 0), last)
+
+
+def last_season(truth: Windows, season: int) -> tuple[np.ndarray, int]:
+    """Or the last value, where a window has no whole season before it; and how many have none."""
+    line, firsts = truth.timeline, np.maximum(truth.starts - season, 0)
+    has_none = any_within(line.begins | line.jumps, firsts + 1, truth.starts + 1)
+    has_none |= truth.starts < season
+    rows = np.minimum(
+        firsts[:, None] + np.arange(truth.steps) % season, len(truth.table) - 1
+    )
+    has_none |= np.isnan(found := truth.table[rows]).any((1, 2))
+    return np.where(has_none[:, None, None], last_values(truth), found), int(
+        has_none.sum()
+    )
+
+
+def report_last_season(predictor: Predictor, folder: str) -> dict[str, float]:
+    outputs, report = predictor.fields.outputs, dict[str, float]()
+    for name, future in outputs.items():
+        truth, prefix = predictor.examples.targets[name], f"{name}_" * (
+            len(outputs) > 1
+        )
+        if not (isinstance(future, Future) and isinstance(truth, Windows)):
+            continue
+        if not (season := season_of(truth.timeline)):
+            print(f"The times of {name!r} have no season, so it has no such baseline.")
+            continue
+        guesses, lacking = last_season(truth, season)
+        errors = forecast_errors(future, truth, guesses)
+        shown = ", ".join(f"{key} {own:.4f}" for key, own in errors.items())
+        print(f"Repeating the last season of {name!r}, of {season} steps: {shown}")
+        if lacking:
+            print(
+                f"  {lacking:,} of {len(truth):,} windows follow no whole season, and repeat the last value."
+            )
+        report |= {f"{prefix}last_season_{key}": own for key, own in errors.items()}
+    return report
+
+
+def coverage(truth: Windows, predictions: np.ndarray) -> float:
+    """The share of the true values that lie from the lowest quantile to the highest."""
+    real = np.asarray(truth)
+    return float(
+        np.mean((predictions[:, :, 0] <= real) & (real <= predictions[:, :, -1]))
+    )
+
+
 def draw_forecasts(
-    future: Future, truth: Windows, guesses: np.ndarray, folder: str, file: str
+    future: Future, truth: Windows, predictions: np.ndarray, folder: str, file: str
 ) -> None:
+    guesses = future.middle_of(predictions)
     examples = np.unique(np.linspace(0, len(truth) - 1, SHOWN_FORECASTS).astype(int))
     columns, line = list(enumerate(future.names))[-SHOWN_COLUMNS:], truth.timeline
     figure = Figure(
@@ -58,6 +112,9 @@ def draw_forecasts(
                 ".-" if future.steps < 30 else "-",
                 label="forecast",
             )
+            if isinstance(future, Quantiles):
+                low, *_, high = predictions[example, :, :, column].T
+                axes.fill_between(range(future.steps), low, high, color="C1", alpha=0.2)
             axes.set_title(title, fontsize=9, parse_math=False)
     grid[0, 0].legend()
     with writing(folder, file) as path:
@@ -76,11 +133,12 @@ def report_forecasts(predictor: Predictor, folder: str) -> dict[str, float]:
             predictor.examples.targets[name],
         )
         assert isinstance(truth, Windows)
-        last = np.asarray(dataclasses.replace(truth, starts=truth.starts - 1, steps=1))
-        last = np.where(np.isnan(last), np.nanmean(truth.table, 0), last)
         own, plain = (
             forecast_errors(future, truth, each)
-            for each in (predictor.predictions[name], last)
+            for each in (
+                future.middle_of(predictor.predictions[name]),
+                last_values(truth),
+            )
         )
         print(f"The forecasts of {name!r}, against repeating the last value:")
         for key in own:
@@ -89,6 +147,12 @@ def report_forecasts(predictor: Predictor, folder: str) -> dict[str, float]:
                 f"{prefix}{key}": own[key],
                 f"{prefix}last_value_{key}": plain[key],
             }
+        if isinstance(future, Quantiles):
+            report[f"{prefix}coverage"] = share = coverage(
+                truth, predictor.predictions[name]
+            )
+            meant = future.quantiles[-1] - future.quantiles[0]
+            print(f"{prefix}coverage: {share:.4f}, where {meant:.4g} is meant")
         report[f"{prefix}windows"] = len(truth)
         print(f"{prefix}windows: {len(truth):,}")
         if predictor.backend.is_chief:

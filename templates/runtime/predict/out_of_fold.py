@@ -1,40 +1,38 @@
 """Each example's prediction by the model that did not train on it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..account import accounting
 from ..examples.examples import Examples
 from .averaging import Part
 from .trained import Trained
 
 
-@accounting()
-def out_of_fold(
-    trained: Trained, load_data: Callable[..., tuple[Examples, Examples]]
-) -> Examples:
-    """Write oof.csv. Gives its examples, in the source's order, for a report."""
+def validated(trained: Trained) -> Examples:
+    """The validation rows. Those of folds are in the source's order, and `trained` predicts them out of fold."""
+    if not trained.splits[0][1].origin:
+        return trained.splits[0][1]
     parts = []
-    for fold in sorted({member.run.fold for member in trained.members}):
+    by_fold = {
+        own.run.fold: splits[1]
+        for own, splits in zip(trained.members, trained.splits, strict=True)
+    }
+    for fold, validation in sorted(by_fold.items()):
         members = [member for member in trained.members if member.run.fold == fold]
-        training, validation = load_data(members[0].fields, fold)
-        for member in members:
-            member.run.held_out(training, validation)
         assert validation.origin
         whole, rows = validation.origin
         parts.append(
             Part(rows, [member.shares_of(validation) for member in members], fold)
         )
-    validated = np.sort(np.concatenate([part.rows for part in parts]))
-    examples = whole.take(validated)
-    places = (np.searchsorted(validated, part.rows) for part in parts)
+    rows = np.sort(np.concatenate([part.rows for part in parts]))
+    examples = whole.take(rows)
     trained.average(
-        examples,
-        [
-            Part(own, part.predictors, part.fold)
-            for part, own in zip(parts, places, strict=True)
-        ],
+        examples, [part._replace(rows=rows.searchsorted(part.rows)) for part in parts]
     )
+    return examples
+
+
+def out_of_fold(trained: Trained) -> Examples:
+    """Write oof.csv. Gives its examples, for a report."""
+    examples = validated(trained)
     trained.write(examples, trained.run.path("oof.csv"))
     return examples

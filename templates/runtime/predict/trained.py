@@ -6,12 +6,12 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import keras
 import numpy as np
 
-from ..account import telling_once
+from ..account import accounting, telling_once
 from ..backends.interface import Backend
 from ..errors import ScriptError, one_line
 from ..examples.examples import Examples
@@ -38,8 +38,18 @@ from .stored_run import StoredRun
 PathName: TypeAlias = str | os.PathLike[str]
 
 
+class Deciding(Protocol):
+    """A rule for which class is predicted."""
+
+    def settle(self, trained: "Trained") -> None: ...
+
+    def keep(self, trained: "Trained") -> None: ...
+
+    def rescored(self, predictor: Predictor, scores: Scores) -> Scores: ...
+
+
 class Trained:
-    """`read` gives the examples at a path, or those in memory.
+    """`read` gives the examples at a path, or those in memory, and `load_data` those of training.
 
     With several `members`, it predicts their mean, and its model is the first one's.
     """
@@ -54,13 +64,16 @@ class Trained:
         read: Callable[[object, Fields], Examples],
         columns: Mapping[str, str],
         views: Callable[..., dict[str, Tensor]] | None = None,
+        load_data: Callable[..., Examples | tuple[Examples, ...]] | None = None,
+        threshold: Deciding | None = None,
     ) -> None:
         if batch_size < 1:
             raise ScriptError(
                 f"A batch must hold one example or more, not {batch_size}."
             )
         self.run, self.backend, self.model, self.fields = run, backend, model, fields
-        self.read, self.columns = read, columns
+        self.read, self.columns, self.views = read, columns, views
+        self.load_data, self.threshold = load_data, threshold
         self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
         self.fed = fields.for_model()
         if run.flags.weights:
@@ -95,6 +108,25 @@ class Trained:
         except ValueError as error:
             problem = f"{self.run.weights} does not take this spec's inputs"
             raise ScriptError(f"{problem}: {one_line(error)}") from error
+
+    @functools.cached_property
+    @accounting()
+    def splits(self) -> list[tuple[Examples, ...]]:
+        """Each member's training examples and any validation ones, if they are what it had."""
+        assert self.load_data
+        by_fold: dict[int, tuple[Examples, ...]] = {}
+        for member in self.members:
+            if (fold := member.run.fold) not in by_fold:
+                found = self.load_data(member.fields, *[fold] * bool(fold))
+                by_fold[fold] = found if isinstance(found, tuple) else (found,)
+            member.run.require_same_data(*by_fold[fold])
+        return [by_fold[member.run.fold] for member in self.members]
+
+    def unseen(self, load_test: Callable[[Fields], Examples]) -> Examples:
+        """Rows that were split off, once the rest is known to be what was trained on."""
+        _ = self.splits
+        with telling_once(set(), is_silent=True):  # as that has read the same file
+            return load_test(self.fields)
 
     def on(self, examples: Examples, size: int | None = None) -> Predictor:
         """The last one is kept, so that a report and a file share their predictions.
@@ -161,7 +193,10 @@ class Trained:
     ) -> None:
         """Print the figures and write report.json. `more` adds to them."""
         open_ledger(self.run.folder, self.run.flags.overwrite)
-        scores = self.on(examples).evaluate(loss, metrics, loss_weights)
+        rescored = self.threshold.rescored if self.threshold else None
+        scores = self.on(examples).evaluate(loss, metrics, loss_weights, rescored)
+        if self.threshold:
+            self.threshold.keep(self)
         for add in more:
             scores = scores | add(self.on(examples), self.run.folder)
         if chosen_by := self.run.chosen_by(examples, has_folds="folds" in scores):
@@ -266,6 +301,12 @@ def opening_runs(
 
     def decorate(load_run: Callable[[StoredRun], Trained]) -> Callable[..., Trained]:
         def load_all(flags: InferenceFlags) -> Trained:
+            trained = load_joined(flags)
+            if trained.threshold:
+                trained.threshold.settle(trained)
+            return trained
+
+        def load_joined(flags: InferenceFlags) -> Trained:
             runs = [
                 StoredRun(own, spec, params) for own in runs_to_average(flags, folds)
             ]

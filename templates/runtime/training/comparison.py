@@ -166,7 +166,7 @@ class Comparison:
         wants_centring = getattr(metric, "wants_centring", False)
         is_of_differences = wants_centring or type(metric) in METRICS_OF_DIFFERENCES
         convert = output.above_origin if is_of_differences else output.in_units
-        targets, given = convert(targets), convert(given)
+        targets, given = (convert(output.measured(own)) for own in (targets, given))
         if wants_centring:
             centre = np.where(output.origin, 0, output.centre).astype("float32")
             targets, given = targets - centre, given - centre

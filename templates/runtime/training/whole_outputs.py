@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -20,6 +21,7 @@ from ..runs.record import Logs
 from .sums import Carried, Metrics
 
 Predict: TypeAlias = Callable[[EvalBatches], np.ndarray]  # a row for each example
+Scorer: TypeAlias = Callable[[np.ndarray, Examples], float]
 Pass: TypeAlias = Callable[[Recipe], list[np.ndarray]]
 
 
@@ -73,6 +75,10 @@ class WholeOutput(Output):
         outputs = model(x, training=False)
         return outputs[self.name] if isinstance(outputs, Mapping) else outputs
 
+    def scorer(self, word: str) -> Scorer | None:
+        """For a metric of Keras's that would miss a part of the predictions."""
+        return None
+
     def try_model(
         self, backend: Backend, model: keras.Model, batches: EvalBatches
     ) -> None:
@@ -89,6 +95,21 @@ class WholeScore(Carried, abc.ABC):
         """NaN where it is undefined."""
 
 
+def whole_scorers(
+    metrics: Metrics, outputs: Mapping[str, Output]
+) -> dict[str, tuple[Output, Scorer]]:
+    """By name, the figures that are taken from whole predictions."""
+    found: dict[str, tuple[Output, Scorer]] = {}
+    for metric in metrics:
+        output = outputs[getattr(metric, "output_name", next(iter(outputs)))]
+        word = metric.name.removeprefix(f"{output.name}_" * (len(outputs) > 1))
+        if isinstance(metric, WholeScore):
+            found[metric.name] = output, functools.partial(metric.score, output)
+        elif isinstance(output, WholeOutput) and (scorer := output.scorer(word)):
+            found[metric.name] = output, scorer
+    return found
+
+
 def whole_scores(
     metrics: Metrics,
     outputs: Mapping[str, Output],
@@ -96,10 +117,9 @@ def whole_scores(
     examples: Examples,
 ) -> Logs:
     logs: Logs = {}
-    for metric in (metric for metric in metrics if isinstance(metric, WholeScore)):
-        output = outputs[getattr(metric, "output_name", next(iter(outputs)))]
-        figure = metric.score(output, predictions[output.name], output.view(examples))
-        logs |= {} if np.isnan(figure) else {metric.name: float(figure)}
+    for name, (output, score) in whole_scorers(metrics, outputs).items():
+        figure = score(predictions[output.name], output.view(examples))
+        logs |= {} if np.isnan(figure) else {name: float(figure)}
     return logs
 
 
@@ -116,7 +136,7 @@ def whole_predictions(
 def validated_whole(
     metrics: Metrics, backend: Backend, model: keras.Model, batches: EvalBatches
 ) -> Logs:
-    if not any(isinstance(metric, WholeScore) for metric in metrics):
+    if not whole_scorers(metrics, batches.fields.outputs):
         return {}
     if feeder := feeder_of(batches.examples):
         batches = dataclasses.replace(batches, examples=feeder.whole())

@@ -1,14 +1,18 @@
 """CSV files. pyarrow parses a regular one, and Python one that pyarrow would misread."""
 
 import csv
+import functools
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
+from ...account import tell
 from ...errors import ScriptError
+from ...names import counted
 from .columns import Table
 from .header import Header, TableRequest, named_header
 from .quotes import BLANKS, check_hidden_labels, check_quotes, csv_reader
@@ -31,6 +35,22 @@ def with_first_spaces(cells: list[str], record: str, separator: str) -> list[str
     kept = next(csv.reader([record], delimiter=separator))
     are_alike = [own.lstrip() for own in kept] == [own.lstrip() for own in cells]
     return kept if are_alike else cells
+
+
+def rows_with_returns(
+    path: str, data: Contents, separator: str
+) -> dict[int, list[str]]:
+    """By number, the rows that have a carriage return of their own in a cell."""
+    if data.find(b"\r") < 0:
+        return {}
+    lines = io.TextIOWrapper(pa.BufferReader(data), "utf-8", newline="")
+    records = enumerate(csv_reader(lines, separator), 1)
+    found = {number: cells for number, cells in records if "\r" in "".join(cells)}
+    if found and not re.search(rb"(?<!\r)\n", data):
+        rows = f"the cells of {counted(len(found), 'row')} are read with no carriage returns"
+        tell(f"{path}: {rows}, as every line of the file ends in one.")
+        return {}
+    return found
 
 
 def is_padded(data: Contents, header: Header) -> bool:
@@ -101,5 +121,8 @@ def csv_table(path: str, data: Contents, request: TableRequest) -> Table:
     if table is None:
         columns, numbers = parse_with_care(path, data, header, has_header, request)
         table = Table(path, names, columns, numbers, header.separator, has_header)
+        table.written_rows = functools.cache(
+            lambda: rows_with_returns(path, data, header.separator)
+        )
     table.is_padded = has_header and is_padded(data, header)
     return table

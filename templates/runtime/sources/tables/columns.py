@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -83,6 +83,8 @@ class Table(NumberedRows):
     flaws: Mapping[int, str] = dataclasses.field(default_factory=dict)
     is_a_sheet: bool = True  # which people lay out, with notes below it
     is_padded: bool = False  # with spaces that are no part of its cells
+    # Gives, by number and as they were written, the rows whose cells lost a carriage return.
+    written_rows: Callable[[], Mapping[int, list[str]]] = dict
     files: Sequence[tuple[str, int]] = ()  # a folder's, with their rows
     reads_as_stored: bool = False
     point: str | None = None  # its decimal mark, once its numbers have shown one
@@ -147,9 +149,17 @@ class Table(NumberedRows):
         return np.asarray(self.strings(column).to_numpy())
 
     def exact_texts(self, column: str) -> np.ndarray:
-        if self.is_padded:
-            return self.texts(column)
-        return np.asarray(self.strings(column).to_numpy(), object)
+        found = (
+            self.texts(column) if self.is_padded else self.strings(column).to_numpy()
+        )
+        texts, at = np.array(found, object), self.position(column)
+        for number, cells in self.written_rows().items():
+            index = self.rows.searchsorted(number)
+            if number in self.rows[index : index + 1] and "\r" in "".join(
+                cells[at : at + 1]
+            ):
+                texts[index] = cells[at]
+        return texts
 
     def cells(self, column: str) -> np.ndarray:
         """Text, but for bytes, lists and records."""

@@ -1,0 +1,1 @@
+"""From scores to a decision: thresholds, baselines, calibration, importance and slices."""
