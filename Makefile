@@ -105,7 +105,7 @@ $(BIN)/python:
 
 $(VENV)/.train: EXTRAS = train
 $(VENV)/.dev: EXTRAS = dev,lsp
-$(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep
+$(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep,trackers
 $(VENV)/.tpu: EXTRAS = tpu
 $(VENV)/.bench: EXTRAS = bench
 $(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python

@@ -9,7 +9,7 @@ from ..plan.settings import Source, Split
 from .compiling import loss_code, loss_weights_code, metric_items
 from .data import FIELDS, add_fields, add_load_data, add_load_examples, add_read_input, folds_code, load_data_call
 from .entry import connect, default_params, fetch_params, read_flags
-from .listeners import threshold_code
+from .listeners import threshold_code, trackers
 from .model import add_model, custom_objects
 from .objectives import add_objectives, update_code
 from .rendering import Template
@@ -166,7 +166,8 @@ def _reports(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:
         is_unsure = _may_lack_targets(script)
         pattern = "if trained.run.can_score(examples): report" if is_unsure else "report"
         lines.append(statement(pattern, report=report(ast.Name("examples"))))
-    return lines
+    sending = (statement("tracker.send_report(trained)", tracker=own) for own in trackers(plan))
+    return [*lines, *sending] if lines else []
 
 
 def _results(script: Script, splits: dict[str, ast.expr]) -> list[ast.stmt]:

@@ -50,12 +50,19 @@ def _exports(script: Script) -> ast.expr | None:
     )
 
 
+def trackers(plan: Plan) -> list[ast.expr]:
+    wanted = {"MLflow": plan.log.mlflow, "WeightsAndBiases": plan.log.wandb}
+    return [call(name) for name in wanted if wanted[name]]
+
+
 def run_listeners(script: Script) -> list[ast.expr]:
     """Those that last the whole run."""
     plan = script.plan
     preview, curves = call("Preview") if plan.log.preview else None, call("Curves") if plan.log.curves else None
     networks = call("NetworkFiles") if plan.program.networks else None
-    return list_of([preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(script)]).elts
+    return list_of(
+        [preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(script), *trackers(plan)]
+    ).elts
 
 
 def phase_listeners(script: Script, phase: Phase) -> list[ast.expr]:

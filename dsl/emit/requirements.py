@@ -21,6 +21,7 @@ _PACKAGES = {
     "google": "protobuf",
     "google_crc32c": "google-crc32c",
     "keras_hub": "keras-hub",
+    "mlflow": "mlflow-skinny",
     "orbax": "orbax-checkpoint",
     "PIL": "pillow",
     "sklearn": "scikit-learn",
@@ -73,6 +74,8 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     callbacks = [callback.value.path for phase in plan.phases for callback in phase.callbacks]
     if plan.log.tensorboard or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorboard")
+    # MLflow's local store is a database.
+    modules.update(["mlflow", "sqlalchemy", "alembic"] * plan.log.mlflow + ["wandb"] * plan.log.wandb)
     is_jax, needs_hub = plan.strategy.backend == "jax", _needs_hub(plan)
     # These are imported only when they are needed.
     if needs_hub or _exports_a_graph(plan) or "callbacks.TensorBoard" in callbacks:

@@ -3,6 +3,7 @@
 # A range ends at what was tested: at the next minor version where those break things, and else at the next major.
 RANGES = {
     # What the scripts import.
+    "alembic": "<2",
     "beautifulsoup4": ">=4.13,<5",
     "fsspec": "<2027",
     "gcsfs": "<2027",
@@ -15,6 +16,7 @@ RANGES = {
     "keras": ">=3.13,<3.17",  # the runtime uses private names, which any release may drop
     "keras-hub": "==0.32.*",
     "matplotlib": "<4",
+    "mlflow-skinny": ">=3,<4",
     "numpy": "<2.6",  # TensorFlow 2.22 allows 2.6, and does not import on it
     "opencv-python-headless": "<6",
     "simplejpeg": ">=1.9,<2",
@@ -33,9 +35,11 @@ RANGES = {
     "scipy": "<1.19",
     "sentencepiece": "<0.3",
     "soundfile": "<0.15",
+    "sqlalchemy": "<3",
     "tensorboard": "<2.23",
     "tensorflow": ">=2.19,<2.23",
     "tokenizers": ">=0.21,<2",
+    "wandb": "<0.33",
     # What only tpugen imports.
     "black": "==26.12.0",
     "click": ">=8.2,<9",

@@ -108,6 +108,8 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "preview": _OFF,
         "curves": _OFF,
         "tensorboard": _EVERY,
+        "mlflow": _OFF,
+        "wandb": _OFF,
     },
     "infer": {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),

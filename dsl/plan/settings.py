@@ -269,6 +269,8 @@ class Log:
     preview: bool
     curves: bool
     tensorboard: TensorBoard | None
+    mlflow: bool = False
+    wandb: bool = False
 
 
 @dataclass(frozen=True)

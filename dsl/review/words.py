@@ -191,7 +191,7 @@ def settings_of(plan: Plan) -> dict[str, str]:
         },
         **{" ".join(filter(None, ["train", each.name])): _phase(plan, each) for each in plan.phases},
         "save": vars(plan.save),
-        "log": vars(plan.log),
+        "log": {name: own for name, own in vars(plan.log).items() if own or name not in ("mlflow", "wandb")},
         "infer": {
             "weights": infer.weights,
             "on": infer.on,

@@ -83,7 +83,15 @@ def read_log(settings: Settings, inputs: tuple[InputField, ...]) -> Log:
     if settings.value("preview") and not has_images:
         settings.complain(codes.CONFLICT, "preview", no_images, "remove `preview`")
     summary, preview, curves = (bool(settings.value(each)) for each in ("summary", "preview", "curves"))
-    return Log(duration(settings["every"]), summary, preview, curves, tensorboard)
+    return Log(
+        duration(settings["every"]),
+        summary,
+        preview,
+        curves,
+        tensorboard,
+        bool(settings.value("mlflow")),
+        bool(settings.value("wandb")),
+    )
 
 
 def _weights(settings: Settings, save: Save) -> Any:

@@ -186,6 +186,8 @@ def _settings(plan: Plan) -> Iterator[tuple[str, str]]:
         ),
         (plan.save.export, "save.export", "export a model"),
         (plan.log.tensorboard and strategy.backend == "jax", "log.tensorboard", "write for TensorBoard on JAX"),
+        (plan.log.mlflow, "log.mlflow", "write to a tracker"),
+        (plan.log.wandb, "log.wandb", "write to a tracker"),
         (plan.infer.views, "infer.views", "average views"),
         (isinstance(output, str) and not output.endswith(".csv"), "infer.output", "write other files than `.csv`"),
         (plan.sweep, "sweep.over", "be swept"),

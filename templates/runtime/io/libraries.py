@@ -9,6 +9,7 @@ from ..errors import ScriptError
 from .quiet import import_quietly
 
 PACKAGES = {
+    "mlflow": "mlflow-skinny sqlalchemy alembic",
     "huggingface_hub": "huggingface_hub",
     "PIL": "pillow",
     "orbax": "orbax-checkpoint",

@@ -1,0 +1,1 @@
+"""Sending a run's settings, history, report and pictures to a tracker."""
