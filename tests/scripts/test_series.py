@@ -9,7 +9,8 @@ from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, first_batches
 from tpugen.templates.runtime.fields.collection import Fields
 from tpugen.templates.runtime.fields.windows import Future, Past
-from tpugen.templates.runtime.loading.series import Series, split_in_time
+from tpugen.templates.runtime.loading.series import Series
+from tpugen.templates.runtime.loading.time_splits import split_in_time
 from tpugen.templates.runtime.sources.python import python_rows
 
 pytestmark = pytest.mark.both_backends

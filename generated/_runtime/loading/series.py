@@ -23,12 +23,10 @@ from ..examples.timeline import ROWS_ADVICE, Timeline, timeline_of
 from ..examples.times import Times, read_times
 from ..fields.collection import Fields
 from ..fields.learned import Learned
-from ..fields.windows import Future, Known, Past, Windows, past_of
+from ..fields.windows import Future, Known, Past, Windows
 from ..names import counted, fold, shortened
 from ..sources.rows import Rows
-from .folds import fold_from
 from .reading import read_fields
-from .splits import hold_out
 
 
 class Flaw(NamedTuple):
@@ -361,31 +359,3 @@ class Series:
                 f"{table.source}: {count} hold a gap, and are left out. That {unused}{advice}."
             )
         return kept
-
-
-def target_times(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """Of each example's first target, and of its last."""
-    past = past_of(examples)
-    steps = (getattr(values, "steps", 1) for values in examples.targets.values())
-    moments, times = past.starts + past.steps, past.timeline.times
-    return times[moments], times[moments + max(steps, default=1) - 1]
-
-
-def fold_in_time(
-    examples: Examples, fold: int, folds: int
-) -> tuple[Examples, Examples]:
-    """As `fold_in_order`, but at the same times for all series."""
-    firsts, lasts = target_times(examples)
-    cuts = np.sort(firsts)[np.arange(1, folds + 1) * len(firsts) // (folds + 1)]
-    is_held = np.searchsorted(cuts, firsts, "right") == fold + 1
-    return fold_from(examples, lasts < cuts[fold], is_held)
-
-
-def split_in_time(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
-    """At one time for all series, so that no training target is a validation row."""
-    firsts, lasts = target_times(examples)
-    cut = np.sort(firsts)[
-        min(len(firsts) - round(fraction * len(firsts)), len(firsts) - 1)
-    ]
-    is_clear = (lasts < cut) | (firsts >= cut)
-    return hold_out(examples.take(is_clear), firsts[is_clear] >= cut)
