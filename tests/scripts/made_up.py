@@ -179,7 +179,7 @@ def write_named_source(plan, source, count):
     match source.kind:
         case "table":
             write_rows(
-                said["path"], columns, more | ({said["id"]: range(count)} if said["id"] else {}), said["columns"]
+                said["path"], columns, more | ({said["id"]: range(count)} if said["id"] else {}), said.get("columns")
             )
         case "shards":
             stored = {
