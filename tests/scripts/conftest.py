@@ -44,8 +44,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("full_on_jax") and keras.backend.backend() == "jax":
             item.add_marker("full")
-        if item.get_closest_marker("ci_takes") and not item.get_closest_marker("full"):
-            cases[item.function].append(item)
+        if (marker := item.get_closest_marker("ci_takes")) and not item.get_closest_marker("full"):
+            cases[marker.kwargs.get("among", item.function)].append(item)
     for group in cases.values():
         marker = group[0].get_closest_marker("ci_takes")
         [count], first = marker.args, commit_number() if marker.kwargs.get("rotating") else 0

@@ -210,3 +210,7 @@ def needs_hub(test):
     for mark in HUB_MARKS:
         test = mark(test)
     return test
+
+
+# These are long, and shorter tests hold the same claims. So CI takes turns among them.
+in_turn = pytest.mark.ci_takes(2, rotating=True, among="long")

@@ -6,14 +6,14 @@ import pytest
 from nbclient import NotebookClient
 
 import tpugen
-from tests.scripts.project import BACKEND, on_backend, read_rows
+from tests.scripts.project import BACKEND, in_turn, on_backend, read_rows
 from tests.specs import spec
 
 MODEL = "Reshape((8, 8, 1)); Conv2D(4, 3); BatchNormalization(); Reshape((6, 24)); position_embedding(); GRU(8); Dense(classes)"
 
 
 @pytest.mark.parametrize(("trained", "other"), [("tensorflow", "jax"), ("jax", "tensorflow")])
-@pytest.mark.ci_takes(1)
+@in_turn
 def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other):
     def run(backend, *flags, script):
         job = project(spec(model=MODEL), backend=backend)
@@ -31,6 +31,7 @@ def test_a_model_predicts_the_same_on_the_other_backend(project, trained, other)
 
 @pytest.mark.both_backends
 @pytest.mark.full_on_jax
+@in_turn
 def test_a_notebook_runs_from_top_to_bottom(tmp_path):
     (tmp_path / "own.py").write_text("def same(x):\n    return x\n")
     text = on_backend(

@@ -104,6 +104,7 @@ def test_a_box_stays_on_its_object(project, seed):
 @pytest.mark.both_backends
 @pytest.mark.parametrize("fit", ["pad", "crop", "stretch"])
 @pytest.mark.ci_takes(1)
+@pytest.mark.full_on_jax
 def test_a_detector_learns_and_predicts_in_the_stored_pixels(project, fit):
     write_shard("rows.jsonl", listed(turned_photos(64, 0)))
     photos = turned_photos(16, 1)

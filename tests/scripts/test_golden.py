@@ -43,9 +43,9 @@ def follow(project, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "replicas"),
     [
-        # JAX takes minutes to compile the CIFAR examples on a CPU.
+        # JAX takes minutes to compile the CIFAR examples on a CPU. CI has EfficientNet as a plain script.
         *(
-            pytest.param(each, 1, marks=[pytest.mark.full] * (BACKEND == "jax" and "cifar" in each))
+            pytest.param(each, 1, marks=[pytest.mark.full] * (("cifar" if BACKEND == "jax" else "efficient") in each))
             for each in EXAMPLES
         ),
         ("mnist_mlp_tpu", 2),

@@ -57,7 +57,7 @@ def exports(case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix))
-@pytest.mark.ci_takes(3, rotating=True)
+@pytest.mark.ci_takes(1, rotating=True)
 def test_a_spec_with_a_task(project, case):
     has_export, text = exports(case), matrix.text_of(case)
     write_every_source()
@@ -71,7 +71,7 @@ def test_a_spec_with_a_task(project, case):
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize("case", cases_of(matrix_of_fields))
-@pytest.mark.ci_takes(3, rotating=True)
+@pytest.mark.ci_takes(1, rotating=True)
 def test_a_spec_with_named_fields(project, case):
     has_export, text = exports(case), matrix_of_fields.text_of(case)
     write_data_for(tpugen.check(text=text).plan)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.scripts import by_hand
-from tests.scripts.project import BACKEND, assert_weights
+from tests.scripts.project import BACKEND, assert_weights, in_turn
 from tests.specs import ROOT
 from tpugen.templates.runtime.model.weights import networks_of
 
@@ -77,6 +77,7 @@ def widest_gap(first, second):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@in_turn
 def test_an_example_is_its_plain_loop_on_any_replicas_and_across_a_stop(shortened, name, capsys):
     job, start = shortened(name), {}
     job.train_with("--replicas", 1, on_run_begin=lambda run: start.update(weights_by_name(run.model)))

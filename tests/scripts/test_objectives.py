@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.docs import as_whole_spec, blocks
 from tests.scripts.listings import named
-from tests.scripts.project import assert_weights
+from tests.scripts.project import assert_weights, in_turn
 from tests.specs import spec
 from tpugen.templates.runtime.model.draws import drawing, random_uniform
 from tpugen.templates.runtime.model.weights import networks_of
@@ -76,6 +76,7 @@ TURNS = "updates = [update(critic, judge, SGD(0.1, momentum=0.5)), update(artist
 
 
 @pytest.mark.full_on_jax
+@in_turn
 def test_a_generator_resumes_and_draws_samples(project, rows):
     sections = {"train": f"length = 3 epochs; schedule = linear(); {TURNS}", "save": "checkpoints = every(3 steps)"}
     job = job_with(project, GAN, model="artist(code)", **sections)

@@ -12,7 +12,7 @@ CASES = {number: case for number, case in enumerate(stored_cases(matrix_of_plain
 
 
 @pytest.mark.both_backends
-@pytest.mark.ci_takes(3, rotating=True)
+@pytest.mark.ci_takes(1, rotating=True)
 @pytest.mark.parametrize("number", CASES)
 def test_case(project, number):
     case, saving = CASES[number], CASES[number]["save"] or ""

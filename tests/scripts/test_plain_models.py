@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.scripts.plain import each_loop, stored_weights
-from tests.scripts.project import ARRAYS, assert_weights, read_rows, save_arrays
+from tests.scripts.project import ARRAYS, assert_weights, in_turn, read_rows, save_arrays
 from tests.specs import ROOT, spec
 
 PHOTOS = ARRAYS.replace("(8, 8, 3)", "(32, 32, 3)").replace("; rescale = 1 / 255", "")
@@ -37,7 +37,7 @@ def test_a_frozen_layer_keeps_its_weights_and_statistics(project, loop):
 @pytest.mark.parametrize(
     ("style", "file"), [("", "model.h5"), ("sequential", "model.keras"), ("subclass", "model.keras")]
 )
-@pytest.mark.ci_takes(2)
+@pytest.mark.ci_takes(1, rotating=True)
 def test_a_saved_model_loads_in_a_new_process_and_scores_as_it_was_validated(project, loop, style, file):
     save_arrays()
     model = "Reshape((64, 3)); position_embedding(); Dropout(0.1); Flatten(); Dense(classes)"
@@ -65,6 +65,7 @@ def test_an_application_predicts_as_with_the_runtime(project, model):
     assert ours == pytest.approx(theirs, abs=1e-5)
 
 
+@in_turn
 def test_imagenet_s_weights_are_loaded_and_inference_never_fetches_them(project, tmp_path, monkeypatch):
     """A stand-in file takes their place."""
     monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))

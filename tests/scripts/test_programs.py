@@ -7,7 +7,7 @@ from pathlib import Path
 import keras
 import pytest
 
-from tests.scripts.project import BACKEND, assert_weights, on_backend
+from tests.scripts.project import BACKEND, assert_weights, in_turn, on_backend
 from tests.specs import spec
 
 POSITIONED = "position_embedding(); Flatten(); Dense(classes)"
@@ -37,6 +37,7 @@ for script in ("train.py", "infer.py"):
     assert_weights(job.weights(), job.weights("copied"))
 
 
+@in_turn
 def test_one_that_loads_two_folders_by_path_and_one_that_imports_infer(project):
     first = project(spec(model=POSITIONED, style="subclass"), "first")
     project(spec(augment="random_flip()", train='loop = "custom"; length = 1 epoch', log="curves = true"), "second")

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, jax_only, save_arrays
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, in_turn, jax_only, save_arrays
 from tests.specs import spec
 
 MODEL = (
@@ -116,7 +116,7 @@ def test_resuming_across_phases(project, loop):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-@pytest.mark.ci_takes(1)
+@in_turn
 def test_a_signal_saves_and_then_stops(project, number):
     save_arrays()
     job = project(demanding("fit", "40 epochs", every="10 minutes"))
@@ -139,6 +139,7 @@ def workers(job, *flags):
 
 
 @pytest.mark.parametrize("loop", ["fit", pytest.param("custom", marks=pytest.mark.full)])
+@in_turn
 def test_two_workers_reach_one_process_s_weights_though_one_is_killed(project, loop):
     save_arrays()
     train = f'loop = "{loop}"; length = 20 epochs; optimizer = SGD(); metrics = ["accuracy"]'
