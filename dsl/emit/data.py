@@ -73,7 +73,7 @@ def _split(script: Script, split: Split) -> ast.expr:
         fraction = expression("fraction / (1 - taken)", fraction=fraction, taken=taken)
     if kind == "series":
         return call("split_in_time", examples, fraction)
-    if split.by == "order":
+    if split.by == "order" or SOURCES[kind].is_ordered:
         return call("split_off_tail" if split is test else "split_tail", examples, fraction)
     if split.by:
         return call("split_groups", examples, fraction, seed=seed)

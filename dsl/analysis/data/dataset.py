@@ -46,7 +46,7 @@ def check_test_split(settings: Settings, source: Source, validation: Source | Sp
         return
     elif not validation.folds and validation.fraction.value + test.fraction.value >= 1:
         settings.complain(codes.CONFLICT, "test", "`validation` and `test` leave nothing to train on", "lower them")
-    elif validation.by and test.by not in (validation.by, "order"):
+    elif validation.by and test.by not in (validation.by, "order") and not SOURCES[source.kind].is_ordered:
         message = f"`validation` is split by {show(validation.by)}, but `test` is not, so its figures would flatter"
         settings.complain(codes.CONFLICT, "test", message, f"add by={show(validation.by)}")
 

@@ -265,7 +265,7 @@ class NamedExports(Exports):
                 signature.write(scratch, is_lite=False)
                 loaded = tf.saved_model.load(scratch)
                 got = loaded.serve(**{key: tf.constant(x) for key, x in sample.items()})
-                self.compare("saved_model", got, wanted)
+                self.compare(run, "saved_model", got, wanted)
                 self.keep_saved_model(run, scratch)
         if "tflite" in formats:
             with tempfile.TemporaryDirectory() as scratch:
@@ -277,19 +277,23 @@ class NamedExports(Exports):
                 for at in range(len(signature.raw[0]))
             ]
             got = {key: np.concatenate([row[key] for row in rows]) for key in wanted}
-            self.compare("tflite", got, wanted)
+            self.compare(run, "tflite", got, wanted)
             self.keep_tflite(run, content)
 
     def compare(
         self,
+        run: RunState,
         kind: str,
         got: Mapping[str, Tensor],
         wanted: dict[str, tuple[str, Tensor]],
     ) -> None:
         """Classes follow from their probabilities, but a near tie may go either way."""
-        for key, (_, tensor) in wanted.items():
+        for key, (name, tensor) in wanted.items():
             if tensor.dtype.is_floating:
-                self.require_agreement(kind, np.asarray(got[key]), np.asarray(tensor))
+                steady = run.fields.outputs[name].steady_part
+                self.require_agreement(
+                    kind, *(steady(np.asarray(own)) for own in (got[key], tensor))
+                )
 
 
 def one_row(values: np.ndarray, at: int) -> np.ndarray:

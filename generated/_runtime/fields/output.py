@@ -168,6 +168,10 @@ class Output(Field, abc.ABC):
         """Where a prediction file has something else than a row for each example."""
         return None
 
+    def steady_part(self, predictions: np.ndarray) -> np.ndarray:
+        """What rounding can change only a little, so that an export is judged by it."""
+        return predictions
+
     def about(self) -> dict[str, str | list[str]]:
         """What an export's description says of its predictions."""
         return {"classes": self.classes()}

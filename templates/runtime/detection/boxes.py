@@ -245,6 +245,10 @@ class Boxes(WholeOutput):
         around = [[1, 2], [3, 2], [3, 4], [1, 4], [1, 2]]
         return [(int(row[0]), row[around]) for row in targets if row[0] >= 0]
 
+    def steady_part(self, predictions: np.ndarray) -> np.ndarray:
+        """Each photo's best score. Of two boxes that nearly tie, either may hide the other."""
+        return predictions[:, 0, 1]
+
     def about(self) -> dict[str, str | list[str]]:
         about = (
             "Rows of class index, score, left, top, right and bottom, the best first. "
