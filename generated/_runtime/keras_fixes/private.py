@@ -232,6 +232,21 @@ def turn_off_flash_attention(layer: keras.Layer) -> None:
         vars(layer)["_flash_attention"] = False
 
 
+def widen_float16_attention(layer: keras.Layer) -> None:
+    """JAX's kernel, which is used where there is no dropout, takes no float16 on a CPU."""
+    kinds = keras.layers.MultiHeadAttention | keras.layers.GroupQueryAttention
+    is_narrow = isinstance(layer, kinds) and layer.compute_dtype == "float16"
+    if is_narrow and not layer.dropout and "_compute_attention" not in vars(layer):
+        attend = private_attribute(layer, "_compute_attention")
+
+        def widened(*given: Tensor, **options: object) -> tuple[Tensor, Tensor]:
+            wide = (keras.ops.cast(own, "float32") for own in given[:3])
+            found, scores = attend(*wide, *given[3:], **options)
+            return keras.ops.cast(found, "float16"), scores
+
+        vars(layer)["_compute_attention"] = widened
+
+
 def compiled_metrics(
     model: keras.Model,
 ) -> list[keras.Metric] | dict[str, list[keras.Metric]] | None:

@@ -13,6 +13,7 @@ from .private import (
     confine_training_flags,
     scale_each_clip_alone,
     turn_off_flash_attention,
+    widen_float16_attention,
 )
 from .tensors import IS_JAX, Tensor
 
@@ -138,6 +139,8 @@ def fix_layers(
         confine_training_flags(layer)
         if (device, keras.backend.backend()) != ("gpu", "jax"):
             turn_off_flash_attention(layer)
+        if IS_JAX and device == "cpu":
+            widen_float16_attention(layer)
     # cuDNN can't be compiled by XLA, and stops at a mask that has holes.
     for layer in recurrent_layers(model):
         is_too_narrow = IS_JAX and layer.compute_dtype != "float32"  # for JAX's cuDNN
