@@ -14,7 +14,7 @@ from ..fields.categories import OneHot
 from ..fields.collection import Fields
 from ..fields.derived import Derived
 from ..fields.numbers import Numbers
-from ..fields.windows import Stretch
+from ..fields.windows import NearbyRows
 from ..io.ledger import writing
 from ..names import fold
 from ..predict.predictor import Predictor, Scores
@@ -38,7 +38,7 @@ def uses_of_columns(fields: Fields, examples: Examples) -> Uses:
         places: dict[str, int | None] = {
             str((is_plain and whole.column) or whole.name): None
         }
-        if isinstance(field, OneHot | Numbers) and not isinstance(field, Stretch):
+        if isinstance(field, OneHot | Numbers) and not isinstance(field, NearbyRows):
             columns = field.rooms if isinstance(field, OneHot) else field.names
             places = {column: at for at, column in enumerate(columns)}
         for column, at in places.items():

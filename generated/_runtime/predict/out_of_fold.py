@@ -26,7 +26,8 @@ def validated(trained: Trained) -> Examples:
     rows = np.sort(np.concatenate([part.rows for part in parts]))
     examples = whole.take(rows)
     trained.average(
-        examples, [part._replace(rows=rows.searchsorted(part.rows)) for part in parts]
+        examples,
+        [Part(rows.searchsorted(own.rows), own.predictors, own.fold) for own in parts],
     )
     return examples
 

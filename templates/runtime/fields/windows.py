@@ -87,7 +87,7 @@ def with_table(values: Values, convert: Callable[[Values], Values]) -> Values:
     return convert(values)
 
 
-class Stretch(Numbers):
+class NearbyRows(Numbers):
     """Some rows beside a moment. It reads a whole table, which `Series.read` then cuts."""
 
     which: str  # of a column's values, for an export's description
@@ -122,11 +122,11 @@ class Stretch(Numbers):
         return stack(ports, 2)
 
 
-class Past(Stretch):
+class Past(NearbyRows):
     which = "last"
 
 
-class Known(Stretch):
+class Known(NearbyRows):
     """Columns whose rows from the moment on are known beforehand."""
 
     which = "next"
