@@ -167,7 +167,9 @@ def open_backbone(
         is_resized = image_shape and None not in fixed and fixed != image_shape
         options: dict[str, object] = {"image_shape": image_shape} if is_resized else {}
         epsilon = (
-            stored.get(NORM_EPSILON) if stored else stated_by_makers(folder, *EPSILON_KEYS)
+            stored.get(NORM_EPSILON)
+            if stored
+            else stated_by_makers(folder, *EPSILON_KEYS)
         )
         if epsilon and NORM_EPSILON in empty.get_config():
             options[NORM_EPSILON] = epsilon
