@@ -76,13 +76,15 @@ class Threshold:
         at = enough[0] if self.goal == "recall" else enough[recall[enough].argmax()]
         return float(thresholds[at])
 
+    def key_for(self, trained: Trained) -> str:
+        return f"{self}, with the weights {basis_of(trained)}"
+
     def settle(self, trained: Trained) -> None:
         output = trained.fields.outputs[self.of]
         if not self.goal:
             output.threshold = self.value
             return
-        self.key = f"{self}, with the weights {basis_of(trained)}"
-        output.threshold = stored_thresholds(trained).get(self.key)
+        output.threshold = stored_thresholds(trained).get(self.key_for(trained))
         if output.threshold is not None:
             return
         try:
@@ -98,7 +100,7 @@ class Threshold:
     def keep(self, trained: Trained) -> None:
         """So that predicting needs no validation rows."""
         if self.goal and trained.backend.is_chief:
-            own = {self.key: trained.fields.outputs[self.of].threshold}
+            own = {self.key_for(trained): trained.fields.outputs[self.of].threshold}
             write_json(
                 trained.run.folder, THRESHOLD_FILE, stored_thresholds(trained) | own
             )
