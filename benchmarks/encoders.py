@@ -15,6 +15,7 @@ import numpy as np
 from .measure import ROOT, built, example, process
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_TAGGING_SEEDS = (0, 1)  # entity F1 moves by a point or two with the seed
 Rows = list[dict[str, Any]]
 
 
@@ -26,18 +27,18 @@ def _rows(path: Path) -> Rows:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def _our_predictions(name: str, folder: Path) -> Rows:
+def _our_predictions(name: str, folder: Path, seed: int = 0) -> Rows:
     python = os.path.abspath(Path(os.environ.get("HUB", ROOT / ".venv-hub"), "bin/python"))
-    train = built(name, example(name, f'param folder = "{folder}"'))
+    train = built(f"{name}_{seed}", example(name, f'param folder = "{folder}";seed = {seed}'))
     process(python, train)
-    process(python, train.with_name("infer.py"), "--input", folder / "test.jsonl", "--output", "found.jsonl")
-    return _rows(Path("found.jsonl"))
+    process(python, train.with_name("infer.py"), "--input", folder / "test.jsonl", "--output", f"{seed}.jsonl")
+    return _rows(Path(f"{seed}.jsonl"))
 
 
-def _their_logits(kind: str, classes: int, rate: float, epochs: int, training: Rows, test: Rows) -> Any:
+def _their_logits(kind: str, classes: int, rate: float, epochs: int, training: Rows, test: Rows, seed: int = 0) -> Any:
     """With Trainer's defaults, which the two specs restate."""
     transformers, name = _library("transformers"), f"AutoModelFor{kind}Classification"
-    transformers.set_seed(0)
+    transformers.set_seed(seed)
     padder = (
         transformers.DataCollatorForTokenClassification if kind == "Token" else transformers.DataCollatorWithPadding
     )
@@ -45,7 +46,7 @@ def _their_logits(kind: str, classes: int, rate: float, epochs: int, training: R
     quiet = {"report_to": [], "save_strategy": "no", "disable_tqdm": True, "logging_strategy": "no"}
     trainer = transformers.Trainer(
         getattr(transformers, name).from_pretrained(_MINILM, num_labels=classes),
-        transformers.TrainingArguments("theirs", use_cpu=True, seed=0, **settings | quiet),
+        transformers.TrainingArguments("theirs", use_cpu=True, seed=seed, **settings | quiet),
         padder(transformers.AutoTokenizer.from_pretrained(_MINILM)),
         train_dataset=training,
     )
@@ -89,9 +90,11 @@ def entity_scores() -> None:
             flush=True,
         )
 
-    show("tpugen", [row["kinds"] for row in _our_predictions("entities", folder)])
     given = [encoded(row, 64) for row in training], [encoded(row, 512) for row in test]
-    show("Trainer", list(map(tags_of, test, _their_logits("Token", len(classes), 3e-4, 3, *given))))
+    for seed in _TAGGING_SEEDS:
+        show(f"tpugen, seed {seed}", [row["kinds"] for row in _our_predictions("entities", folder, seed)])
+        logits = _their_logits("Token", len(classes), 3e-4, 3, *given, seed)
+        show(f"Trainer, seed {seed}", list(map(tags_of, test, logits)))
 
 
 def pair_scores() -> None:
