@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -250,13 +249,34 @@ def test_a_csv_cell_keeps_its_spaces_unless_the_header_has_some(quoting, last):
     assert [scored for _, scored in texts_in(*rows_of("t.csv", field))] == [ids_of("yes", DONE), ids_of("n, o", DONE)]
 
 
-def test_answers_whose_first_spaces_join_the_prompt_s_last_token_are_counted(capsys):
-    path = write_tokenizer("tiny", template=TEMPLATE.replace(":", ":\n")) / "tokenizer.json"
+def write_merging_tokenizer(prompt_end, *merges):
+    """It splits words as GPT-2's does, and its merged tokens are 260 and up."""
+    path = write_tokenizer("tiny", template=TEMPLATE.replace(":", f":{prompt_end}")) / "tokenizer.json"
     described = json.loads(path.read_text())
-    described["model"]["vocab"]["ĊĠ"], described["model"]["merges"] = 260, [["Ċ", "Ġ"]]
+    described["model"]["vocab"] |= {"".join(pair): at for at, pair in enumerate(merges, 260)}
+    described["model"]["merges"] = [list(pair) for pair in merges]
     path.write_text(json.dumps(described))
-    rows_of([chat("hi", "yes"), chat("hi", "  yes"), chat("hi", "\tyes")])
-    assert re.search("row 2: spaces that begin the answer .* in 1 row", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    "prompt_end, merge, answer, asked, scored",
+    [
+        ("\n", "ĊĠ", "  yes", "\n", ids_of("  yes")),
+        ("\n", "ĊĊ", "\n\nyes", "\n", ids_of("\n\nyes")),
+        ("\n\n", "ĊĊ", "yes", "\n\n", ids_of("yes")),
+        ("\n\n", "ĊĊ", " yes", "\n\n", ids_of(" yes")),
+        (" ", "ĠZ", "Zoo", "", [260, *ids_of("oo")]),
+    ],
+    ids=["indent", "blank lines", "two newlines", "two newlines and a space", "a space"],
+)
+def test_an_answer_is_learned_after_the_tokens_that_ask_for_it(prompt_end, merge, answer, asked, scored):
+    write_merging_tokenizer(prompt_end, merge)
+    field = Chat("messages", 64, tokenizer="tiny")
+    [(ids, targets)] = texts_in(*rows_of([chat("hi", answer)], field))
+    [prompt] = field.prompt_ids([json.dumps(chat("hi"))])
+    assert prompt[-len(end := ids_of(TURN, "a:", asked)) :] == end
+    assert ids == prompt + scored and targets == [*scored, *ids_of(DONE)]
+    assert field.text_added(prompt, scored) == answer
 
 
 def test_a_carriage_return_in_a_csv_cell_stays_unless_every_line_has_one(capsys):

@@ -1,7 +1,6 @@
 """A chat as its model's own template writes it, and which of its tokens are the answers."""
 
 import datetime
-import functools
 import json
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
@@ -24,6 +23,7 @@ BARE_TEMPLATE = (
 )
 # Unicode keeps this out of texts. It breaks up the name of a special token that a message holds.
 TYPED_MARK = "\ufdd0"
+SOME_ANSWER = "Zb"
 
 
 class GenerationTag(jinja2.ext.Extension):
@@ -69,11 +69,11 @@ class ChatTemplate:
         sandbox.globals["strftime_now"] = datetime.date.fromisoformat(today).strftime
         with failing_as("Could not read the chat template"):
             self.compiled = sandbox.from_string(self.text)
-        probe = [
-            {"role": "user", "content": "a"},
-            {"role": "assistant", "content": "Zb"},
-        ]
-        _, answer, after = self.rendered(probe).rpartition("Zb")
+        question = [{"role": "user", "content": "a"}]
+        whole = self.rendered(
+            [*question, {"role": "assistant", "content": SOME_ANSWER}]
+        )
+        _, answer, after = whole.rpartition(SOME_ANSWER)
         if not (answer and (end := lexicon.special.search(after))):
             problem = "The chat template's turns can't be told apart"
             advice = (
@@ -82,6 +82,11 @@ class ChatTemplate:
             raise ScriptError(f"{problem}, so the model could never stop: {advice}.")
         self.turn_end = lexicon.specials[end[0]]
         self.stops = list(dict.fromkeys([self.turn_end, *lexicon.stops]))
+        # Most tokenizers put a space into the token of the word after it.
+        prompt = self.rendered(question, asks=True)
+        joins = prompt.endswith(" ") and self.split_before_answer(prompt) is None
+        self.answer_lead = " " * joins
+        self.is_asked_as_written = self.prompt_ids(question) == self.ids_of(prompt)
 
     def marked(self, value: object) -> object:
         if isinstance(value, dict):
@@ -103,9 +108,6 @@ class ChatTemplate:
                 **self.lexicon.named,
             )
 
-    def ids(self, messages: Sequence[Message], asks: bool = False) -> list[int]:
-        return self.ids_of(self.rendered(messages, asks))
-
     def ids_of(self, text: str) -> list[int]:
         lexicon = self.lexicon
         if TYPED_MARK not in text:
@@ -116,19 +118,40 @@ class ChatTemplate:
             found += [lexicon.specials[parts[at]]] if at % 2 else ids
         return found
 
-    def prompt_size(self, alone: list[int], ids: list[int]) -> int:
-        """Its last letters may be split otherwise before an answer. A token that spans the border is the answer's."""
-        shared = size = shared_start(alone, ids)
-        decode = functools.partial(
-            self.lexicon.tokenizer.decode, skip_special_tokens=False
+    def text_of(self, ids: list[int]) -> str:
+        return str(self.lexicon.tokenizer.decode(ids, skip_special_tokens=False))
+
+    def split_before_answer(self, prompt: str) -> list[int] | None:
+        """Two newlines may be one token at a text's end, and two before a word. None if a token spans the border."""
+        alone, ids = self.ids_of(prompt), self.ids_of(prompt + SOME_ANSWER)
+        if (shared := shared_start(alone, ids)) == len(alone):
+            return alone
+        starts = (ids[:size] for size in range(shared, len(ids)))
+        return next(
+            (own for own in starts if self.text_of(own) == self.text_of(alone)), None
         )
-        while (
-            size < len(ids)
-            and alone[shared:]
-            and decode(alone[shared:]).startswith(decode(ids[shared : size + 1]))
-        ):
-            size += 1
-        return size
+
+    def prompt_text(self, messages: Sequence[Message]) -> str:
+        return self.rendered(messages, asks=True).removesuffix(self.answer_lead)
+
+    def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
+        """An answer is learned after these, and generated after them."""
+        prompt = self.prompt_text(messages)
+        return self.split_before_answer(prompt) or self.ids_of(prompt)
+
+    def going_on(self, asked: list[int], prompt: str, whole: str) -> list[int]:
+        """The ids of `whole`. Where its answer would change the prompt's last tokens, it is split apart."""
+        if (ids := self.ids_of(whole))[: len(asked)] == asked:
+            return ids
+        # After a special token, a tokenizer adds nothing for the start of a text.
+        end = self.lexicon.tokenizer.id_to_token(self.turn_end)
+        apart = asked + self.ids_of(end + whole.removeprefix(prompt))[1:]
+        if self.text_of(apart) != self.text_of(ids):
+            problem = "the answer's start and the prompt's end make one token, so it could never be generated"
+            raise ScriptError(
+                f"{problem}: take away the spaces or newlines that begin it"
+            )
+        return apart
 
     def last_answer(self, messages: Sequence[Message]) -> tuple[list[int], int]:
         """The ids up to the token that ends it, and where it starts among them."""
@@ -137,11 +160,11 @@ class ChatTemplate:
             raise ScriptError("an answer is empty")
         if len(messages) == 1:
             raise ScriptError("the chat begins with an answer")
-        prompt, whole = self.rendered(messages[:-1], asks=True), self.rendered(messages)
-        ids = self.ids_of(whole)
-        start = self.prompt_size(self.ids_of(prompt), ids)
+        prompt, whole = self.prompt_text(messages[:-1]), self.rendered(messages)
+        start = len(asked := self.prompt_ids(messages[:-1]))
+        ids = self.going_on(asked, prompt, whole) if whole.startswith(prompt) else []
         ends = [at for at in range(start, len(ids)) if ids[at] in self.stops]
-        if not (whole.startswith(prompt) and start and ends):
+        if not (start and ends):
             problem = "the chat template's turns can't be told apart"
             raise ScriptError(
                 f"{problem}, as it does not write the prompt, the answer and an end"

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import safetensors.numpy
 
+from ..account import tell
 from ..errors import ScriptError
 from ..export.listener import ExportListener
 from ..fields.tokenizing import with_limit
@@ -79,6 +80,12 @@ def write_tokenizer(folder: Path, text: TokenInput) -> dict[str, object]:
     template = template_of(lexicon)
     if isinstance(text, Chat) or template != bare_template(lexicon):
         (folder / TEMPLATE_FILE).write_text(template, "utf-8")
+    if isinstance(text, Chat) and not text.template.is_asked_as_written:
+        problem = "The chat template's prompt ends in spaces or newlines that the tokenizer splits otherwise before an answer"
+        advice = "end it with a special token, or with one newline"
+        tell(
+            f"{problem}. transformers does not allow for that, so its answers may differ: {advice}."
+        )
     ids = {
         f"{key}_id": (
             lexicon.tokenizer.token_to_id(settings[key]) if settings.get(key) else None

@@ -65,6 +65,9 @@ class TokenInput(Text):
         """Of some of this input's values."""
         raise NotImplementedError
 
+    def text_added(self, prompt: Sequence[int], added: Sequence[int]) -> str:
+        return self.lexicon.continuation(prompt, added)
+
 
 class Documents(TokenInput):
     """Each ends with the end token."""

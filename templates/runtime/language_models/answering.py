@@ -173,9 +173,7 @@ class TrainedLanguageModel(Trained):
             ):
                 has_ended = bool(added) and added[-1] in text.stops
                 unended += [] if has_ended else [len(found)]
-                found.append(
-                    text.lexicon.continuation(ids, added[: len(added) - has_ended])
-                )
+                found.append(text.text_added(ids, added[: len(added) - has_ended]))
         if unended and is_chat:
             cut = f"{len(unended):,} of {len(found):,} answers had not ended, and were cut"
             tell(

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.output import Columns, Output
@@ -164,7 +163,10 @@ class Chat(TokenInput):
         return self.template.stops
 
     def prompt_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return [self.template.ids(json.loads(text), asks=True) for text in texts]
+        return [self.template.prompt_ids(json.loads(text)) for text in texts]
+
+    def text_added(self, prompt: Sequence[int], added: Sequence[int]) -> str:
+        return super().text_added(prompt, added).removeprefix(self.template.answer_lead)
 
     def sequences(self, prompt: list[Message], answers: list[Message]) -> list[Tokens]:
         whole = prompt + answers
@@ -173,13 +175,6 @@ class Chat(TokenInput):
                 f"its answers are more than `length={self.length}` tokens"
             )
         return list(self.template.sequences(whole))
-
-    def fuses_with_prompt(self, prompt: str, answers: str) -> bool:
-        turns = json.loads(answers or "[]")
-        if not any(turn["content"][:1].isspace() for turn in turns[:1]):
-            return False
-        [asked] = self.prompt_ids([prompt])
-        return self.template.ids(json.loads(prompt) + turns[:1])[: len(asked)] != asked
 
     def tokenized(self, examples: Examples) -> list[list[Tokens]]:
         """Each example's sequences. None is cut, as its answer or its end would be lost."""
@@ -204,10 +199,6 @@ class Chat(TokenInput):
             others = f"{counted(len(long), 'row')} of {len(sizes):,} need more than {self.length}"
             advice = f"set `length={sizes.max()}`, or leave those out"
             raise ScriptError(f"{place(long[0])}: {problem}. {others}: {advice}.")
-        pairs = enumerate(zip(np.asarray(examples.x), answers, strict=True))
-        if fused := [at for at, pair in pairs if self.fuses_with_prompt(*pair)]:
-            problem = "spaces that begin the answer make one token with the prompt's end, so they can't be generated as they are learned"
-            tell(f"{place(fused[0])}: {problem}, in {counted(len(fused), 'row')}.")
         return found
 
     def token_rows(self, examples: Examples) -> TokenRows:
