@@ -62,7 +62,7 @@ $(HUB)/.installed: $(VENV)/.all
 	$(PYTHON) -m venv $(HUB)
 	$(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))" >"$$(echo $(HUB)/lib/python*/site-packages)/main.pth"
 	grep -v '^keras==' constraints.txt >$(HUB)/constraints.txt
-	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]" onnxruntime
+	$(HUB)/bin/pip install --quiet --constraint $(HUB)/constraints.txt --editable ".[dev,hub,jax]"
 	touch $@
 
 # transformers, peft and trl, which only tests and benchmarks use. They bring another `tokenizers`.
@@ -105,7 +105,7 @@ $(BIN)/python:
 
 $(VENV)/.train: EXTRAS = train
 $(VENV)/.dev: EXTRAS = dev,lsp
-$(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep,trackers
+$(VENV)/.all: EXTRAS = dev,lsp,train,jax,sweep,trackers,onnx
 $(VENV)/.tpu: EXTRAS = tpu
 $(VENV)/.bench: EXTRAS = bench
 $(VENV)/.train $(VENV)/.dev $(VENV)/.all $(VENV)/.tpu $(VENV)/.bench: pyproject.toml constraints.txt | $(BIN)/python

@@ -16,11 +16,18 @@ ROWS = {
     "pipelines": ("augmentation", "photos"),
     "plain": ("plain_epoch", "plain_pipeline"),
     "shards": ("shard_photos", "shard_growth", "shard_resume"),
+    "service": ("service_row", "predict_row", "table_job", "service_load"),
     "step_memory": ("step_memory",),
     "tables": ("table_reading", "parquet_reading", "table_growth"),
     "training": ("mlp_epoch", "network_steps", "checkpoints"),
 }
-RUN_ONLY_BY_NAME = ("sql_scores", "e2e_scores", "entity_scores", "pair_scores")  # each takes up to an hour
+RUN_ONLY_BY_NAME = (
+    "sql_scores",
+    "e2e_scores",
+    "entity_scores",
+    "pair_scores",
+    "service_load",
+)  # each takes up to an hour
 KNOWN = {row: module for module, rows in ROWS.items() for row in rows}
 
 if "TPUGEN_DATA" not in os.environ:

@@ -24,6 +24,8 @@ from .model.head import check_width, has_free_head
 from .model.model import Model, build_model, check_blocks, check_networks, reachable_blocks
 from .model.objectives import Objectives, names_in_objectives
 from .training import agreement, devices, outputs
+from .training.exports import check_onnx
+from .training.forecasts import check_window_scale
 from .training.language_models import DecoderScoring, check_language_settings
 from .training.phases import PhaseReader
 from .training.plain import check_plain
@@ -289,6 +291,8 @@ class _Passes:
         outputs.check_views(infer, plan)
         check_whole_settings(plan, dataset, infer)
         check_language_settings(plan, dataset, strategy, save, training)
+        check_window_scale(plan, dataset)
+        check_onnx(plan, save, report)
         devices.check_device(plan, strategy, save)
         devices.advise_on_tpu(plan, strategy, dataset)
         if plan.runtime == PLAIN and not report.failures:

@@ -12,7 +12,8 @@ from .project import origin_of
 
 RUNTIME = "_runtime"
 _ENDINGS = (".py", ".txt", ".ipynb", ".json")
-_OWN_NAMES = ("train.py", "infer.py", "requirements.txt", "spec.json", "train.ipynb")
+_FOR_ONNX = ("to_onnx.py", "service_predictor.py", "service_app.py", "service_requirements.txt")
+_OWN_NAMES = ("train.py", "infer.py", "requirements.txt", "spec.json", "train.ipynb", *_FOR_ONNX)
 State: TypeAlias = Literal[
     "missing", "stale", "in conflict", "hand-edited", "not generated", "orphaned", "orphaned and hand-edited"
 ]

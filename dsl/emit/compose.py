@@ -70,8 +70,10 @@ def _names_of_runtime(draft: Draft) -> set[str]:
     return set().union(*map(_names_of_module, [runtime.modules()[runtime.QUIET], *draft.modules]))
 
 
-def draft_of(plan: Plan, write: Callable[[Script], None], form: Form, *, downloads: bool) -> Draft:
-    around = {"os", "sys", "read_spec"} | (set() if form == "inline" else {"runpy", "Path"})
+def draft_of(
+    plan: Plan, write: Callable[[Script], None], form: Form, *, downloads: bool, is_script: bool = True
+) -> Draft:
+    around = {"os", "sys", "read_spec"} | (set() if form == "inline" else {"runpy", "Path"}) if is_script else set()
 
     def written(rename: Callable[[str], str]) -> Draft:
         write(script := Script(plan, rename, downloads=downloads))
@@ -96,8 +98,10 @@ def environment(plan: Plan) -> list[ast.stmt]:
 def _imports(plan: Plan, draft: Draft, form: Form) -> str:
     if form == "inline":
         quiet = runtime.modules()[runtime.QUIET]
-        standard, *others = import_groups(draft.outside_imports - draft.own_imports | set(quiet.imports))
-        before = [rendered(standard), rendered(environment(plan)), quiet.body]
+        defined = set().union(*(module.defines for module in draft.modules))  # as its `ops` stands for Keras's
+        imports = {entry for entry in draft.outside_imports - draft.own_imports if entry.name not in defined}
+        standard, *others = import_groups(imports | set(quiet.imports))
+        before = [rendered(standard), rendered(environment(plan)), quiet.body, 'import_quietly("keras")']
     else:
         standard, *others = import_groups(draft.imports - draft.own_imports)
         start = literal(f"{RUNTIME_FOLDERS[form]}/start.py")
@@ -152,4 +156,17 @@ def sections_of(
         if title == "Settings":
             texts = ["\n".join([rendered(unplaced_notes(plan, draft.sections, trains)), *texts, rendered([spec])])]
         found.append(Section(title, "\n\n\n".join(formatted(text, line_length) for text in texts)))
+    return found
+
+
+def module_sections(draft: Draft, line_length: int) -> list[Section]:
+    """Of one file that others import. It needs no stored spec, and sets nothing in the environment."""
+    imports = "\n\n".join(map(rendered, filter(None, import_groups(draft.outside_imports))))
+    found = [
+        Section("Imports", formatted(imports, line_length)),
+        Section("Runtime", _joined_runtime(draft, line_length)),
+    ]
+    for title, pieces in draft.sections.items():
+        gap = "\n" if title == "Settings" else "\n\n\n"
+        found.append(Section(title, gap.join(formatted(part.text, line_length) for part in pieces)))
     return found

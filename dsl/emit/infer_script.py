@@ -144,7 +144,9 @@ def _add_report(script: Script) -> None:
         **{f"report_{word}": True for word in infer.answer_scores},
     }
     reports: list[ast.expr] = [ast.Name(name) for name in wanted if wanted[name]]
-    for word in _studies(script):
+    if infer.season:
+        reports.append(call("functools.partial", ast.Name("report_last_season"), stated=literal(infer.season)))
+    for word in (own for own in _studies(script) if not (own == "last_season" and infer.season)):
         study = ast.Name(f"report_{word}")
         reports.append(call("functools.partial", study, trained=ast.Name("trained")) if word == "baselines" else study)
     if infer.slices:
@@ -201,7 +203,7 @@ def _views(script: Script) -> ast.expr | None:
     return script.settings.define("VIEWS", made) if plan.infer.views else None
 
 
-def _load_model(script: Script) -> ast.expr:
+def load_model_code(script: Script) -> ast.expr:
     plan = script.plan
     # Loaded whole, a subclass from an older file would be made with the default params.
     always_builds = plan.program.style == "subclass" and script.takes_params("build_model")
@@ -218,7 +220,7 @@ def write_infer(script: Script) -> None:
     add_model(script)
     reports = _is_scored(script) or plan.infer.also_on_validation
     add_objectives(script, plan.phases[-1].objectives if reports else ())
-    model = _load_model(script)
+    model = load_model_code(script)
     backend = expression("run.backend or new", new=connect(script, flags="run.flags"))
     columns = script.settings.define("COLUMNS", literal(dict(plan.infer.columns)))
     parts: list[ast.expr] = [ast.Name(name) for name in ("run", "backend", "model", "fields")]

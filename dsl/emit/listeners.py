@@ -3,8 +3,9 @@
 import ast
 
 from ..code import call, expression, list_of, literal, unless
+from ..plan.onnx_layers import surely_converts
 from ..plan.plan import Plan
-from ..plan.settings import Phase
+from ..plan.settings import BY_ONNX, Phase
 from .compiling import metric_items, patience_code
 from .script import Script
 
@@ -35,19 +36,22 @@ def threshold_code(script: Script) -> ast.expr | None:
     return made if rule.value and script.print.is_late(rule.value.expr) else script.settings.define("THRESHOLD", made)
 
 
-def _exports(script: Script) -> ast.expr | None:
-    plan = script.plan
-    if not plan.save.export:
-        return None
+def _exports(script: Script) -> list[ast.expr]:
+    plan, formats = script.plan, list(script.plan.save.export)
     if plan.is_language_model:
-        return call("LanguageExports", literal(list(plan.save.export)))
+        return [call("LanguageExports", literal(formats))] * bool(formats)
+    if not formats:
+        return []
     tolerance = None if plan.strategy.precision == "float32" else literal(_MIXED_PRECISION_TOLERANCE)
-    return call(
-        "NamedExports" if plan.names_fields else "Exports",
-        literal(list(plan.save.export)),
-        tolerance=tolerance,
-        threshold=threshold_code(script),
-    )
+    options = {"tolerance": tolerance, "threshold": threshold_code(script)}
+    # The short form's SavedModel and TFLite files have no names, whereas an ONNX file must.
+    unnamed = [kind for kind in formats if not plan.names_fields and kind not in BY_ONNX]
+    named = [kind for kind in formats if kind not in unnamed]
+    found: list[ast.expr] = [call("Exports", literal(unnamed), **options)] * bool(unnamed)
+    if plan.save.has_onnx:
+        rehearses = unless(False, not surely_converts(plan.graph))
+        return [*found, call("OnnxExports", literal(named), ast.Name("__file__"), **options, rehearses=rehearses)]
+    return found or [call("NamedExports", literal(named), **options)]
 
 
 def trackers(plan: Plan) -> list[ast.expr]:
@@ -61,7 +65,7 @@ def run_listeners(script: Script) -> list[ast.expr]:
     preview, curves = call("Preview") if plan.log.preview else None, call("Curves") if plan.log.curves else None
     networks = call("NetworkFiles") if plan.program.networks else None
     return list_of(
-        [preview, _checkpoints(script), _best_weights(plan), curves, networks, _exports(script), *trackers(plan)]
+        [preview, _checkpoints(script), _best_weights(plan), curves, networks, *_exports(script), *trackers(plan)]
     ).elts
 
 

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..code import Noted, assign, call, comments, expression, list_of, literal, one_or_dict, statement, unless
+from ..kinds.future import window_scale_of
+from ..kinds.past import is_by_window
 from ..plan import expressions as e
 from ..plan import model as m
 from ..plan.fields import InputField
@@ -208,6 +210,9 @@ def _functional(script: Script, body: tuple[m.Statement, ...]) -> list[ast.stmt]
     if texts := [literal(field.name) for field in fields if field.kind in ("text", "previous")]:
         tensors = (expression("inputs" if len(fields) == 1 else "inputs[name]", name=name) for name in texts)
         model = call("skipping_padding", model, list_of(tensors))
+    if pasts := [field.name for field in fields if is_by_window(field.declared)]:
+        scales = {output.name: own for output in script.plan.outputs if (own := window_scale_of(output, fields))}
+        model = call("scaled_by_window", model, literal(pasts), literal(scales))
     if networks := [script.print.network(code.name) for code in script.plan.program.networks]:
         model = call("with_networks", model, *networks)
     return [*_built_networks(script), *_inputs(script, body), *lines, ast.Return(model)]

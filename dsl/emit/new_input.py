@@ -108,11 +108,34 @@ def _choice(cases: list[_Case]) -> ast.stmt:
     return ast.If(expression(first.test), [_line(first)], [_choice(others)])
 
 
+def _reading(script: Script, sources: dict[str, Source]) -> ast.stmt:
+    if "series" in sources and "table" not in sources:
+        series = series_code(script, sources["series"])
+        return statement("return series.read(rows, fields, forecasts=True)", series=series)
+    return statement('return read_fields(rows, fields, "unread")')
+
+
+def _sources(plan: Plan) -> dict[str, Source]:
+    return {source.kind: source for source in reversed(plan.dataset.sources)}
+
+
+def requested_rows_body(script: Script) -> list[ast.stmt]:
+    """For a service, which reads only rows in memory."""
+    plan, sources = script.plan, _sources(script.plan)
+    if plan.names_fields or "csv" in sources:
+        rows = (_named_cases if plan.names_fields else _short_cases)(script, sources)[0].rows
+        assert isinstance(rows, ast.Call)
+        rows.keywords = [own for own in rows.keywords if own.arg != "like"]  # where files would be looked for
+    else:
+        rows = _short_cases(script, sources)[-1].rows
+    return [assign("rows", rows), _reading(script, sources)]
+
+
 def new_input_body(script: Script) -> list[ast.stmt]:
     plan = script.plan
     if plan.is_generator:
         return [statement("return given_noise(given, fields)")]
-    sources = {source.kind: source for source in reversed(plan.dataset.sources)}
+    sources = _sources(plan)
     cases = (_named_cases if plan.names_fields else _short_cases)(script, sources)
     if shards := sources.get("shards"):
         rows = call("Shards", _GIVEN, id=given_code(script, shards, "id"))
@@ -123,7 +146,4 @@ def new_input_body(script: Script) -> list[ast.stmt]:
     choice = _choice(cases)
     if len(cases) == 2 and not cases[0].columns:
         choice = assign("rows", ast.IfExp(expression(cases[0].test), cases[0].rows, cases[1].rows))
-    if "series" in sources and "table" not in sources:
-        series = series_code(script, sources["series"])
-        return [choice, statement("return series.read(rows, fields, forecasts=True)", series=series)]
-    return [choice, statement('return read_fields(rows, fields, "unread")')]
+    return [choice, _reading(script, sources)]

@@ -92,12 +92,15 @@ def _install(plan: Plan, needed: dict[str, str]) -> str:
     )
 
 
-def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str) -> str:
+def notebook(plan: Plan, sections: list[Section], needed: dict[str, str], spec: str, beside: dict[str, str]) -> str:
+    """`beside` has the files that train.py looks for in its own folder."""
     cells = [_cell("install", _install(plan, needed)), _cell("introduction", _INTRODUCTION, "markdown")]
     cells += [
         _cell(f"file-{index}", f"%%writefile {module.name}.py\n{module.text}")
         for index, module in enumerate(plan.user_modules)
     ]
+    cells += [_cell(f"beside-{at}", f"%%writefile {name}\n{text}") for at, (name, text) in enumerate(beside.items())]
+    cells += [_cell("folder", '__file__ = "train.py"  # which a notebook lacks')] * bool(beside)
     for section in sections:
         name = section.title.lower()
         cells += [_cell(f"{name}-title", f"## {section.title}", "markdown"), _cell(name, section.text)]

@@ -64,6 +64,11 @@ def _tensorflow(plan: Plan) -> str:
     return package + tensorflow_range(plan)
 
 
+def requirements_of(imports: Iterable[Import]) -> list[str]:
+    modules = {entry.package for entry in imports} - sys.stdlib_module_names
+    return sorted(ranged(_PACKAGES.get(name, name)) for name in modules)
+
+
 def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     """A requirement for each module that the scripts import."""
     # Keras imports the first three itself, and sets no limit on their versions.
@@ -80,6 +85,7 @@ def requirements(plan: Plan, imports: Iterable[Import]) -> dict[str, str]:
     # These are imported only when they are needed.
     if needs_hub or _exports_a_graph(plan) or "callbacks.TensorBoard" in callbacks:
         modules.add("tensorflow")
+    modules.update(["tf2onnx"] * plan.save.has_onnx)
     if plan.log.tensorboard and plan.log.tensorboard.images:
         modules.add("PIL")
     texts = [field.declared for field in plan.fields if field.declared and field.declared.word in ("text", *CHATS)]

@@ -29,7 +29,7 @@ GUIDED_DRAWS, MOST_DRAWS = 10, 500  # in search of values that no trial has had
 _WAY_ON = "restore it, or choose another --out or --storage"
 OTHER_DATA = f"the data has changed since this sweep began: {_WAY_ON}"
 # Settings that sweeps were first stored without, with their defaults. At those, they change no checksum.
-_LATER_SETTINGS = {"case": '"join"', "pack": "false", "quantiles": "none", "recompute": "false"}
+_LATER_SETTINGS = {"case": '"join"', "pack": "false", "quantiles": "none", "recompute": "false", "scale": '"overall"'}
 Summary = dict[str, Any]  # what sweep.json holds
 
 

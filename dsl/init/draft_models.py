@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from .drafts import Draft, Sound, Target, Tensor, quoted
 
-_FEWEST_TO_BEND = 2000  # rows
+_FEWEST_FOR_WIDE_LAYERS = 8000  # rows
 # The rows up to which each pair of a batch and a number of epochs serves.
 _TABLE_PACE = {
-    2000: (32, 100),
-    10_000: (128, 100),
-    200_000: (256, 100),
-    1_000_000: (512, 40),
+    2000: (64, 60),
+    10_000: (128, 40),
+    25_000: (256, 40),
+    200_000: (256, 20),
+    1_000_000: (512, 20),
     math.inf: (1024, 20),
 }
 
@@ -115,7 +116,7 @@ def sound_model(sound: Sound, targets: Mapping[str, Target]) -> list[str]:
 
 def table_model(draft: Draft, parts: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
     lines, rows = [], draft.count
-    if draft.columns.numbers and rows >= _FEWEST_TO_BEND:
+    if draft.columns.numbers:
         lines = [
             "# Eight ramps for each number, so that its effect can bend as a tree's does.",
             'EinsumDense("bf,fd->bfd", (measures.size, 8), activation="relu", bias_axes="fd", '
@@ -130,8 +131,8 @@ def table_model(draft: Draft, parts: Sequence[str], targets: Mapping[str, Target
         "x = features",
         "# The fewer the rows, the stronger the penalty on weights.",
         "repeat 2 {",
-        f'Dense(128, activation="relu", kernel_regularizer=L2({min(0.01, 50 / rows**1.5):.2g}))',
-        f"Dropout({0.1 if rows < 20_000 else 0.05})",
+        f'Dense({64 if rows < _FEWEST_FOR_WIDE_LAYERS else 128}, activation="relu", kernel_regularizer=L2({min(0.01, 50 / rows**1.5):.2g}))',
+        "Dropout(0.05)",
         "}",
         "# The head sees the features too, so the layers learn only what a line can't.",
         "Concatenate()([x, features])",
@@ -155,7 +156,7 @@ def training(draft: Draft) -> list[str]:
     warmup = epochs // 20
     return [
         f"length = {epochs} epochs",
-        "optimizer = AdamW(learning_rate=0.005)",
+        "optimizer = AdamW(learning_rate=0.01)",
         f"schedule = cosine(warmup={warmup} epoch{'s' * (warmup > 1)})",
         f"early_stopping = patience({epochs * 3 // 10} epochs)",
     ]

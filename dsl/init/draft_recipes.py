@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from .draft_models import cosine_training, epochs_for
 from .drafts import Recipe, Shade, call, quoted, section
+from .guess_windows import Windows
 
 _UNET_DEPTH = 3
 UNET_STRIDE: int = 2 ** (_UNET_DEPTH - 1)  # each side is a multiple of it
@@ -49,27 +50,39 @@ def character_recipe(pieces: int, length: int, vocabulary: int) -> Recipe:
     return Recipe(statements, model, cosine_training(epochs_for(pieces, 32, 2000, 2), 0.01), 32, has_predictions=False)
 
 
-def forecast_recipe(windows: int, targets: Sequence[str], others: Sequence[str], back: int, ahead: int) -> Recipe:
+def forecast_recipe(windows: Windows, targets: Sequence[str], known: Sequence[str], others: Sequence[str]) -> Recipe:
     statements = [
         f"let forecast_columns = {quoted(targets)}",
-        f"let horizon = {ahead}",
+        f"let horizon = {windows.ahead}",
         "",
-        f"input history = past(forecast_columns, steps={back})",
+        f'input history = past(forecast_columns, steps={windows.back}, scale="window")',
+        *[f"input plan = known({quoted(known)}, steps=horizon)"] * bool(known),
         *[f"input others = {call('past', others, steps=1)}"] * bool(others),
-        'output ahead = future(forecast_columns, steps=horizon, metrics=["mae", "rmse"])',
+        'output ahead = future(forecast_columns, steps=horizon, quantiles=[0.1, 0.5, 0.9], metrics=["mae", "rmse"])',
     ]
+    is_seasonal = windows.season == windows.ahead
     model = [
-        "# One linear map from a column's past to its future, which is hard to beat.",
-        "Permute((2, 1))(history)",
-        'Dense(horizon, use_bias=false, kernel_initializer="zeros")',
+        "# Each column is forecast from its own past, by the same weights.",
+        "own = Permute((2, 1))(history)",
+        "seen = Dropout(0.1)(own)",
+        "Dense(64)(seen)",
+        *["x = x + Dense(64)(Flatten()(plan))[:, none]"] * bool(known),
+        *['x = x + Dense(64, kernel_initializer="zeros")(Dropout(0.5)(others))'] * bool(others),
+        'Activation("relu")',
+        "Dropout(0.5)",
+        "Concatenate()([seen, x])",
+        'Dense(3 * horizon, kernel_initializer="zeros")',
+        f"# That is the change from the last {'season' if is_seasonal else 'value'}, for each step and quantile.",
+        f"x = Reshape((-1, horizon, 3))(x) + own[:, :, {'-horizon' if is_seasonal else -1}:, none]",
+        "Permute((2, 1, 3))",
     ]
-    if others:
-        model += [
-            "own = x",
-            "# The other columns' last values correct it.",
-            'Dense(horizon, use_bias=false, kernel_initializer="zeros", kernel_regularizer=L2(0.01))(others)',
-            "Add()([own, x])",
-        ]
-    batch = 32 if windows < 100_000 else 256
-    train = cosine_training(epochs_for(windows, batch, 4000, 5), 0.003 if windows > 2000 else 0.02)
-    return Recipe(statements, [*model, "Permute((2, 1))"], train, batch)
+    batch = 32 if windows.examples < 20_000 else 256
+    epochs = epochs_for(windows.examples, batch, 4000, 5)
+    # A penalty in the loss would weigh more or less as the series differ in size.
+    train = [
+        f"length = {epochs} epochs",
+        "optimizer = AdamW(learning_rate=0.003, weight_decay=0.1)",
+        "schedule = cosine()",
+    ]
+    baseline = [f"last_season({windows.season})"] * bool(windows.season)
+    return Recipe(statements, model, train, batch, report=['"loss"', '"mae"', '"rmse"', *baseline])

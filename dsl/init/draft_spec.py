@@ -43,9 +43,9 @@ def _dataset(draft: Draft, **more: object) -> list[str]:
     return section("dataset", sources + _settings(**more, batch=batch_size(draft), last_batch='"keep"'))
 
 
-def _metrics(target: Target) -> str:
+def _metrics(target: Target) -> list[str]:
     of_numbers = ["mae", "rmse", *["rmsle"] * target.is_logged]
-    return quoted({"regression": of_numbers, "binary": ["accuracy", "auc"]}.get(target.task, ["accuracy"]))
+    return {"regression": of_numbers, "binary": ["accuracy", "auc"]}.get(target.task, ["accuracy"])
 
 
 def _classes(draft: Draft, target: Target) -> str:
@@ -95,8 +95,23 @@ def _output(draft: Draft, name: str, target: Target) -> list[str]:
     else:
         word = "labels" if target.task == "multilabel" else "label"
         arguments += [f"classes={_classes(draft, target)}"] + ['case="keep"'] * target.keeps_case
-    arguments += ['missing="skip"'] * target.has_gaps + [f"metrics={_metrics(target)}"]
+    arguments += ['missing="skip"'] * target.has_gaps + [f"metrics={quoted(_metrics(target))}"]
     return ["", *remarks, f"output {name} = {word}({', '.join(arguments)})"]
+
+
+def _table_report(draft: Draft) -> list[str]:
+    """With baselines, where scikit-learn's models can take all the inputs."""
+    columns = draft.columns
+    is_plain = columns.names and not (draft.tensor or draft.sound or columns.texts or columns.arrays)
+    if (
+        not (is_plain and draft.validation)
+        or draft.is_streamed
+        or any(own.task == "multilabel" for own in draft.targets)
+    ):
+        return []
+    words = dict.fromkeys(word for target in draft.targets for word in _metrics(target))
+    confusion = ["confusion"] * any(target.classes for target in draft.targets)
+    return [f"report = {quoted(['loss', *words, *confusion, 'baselines'])}"]
 
 
 def _infer(draft: Draft, targets: Mapping[str, Target]) -> list[str]:
@@ -113,7 +128,7 @@ def _infer(draft: Draft, targets: Mapping[str, Target]) -> list[str]:
     columns = {heading: prefixes.get(id(target), "") + content for heading, content, target in contents}
     remarks = ["# An empty heading gives each class a column of its own name."] * ("" in columns)
     output = quoted(draft.submission_file) if draft.submission else "true"
-    return section("infer", [f"output = {output}", *remarks, f"columns = {quoted(columns)}"])
+    return section("infer", [f"output = {output}", *_table_report(draft), *remarks, f"columns = {quoted(columns)}"])
 
 
 def _is_photos(draft: Draft) -> bool:
@@ -181,7 +196,7 @@ def _in_short_form(draft: Draft, tensor: Tensor, target: Target) -> list[str]:
         f'task = "{target.task}"',
         *_dataset(draft, shape=tensor.shape, classes=target.classes and _classes(draft, target), **scaling),
         *section("model", layers),
-        *section("train", [*training(draft), *loss, f"metrics = {_metrics(target)}"]),
+        *section("train", [*training(draft), *loss, f"metrics = {quoted(_metrics(target))}"]),
     ]
 
 
@@ -194,7 +209,8 @@ def spec_text(draft: Draft, file: str) -> str:
     comment: list[str] = []
     if draft.recipe:
         body = _from_recipe(draft, draft.recipe)
-        infer = section("infer", ["output = true"]) * draft.recipe.has_predictions
+        report = [f"report = [{', '.join(draft.recipe.report)}]"] * bool(draft.recipe.report)
+        infer = section("infer", ["output = true", *report]) * draft.recipe.has_predictions
         comment = extending_comment(file, draft.recipe.pretrained) if draft.recipe.pretrained else []
     elif draft.tensor and not draft.has_fields:
         [target] = draft.targets

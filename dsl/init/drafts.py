@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 SPLIT = "split(0.2)"
+EVEN_SPLIT = "split(0.15)"  # for validation and for a test, where both are split off
+FEWEST_FOR_A_TEST = 200  # examples
 Shade = int | str  # a mask's value, or its colour
 
 
@@ -70,6 +72,7 @@ class Recipe:
     train: list[str]
     batch: int
     has_predictions: bool = True
+    report: list[str] = field(default_factory=list)
     best: str | None = None  # a figure of validation that should rise, in place of the loss
     pretrained: list[str] = field(default_factory=list)  # the lines of a spec that extends it
 
@@ -115,3 +118,8 @@ class Draft:
     submission_file: str = "submission.csv"
     submitted_ids: set[str] = field(default_factory=set)
     guesses: list[str] = field(default_factory=list)
+
+    def split_off_test(self) -> None:
+        """Unless the data has its own, or too few examples."""
+        if self.validation == SPLIT and not self.test and self.count >= FEWEST_FOR_A_TEST:
+            self.validation = self.test = EVEN_SPLIT

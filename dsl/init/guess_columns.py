@@ -29,7 +29,8 @@ _NAMED_AS_CODE = re.compile(
 )
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the rows' old places, which may give their target away
 _MOST_IN_ONE_HOT, _MOST_EMBEDDED, _LONGEST_CATEGORY, _SAMPLED_ROWS = 64, 200_000, 200, 1000
-_LEVELS = range(10, 33)  # how many different whole numbers make a column a category too
+_LEVELS = range(10, 129)  # how many different whole numbers make a column a category too
+_ROWS_FOR_EACH_LEVEL = 100
 _MOST_NAMES = 20
 _MOST_WITH_LEVELS = 24  # more such columns are pixels or counts
 _MOST_LISTED, _FEWEST_IN_A_PATTERN = 12, 4
@@ -155,7 +156,8 @@ def _levels(values: np.ndarray) -> int:
     if (values % 1).any():
         return 0
     counts = np.unique(values, return_counts=True)[1]
-    return int((counts > 1).sum()) if len(counts) in _LEVELS else 0
+    has_levels = len(counts) in _LEVELS and len(counts) * _ROWS_FOR_EACH_LEVEL <= len(values)
+    return int((counts > 1).sum()) if has_levels else 0
 
 
 def choose_inputs(

@@ -1,5 +1,6 @@
 """Drafts a forecast from a table with a column of times."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,6 +28,12 @@ _NAMES_A_SERIES = re.compile(
     r"([ _-]?(name|code|no|nbr|number))?",
     re.IGNORECASE,
 )
+_MOST_KEYS, _MOST_TRIED_AS_KEYS = 3, 8
+_SETTLED_BEFOREHAND = re.compile(
+    r"(is|on|has)?[ _-]?((public|bank|school|state)?[ _-]?holiday|(work(ing)?|business)[ _-]?day|weekend|promo(tion)?)"
+    r"([ _-]?flag)?",
+    re.IGNORECASE,
+)
 _OTHER_TIMES = 'For others, write the spec by hand, with `series(..., format="%d/%m/%Y")` or the like.'
 
 
@@ -49,8 +56,16 @@ def _times(table: Table, column: str) -> Times:
         ) from None
 
 
-def _series_column(table: Table, time: str, times: np.ndarray, candidates: Sequence[str]) -> str | None:
-    """The column of fewest values that tells apart the rows of one time, if times repeat."""
+def _groups(table: Table, keys: Sequence[str]) -> np.ndarray:
+    """A number for each row, which rows share if they have the same keys."""
+    groups = np.zeros(len(table), int)
+    for name in keys:
+        groups = np.unique(groups * len(table) + table[name].codes, return_inverse=True)[1]
+    return groups
+
+
+def _series_columns(table: Table, time: str, times: np.ndarray, candidates: Sequence[str]) -> list[str]:
+    """The fewest columns, of the fewest values, that tell apart the rows of one time."""
     moments = np.unique(times, return_inverse=True)[1]
 
     def repeats(groups: Any) -> int:
@@ -59,19 +74,26 @@ def _series_column(table: Table, time: str, times: np.ndarray, candidates: Seque
     sizes = {name: len(table[name].distinct) for name in candidates if all(table[name].distinct)}
     if repeats(0) <= _FEW * len(table):  # but series may also take turns, or follow each other
         named = (name for name in sizes if _NAMES_A_SERIES.fullmatch(name) or is_named_as_id(name))
-        return next((name for name in named if 1 < sizes[name] <= len(table) / _FEWEST_IN_A_NAMED_SERIES), None)
+        return [name for name in named if 1 < sizes[name] <= len(table) / _FEWEST_IN_A_NAMED_SERIES][:1]
     # A measure tells rows apart too, but has far more values than one time has rows.
     most = min(3 * np.bincount(moments).max(), len(table) / _FEWEST_IN_A_SERIES)
-    for name in sorted(sizes, key=sizes.__getitem__):
-        if sizes[name] <= most and repeats(table[name].codes.astype(int)) <= _FEW / 5 * len(table):
-            return name
+    few = [name for name in sorted(sizes, key=sizes.__getitem__) if 1 < sizes[name] <= most]
+    # A key is the same all through its series, so with it there are no more series than one time has rows.
+    for count in range(1, _MOST_KEYS + 1):
+        for keys in itertools.combinations(few[: _MOST_TRIED_AS_KEYS if count > 1 else None], count):
+            groups = _groups(table, keys)
+            if groups.max() < most and repeats(groups) <= _FEW / 5 * len(table):
+                return [name for name in candidates if name in keys]
     raise ScriptError(
-        f"{table.path}: {repeats(0):,} rows repeat a time of {time!r}, and no one column tells their series apart; "
+        f"{table.path}: {repeats(0):,} rows repeat a time of {time!r}, and no columns tell their series apart; "
         "add such a column, or keep one row for each time."
     )
 
 
-def _about_series(time: str, by: str, count: int, counters: Sequence[str]) -> str:
+def _about_series(time: str, keys: Sequence[str], count: int, counters: Sequence[str]) -> str:
+    if keys[1:]:
+        return f"{time!r} repeats, so each of the {count:,} combinations of {shortened(keys, 300)} is a series."
+    [by] = keys
     found = f"{time!r} repeats, so each of the {count:,} values of {by!r} is a series of its own."
     if _NAMES_A_SERIES.fullmatch(by) or is_named_as_id(by):
         return f"By its name, each of the {count:,} values of {by!r} is a series of its own."
@@ -97,41 +119,56 @@ def draft_from_series(path: str, stated_time: str, stated_target: str | None) ->
     numbers = read_numbers(table, numeric)
     if target and target not in numbers:
         raise ScriptError(f"{target!r} does not hold numbers, so it can't be forecast; name another --target.")
-    by = _series_column(table, time, times.values, [name for name in sample if name != target])
+    keys = _series_columns(table, time, times.values, [name for name in sample if name != target])
     counters = [
         name for name in numeric[:1] if name == table.names[0] and name != target and counts_rows(numbers[name])
     ]
-    measures = _measures(numbers, [by, target, *counters])
+    measures = _measures(numbers, [*keys, target, *counters])
+    known = [name for name in measures if _SETTLED_BEFOREHAND.fullmatch(name)]
+    measures = [name for name in measures if name not in known]
     targets, others = ([target], measures) if target else (measures, [])
     if not targets:
         raise ScriptError(f"{path} has no filled column of numbers to forecast; name one with --target.")
 
-    order, line = timeline_of(times, table[by].all() if by else None, (time, by))
+    order, line = timeline_of(times, _groups(table, keys) if keys else None, (time, ", ".join(keys) or None))
     line = line.in_zone(None).most_regular(None)
-    is_empty = np.any([np.isnan(numbers[name]) for name in (*targets, *others)], axis=0)[order]
-    windows = choose_windows(path, line, is_empty)
+    is_empty = np.any([np.isnan(numbers[name]) for name in (*targets, *known, *others)], axis=0)[order]
+    windows = choose_windows(path, line, is_empty, numbers[targets[0]][order])
     named: dict[str, object] = {
         "time": time,
-        "by": by,
+        "by": keys[0] if len(keys) == 1 else keys,
         "step": windows.takes_rows and "rows",
         "gaps": windows.flaws and "skip",
     }
     named["columns"] = not table.has_header and table.names
     draft = Draft(call("series", path, **named), windows.examples)
-    draft.recipe = forecast_recipe(windows.examples, targets, others, windows.back, windows.ahead)
+    draft.recipe = forecast_recipe(windows, targets, known, others)
+    if windows.has_room_for_a_test:
+        draft.split_off_test()
     draft.guesses.append(
         f"{time!r} has a step of {line.calendar.in_words()}. The model forecasts {windows.ahead} steps of "
-        f"{shortened(targets, 300)} from the last {windows.back}, and is validated on the latest fifth."
+        f"{shortened(targets, 300)} from the last {windows.back}, with a band that should hold 80% of the values. "
+        + (
+            "The latest windows are the test, and those before them validate."
+            if draft.test
+            else "The latest fifth validates it."
+        )
     )
+    draft.guesses += [f"Its season has {windows.season} steps."] * bool(windows.season)
+    if known:
+        draft.guesses.append(
+            f"By their names, {shortened(known, 300)} are known beforehand. To forecast, add a row for each coming "
+            "step, with its time and those columns."
+        )
     draft.guesses += ["--target picks one column to forecast."] * (len(targets) > 1)
-    if by:
-        draft.guesses.append(_about_series(time, by, int(line.begins.sum()), counters))
+    if keys:
+        draft.guesses.append(_about_series(time, keys, int(line.begins.sum()), counters))
     if windows.takes_rows:
         found = f"{np.sum(line.jumps & ~line.repeats):,} short gaps in time look like holidays"
         draft.guesses.append(f'{found}, so step="rows" takes each row as a step.')
     if windows.flaws:
         other = f" Instead, {ROWS_ADVICE}." * (not windows.takes_rows and line.jumps[~line.repeats].any().item())
         draft.guesses.append(f'There are {windows.flaws}; gaps="skip" leaves out the windows that hold one.{other}')
-    if unused := [name for name in sample if name not in (*targets, *others, by)]:
+    if unused := [name for name in sample if name not in (*targets, *known, *others, *keys)]:
         draft.guesses.append(f"Left out, as not measures, constant or often empty: {', '.join(unused)}.")
     return draft

@@ -29,6 +29,7 @@ from .guess_submission import Submission
 from .guess_targets import add_amounts, add_classes, suits_classes, words_for_no_label
 from .joined_tables import open_joined
 
+_FEWEST_FOR_ONE_SPLIT = 2000  # rows
 TARGET_NAMES = ("target", "label", "class", "y", "outcome", "diagnosis", "survived", "species")
 
 
@@ -166,6 +167,20 @@ def describe_inputs(columns: Columns) -> str:
     return f"Input columns: {len(columns.numbers)} of numbers, {kinds} of categories{dates}{texts}{arrays}."
 
 
+def _offer_splits(draft: Draft, table: Table, sample: Mapping[str, Cells], targets: Sequence[str]) -> None:
+    """Only the user knows whether new rows will come from new groups."""
+    named = (name for name in sample if is_named_as_id(name) and name not in targets)
+    if group := next((name for name in named if 1 < len(table[name].distinct) <= 0.9 * len(table)), None):
+        draft.guesses.append(
+            f"The values of {group!r} repeat. If the model will meet new ones, add by={quoted(group)} to each "
+            "split, or the scores will be too good."
+        )
+    if len(table) < _FEWEST_FOR_ONE_SPLIT:
+        draft.guesses.append(
+            "With so few rows, `validation = folds(5)` gives a steadier score, and averages five models."
+        )
+
+
 def draft_from_table(path: str, stated: str | None, test_path: str | None, sample_path: str | None) -> Draft:
     table = open_joined(path, [stated] if stated else [])
     header, stored = [name for name in table.names if name and table.holds_text(name)], stored_photos(table)
@@ -223,4 +238,7 @@ def draft_from_table(path: str, stated: str | None, test_path: str | None, sampl
         draft.guesses.insert(0, f"{path} seems to have no header, so `columns` names its columns; rename them there.")
     if submission:
         submission.fit(draft)
+    if draft.has_fields:
+        _offer_splits(draft, table, sample, targets)
+        draft.split_off_test()
     return draft

@@ -19,6 +19,12 @@ from .base import (
 )
 from .numbers import column_count
 
+_ROWS = {"columns": COLUMNS, "steps": Slot(k.COUNT)}
+
+
+def is_by_window(declared: Declaration | None) -> bool:
+    return bool(declared and declared.word == "past" and declared["scale"].value == "window")
+
 
 def series_misfit(declared: Declaration, data: Dataset) -> Misfit | None:
     if {source.kind for source in data.sources} == {"series"}:
@@ -27,7 +33,7 @@ def series_misfit(declared: Declaration, data: Dataset) -> Misfit | None:
 
 
 class Past(Kind):
-    word = Word("input", "The rows before a moment", {"columns": COLUMNS, "steps": Slot(k.COUNT)})
+    word = Word("input", "The rows before a moment", _ROWS | {"scale": Slot(k.one_of("overall", "window"), "overall")})
 
     def size(self, given: Mapping[str, Any]) -> int | None:
         return column_count(given)
@@ -35,17 +41,23 @@ class Past(Kind):
     def misfit(
         self, declared: Declaration, inputs: Sequence[Declaration], outputs: Sequence[Declaration], data: Dataset
     ) -> Misfit | None:
+        if is_by_window(declared) and declared["steps"].value < 2:
+            return "one row has no spread to scale by", "raise `steps`, or remove `scale`"
         return series_misfit(declared, data)
 
     def input(self, name: str, declared: Declaration, context: Context) -> InputField:
         return InputField(name, declared.word, (declared["steps"].value, declared.size or 0), declared=declared)
 
     def input_code(self, field: InputField, declared: Declaration, script: Writer) -> ast.expr:
-        return call(declared.word.title(), column_list(script, declared), script.value(declared["steps"]))
+        return call(
+            "WindowScaledPast" if is_by_window(declared) else declared.word.title(),
+            column_list(script, declared),
+            script.value(declared["steps"]),
+        )
 
 
 class Known(Past):
-    word = Word("input", "The rows from a moment on, of columns that are known beforehand", Past.word.slots)
+    word = Word("input", "The rows from a moment on, of columns that are known beforehand", _ROWS)
 
     def misfit(
         self, declared: Declaration, inputs: Sequence[Declaration], outputs: Sequence[Declaration], data: Dataset

@@ -100,7 +100,7 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "model": Slot(_FILE_NAME | k.NONE, "model.keras"),
         "best": Slot(k.word("lowest", "highest") | k.NONE, None),
         "checkpoints": _EVERY,
-        "export": Slot(k.list_of(k.one_of("saved_model", "tflite", *LANGUAGE_EXPORTS)) | k.NONE, ()),
+        "export": Slot(k.list_of(k.one_of("saved_model", "tflite", "onnx", "service", *LANGUAGE_EXPORTS)) | k.NONE, ()),
     },
     "log": {
         "every": Slot(DURATION, Quantity(1, "epochs"), True),
@@ -115,7 +115,9 @@ SECTIONS: dict[str, dict[str, Slot]] = {
         "weights": Slot(k.one_of("best", "final") | k.NONE, None),
         "on": Slot(k.one_of("test", "validation") | k.NONE, None),
         "report": Slot(
-            k.list_of(METRIC | k.one_of("loss", "confusion", *STUDIES) | k.word("slices")) | k.NONE, None, True
+            k.list_of(METRIC | k.one_of("loss", "confusion", *STUDIES) | k.word("slices", "last_season")) | k.NONE,
+            None,
+            True,
         ),
         "threshold": Slot(k.SHARE | k.word("highest", "recall", "precision") | k.NONE, None, True),
         "output": Slot(k.NAME | k.Expects("true", lambda value: value is True) | k.NONE, None, True),

@@ -149,6 +149,7 @@ WORDS = {
     "highest": Word("policy", "A logged figure that should rise", {"name": Slot(k.NAME)}),
     "recall": Word("policy", "The highest threshold that finds this share", {"share": _REACHED}),
     "precision": Word("policy", "The threshold that finds the most at this precision", {"share": _REACHED}),
+    "last_season": Word("policy", "The baseline that repeats a season of so many steps", {"steps": Slot(k.COUNT)}),
     "slices": Word("policy", "The report's figures for each value of a column", {"column": Slot(k.NAME)}),
     "every": Word(
         "policy",

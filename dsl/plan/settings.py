@@ -248,12 +248,19 @@ class Checkpoints:
     keep: Value[int]
 
 
+BY_ONNX = ("onnx", "service")  # the exports that hold an ONNX graph
+
+
 @dataclass(frozen=True)
 class Save:
     model: str | None  # a file name, with no folder
     best: Monitor | None
     checkpoints: Checkpoints | None
-    export: tuple[Literal["saved_model", "tflite"], ...]
+    export: tuple[Literal["saved_model", "tflite", "onnx", "service"], ...]
+
+    @property
+    def has_onnx(self) -> bool:
+        return any(kind in BY_ONNX for kind in self.export)
 
 
 @dataclass(frozen=True)
@@ -298,6 +305,7 @@ class Infer:
     threshold: Threshold | None = None
     studies: tuple[str, ...] = ()  # "baselines", "calibration" and "importance"
     slices: tuple[str, ...] = ()  # columns
+    season: int | None = None  # in steps, where the times do not tell it
 
     @property
     def shown_columns(self) -> list[str]:

@@ -199,7 +199,8 @@ def settings_of(plan: Plan) -> dict[str, str]:
             + [*infer.report]
             + ["confusion"] * infer.confusion
             + [*infer.answer_scores, *infer.studies]
-            + [_Formula(f"slices({spell(column)})") for column in infer.slices],
+            + [_Formula(f"slices({spell(column)})") for column in infer.slices]
+            + [_Formula(f"last_season({infer.season})")] * bool(infer.season),
             "output": infer.output,
             "columns": infer.columns,
         },

@@ -23,4 +23,4 @@ def bind_runtime(folder: Path) -> None:
 
 
 bind_runtime(Path(__file__).resolve().parent)
-importlib.import_module("_runtime.io.quiet")
+importlib.import_module("_runtime.io.quiet").import_quietly("keras")

@@ -12,6 +12,10 @@ from collections.abc import Iterator
 OPEN_ACCOUNTS: list[list[str]] = []  # no context variable, as threads read data too
 
 
+class Unprinted(list[str]):
+    """An account whose owner shows the entries."""
+
+
 class Repeats(threading.local):
     kinds: set[str] | None = (
         None  # of the entries that were told, inside `telling_once`
@@ -49,7 +53,7 @@ def tell(entry: str) -> None:
         if is_known or REPEATS.is_silent:
             return
         entry += " Later rows may have more."
-    if not any(entry in account for account in OPEN_ACCOUNTS):
+    if not any(entry in own or isinstance(own, Unprinted) for own in OPEN_ACCOUNTS):
         print(entry)
     for account in OPEN_ACCOUNTS:
         if entry not in account:
@@ -57,9 +61,9 @@ def tell(entry: str) -> None:
 
 
 @contextlib.contextmanager
-def accounting() -> Iterator[list[str]]:
+def accounting(is_printed: bool = True) -> Iterator[list[str]]:
     """Yield the entries that are told inside it. It may lie inside another."""
-    entries: list[str] = []
+    entries: list[str] = [] if is_printed else Unprinted()
     OPEN_ACCOUNTS.append(entries)
     try:
         yield entries

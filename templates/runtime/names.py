@@ -1,9 +1,10 @@
 """Comparing and showing the names of columns, categories and classes."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, ParamSpec, TypeAlias, TypeVar, cast
 
 # Unlike "none" and "-", these are too seldom a name to be taken for one unasked.
 MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
@@ -16,8 +17,26 @@ MEANINGFUL_FORMS = ("<super>", "<sub>", "<circle>", "<fraction>", "<font>")
 
 # A word's lower, upper and title forms "join". Only stored runs "ignore" all case.
 Case: TypeAlias = Literal["join", "keep", "ignore"]
+TextArguments = ParamSpec("TextArguments")
+OfText = TypeVar("OfText")
 
 
+def remembering_short_texts(
+    function: Callable[TextArguments, OfText],
+) -> Callable[TextArguments, OfText]:
+    """For a function of a text. Rows that come one at a time bring the same ones again and again."""
+    remembering = cast(
+        Callable[TextArguments, OfText], functools.lru_cache(4096)(function)
+    )
+
+    def call(*given: TextArguments.args, **named: TextArguments.kwargs) -> OfText:
+        is_short = type(given[0]) is str and len(given[0]) <= 100
+        return (remembering if is_short else function)(*given, **named)
+
+    return call
+
+
+@remembering_short_texts
 def fold(text: object) -> str:
     """Letter case, stray spaces and "1.0" for "1" make no difference to a name."""
     name = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
@@ -70,6 +89,7 @@ def name_key(text: object, case: Case) -> str:
     return name if case == "keep" or has_own_case(name) else name.lower()
 
 
+@remembering_short_texts
 def category_key(text: object, case: Case) -> str:
     """As `name_key`, but "2,5" is "2.5", and a moment is the same however it is printed."""
     name = name_key(text, case)

@@ -1,12 +1,11 @@
-"""The comparison with gradient boosting, on a small table."""
-
-from pathlib import Path
+"""The comparison with gradient boosting and with the last season, on small data."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.boosting import Problem, compare, held_out
+from benchmarks.boosting import Problem, compare
+from benchmarks.forecasts import SeriesProblem, forecast_figures
 
 
 @pytest.mark.full
@@ -22,9 +21,18 @@ def test_init_alone_keeps_up_with_boosting_on_rows_that_it_never_saw(cli):
             "price": np.exp(8 + 2 * area + town + 0.1 * dice.randn(count)),
         }
     )
-    found = compare(Problem("houses", rows, "price", ("RMSLE",)))["RMSLE"]
+    found = compare(Problem("houses", rows, "price"))
     print(f"RESULT a small table's RMSLE: {found}")
-    assert set(pd.read_csv("train.csv")["id"]) == set(rows["id"][~held_out(count)])
-    assert "price" not in pd.read_csv("test.csv") and 'transform="log"' in Path("first.tpuspec").read_text()
-    assert max(found.values()) < np.log(rows["price"]).std() / 3
-    assert found["tpugen"] < 1.1 * found["boosting"]
+    assert (found.test_rows, found.error) == (45, "RMSLE")
+    assert max(found.figures.values()) < np.log(rows["price"]).std() / 3 and found.ratio < 1.1
+
+
+def test_init_alone_beats_the_last_season_on_series_of_many_sizes(cli):
+    dice, times = np.random.RandomState(0), pd.date_range("2024-01-01", periods=150)
+    week = np.tile([0, 1, 1, 2, 3, 6, 5], 22)[:150]
+    rows = pd.concat(
+        pd.DataFrame({"series": f"s{at}", "time": times, "value": 4.0**at * (20 + week + dice.randn(150))})
+        for at in range(4)
+    )
+    found = forecast_figures(SeriesProblem("shops", rows, pd.offsets.Day(), 7))
+    assert found["tpugen"] < 0.9 * found["last season"] < found["last value"] and 0.7 < found["coverage"] < 0.9

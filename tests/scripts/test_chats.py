@@ -285,3 +285,32 @@ def test_a_carriage_return_in_a_csv_cell_stays_unless_every_line_has_one(capsys)
         Path("t.csv").write_bytes(content.encode())
         assert [scored for _, scored in texts_in(*rows_of("t.csv", field))] == [ids_of("x", DONE), ids_of(answer, DONE)]
         assert ("no carriage returns" in capsys.readouterr().out) == ("\r" not in answer)
+
+
+def test_an_answer_may_be_one_message_or_a_truth_value_but_no_other_record():
+    field = Chat("q", 64, answer="a", tokenizer="tiny")
+    rows = [{"q": "hi", "a": {"role": "assistant", "content": "yo"}}, {"q": "ho", "a": True}, {"q": "hu", "a": 1.5}]
+    assert [scored for _, scored in texts_in(*rows_of(rows, field))] == [
+        ids_of(own, DONE) for own in ("yo", "true", "1.5")
+    ]
+    assert texts_in(*rows_of(rows[1:2], field))[0][1] == ids_of("true", DONE)
+    for own in (field, Documents("a", 64, tokenizer="tiny")):
+        with pytest.raises(ValueError, match=r"row 2, column 'a'.* is a record"):
+            rows_of([{"q": "hi", "a": "yo"}, {"q": "ho", "a": {"price": 12.5}}], own)
+
+
+def test_a_message_that_the_template_leaves_out_is_named():
+    template = "{% for m in messages if m.role != 'system' %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    with pytest.raises(ValueError, match="row 2: the chat template leaves out system messages"):
+        rows_of(
+            [chat("hi", "yes"), [{"role": "system", "content": "In French."}, *chat("hi", "oui")]], template=template
+        )
+
+
+def test_an_export_that_transformers_would_prompt_otherwise_is_refused_before_training(project):
+    write_merging_tokenizer("\n\n", "ĊĊ"), write_rows("chats.jsonl", made_up_chats(8))
+    job = project(
+        chat_spec(", vocabulary=261", model="decoder(layers=1, width=8, heads=2)", save='export = ["transformers"]')
+    )
+    with pytest.raises(SystemExit, match="transformers would answer an export badly"):
+        job.train()

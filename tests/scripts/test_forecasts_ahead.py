@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import mean_pinball_loss
 
 import tpugen
-from tests.specs import spec
+from tests.specs import fields_of, spec
 from tpugen.templates.runtime.examples.seasons import season_of
 from tpugen.templates.runtime.examples.timeline import timeline_of
 from tpugen.templates.runtime.examples.times import Times
@@ -105,3 +105,38 @@ def test_a_calendar_s_season(step, season):
 def test_refusals(fields, problem):
     [found] = tpugen.check(text=job_text(fields, "x = Dense(3)(plan) + history[:, :1]")).diagnostics
     assert problem in found.message
+
+
+@pytest.mark.both_backends
+@pytest.mark.full_on_jax
+def test_each_window_is_scaled_by_its_own_past_and_its_forecast_back(project):
+    rows = write_sales(30).assign(visits=lambda own: own.sales * 3 + own.offer)
+    rows.loc[rows.store == "a, b", ["sales", "visits"]] *= 1e5
+    rows.loc[rows.item == "b, c", "visits"] = 7.0
+    rows.to_csv("sales.csv", index=False)
+    fields = 'input history = past(["sales", "visits"], steps=4, scale="window"); output ahead = future(["visits", "sales"], steps=4)'
+    model = "x = Dense(2)(history) * 0 + history[:, :, ::-1] ** 2"
+    job = project(job_text(fields, model, "validation = split(0.3)", infer="report = [last_season(3)]")).train().infer()
+    found = job.infer_script.load().predict(rows)
+    for keys, own in rows.groupby(["store", "item"]):
+        past, got = own[["visits", "sales"]].to_numpy()[-4:], found.set_index(["store", "item"]).sort_index().loc[keys]
+        wanted = past.mean(0) + (past - past.mean(0)) ** 2 / np.maximum(past.std(0), 1e-30)
+        np.testing.assert_allclose(got[["ahead_visits", "ahead_sales"]], wanted, rtol=1e-4)
+    truth = job.data()[1].targets["ahead"]
+    before = truth.table[truth.starts[:, None] - 3 + np.arange(4) % 3]
+    assert job.json("report")["last_season_mae"] == pytest.approx(np.abs(before - np.asarray(truth)).mean())
+
+
+def test_init_finds_the_keys_the_season_and_what_is_known(cli):
+    rows = write_sales(120).rename(columns={"offer": "promo"})
+    rows = rows.assign(day=(at := rows.groupby(["store", "item"]).cumcount()), sales=rows.sales + 30 * (at % 5 == 0))
+    rows.to_csv("sales.csv", index=False)
+    cli("init", "first", "--from", "sales.csv", "--time", "day", "--target", "sales")
+    plan, fields = tpugen.check("first.tpuspec").plan, fields_of("first.tpuspec")
+    assert plan.dataset.source["by"].value == ("store", "item") and plan.infer.season == fields["ahead"]["steps"] == 5
+    assert (fields["plan"]["word"], fields["plan"]["columns"], fields["history"]["scale"]) == (
+        "known",
+        ("promo",),
+        "window",
+    )
+    assert plan.dataset.test.fraction.value == 0.15

@@ -219,7 +219,7 @@ def test_prose_gives_a_character_model(init, refusal):
 
 
 @pytest.mark.parametrize(
-    ("step", "rows", "back", "ahead"), [("h", 600, 96, 24), ("D", 200, 28, 7), ("MS", 200, 48, 12), ("MS", 50, 12, 6)]
+    ("step", "rows", "back", "ahead"), [("h", 600, 168, 24), ("D", 200, 28, 7), ("MS", 200, 48, 12), ("MS", 50, 12, 6)]
 )
 def test_windows_follow_the_step_and_the_rows(init, step, rows, back, ahead):
     write(at=pd.date_range("2000-01-01", periods=rows, freq=step), a=np.sin(np.arange(rows)), b=np.arange(rows) / 7)
@@ -260,7 +260,7 @@ def test_an_hour_in_a_column_of_its_own_is_pointed_out(init):
     [
         (("--time", "nope"), "no column 'nope' for --time"),
         (("--time", "note"), "--time needs numbers, or times"),
-        (("--time", "day"), "no one column tells their series apart"),
+        (("--time", "day"), "no columns tell their series apart"),
         (("--time", "uneven"), "too few filled rows at even steps"),
         (("--time", "at", "--target", "note"), "does not hold numbers"),
         (("--time", "at", "--target", "at"), "can't be both"),

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.scripts.datasets import encoded
 from tests.scripts.picture_files import AS_STORED, SEEDS, deep_png, exif, read_masks, save_files, with_palette
 from tpugen.init.guess_shades import mask_classes
-from tpugen.templates.runtime.predict.predictions import save_picture
+from tpugen.templates.runtime.predict.cells import save_picture
 
 BOX = np.pad(np.ones((3, 4), "uint8"), ((1, 2), (2, 4)))
 THREE = BOX + np.eye(6, 10, -5, "uint8") * 2

@@ -10,6 +10,7 @@ import pytest
 from tests.scripts.project import ARRAYS, assert_weights, needs_tensorflow, read_rows, save_arrays, tf
 from tests.specs import DIGITS, spec
 from tpugen.templates.runtime.export.formats import run_tflite
+from tpugen.templates.runtime.export.unnamed import require_agreement
 from tpugen.templates.runtime.keras_fixes.private import schedule_of
 
 both = pytest.mark.both_backends
@@ -233,7 +234,7 @@ def test_exports_take_raw_input(project):
     np.testing.assert_allclose(exported.serve(raw), wanted, atol=1e-5)
     np.testing.assert_allclose(run_tflite((job.run / "model.tflite").read_bytes(), raw), wanted, atol=1e-5)
     with pytest.raises(ValueError, match="differs from the model"):
-        job.script.Exports(["tflite"]).require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy())
+        require_agreement("tflite", wanted.numpy() + 0.01, wanted.numpy(), job.script.Exports(["tflite"]).tolerance)
 
 
 @needs_tensorflow

@@ -19,6 +19,17 @@ def is_slicing(val: Val) -> bool:
     return getattr(val.value, "path", None) == "slices"
 
 
+def is_a_season(val: Val) -> bool:
+    return getattr(val.value, "path", None) == "last_season"
+
+
+def read_season(settings: Settings, outputs: Sequence[OutputField]) -> int | None:
+    stated = list(filter(is_a_season, items_of(settings["report"])))
+    for val in stated[any(output.word == "future" for output in outputs) :]:
+        blame(settings.report, codes.METRIC, "a report has one `last_season`, of a `future` output", val, "remove it")
+    return word_argument(stated[0], "steps").value if stated else None
+
+
 def _is_a_class(output: OutputField) -> bool:
     return output.word == "label" and not output.positions
 

@@ -13,7 +13,7 @@ from ..values.expressions import items_of
 from ..values.report import Report
 from ..values.settings import Settings, duration
 from ..values.values import Val, blame, constant, show
-from .decisions import is_slicing, read_studies, read_threshold, shown_content
+from .decisions import is_a_season, is_slicing, read_season, read_studies, read_threshold, shown_content
 from .phases import PhaseReader, read_monitor
 from .scoring import Scoring
 
@@ -110,7 +110,11 @@ def _weights(settings: Settings, save: Save) -> Any:
 def _report(settings: Settings, last: Phase, scorings: list[Scoring]) -> tuple[Metric, ...]:
     found: list[Metric] = []
     others = ("loss", "confusion", *STUDIES, *ANSWER_SCORES * scorings[0].output.is_answer)
-    stated = tuple(each for each in items_of(settings["report"]) if each.value not in others and not is_slicing(each))
+    stated = tuple(
+        each
+        for each in items_of(settings["report"])
+        if each.value not in others and not is_slicing(each) and not is_a_season(each)
+    )
     if len(scorings) > 1:
         for val in stated:
             if not (isinstance(val.value, str) and any(each.meaning_of(val.value) for each in scorings)):
@@ -203,6 +207,7 @@ def read_infer(
         settings.optional("beams"),
         read_threshold(settings, data, outputs),
         *read_studies(settings, data, inputs, outputs),
+        read_season(settings, outputs),
     )
 
 

@@ -100,5 +100,5 @@ def plain_files(plan: Plan, origin: str, line_length: int, with_notebook: bool) 
     }
     files = {name: with_short_header(body, origin) for name, body in bodies.items()}
     if with_notebook:
-        files["train.ipynb"] = notebook(plan, to_train, requirements(plan, _imports(training)), origin)
+        files["train.ipynb"] = notebook(plan, to_train, requirements(plan, _imports(training)), origin, {})
     return files

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from ..keras_fixes.tensors import Tensor, draw, fused, resample, take_for_each
+from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.tensors import draw, fused, resample
 
 
 @fused  # without XLA, moving single pixels is slow

@@ -15,7 +15,8 @@ import numpy as np
 from ..errors import ScriptError
 from ..fields.input import Input
 from ..io.libraries import tensorflow_for
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework, shaped_like
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import IS_JAX, framework, shaped_like
 
 OwnFunction = Callable[..., Tensor]
 SEEDED_DRAWS = "keras.random" if IS_JAX else "tf.random.stateless_uniform or its kin"

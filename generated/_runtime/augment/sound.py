@@ -2,7 +2,8 @@
 
 from keras import ops
 
-from ..keras_fixes.tensors import Tensor, draw, draw_noise, take_for_each
+from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.tensors import draw, draw_noise
 
 
 def noise_in_sound(clips: Tensor, seed: Tensor, stddev: float) -> Tensor:

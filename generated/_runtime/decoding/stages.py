@@ -6,8 +6,8 @@ import keras
 from keras import layers
 
 from ..fields.collection import Packed
+from ..keras_fixes.operations import Tensor, take_for_each
 from ..keras_fixes.private import GraphNode, maker_of, nodes_in_order
-from ..keras_fixes.tensors import Tensor, take_for_each
 
 # Each of these works on a position by itself.
 BY_POSITION = (layers.Activation, layers.Dense, layers.Dropout)

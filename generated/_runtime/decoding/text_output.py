@@ -19,15 +19,16 @@ from ..fields.output import Columns, log_of
 from ..fields.token_classes import TokenClasses
 from ..fields.tokenized import Tokenized, are_ids
 from ..fields.tokenizing import SPECIAL_TOKENS, learn_tokenizer, with_limit
-from ..keras_fixes.tensors import Tensor
+from ..fields.whole_output import text_column
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..names import counted
 from ..sources.rows import Rows
-from ..training.whole_outputs import Predict, WholeOutput, compiled_pass, text_column
+from ..training.whole_outputs import Predict, SearchedOutput, compiled_pass, given_for
 from .search import END_OF_TEXT, Decoded, beam_search
 
 
-class TextOutput(Tokenized, TokenClasses, WholeOutput):
+class TextOutput(Tokenized, TokenClasses, SearchedOutput):
     """A target is a text's tokens, and then `END_OF_TEXT` if there is room for it."""
 
     is_predicted = True
@@ -157,7 +158,7 @@ class TextOutput(Tokenized, TokenClasses, WholeOutput):
 
     def predictor(self, backend: Backend, model: keras.Model) -> Predict:
         def forward(x: Tensor) -> list[Tensor]:
-            return self.likeliest(self.given_by(model, x), self.beams)
+            return self.likeliest(given_for(self, model, x), self.beams)
 
         run = compiled_pass(backend, model, forward)
 

@@ -3,8 +3,8 @@
 import keras
 from keras import ops
 
-from ..keras_fixes.tensors import Tensor, take_for_each
-from .detector import cells_of_grid, logits_and_boxes
+from ..keras_fixes.operations import Tensor, take_for_each
+from .grid import cells_of_grid, logits_and_boxes
 from .overlaps import TINY_AREA, area_of, overlap_of
 
 # A box is learned by the cells within this share of its sides from its centre. So many

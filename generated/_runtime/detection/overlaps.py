@@ -1,8 +1,6 @@
 """Areas of boxes in a batch, whose last axis has their four sides."""
 
-from keras import ops
-
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 TINY_AREA = 1e-12
 LEAST_VISIBLE = 0.25  # of a box, for it to stay one where an edge cuts it

@@ -1,9 +1,7 @@
 """From a detector's grid to its best boxes, in shapes that never change."""
 
-from keras import ops
-
-from ..keras_fixes.tensors import Tensor, index_of_largest, take_for_each
-from .detector import logits_and_boxes
+from ..keras_fixes.operations import Tensor, index_of_largest, ops, take_for_each
+from .grid import logits_and_boxes
 from .overlaps import overlap_of
 
 CANDIDATES_FOR_EACH = 20  # box that may be kept

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..io.libraries import is_installed, tensorflow_for
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import all_layers
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+from ..keras_fixes.tensors import IS_JAX, framework
 
 EXPORTING = "`export`"
 

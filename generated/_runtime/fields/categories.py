@@ -6,12 +6,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..examples.data_profile import DataProfile
 from ..examples.examples import Examples, Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import Case, category_key, counted, means_missing, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port
@@ -105,6 +104,8 @@ class OneHot(Input):
     def check_new(self, examples: Examples, profile: DataProfile) -> None:
         for column, texts in zip(self.rooms, np.asarray(examples.x).T, strict=True):
             ids = self.ids_of(column, texts)
+            if all(ids.values()):
+                continue
             unknown = [
                 text
                 for text, id in ids.items()

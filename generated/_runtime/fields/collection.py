@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
-from keras import KerasTensor
 
 from ..examples.data_profile import DataProfile
 from ..examples.examples import UNNAMED, Examples, Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, late_keras
 from ..names import shortened
 from ..runs.record import Record, has_first_rules
 from .base import Field
@@ -186,4 +185,6 @@ class Fields:
 
     def blank_specs(self) -> Packed:
         inputs = self.inputs.items()
-        return packed({n: KerasTensor((2, *f.shape), f.dtype) for n, f in inputs})
+        return packed(
+            {n: late_keras.KerasTensor((2, *f.shape), f.dtype) for n, f in inputs}
+        )

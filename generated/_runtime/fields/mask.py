@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Unpack
 
 import numpy as np
-from keras import ops
 from PIL import Image
 
 from ..account import tell
@@ -16,7 +15,7 @@ from ..examples.streams import Stream
 from ..io.data_files import passing_over_damage
 from ..io.images import RESIZERS, fitted_place, open_image
 from ..io.threads import in_threads
-from ..keras_fixes.tensors import Tensor, index_of_largest
+from ..keras_fixes.operations import Tensor, index_of_largest, ops
 from ..sources.file_columns import cells_or_paths, column_or_pattern
 from ..sources.image_files import read_image_file
 from ..sources.rows import Rows, Wanted

@@ -5,12 +5,10 @@ import datetime
 import json
 from collections.abc import Sequence
 
-import keras
 import numpy as np
-from keras import ops
 
 from ..examples.examples import Examples, Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import fold
 from ..sources.rows import Rows, Wanted
 from .output import Columns, Output, log_of, spread
@@ -92,7 +90,7 @@ class OneClass(Output):
         return np.zeros(output_shape[:-1], "int32")
 
     def activate(self, outputs: Tensor) -> Tensor:
-        return keras.ops.softmax(outputs) if self.logits else outputs
+        return ops.softmax(outputs) if self.logits else outputs
 
     def outputs_for(self, mean: Tensor) -> Tensor:
         return log_of(mean) if self.logits else mean

@@ -1,32 +1,14 @@
-"""A `future` that is forecast as several quantiles, and their loss."""
+"""A `future` that is forecast as several quantiles."""
 
 from collections.abc import Sequence
 
-import keras
 import numpy as np
-from keras import ops
 
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .number import Number
 from .output import Columns, spread
 from .windows import Future
-
-
-@keras.saving.register_keras_serializable("tpugen")
-class Pinball(keras.Loss):
-    """It is least where each quantile has its share of the targets below it."""
-
-    def __init__(self, quantiles: Sequence[float], **options: object) -> None:
-        super().__init__(**options)
-        self.quantiles = list(quantiles)
-
-    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        shares, misses = np.array(self.quantiles, "float32"), y_true - y_pred
-        return ops.mean(ops.maximum(misses * shares, misses * (shares - 1)), -1)
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "quantiles": self.quantiles}
 
 
 class Quantiles(Future):
@@ -40,8 +22,9 @@ class Quantiles(Future):
         is_flat: bool = False,
         transform: str | None = None,
         limit: Limit | None = None,
+        scaled_as: tuple[str, Sequence[int]] | None = None,
     ) -> None:
-        super().__init__(columns, steps, is_flat, transform, limit)
+        super().__init__(columns, steps, is_flat, transform, limit, scaled_as)
         self.quantiles, self.median = quantiles, list(quantiles).index(0.5)
 
     def targets(self, y: Tensor) -> Tensor:

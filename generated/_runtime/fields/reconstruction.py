@@ -7,8 +7,9 @@ import keras
 import numpy as np
 
 from ..examples.examples import Examples, Values
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import keras_mask
-from ..keras_fixes.tensors import Tensor, stretched
+from ..keras_fixes.tensors import stretched
 from ..sources.rows import Rows, Wanted
 from .output import Columns, Output
 

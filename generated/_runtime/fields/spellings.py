@@ -28,6 +28,8 @@ def tell_of_spellings(
     where: str, texts: Collection[str], key: Callable[[str], Hashable], advice: str = ""
 ) -> None:
     """Of different `texts`, of which those with the same key are one value."""
+    if len(texts) < 2:
+        return
     keys = {text: key(text) for text in texts}
     if joined := groups_by(texts, keys.__getitem__):
         by_case = any(groups_by(group, str.lower) for group in joined)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from keras import ops
 
 from ..examples.examples import Examples, Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .output import Output
 
 

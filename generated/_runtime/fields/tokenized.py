@@ -3,15 +3,15 @@
 import functools
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-import keras
 import numpy as np
 import tokenizers
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values, in_chunks
 from ..examples.gathered import Gathered
+from ..keras_fixes.operations import late_keras
 from ..sources.arrays import cell_text
 from ..sources.listed_cells import is_list
 from ..sources.rows import Rows, Wanted
@@ -56,6 +56,13 @@ class Tokenized(Field):
             return Gathered(
                 cells, functools.partial(read_texts, rows.homes[0]), (), "object"
             )
+        if self.is_predicted and not self.reads_as_stored:
+            are_records = [isinstance(cell, Mapping) for cell in cells]
+            rows.refuse(
+                column,
+                are_records,
+                "is a record; to learn JSON, store its text as a string",
+            )
         if self.reads_as_stored or not any(map(is_list, cells)):
             read = rows.exact_texts if self.keeps_spaces else rows.texts
             return np.asarray(read(column))
@@ -88,7 +95,7 @@ class Tokenized(Field):
             self.learned.update(fetch_tokenizer(self.source, self.revision))
         else:
             chunks = map(self.encodable, in_chunks(texts))
-            each = (text for chunk in chunks for text in keras.tree.flatten(chunk))
+            each = (text for chunk in chunks for text in late_keras.tree.flatten(chunk))
             made = self.new_tokenizer(each, self.vocabulary or 0)
             self.learned["tokenizer"] = json.dumps(made)
         self.learned["recipe"] = self.recipe()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import keras
 from keras import layers
 
+from .operations import Tensor
 from .private import (
     all_layers,
     confine_training_flags,
@@ -15,7 +16,7 @@ from .private import (
     turn_off_flash_attention,
     widen_float16_attention,
 )
-from .tensors import IS_JAX, Tensor
+from .tensors import IS_JAX
 
 # Keras 3.16 says so while the model is built, before `fix_layers` has put it right.
 warnings.filterwarnings(

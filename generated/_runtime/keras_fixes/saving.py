@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 import keras
 from keras import KerasTensor, layers, ops
 
+from .operations import Tensor
 from .private import all_layers, attach_mask, forces_training, keras_mask, run_graph
-from .tensors import Tensor
 
 NO_FLOOR = 1e9  # in decibels
 # In Keras 3.16 these do not hand a mask on.

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..io.hub_files import HUB
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import IS_JAX, framework
 from ..model.divided import refill, weight_from_parts, whole_value
 from ..model.origins import Origin, recalled_now
 from .architecture import Architecture, architecture_of

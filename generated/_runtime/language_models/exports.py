@@ -10,7 +10,6 @@ import keras
 import numpy as np
 import safetensors.numpy
 
-from ..account import tell
 from ..errors import ScriptError
 from ..export.listener import ExportListener
 from ..fields.tokenizing import with_limit
@@ -80,12 +79,6 @@ def write_tokenizer(folder: Path, text: TokenInput) -> dict[str, object]:
     template = template_of(lexicon)
     if isinstance(text, Chat) or template != bare_template(lexicon):
         (folder / TEMPLATE_FILE).write_text(template, "utf-8")
-    if isinstance(text, Chat) and not text.template.is_asked_as_written:
-        problem = "The chat template's prompt ends in spaces or newlines that the tokenizer splits otherwise before an answer"
-        advice = "end it with a special token, or with one newline"
-        tell(
-            f"{problem}. transformers does not allow for that, so its answers may differ: {advice}."
-        )
     ids = {
         f"{key}_id": (
             lexicon.tokenizer.token_to_id(settings[key]) if settings.get(key) else None
@@ -93,7 +86,7 @@ def write_tokenizer(folder: Path, text: TokenInput) -> dict[str, object]:
         for key in ("bos_token", "pad_token")
     }
     ids["eos_token_id"] = text.stops if text.stops[1:] else text.stops[0]
-    save_json(folder / "generation_config.json", ids)
+    save_json(folder / "generation_config.json", ids | {"do_sample": False})
     return ids
 
 
@@ -172,6 +165,17 @@ class LanguageExports(ExportListener):
     """Each folder counts once its config is there."""
 
     marks = LANGUAGE_EXPORT_FILES
+
+    def on_run_begin(self, run: RunState) -> None:
+        if (
+            isinstance(text := run.fields.input, Chat)
+            and not text.template.is_asked_as_written
+        ):
+            problem = "The chat template's prompt ends in a space or in newlines that are other tokens before an answer"
+            advice = "end it with one newline, a colon or a special token, or remove `export`"
+            raise ScriptError(
+                f"{problem}, so transformers would answer an export badly: {advice}."
+            )
 
     def needs_all_processes(self, run: RunState) -> bool:
         values = (own.value for own in variables_read_by(run.model))

@@ -10,7 +10,7 @@ from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..fields.collection import Fields
 from ..fields.text import Text
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.recipe import Batch
 from ..training.comparison import SHARE, add_loss, both_weights
 from ..training.criterion import Outcome, PlainLoss, Update

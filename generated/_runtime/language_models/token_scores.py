@@ -12,7 +12,8 @@ from typing import NamedTuple
 from keras import ops
 
 from ..backends.interface import Backend
-from ..keras_fixes.tensors import IS_JAX, Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.tensors import IS_JAX
 from .transformer import Transformer
 
 # On each device. An accelerator needs more positions to make up for reading the head.

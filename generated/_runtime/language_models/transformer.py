@@ -12,7 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from keras import ops
 
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import IS_JAX, framework
 from .architecture import Architecture
 from .own_gradients import adapter_product, recomputed
 from .rotary import Rotary

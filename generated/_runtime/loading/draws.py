@@ -11,7 +11,8 @@ from typing import TypeAlias
 import keras
 
 from ..fields.collection import Packed
-from ..keras_fixes.tensors import Tensor, draw_normal, seed_of_stream, trace_only
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import draw_normal, seed_of_stream, trace_only
 from ..model.draws import drawing
 from .recipe import Batch, BatchParts, Recipe, Step
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..examples.examples import Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 
 
 class Batch(NamedTuple):

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import keras
 import numpy as np
 
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import IS_JAX, framework
 
 ReadPart: TypeAlias = Callable[[tuple[slice, ...]], np.ndarray]
 Placer: TypeAlias = Callable[[Sequence[int], ReadPart], Tensor]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import keras
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 
 Draw: TypeAlias = Callable[[tuple[int, ...]], Tensor]
 DRAW: contextvars.ContextVar[Draw | None] = contextvars.ContextVar("draw", default=None)

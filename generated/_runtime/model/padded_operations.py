@@ -7,8 +7,8 @@ import keras
 from keras import KerasTensor, ops
 
 from ..errors import ScriptError
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import snake_case
-from ..keras_fixes.tensors import Tensor
 from .position_masks import (
     Padding,
     after_einsum,

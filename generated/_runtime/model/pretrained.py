@@ -9,7 +9,7 @@ from keras import layers, ops
 
 from ..errors import ScriptError, one_line
 from ..fields.text_masks import ids_for, segments_of, text_mask
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .applications import layer_outputs
 from .backbones import keras_hub_for, open_backbone, with_activation
 from .origins import Origin, recalled_now

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..errors import ScriptError
 from ..io.files import reading
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import all_layers, uncompiled
-from ..keras_fixes.tensors import Tensor
 from ..runs.weights_metadata import metadata_text
 from .divided import whole_value
 

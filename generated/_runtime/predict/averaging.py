@@ -10,7 +10,7 @@ import numpy as np
 from ..examples.examples import Examples
 from ..fields.collection import packed
 from ..fields.output import Columns, Output
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.recipe import Batch, Recipe
 from ..training.criterion import Criterion

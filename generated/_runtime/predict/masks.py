@@ -20,7 +20,8 @@ from ..fields.output import Columns, Picture
 from ..io.ledger import writing
 from ..sources.image_files import has_image_ending
 from ..sources.tables.formats import has_table_ending
-from .predictions import save_picture, stage_predictions
+from .cells import save_picture
+from .predictions import stage_predictions
 from .predictor import Predictor, Scores
 from .trained import Trained
 

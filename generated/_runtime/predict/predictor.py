@@ -10,7 +10,6 @@ import keras
 import numpy as np
 
 from ..backends.interface import Backend
-from ..errors import ScriptError
 from ..examples.examples import Examples, checksum
 from ..fields.output import Columns
 from ..io.process_group import PROCESSES
@@ -22,6 +21,7 @@ from ..training.criterion import Criterion, criterion_type
 from ..training.evaluator import Evaluator
 from ..training.sums import Metrics, PartOfLoss
 from ..training.whole_outputs import whole_predictions, whole_scorers, whole_scores
+from .cells import predicted_columns
 
 Loss: TypeAlias = keras.Loss | Mapping[str, keras.Loss] | Criterion
 LossWeights: TypeAlias = float | Mapping[str, float] | None
@@ -120,39 +120,10 @@ class Predictor:
         """Out of fold: the rows that each fold predicts, and its number."""
         return []
 
-    def shown_column(self, column: str, may_lack: bool = False) -> np.ndarray:
-        if column not in self.examples.shown and not may_lack:
-            problem = f"{self.examples.source} has no column {column!r}"
-            raise ScriptError(f"{problem}, which the spec's `infer` names.")
-        return self.examples.shown.get(column, np.full(len(self.examples), "", object))
-
     def more_columns(self) -> Columns:
         return {}
 
     def columns(self, contents: Mapping[str, str]) -> Columns:
-        """`contents` says what goes under each heading, as in "value", "price.value" or "column:city"."""
-        columns: Columns = {}
-        outputs = self.fields.outputs.values()
-        for heading, content in contents.items():
-            name, _, word = content.rpartition(".")
-            source, _, column = content.partition(":")
-            if content == "id":
-                own = {heading: self.examples.all_ids()}
-            elif column:
-                own = {heading: self.shown_column(column, may_lack=source == "target")}
-            else:
-                output = self.fields.outputs[name] if name else self.fields.output
-                own = output.columns(
-                    heading,
-                    word,
-                    output.finished(self.predictions[output.name], self.examples),
-                )
-            if twice := own.keys() & columns.keys():
-                raise ScriptError(
-                    f"Two columns would be named {min(twice)!r}: set `infer.columns`."
-                )
-            columns |= own
-        for heading, values in self.more_columns().items():
-            columns[heading + "_" * (heading in columns)] = values
-        others = (output.laid_out(columns, self.examples) for output in outputs)
-        return next(filter(None, others), columns)
+        return predicted_columns(
+            self.fields, self.examples, self.predictions, contents, self.more_columns()
+        )

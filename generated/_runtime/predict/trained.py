@@ -17,17 +17,17 @@ from ..errors import ScriptError, one_line
 from ..examples.examples import Examples
 from ..fields.collection import Fields, unpacked
 from ..fields.output import Columns, Picture
+from ..fields.whole_output import WholeOutput
 from ..flags import InferenceFlags, Params
 from ..io.ledger import open_ledger, write_json
 from ..io.libraries import library_for
 from ..keras_fixes.layers import fix_layers
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.fed_examples import feeder_of
 from ..runs.identity import MAY_LEAK
 from ..runs.record import Spec, has_first_rules, read_history
 from ..training.sums import Metrics
-from ..training.whole_outputs import WholeOutput
 from .averaging import Averaged, Part
 from .chosen_runs import runs_to_average
 from .mistakes import write_mistakes
@@ -275,7 +275,8 @@ class Trained:
         if feeder := feeder_of(examples):
             examples = self.run.checked(feeder.whole(), self.fed)
         columns: dict[str, np.ndarray | list[np.ndarray]] = {}
-        for heading, values in self.on(examples).columns(self.columns).items():
+        size = 1 if len(examples) == 1 else None  # or a whole batch would be computed
+        for heading, values in self.on(examples, size).columns(self.columns).items():
             if isinstance(values[0], Picture):
                 columns[heading] = list(
                     map(functools.cache(lambda own: own.draw()), values)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from keras import ops
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 
 # Each view, and what undoes it.
 TURNS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {

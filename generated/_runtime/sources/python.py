@@ -92,7 +92,11 @@ def aligned(
     source: str, columns: Mapping[str, Iterable[object]]
 ) -> dict[str, Iterable[object]]:
     """Columns that are Series or dicts are joined by their keys, as in pandas."""
-    keyed = {name: cells for name, cells in columns.items() if isinstance(cells, Keyed)}
+    keyed = {
+        name: cells
+        for name, cells in columns.items()
+        if type(cells) is not list and isinstance(cells, Keyed)
+    }
     keys = next((list(cells.keys()) for cells in keyed.values()), [])
     found = dict(columns)
     for name, cells in keyed.items():

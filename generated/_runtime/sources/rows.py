@@ -36,8 +36,11 @@ class Wanted(NamedTuple):
 
 
 def all_wanted(parts: Sequence[Wanted]) -> Wanted:
-    groups = zip(Wanted(), *parts, strict=True)
-    return Wanted(*(list(dict.fromkeys(itertools.chain(*group))) for group in groups))
+    *columns, listed = (
+        itertools.chain(*group) for group in zip(Wanted(), *parts, strict=True)
+    )
+    small, numbers, large = (list(dict.fromkeys(own)) for own in columns)
+    return Wanted(small, numbers, large, list(listed))
 
 
 class Cells(NamedTuple):

@@ -4,22 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-import keras
 import numpy as np
-from keras import ops
 
-from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.output import Columns
 from ..fields.tokenized import are_ids
-from ..keras_fixes.tensors import Tensor
-from ..loading.batches import EvalBatches
+from ..fields.whole_output import DevicePass, text_column
 from ..names import shortened
 from ..sources.arrays import cell_text
 from ..sources.listed_cells import is_list, listed_in, record_in
 from ..sources.rows import Rows, Wanted
-from ..training.whole_outputs import Predict, compiled_pass, text_column
 from .in_text import InText
 
 SPAN_KEYS = ("answer_start", "text")  # as Hugging Face's SQuAD has them
@@ -123,26 +118,21 @@ class Span(InText):
     def check(self, examples: Examples) -> None:
         self.for_batches(examples)
 
-    def predictor(self, backend: Backend, model: keras.Model) -> Predict:
+    def predicted_by(self, run: DevicePass, examples: Examples) -> np.ndarray:
         """Each row's likeliest stretch that does not end before it starts, and its probability."""
-        run = compiled_pass(backend, model, lambda x: [self.given_by(model, x)])
-
-        def predict(batches: EvalBatches) -> np.ndarray:
-            [scores], given = run(batches.inputs()), batches.examples.inputs[self.of]
-            found = np.full((len(scores), 2), ("", 0.0), object)
-            for row, texts in enumerate(self.text.encodable(np.asarray(given))):
-                placed = self.places.place(texts)
-                own = scores[row, placed.first : placed.first + len(placed.ends)]
-                if len(own):
-                    firsts, lasts = (own - np.logaddexp.reduce(own)).T
-                    last = int(np.argmax(np.maximum.accumulate(firsts) + lasts))
-                    first = int(np.argmax(firsts[: last + 1]))
-                    text = texts if isinstance(texts, str) else texts[-1]
-                    stretch = text[placed.starts[first] : placed.ends[last]].strip()
-                    found[row] = stretch, np.exp(firsts[first] + lasts[last])
-            return found
-
-        return predict
+        scores, given = run(examples), examples.inputs[self.of]
+        found = np.full((len(scores), 2), ("", 0.0), object)
+        for row, texts in enumerate(self.text.encodable(np.asarray(given))):
+            placed = self.places.place(texts)
+            own = scores[row, placed.first : placed.first + len(placed.ends)]
+            if len(own):
+                firsts, lasts = (own - np.logaddexp.reduce(own)).T
+                last = int(np.argmax(np.maximum.accumulate(firsts) + lasts))
+                first = int(np.argmax(firsts[: last + 1]))
+                text = texts if isinstance(texts, str) else texts[-1]
+                stretch = text[placed.starts[first] : placed.ends[last]].strip()
+                found[row] = stretch, np.exp(firsts[first] + lasts[last])
+        return found
 
     def about(self) -> dict[str, str | list[str]]:
         return {"about": "For each token, its scores as the first and as the last."}
@@ -152,15 +142,3 @@ class Span(InText):
 
     def titles(self, targets: np.ndarray) -> Sequence[object]:
         return [""] * len(targets)
-
-
-class SpanLoss(keras.Loss):
-    """The mean cross-entropy of the two ends, each among the tokens of the span's text."""
-
-    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        targets = ops.cast(y_true, "int32")[:, None]
-        positions = ops.arange(y_pred.shape[1], dtype="int32")[None, :, None]
-        is_text = (positions >= targets[..., 2:3]) & (positions <= targets[..., 3:])
-        logs = ops.log_softmax(ops.where(is_text, y_pred, -1e9), 1)
-        chosen = ops.where(ops.equal(positions, targets[..., :2]), logs, 0.0)
-        return -ops.sum(chosen, (1, 2)) / 2

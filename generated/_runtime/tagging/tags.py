@@ -5,11 +5,9 @@ import functools
 from collections.abc import Sequence
 from typing import Unpack
 
-import keras
 import numpy as np
 
 from ..account import tell
-from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.label import class_finder
@@ -17,12 +15,11 @@ from ..fields.label_grid import LabelGrid, LabelOptions
 from ..fields.one_class import numbered
 from ..fields.output import Columns
 from ..fields.tokenized import are_ids
-from ..loading.batches import EvalBatches
+from ..fields.whole_output import DevicePass, Scorer, object_rows
 from ..names import counted, shortened
 from ..sources.arrays import cell_text
 from ..sources.listed_cells import listed_in
 from ..sources.rows import Rows, Wanted
-from ..training.whole_outputs import Predict, Scorer, compiled_pass, object_rows
 from .in_text import InText
 from .words import text_of_words, words_in
 
@@ -101,36 +98,28 @@ class Tags(InText, LabelGrid):
             row[places[scored]] = tags_in(tags)[scored]
         return targets
 
-    def predictor(self, backend: Backend, model: keras.Model) -> Predict:
+    def predicted_by(self, run: DevicePass, examples: Examples) -> np.ndarray:
         """Each word's probabilities. A long text takes several rows, one after the other."""
-        run = compiled_pass(
-            backend, model, lambda x: [self.activate(self.given_by(model, x))]
-        )
         [length], outside = self.positions, self.outside()
         untold = np.eye(len(self.names), dtype="float32")[outside]
-
-        def predict(batches: EvalBatches) -> np.ndarray:
-            examples, dropped = dataclasses.replace(batches.examples, targets={}), 0
-            texts = list(map(words_in, np.asarray(examples.inputs[self.of])))
-            found = [np.tile(untold, (len(words), 1)) for words in texts]
-            done, sizes = np.zeros(len(texts), int), list(map(len, texts))
-            while len(rows := np.flatnonzero(done < sizes)):
-                windows = [texts[row][done[row] : done[row] + length] for row in rows]
-                some = examples.take(rows)
-                some.inputs[self.of] = np.fromiter(map(text_of_words, windows), object)
-                [shares] = run(dataclasses.replace(batches, examples=some).inputs())
-                for row, words, own in zip(rows, windows, shares, strict=True):
-                    places = self.word_places(words)
-                    told = np.flatnonzero(places != NO_TOKEN)
-                    found[row][done[row] + told] = own[places[told]]
-                    done[row] += len(places)
-                    dropped += len(places) - len(told)
-            if dropped:
-                problem = f"the tokenizer drops {counted(dropped, 'word')}, which get the tag {self.names[outside]!r}"
-                tell(f"{examples.source}: {problem}.")
-            return object_rows(found)
-
-        return predict
+        examples, dropped = dataclasses.replace(examples, targets={}), 0
+        texts = list(map(words_in, np.asarray(examples.inputs[self.of])))
+        found = [np.tile(untold, (len(words), 1)) for words in texts]
+        done, sizes = np.zeros(len(texts), int), list(map(len, texts))
+        while len(rows := np.flatnonzero(done < sizes)):
+            windows = [texts[row][done[row] : done[row] + length] for row in rows]
+            some = examples.take(rows)
+            some.inputs[self.of] = np.fromiter(map(text_of_words, windows), object)
+            for row, words, own in zip(rows, windows, run(some), strict=True):
+                places = self.word_places(words)
+                told = np.flatnonzero(places != NO_TOKEN)
+                found[row][done[row] + told] = own[places[told]]
+                done[row] += len(places)
+                dropped += len(places) - len(told)
+        if dropped:
+            problem = f"the tokenizer drops {counted(dropped, 'word')}, which get the tag {self.names[outside]!r}"
+            tell(f"{examples.source}: {problem}.")
+        return object_rows(found)
 
     def outside(self) -> int:
         return self.names.index("O") if "O" in self.names else 0

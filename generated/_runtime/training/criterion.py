@@ -10,8 +10,9 @@ import keras
 
 from ..backends.interface import Backend
 from ..fields.collection import Fields
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import all_layers, compiled_metrics, inner_optimizer
-from ..keras_fixes.tensors import Tensor, Variables
+from ..keras_fixes.tensors import Variables
 from ..loading.batches import EvalBatches, TrainBatches
 from ..loading.draws import Shapes, shapes_drawn
 from ..loading.recipe import Batch, Recipe

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 import keras
 
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import all_layers
-from ..keras_fixes.tensors import IS_JAX, Tensor
+from ..keras_fixes.tensors import IS_JAX
 
 # Each result of a softmax or a sigmoid in the step that is being traced: the name of
 # the operation, the logits and the probabilities.

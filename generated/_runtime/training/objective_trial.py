@@ -7,8 +7,9 @@ import numpy as np
 from keras import ops
 
 from ..errors import ScriptError
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import attach_mask, keras_mask
-from ..keras_fixes.tensors import IS_JAX, Tensor, graphed, stretched
+from ..keras_fixes.tensors import IS_JAX, graphed, stretched
 from ..loading.batches import TrainBatches
 from ..loading.recipe import Batch
 from ..model.draws import drawing

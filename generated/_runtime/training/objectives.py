@@ -13,8 +13,8 @@ from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..fields.collection import Fields, packed, unpacked
 from ..fields.output import Output
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import added_losses
-from ..keras_fixes.tensors import Tensor
 from ..loading.recipe import Batch
 from ..model.draws import random_normal, random_uniform
 from ..model.weights import networks_of

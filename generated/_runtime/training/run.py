@@ -38,7 +38,7 @@ from .opening import (
 from .progress import Progress
 from .resuming import load_weights_or_checkpoint
 from .state import Listener, Phase, RunState
-from .whole_outputs import WholeOutput
+from .whole_outputs import SearchedOutput
 
 SMOKE_STEPS = 3
 MOST_STEPS_PER_CALL = 256
@@ -225,7 +225,7 @@ class Run(RunState):
         for split in self.splits:
             self.fields.check(split.examples)
         for output in self.fields.outputs.values():
-            if isinstance(output, WholeOutput):
+            if isinstance(output, SearchedOutput):
                 some = spread_rows(self.batches.examples, 4 * self.replicas)
                 trial = EvalBatches(some, self.fields.whole, 4 * self.replicas)
                 output.try_model(self.backend, model, trial)

@@ -1,4 +1,4 @@
-"""Outputs whose predictions are finished on the host, and are scored there."""
+"""Predicting and scoring the outputs that are finished on the host."""
 
 import abc
 import dataclasses
@@ -13,7 +13,8 @@ from ..backends.interface import Backend
 from ..examples.examples import Examples
 from ..fields.collection import Packed
 from ..fields.output import Output
-from ..keras_fixes.tensors import Tensor
+from ..fields.whole_output import Scorer, WholeOutput
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.fed_examples import feeder_of
 from ..loading.recipe import Recipe
@@ -21,7 +22,6 @@ from ..runs.record import Logs
 from .sums import Carried, Metrics
 
 Predict: TypeAlias = Callable[[EvalBatches], np.ndarray]  # a row for each example
-Scorer: TypeAlias = Callable[[np.ndarray, Examples], float]
 Pass: TypeAlias = Callable[[Recipe], list[np.ndarray]]
 
 
@@ -44,45 +44,42 @@ def compiled_pass(
     return run
 
 
-def object_rows(rows: list[np.ndarray]) -> np.ndarray:
-    """One cell for each, though they may have one length."""
-    return np.fromiter(rows, object, len(rows))
+def given_for(output: Output, model: keras.Model, x: Packed) -> Tensor:
+    outputs = model(x, training=False)
+    return outputs[output.name] if isinstance(outputs, Mapping) else outputs
 
 
-def text_column(predictions: np.ndarray, content: str) -> np.ndarray:
-    """Of predictions that are a text and its probability."""
-    texts, chances = predictions.T
-    return np.asarray(chances.astype("float32") if content == "probability" else texts)
-
-
-class WholeOutput(Output):
-    """Such as tags, text and boxes. Several models' predictions have no mean."""
-
-    latest_predictor: tuple[keras.Model, Predict] | None = None
+class SearchedOutput(WholeOutput):
+    """One pass of the model does not give its predictions."""
 
     @abc.abstractmethod
     def predictor(self, backend: Backend, model: keras.Model) -> Predict:
         """Compile what its predictions take."""
 
-    def predicted(
-        self, backend: Backend, model: keras.Model, batches: EvalBatches
-    ) -> np.ndarray:
-        if not self.latest_predictor or self.latest_predictor[0] is not model:
-            self.latest_predictor = model, self.predictor(backend, model)
-        return self.latest_predictor[1](batches)
-
-    def given_by(self, model: keras.Model, x: Packed) -> Tensor:
-        outputs = model(x, training=False)
-        return outputs[self.name] if isinstance(outputs, Mapping) else outputs
-
-    def scorer(self, word: str) -> Scorer | None:
-        """For a metric of Keras's that would miss a part of the predictions."""
-        return None
-
     def try_model(
         self, backend: Backend, model: keras.Model, batches: EvalBatches
     ) -> None:
         """Before the first step, stop at a model that could not learn this output."""
+
+
+def whole_predictor(
+    output: WholeOutput, backend: Backend, model: keras.Model
+) -> Predict:
+    if isinstance(output, SearchedOutput):
+        return output.predictor(backend, model)
+    run = compiled_pass(
+        backend, model, lambda x: [output.prediction(x, given_for(output, model, x))]
+    )
+
+    def predict(batches: EvalBatches) -> np.ndarray:
+        def device_pass(examples: Examples) -> np.ndarray:
+            is_all = examples is batches.examples  # whose arrays may be made already
+            own = batches if is_all else dataclasses.replace(batches, examples=examples)
+            return run(own.inputs())[0]
+
+        return output.predicted_by(device_pass, batches.examples)
+
+    return predict
 
 
 class WholeScore(Carried, abc.ABC):
@@ -126,11 +123,13 @@ def whole_scores(
 def whole_predictions(
     backend: Backend, model: keras.Model, batches: EvalBatches
 ) -> dict[str, np.ndarray]:
-    return {
-        name: output.predicted(backend, model, batches)
-        for name, output in batches.fields.outputs.items()
-        if isinstance(output, WholeOutput)
-    }
+    found = {}
+    for name, output in batches.fields.outputs.items():
+        if isinstance(output, WholeOutput):
+            if not output.latest_predictor or output.latest_predictor[0] is not model:
+                output.latest_predictor = model, whole_predictor(output, backend, model)
+            found[name] = output.latest_predictor[1](batches)
+    return found
 
 
 def validated_whole(

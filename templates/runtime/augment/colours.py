@@ -4,7 +4,8 @@ import math
 
 from keras import ops
 
-from ..keras_fixes.tensors import Tensor, draw, draw_noise, split_seed
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import draw, draw_noise, split_seed
 from .geometry import Motion, warp
 
 

@@ -2,14 +2,8 @@
 
 from keras import ops
 
-from ..keras_fixes.tensors import (
-    Tensor,
-    draw,
-    draw_gamma,
-    draw_order,
-    shaped_like,
-    split_seed,
-)
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import draw, draw_gamma, draw_order, shaped_like, split_seed
 
 
 def random_boxes(images: Tensor, seed: Tensor, height: Tensor, width: Tensor) -> Tensor:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..fields.collection import Packed
 from ..flags import DeviceFlags
-from ..keras_fixes.tensors import Tensor, Variables
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import Variables
 from ..loading.loader import Loader
 from ..loading.recipe import BatchParts, Recipe, Step
 

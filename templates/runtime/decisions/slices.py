@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ..errors import ScriptError
 from ..io.ledger import writing
 from ..names import category_key, counted
+from ..predict.cells import shown_column
 from ..predict.predictor import Predictor, Scores
 from ..sources.arrays import cell_text
 from .figures import in_a_line, judges_of
@@ -18,7 +19,7 @@ MOST_SLICES, PRINTED_SLICES = 1000, 20
 
 def rows_by_value(predictor: Predictor, column: str) -> dict[str, np.ndarray]:
     """The largest first. Spellings join as a category's do, under the commonest."""
-    texts = list(map(cell_text, predictor.shown_column(column)))
+    texts = list(map(cell_text, shown_column(predictor.examples, column)))
     spelled: dict[str, str] = {}
     names = {
         text: spelled.setdefault(category_key(text, "join"), text)

@@ -6,9 +6,9 @@ from keras import ops
 
 from ..backends.interface import Backend
 from ..examples.examples import Examples
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
-from ..training.whole_outputs import Predict, compiled_pass
+from ..training.whole_outputs import Predict, compiled_pass, given_for
 from .search import END_OF_TEXT, best_path, prefix_search
 from .text_output import TextOutput
 
@@ -51,7 +51,7 @@ class CtcText(TextOutput):
     def predictor(self, backend: Backend, model: keras.Model) -> Predict:
         tried = max(self.beams, FEWEST_TRIED) if self.beams > 1 else 1
         run = compiled_pass(
-            backend, model, lambda x: self.likeliest(self.given_by(model, x), tried)
+            backend, model, lambda x: self.likeliest(given_for(self, model, x), tried)
         )
 
         def predict(batches: EvalBatches) -> np.ndarray:

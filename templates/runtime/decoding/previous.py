@@ -17,11 +17,11 @@ from ..examples.gathered import Gathered
 from ..fields.derived import Derived
 from ..fields.input import Port
 from ..fields.text_masks import text_mask
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.recipe import BatchParts, Recipe
 from ..sources.rows import Rows
-from ..training.whole_outputs import Pass, Predict, compiled_pass
+from ..training.whole_outputs import Pass, Predict, compiled_pass, given_for
 from .search import beam_search
 from .stages import Stages
 from .text_output import TextOutput
@@ -134,7 +134,7 @@ class DecodedText(TextOutput):
         self, backend: Backend, model: keras.Model, batches: EvalBatches
     ) -> None:
         """`check` can't follow every layer, but a position must give the same without the later ones."""
-        run = compiled_pass(backend, model, lambda x: [self.given_by(model, x)])
+        run = compiled_pass(backend, model, lambda x: [given_for(self, model, x)])
         recipe, count = batches.inputs(), len(batches.examples)
         at = list(batches.fields.fed).index(self.previous)
         ids = np.random.RandomState(0).randint(1, len(self.units), (count, self.length))

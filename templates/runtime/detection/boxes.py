@@ -4,25 +4,22 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import keras
 import numpy as np
 
 from ..account import tell
-from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.label import class_finder
 from ..fields.one_class import numbered
 from ..fields.output import Columns, Picture
 from ..fields.photo import Photo
+from ..fields.whole_output import DevicePass, WholeOutput
 from ..io.images import fitted_place
 from ..io.orientations import PhotoForm
 from ..io.threads import in_threads
-from ..keras_fixes.tensors import Tensor
-from ..loading.batches import EvalBatches
+from ..keras_fixes.operations import Tensor
 from ..sources.annotations.formats import from_corners
 from ..sources.rows import Rows, Wanted
-from ..training.whole_outputs import Predict, WholeOutput, compiled_pass
 from .box_pictures import with_boxes_drawn
 from .box_reading import (
     CROWDS,
@@ -178,23 +175,13 @@ class Boxes(WholeOutput):
             form, rows[is_kept, 0].astype(int), rows[is_kept, 1], corners[is_kept]
         )
 
-    def predictor(self, backend: Backend, model: keras.Model) -> Predict:
-        run = compiled_pass(
-            backend, model, lambda x: [self.activate(self.given_by(model, x))]
-        )
-
-        def predict(batches: EvalBatches) -> np.ndarray:
-            [found], examples = run(batches.inputs()), batches.examples
-            if (
-                self.name in examples.targets
-            ):  # as photos in a cache have lost their size
-                stored = np.asarray(examples.targets[self.name])
-                forms = [TrueBoxes.from_rows(own).form for own in stored]
-            else:
-                forms = self.forms_of(examples.inputs[self.of])
-            return np.fromiter(map(self.on_photo, found, forms), object)
-
-        return predict
+    def predicted_by(self, run: DevicePass, examples: Examples) -> np.ndarray:
+        if self.name in examples.targets:  # as photos in a cache have lost their size
+            stored = np.asarray(examples.targets[self.name])
+            forms = [TrueBoxes.from_rows(own).form for own in stored]
+        else:
+            forms = self.forms_of(examples.inputs[self.of])
+        return np.fromiter(map(self.on_photo, run(examples), forms), object)
 
     def drawn(self, found: FoundBoxes, photos: Values, index: int) -> np.ndarray:
         is_drawn = found.scores >= LEAST_DRAWN_SCORE

@@ -18,7 +18,7 @@ from ..augment.geometry import (
     warp,
     zooming,
 )
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .overlaps import within_image
 
 MOTIONS: dict[object, Callable[..., Motion]] = {

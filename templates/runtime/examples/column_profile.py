@@ -31,7 +31,10 @@ def check_columns(
     for name, values in zip(columns, np.asarray(examples.x).T, strict=False):
         if name not in ranges:
             continue
-        now, seen = ends_of(plain_range(values)), ends_of(ranges[name])
+        seen = ends_of(ranges[name])
+        if len(values) == 1 and seen[0] <= values[0] <= seen[1]:
+            continue
+        now = ends_of(plain_range(values))
         if (far := lie_far(values, values, seen)).any():
             problem = f"{name!r} has {counted(far.sum(), 'cell')} far outside"
             place = f", first in {examples.place(far.argmax())}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..account import tell
 from ..errors import ScriptError
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .examples import Examples, Values
 
 VALUES_AT_ONCE = 2**22

@@ -1,1 +1,1 @@
-"""SavedModel and TFLite files."""
+"""SavedModel, TFLite and ONNX files, and services."""

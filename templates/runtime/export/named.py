@@ -1,10 +1,11 @@
 """Exports that take named raw columns and give named results, and export.json."""
 
+import functools
 import keyword
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import keras
 import numpy as np
@@ -14,7 +15,7 @@ from ..fields.input import Port
 from ..fields.one_class import OneClass
 from ..io.ledger import write_json
 from ..io.libraries import tensorflow_for
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.fed_examples import feeder_of
 from ..names import Case
 from ..runs.record import Record
@@ -27,7 +28,7 @@ from .formats import (
     tflite_runner,
     write_saved_model,
 )
-from .unnamed import Exports
+from .unnamed import Exports, require_agreement
 
 SAMPLE_ROWS, CHOOSING_ROWS = 8, 64  # the second is how many are predicted at once
 EXPORT_NOTES = {
@@ -35,6 +36,9 @@ EXPORT_NOTES = {
     "A category's letter case and stray spaces count as they did in training.",
     "tflite": "Call the signature `serve` with one row at a time. It can't strip spaces, so "
     "give text as `values` or the training data spell it. Its numbers come out as float32.",
+    "onnx": "Give a batch of each input, by name. It can't strip spaces, so give text as `values` or "
+    "the training data spell it. An output that has an `onnx_name` has that name there.",
+    "service": "It takes rows as infer.py does, and not these inputs.",
 }
 # As `has_own_case`: a capital after a small letter, or a small one after two capitals.
 OWN_CASE = r"(?s).*(\p{Ll}[\pL\pN]*\p{Lu}|(\p{Lu}[\pL\pN]*){2}\p{Ll}).*"
@@ -47,6 +51,13 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
     while keyword.iskeyword(name) or name.lower() in {"self", *map(str.lower, taken)}:
         name += "_"
     return name
+
+
+class ExportResult(NamedTuple):
+    """Something that an export gives."""
+
+    output: str
+    form: Literal["values", "column", "class"]  # a column is the only one of its values
 
 
 class Signature:
@@ -73,6 +84,26 @@ class Signature:
         }
         self.raw = self.raw_of(examples, slice(SAMPLE_ROWS))
 
+    @functools.cached_property
+    def predictions(self) -> dict[str, np.ndarray]:
+        """Of the sample."""
+        return self.predicted(self.run.batches.examples, slice(SAMPLE_ROWS))
+
+    @functools.cached_property
+    def planned(self) -> dict[str, ExportResult]:
+        found: dict[str, ExportResult] = {}
+        for name, output in self.fields.outputs.items():
+            width = self.predictions[name].shape[-1]
+            is_column = len(output.about().get("columns", ())) == 1 == width
+            parts = {name: ExportResult(name, "column" if is_column else "values")}
+            if output.gives_probabilities:
+                parts = {f"{name}_probabilities": ExportResult(name, "values")}
+            if isinstance(output, OneClass) and output.gives_probabilities:
+                parts[name] = ExportResult(name, "class")
+            for wanted, result in parts.items():
+                found[free_name(wanted, found)] = result
+        return found
+
     def raw_of(self, examples: Examples, rows: slice) -> list[np.ndarray]:
         return [
             self.as_joined(
@@ -98,28 +129,22 @@ class Signature:
 
     def results(
         self, predictions: dict[str, Tensor], is_lite: bool = False
-    ) -> dict[str, tuple[str, Tensor]]:
-        """Each with the output that it is of."""
-        tf = self.tf
-        found: dict[str, tuple[str, Tensor]] = {}
-        for name, output in self.fields.outputs.items():
-            values = tf.convert_to_tensor(predictions[name])
+    ) -> dict[str, Tensor]:
+        tf, found = self.tf, {}
+        for key, (name, form) in self.planned.items():
+            output, values = self.fields.outputs[name], tf.convert_to_tensor(
+                predictions[name]
+            )
             if output.origin.any():
                 is_wide = output.needs_float64 and not is_lite
                 values = tf.cast(values, tf.float64 if is_wide else tf.float32)
                 values += tf.constant(output.origin, values.dtype)
-            parts = {name: values}
-            if output.gives_probabilities:
-                parts = {f"{name}_probabilities": values}
-            elif len(output.about().get("columns", ())) == 1 == values.shape[-1]:
-                parts = {name: values[..., 0]}
-            if isinstance(output, OneClass) and output.gives_probabilities:
+            found[key] = values[..., 0] if form == "column" else values
+            if form == "class":
                 top = tf.argmax(values, -1, tf.int32)
                 if output.threshold is not None:
                     top = tf.cast(values[..., 1] >= output.threshold, tf.int32)
-                parts[name] = tf.gather(output.classes(), top)
-            for wanted, tensor in parts.items():
-                found[free_name(wanted, found)] = name, tensor
+                found[key] = tf.gather(output.classes(), top)
         return found
 
     def reader(
@@ -179,8 +204,7 @@ class Signature:
                 )
                 for name, field in self.fields.inputs.items()
             ]
-            results = self.results(module.core.serve(*raw), is_lite)
-            return {key: tensor for key, (_, tensor) in results.items()}
+            return self.results(module.core.serve(*raw), is_lite)
 
         specs = {
             key: tf.TensorSpec(
@@ -191,7 +215,7 @@ class Signature:
         module.serve = tf.function(serve, autograph=False)
         save_module(module, module.serve.get_concrete_function(**specs), folder)
 
-    def description(self, results: dict[str, tuple[str, Tensor]]) -> Record:
+    def description(self, results: Mapping[str, np.ndarray]) -> Record:
         def facts(name: str, values: Tensor) -> Record:
             dtype = self.tf.as_dtype(values.dtype).name
             return {"name": name, "dtype": dtype, "shape": list(values.shape[1:])}
@@ -204,10 +228,10 @@ class Signature:
                 own["values"] = [spelled[id] for id in sorted(spelled)]
             inputs.append(facts(name, port.sample) | own)
         outputs = [
-            facts(name, tensor)
+            facts(name, results[name])
             | {"output": output}
             | self.fields.outputs[output].about()
-            for name, (output, tensor) in results.items()
+            for name, (output, _) in self.planned.items()
         ]
         return {"inputs": inputs, "outputs": outputs}
 
@@ -256,16 +280,17 @@ class NamedExports(Exports):
         if self.rule:
             notes["threshold"] = threshold_by(self.rule, signature)
             run.fields.outputs[self.rule.of].threshold = notes["threshold"]
-        wanted = signature.results(
-            signature.predicted(run.batches.examples, slice(SAMPLE_ROWS))
+        results = signature.results(signature.predictions)
+        wanted = {key: np.asarray(own) for key, own in results.items()}
+        write_json(
+            run.folder, "export.json", self.description(signature, wanted) | notes
         )
-        write_json(run.folder, "export.json", signature.description(wanted) | notes)
         if "saved_model" in formats:
             with tempfile.TemporaryDirectory() as scratch:
                 signature.write(scratch, is_lite=False)
                 loaded = tf.saved_model.load(scratch)
                 got = loaded.serve(**{key: tf.constant(x) for key, x in sample.items()})
-                self.compare(run, "saved_model", got, wanted)
+                self.compare(signature, "saved_model", got, wanted)
                 self.keep_saved_model(run, scratch)
         if "tflite" in formats:
             with tempfile.TemporaryDirectory() as scratch:
@@ -277,22 +302,38 @@ class NamedExports(Exports):
                 for at in range(len(signature.raw[0]))
             ]
             got = {key: np.concatenate([row[key] for row in rows]) for key in wanted}
-            self.compare(run, "tflite", got, wanted)
+            self.compare(signature, "tflite", got, wanted)
             self.keep_tflite(run, content)
+        self.write_more(signature, formats, wanted)
+
+    def description(
+        self, signature: Signature, wanted: Mapping[str, np.ndarray]
+    ) -> Record:
+        return signature.description(wanted)
+
+    def write_more(
+        self,
+        signature: Signature,
+        formats: Sequence[str],
+        wanted: Mapping[str, np.ndarray],
+    ) -> None:
+        """Formats that other libraries write. `wanted` has the sample's results."""
 
     def compare(
         self,
-        run: RunState,
+        signature: Signature,
         kind: str,
         got: Mapping[str, Tensor],
-        wanted: dict[str, tuple[str, Tensor]],
+        wanted: Mapping[str, np.ndarray],
     ) -> None:
         """Classes follow from their probabilities, but a near tie may go either way."""
-        for key, (name, tensor) in wanted.items():
-            if tensor.dtype.is_floating:
-                steady = run.fields.outputs[name].steady_part
-                self.require_agreement(
-                    kind, *(steady(np.asarray(own)) for own in (got[key], tensor))
+        for key, values in wanted.items():
+            if values.dtype.kind == "f":
+                steady = signature.fields.outputs[
+                    signature.planned[key].output
+                ].steady_part
+                require_agreement(
+                    kind, steady(np.asarray(got[key])), steady(values), self.tolerance
                 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ScriptError
 from ..io.ledger import write_folder, writing
 from ..keras_fixes.layers import without_cudnn
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..training.state import RunState
 from .formats import (
     as_tflite,
@@ -22,7 +22,20 @@ from .formats import (
 )
 from .listener import ExportListener
 
-EXPORT_FILES = {"saved_model": "saved_model/saved_model.pb", "tflite": "model.tflite"}
+EXPORT_FILES = {
+    "saved_model": "saved_model/saved_model.pb",
+    "tflite": "model.tflite",
+    "onnx": "model.onnx",
+    "service": "service/model.onnx",
+}
+
+
+def require_agreement(
+    name: str, got: np.ndarray, wanted: np.ndarray, tolerance: float
+) -> None:
+    if not np.allclose(got, wanted, tolerance, atol=tolerance * np.abs(wanted).max()):
+        gap = np.abs(got - wanted).max()
+        raise ScriptError(f"The {name} export differs from the model by {gap:.3g}.")
 
 
 class Exports(ExportListener):
@@ -55,13 +68,15 @@ class Exports(ExportListener):
         if "saved_model" in formats:
             with tempfile.TemporaryDirectory() as scratch:
                 write_with_offset(scratch, model, serve, raw, offset)
-                self.require_agreement(
-                    "saved_model", run_saved_model(scratch, raw), wanted
+                require_agreement(
+                    "saved_model", run_saved_model(scratch, raw), wanted, self.tolerance
                 )
                 self.keep_saved_model(run, scratch)
         if "tflite" in formats:
             content = as_tflite(model, serve, raw, offset)
-            self.require_agreement("tflite", run_tflite(content, raw), wanted)
+            require_agreement(
+                "tflite", run_tflite(content, raw), wanted, self.tolerance
+            )
             self.keep_tflite(run, content)
 
     def keep_saved_model(self, run: RunState, scratch: str) -> None:
@@ -72,9 +87,3 @@ class Exports(ExportListener):
         with writing(run.folder, "model.tflite") as path:
             Path(path).write_bytes(content)
         print("Exported tflite; it agrees with the model.")
-
-    def require_agreement(self, name: str, got: np.ndarray, wanted: np.ndarray) -> None:
-        slack = self.tolerance * np.abs(wanted).max()
-        if not np.allclose(got, wanted, self.tolerance, atol=slack):
-            gap = np.abs(got - wanted).max()
-            raise ScriptError(f"The {name} export differs from the model by {gap:.3g}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..examples.examples import Examples, Values
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .output import Columns, Output, spread
 
 

@@ -5,14 +5,13 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile
 from ..examples.dates import CLOCK_PARTS, clock_parts, order_shown, read_moments
 from ..examples.examples import Examples
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import counted
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from keras import ops
 
 from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..sources.rows import Rows, Wanted
 from .input import Input
 from .output import Columns, Output, pictures_of, spread

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
 from ..examples.array_checks import checked_batch
@@ -13,7 +12,7 @@ from ..examples.data_profile import DataProfile, check_new_input, profile_of
 from ..examples.examples import UNNAMED, Examples, Values
 from ..examples.limits import Limit
 from ..io.process_group import PROCESSES
-from ..keras_fixes.tensors import Tensor, divided
+from ..keras_fixes.operations import Tensor, divided, ops
 from ..names import Case
 from ..sources.rows import Rows, Wanted
 from .base import Field
@@ -57,7 +56,8 @@ class Port(NamedTuple):
     about: str
     ids: dict[str, int] | None = None  # for text, by each of its spellings
     case: Case = "join"
-    offset: float = 0.0  # that is subtracted from float64, before it becomes float32
+    # That is subtracted from float64, before it becomes float32.
+    offset: float | list[float] = 0.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -193,8 +193,9 @@ class Input(Field):
         """Where that output has a class for each of this input's positions."""
 
     def ports(self, training: Examples) -> list[Port]:
-        """Of a named input."""
-        raise NotImplementedError
+        offset, sample = self.learned.get("offset", 0.0), np.asarray(training.x[:8])
+        sample = sample.astype("float64" if offset else "float32")
+        return [Port("raw", sample, "As the training array, unscaled.", offset=offset)]
 
     def joined(
         self, ports: list[Tensor], stack: Callable[[list[Tensor], int], Tensor]

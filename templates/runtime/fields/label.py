@@ -5,14 +5,12 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-import keras
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import UNNAMED, Examples, Values, sample_of
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import Case, finder_of, fold, name_key, shortened, spelling
 from ..sources.rows import Rows
 from .one_class import OneClass, numbered
@@ -246,17 +244,17 @@ class BinaryLabel(Label):
         return np.zeros(output_shape, "float32")
 
     def activate(self, outputs: Tensor) -> Tensor:
-        return keras.ops.sigmoid(outputs) if self.logits else outputs
+        return ops.sigmoid(outputs) if self.logits else outputs
 
     def prediction(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         second = self.activate(outputs)
-        return keras.ops.concatenate([1 - second, second], -1)
+        return ops.concatenate([1 - second, second], -1)
 
     def share(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         """Taken from 1, the first class's probability would round to 0."""
         second = self.activate(outputs)
         first = self.activate(-outputs) if self.logits else 1 - second
-        return keras.ops.concatenate([first, second], -1)
+        return ops.concatenate([first, second], -1)
 
     def outputs_for(self, mean: Tensor) -> Tensor:
         first, second = mean[..., :1], mean[..., 1:]

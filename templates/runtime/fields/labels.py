@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import keras
 import numpy as np
 
 from ..examples.examples import Examples
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import Case, fold
 from ..sources.rows import Rows, Wanted
 from .label import class_finder, flags_in, stored_labels
@@ -101,13 +100,11 @@ class Labels(Output):
         return multi_hot(examples, self.names, self.case)
 
     def activate(self, outputs: Tensor) -> Tensor:
-        return keras.ops.sigmoid(outputs) if self.logits else outputs
+        return ops.sigmoid(outputs) if self.logits else outputs
 
     def outputs_for(self, mean: Tensor) -> Tensor:
         return (
-            log_of(mean) - log_of(keras.ops.maximum(1 - mean, 1e-8))
-            if self.logits
-            else mean
+            log_of(mean) - log_of(ops.maximum(1 - mean, 1e-8)) if self.logits else mean
         )
 
     def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:

@@ -6,7 +6,7 @@ from keras import ops
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values, in_chunks
 from ..examples.gathered import Gathered
-from ..keras_fixes.tensors import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, take_for_each
 from ..sources.rows import Rows, Wanted
 from .collection import Fields
 from .output import Columns

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..sources.rows import Rows, Wanted
 from .number_table import number_table
 from .offsets import COARSEST_STEP

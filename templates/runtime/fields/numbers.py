@@ -5,14 +5,13 @@ import statistics
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
 from ..examples.column_profile import check_columns
 from ..examples.data_profile import DataProfile, profile_of
 from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import fold, shortened
 from ..sources.rows import Rows, Wanted
 from .input import Input, Port

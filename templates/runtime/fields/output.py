@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeAlias
 
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..names import Case, counted, means_missing, name_key, shortened
 from .base import Field
 from .spellings import tell_of_missing_words

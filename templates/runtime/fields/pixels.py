@@ -3,13 +3,12 @@
 import dataclasses
 
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..errors import ScriptError
 from ..examples.data_profile import DataProfile, looks_like_pictures
 from ..examples.examples import Examples, sample_of
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .input import Input
 
 

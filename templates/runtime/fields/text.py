@@ -11,7 +11,7 @@ from ..examples.data_profile import DataProfile
 from ..examples.examples import Examples, Values, in_chunks
 from ..examples.gathered import Gathered
 from ..io.libraries import tensorflow_for
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..names import shortened
 from .input import Input, Port
 from .text_masks import text_mask, with_lengths

@@ -5,9 +5,8 @@ a real 0, as "!" is for GPT-2, that one is written as -1. No layer sees the -1.
 """
 
 import numpy as np
-from keras import Operation, ops
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 
 def with_lengths(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -16,7 +15,7 @@ def with_lengths(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.where(is_last & (ids == 0), np.int32(-1), ids)
 
 
-def reads_lengths(operation: Operation) -> bool:
+def reads_lengths(operation: object) -> bool:
     """Whether it is a model that turns the -1 back itself, by `ids_for`."""
     return any(
         (type(inner).__name__ == "Maximum" and "int" in inner.output.dtype)
@@ -25,7 +24,7 @@ def reads_lengths(operation: Operation) -> bool:
     )
 
 
-def ids_for(operation: Operation, ids: Tensor) -> Tensor:
+def ids_for(operation: object, ids: Tensor) -> Tensor:
     return ids if reads_lengths(operation) else ops.maximum(ids, 0)
 
 

@@ -37,6 +37,8 @@ class Units:
         if (trained := profile.get("units")) is None:
             return
         self.require_signs(examples.source, trained)
+        if not (trained or self.latest):
+            return
         for name, values in zip(columns, np.asarray(examples.x).T, strict=False):
             ends = [abs(end or 0) for end in column_ranges(profile).get(name, [0])]
             had, has = (units.get(name) == "%" for units in (trained, self.latest))

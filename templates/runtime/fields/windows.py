@@ -16,10 +16,10 @@ from ..examples.examples import Examples, Picks, Streamed, Values
 from ..examples.limits import Limit
 from ..examples.timeline import Timeline
 from ..examples.times import NANOSECONDS
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..sources.rows import Rows
 from .input import Port
-from .number import Number
+from .number import FAR_FROM_ZERO, Number
 from .number_table import number_table
 from .numbers import Numbers
 from .output import Columns, spread
@@ -126,6 +126,20 @@ class Past(NearbyRows):
     which = "last"
 
 
+class WindowScaledPast(Past):
+    """The model scales each window itself."""
+
+    def learn(self, training: Examples) -> None:
+        if "mean" not in self.learned:
+            super().learn(training)
+            # Taking a large series' mean from a small one would cost that its digits.
+            mean, deviation = np.array(
+                [self.learned["mean"], self.learned["deviation"]]
+            )
+            is_far = deviation < FAR_FROM_ZERO * np.abs(mean)
+            self.learned["mean"] = np.where(is_far, mean, 0).tolist()
+
+
 class Known(NearbyRows):
     """Columns whose rows from the moment on are known beforehand."""
 
@@ -158,9 +172,12 @@ class Future(Number):
         is_flat: bool = False,
         transform: str | None = None,
         limit: Limit | None = None,
+        scaled_as: (
+            tuple[str, Sequence[int]] | None
+        ) = None,  # a past, and its columns' places there
     ) -> None:
         super().__init__(columns, transform, limit=limit)
-        self.steps, self.is_flat = steps, is_flat
+        self.steps, self.is_flat, self.scaled_as = steps, is_flat, scaled_as
 
     def read(self, rows: Rows) -> np.ndarray:
         y = number_table(rows, self.names)
@@ -168,6 +185,10 @@ class Future(Number):
         return y
 
     def learn(self, training: Examples) -> None:
+        if self.scaled_as and "mean" not in self.learned:
+            past, places = self.peers[self.scaled_as[0]].learned, self.scaled_as[1]
+            self.learned["mean"] = [past["mean"][at] for at in places]
+            self.learned["deviation"] = [past["deviation"][at] for at in places]
         super().learn(rows_under(training))
 
     def check(self, examples: Examples) -> None:

@@ -19,7 +19,3 @@ def import_quietly(module: str) -> ModuleType:
     finally:
         os.dup2(errors, 2)
         os.close(errors)
-
-
-if "KERAS_BACKEND" in os.environ:
-    import_quietly("keras")

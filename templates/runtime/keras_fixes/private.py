@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Protocol
 import keras
 
 from ..errors import ScriptError, exit_on_error
-from .tensors import Tensor
+from .operations import Tensor
 
 UPDATE_METHODS = (
     "_backend_update_step",

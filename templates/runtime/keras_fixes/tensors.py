@@ -7,13 +7,14 @@ TensorFlow draws its own, as Keras would give it other seeds than stored runs ha
 import functools
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import TypeAlias, TypeVar, cast
 
 import keras
 import numpy as np
 from keras import ops
 
-Tensor: TypeAlias = Any  # TensorFlow's or JAX's
+from .operations import Tensor
+
 Variables: TypeAlias = Sequence[keras.Variable]
 Function = TypeVar("Function", bound=Callable[..., object])
 IS_JAX = keras.backend.backend() == "jax"
@@ -84,14 +85,6 @@ def draw_order(x: Tensor, seed: Tensor) -> Tensor:
     return framework.random.experimental.stateless_shuffle(rows, seed)
 
 
-def take_for_each(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """As `take`, with a list of indices for each example."""
-    if IS_JAX:
-        take = functools.partial(framework.numpy.take, axis=axis - 1, mode="clip")
-        return framework.vmap(take)(x, indices)
-    return framework.gather(x, indices, axis=axis, batch_dims=1)
-
-
 def resample_one(image: Tensor, transform: Tensor, size: Sequence[int]) -> Tensor:
     y, x = np.indices(size, "float32")
     a, b, c, d, e, f = transform[:6]
@@ -128,11 +121,6 @@ def shaped_like(new: Tensor, old: Tensor) -> Tensor:
     return new
 
 
-def divided(x: Tensor, divisor: float) -> Tensor:
-    """XLA would multiply by a constant's reciprocal, so this divisor depends on `x`."""
-    return x / (ops.where(ops.isnan(x), 1.0, float(divisor)) if IS_JAX else divisor)
-
-
 def trace_only(function: Callable[[Tensor], None], arrays: object) -> None:
     """Run its Python on tensors like these, and compute or change nothing."""
 
@@ -144,11 +132,6 @@ def trace_only(function: Callable[[Tensor], None], arrays: object) -> None:
         framework.eval_shape(stateless, arrays)
     else:
         framework.function(stateless).get_concrete_function(arrays)
-
-
-def index_of_largest(x: Tensor) -> Tensor:
-    """Along the last axis. Keras's `argmax` on TensorFlow has steps that TFLite lacks."""
-    return ops.argmax(x, -1) if IS_JAX else framework.argmax(x, -1, "int32")
 
 
 def stretched(weights: Tensor, like: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ An example's input is all but its last answer, and its target is that answer. Bo
 import datetime
 import functools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +16,6 @@ from ..examples.examples import Examples, Values
 from ..fields.output import Columns, Output
 from ..fields.tokenized import are_ids
 from ..names import counted
-from ..sources.arrays import cell_text
 from ..sources.listed_cells import is_list
 from ..sources.rows import Rows, Wanted
 from ..sources.table import TableRows
@@ -57,21 +56,25 @@ def json_cells(values: Iterable[object]) -> np.ndarray:
 def turns_in(rows: Rows, column: str, role: str | None = None) -> list[list[Message]]:
     """With a `role`, a cell may be a text, which is one message of that role."""
     cells = np.asarray(rows.cells(column))
-    if role and not any(map(is_list, cells)):
-        cells = rows.exact_texts(column)
+    are_texts = [not (is_list(own) or isinstance(own, Mapping)) for own in cells]
+    if role and any(are_texts):
+        cells = np.where(
+            are_texts, rows.exact_texts(column), np.fromiter(cells, object)
+        )
 
     has_fillers = isinstance(rows, TableRows) and isinstance(
         rows.tables[0], ParquetTable
     )
 
     def turns(cell: object) -> list[Message]:
-        if role and not is_list(cell):
-            return [
-                {
-                    "role": role,
-                    "content": cell if isinstance(cell, str) else cell_text(cell),
-                }
-            ]
+        if role and isinstance(cell, Mapping) and not cell.keys() & {"role", "from"}:
+            raise ScriptError(
+                "it is a record, not text; to learn JSON, store its text as a string"
+            )
+        if role and isinstance(cell, Mapping):
+            cell = [cell]
+        elif role and not is_list(cell):
+            return [{"role": role, "content": cell}]
         return messages_of(cell, has_fillers)
 
     return naming_row(lambda at: rows.place(at, column), turns, cells)

@@ -86,7 +86,23 @@ class ChatTemplate:
         prompt = self.rendered(question, asks=True)
         joins = prompt.endswith(" ") and self.split_before_answer(prompt) is None
         self.answer_lead = " " * joins
-        self.is_asked_as_written = self.prompt_ids(question) == self.ids_of(prompt)
+        self.unwritten_roles = set(filter(self.leaves_out, ("system", "user", "tool")))
+        self.is_asked_as_written = (
+            self.split_before_answer(prompt) in (None, self.ids_of(prompt))
+            and not joins
+        )
+
+    def leaves_out(self, role: str) -> bool:
+        """One that fails on such a message says so itself, with the row."""
+        own = {"role": role, "content": SOME_ANSWER}
+        asked, answer = (
+            {"role": name, "content": "a"} for name in ("user", "assistant")
+        )
+        chats = {"system": [own, asked], "user": [own], "tool": [asked, answer, own]}
+        try:
+            return SOME_ANSWER not in self.rendered(chats[role], asks=True)
+        except ScriptError:
+            return False
 
     def marked(self, value: object) -> object:
         if isinstance(value, dict):
@@ -136,6 +152,10 @@ class ChatTemplate:
 
     def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
         """An answer is learned after these, and generated after them."""
+        for role in sorted({own["role"] for own in messages} & self.unwritten_roles):
+            raise ScriptError(
+                f"the chat template leaves out {role} messages: have it write them, or take them away"
+            )
         prompt = self.prompt_text(messages)
         return self.split_before_answer(prompt) or self.ids_of(prompt)
 

@@ -14,7 +14,7 @@ from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..model.borrowed import variables_read_by
 from .decoder import decoder_of
 from .transformer import KeysAndValues, Sight, sight_within_texts

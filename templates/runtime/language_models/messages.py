@@ -25,11 +25,13 @@ def as_json(cell: object, has_fillers: bool) -> object:
         return {key: as_json(cell[key], has_fillers) for key in kept}
     if isinstance(cell, list | tuple | np.ndarray):
         return [as_json(own, has_fillers) for own in cell]
-    return cell
+    return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def content_of(content: object) -> str:
     """It may be a list of parts."""
+    if isinstance(content, bool | np.bool_):
+        return json.dumps(bool(content))
     if isinstance(content, str | int | float):
         return str(content)
     parts = content if isinstance(content, list) else [{}]

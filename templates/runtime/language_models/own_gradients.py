@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from keras import ops
 
-from ..keras_fixes.tensors import IS_JAX, Tensor, framework
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import IS_JAX, framework
 
 
 @ops.custom_gradient

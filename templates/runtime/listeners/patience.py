@@ -3,8 +3,8 @@
 import dataclasses
 import math
 
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import inner_optimizer, schedule_of
-from ..keras_fixes.tensors import Tensor
 from ..runs.record import Logs
 from ..training.state import Listener, RunState
 

@@ -13,8 +13,8 @@ from keras import ops
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.collection import Fields, Packed, packed, unpacked
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.tensors import (
-    Tensor,
     draw_normal,
     seed_of_step,
     seed_of_stream,

@@ -2,7 +2,7 @@
 
 import keras
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 
 
 @keras.saving.register_keras_serializable("tpugen")

@@ -8,7 +8,7 @@ import keras
 from keras import layers, ops
 
 from ..fields.text_masks import ids_for, segments_of, text_mask, where_text
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .position_masks import never_empty
 
 # These mix positions and take no mask, so they get zeros for padding.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import keras
 
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import count_as_layers
-from ..keras_fixes.tensors import Tensor
 from .draws import DRAW
 
 

@@ -13,9 +13,9 @@ from keras import KerasTensor, layers, ops
 from ..errors import ScriptError
 from ..fields.text_masks import ids_for
 from ..keras_fixes.layers import recurrent_layers
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import nodes_of, run_graph
 from ..keras_fixes.saving import input_like
-from ..keras_fixes.tensors import Tensor
 from .mask_tracker import Given, MaskTracker
 from .origins import recalled_now
 from .padded_operations import (

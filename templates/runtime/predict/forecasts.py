@@ -55,7 +55,9 @@ def last_season(truth: Windows, season: int) -> tuple[np.ndarray, int]:
     )
 
 
-def report_last_season(predictor: Predictor, folder: str) -> dict[str, float]:
+def report_last_season(
+    predictor: Predictor, folder: str, stated: int | None = None
+) -> dict[str, float]:
     outputs, report = predictor.fields.outputs, dict[str, float]()
     for name, future in outputs.items():
         truth, prefix = predictor.examples.targets[name], f"{name}_" * (
@@ -63,8 +65,10 @@ def report_last_season(predictor: Predictor, folder: str) -> dict[str, float]:
         )
         if not (isinstance(future, Future) and isinstance(truth, Windows)):
             continue
-        if not (season := season_of(truth.timeline)):
-            print(f"The times of {name!r} have no season, so it has no such baseline.")
+        if not (season := stated or season_of(truth.timeline)):
+            print(
+                f"The times of {name!r} show no season: state one, as in `last_season(24)`."
+            )
             continue
         guesses, lacking = last_season(truth, season)
         errors = forecast_errors(future, truth, guesses)

@@ -8,9 +8,9 @@ from ..examples.drawing import viewable
 from ..examples.examples import Examples
 from ..fields.input import Input
 from ..fields.output import Output
+from ..fields.whole_output import WholeOutput
 from ..io.ledger import write_json
 from ..runs.record import Record
-from ..training.whole_outputs import WholeOutput
 from .predictor import Predictor
 
 KEPT_MISTAKES, KEPT_CELLS, LONGEST_CELL, THUMBNAIL = 24, 12, 300, 96

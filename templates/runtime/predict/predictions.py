@@ -25,34 +25,12 @@ from ..io.files import (
 from ..io.ledger import Stage
 from ..io.libraries import library_for
 from ..names import counted, shortened
+from .cells import as_plain, save_picture, spelled_times
 
 # A spreadsheet may run such a cell. It can't harm with a sign before one word or number.
 LIKE_A_FORMULA = re.compile(r"[-=+@\t\r]")
 OTHER_FORMATS = (".xlsx", ".xls", ".gz", ".json", ".png", ".h5", ".keras", ".tflite")
 HARMLESS = re.compile(r"[+-]([\w.-]*|[\d.]+e\+\d+)")
-
-
-def as_plain(value: object) -> object:
-    """In JSON's types. A float32 is the decimal that it prints as."""
-    if isinstance(value, np.ndarray | list):
-        return [as_plain(part) for part in value]
-    if isinstance(value, float | np.floating):
-        return float(str(value)) if np.isfinite(value) else None
-    if isinstance(value, np.integer | np.bool_):
-        return value.item()
-    return value if isinstance(value, int | str | None) else str(value)
-
-
-def spelled_times(times: np.ndarray) -> np.ndarray:
-    """With the digits that they need, and no more."""
-    is_gap = np.isnat(times)
-    units = (f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns"))
-    unit = next(
-        unit for unit in units if (is_gap | (times.astype(unit) == times)).all()
-    )
-    texts = np.char.replace(times.astype(unit).astype(str), "T", " ").astype(object)
-    texts[is_gap] = None
-    return texts
 
 
 def write_delimited(local: str, parts: Iterator[Columns], path: str) -> None:
@@ -148,14 +126,6 @@ def refuse_to_replace(path: str, tables: Sequence[str]) -> None:
                 raise ScriptError(
                     f"The output would overwrite the input, {table}: change --output."
                 )
-
-
-def save_picture(picture: Picture, local: str) -> None:
-    image, pixels = library_for("Writing images", "PIL.Image"), picture.draw()
-    drawn = image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    if picture.palette:
-        drawn.putpalette(picture.palette)
-    drawn.save(local, "PNG")
 
 
 def stage_predictions(stage: Stage, path: str, parts: Iterable[Columns]) -> None:

@@ -4,7 +4,7 @@ import functools
 
 from ..examples.examples import Examples, Values
 from ..fields.text import Text
-from ..training.whole_outputs import WholeOutput
+from ..fields.whole_output import WholeOutput
 from .token_places import TokenPlaces
 
 

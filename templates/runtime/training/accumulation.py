@@ -5,8 +5,9 @@ from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import accumulators_of, calls_of, inner_optimizer
-from ..keras_fixes.tensors import Tensor, Variables
+from ..keras_fixes.tensors import Variables
 from ..loading.recipe import Batch
 from .comparison import SHARE, SPREAD, Losses
 from .criterion import Accumulator

@@ -11,7 +11,8 @@ from keras import ops
 from ..backends.interface import Backend
 from ..fields.collection import Fields, unpacked
 from ..fields.output import Output
-from ..keras_fixes.tensors import Tensor, stretched
+from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import stretched
 from ..loading.recipe import Batch
 from .losses import losses_and_share, with_penalties
 from .sums import Metrics, PartOfLoss, add_batch, to_be_logged

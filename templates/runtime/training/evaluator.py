@@ -3,7 +3,7 @@
 import keras
 
 from ..fields.collection import Fields, packed, unpacked
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.draws import taking_draws, with_draws
 from ..loading.loader import Loader

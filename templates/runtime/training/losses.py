@@ -6,8 +6,9 @@ import keras
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
+from ..keras_fixes.operations import Tensor
 from ..keras_fixes.private import keras_mask
-from ..keras_fixes.tensors import Tensor, stretched
+from ..keras_fixes.tensors import stretched
 from ..loading.recipe import Batch
 from .logits import unclipped_losses
 

@@ -2,7 +2,7 @@
 
 import keras
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from .logits import as_logits
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import keras
 
 from ..errors import ScriptError
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 
 # From the step and the schedule, the factor on the learning rate.
 Decay: TypeAlias = Callable[[Tensor, "Schedule"], Tensor]

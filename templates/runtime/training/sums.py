@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from ..errors import ScriptError
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..runs.record import Logs
 
 Metrics: TypeAlias = Sequence[keras.Metric]

@@ -9,7 +9,7 @@ import keras
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..fields.collection import Fields
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches, TrainBatches
 from ..loading.draws import Shapes, shapes_drawn
 from ..loading.recipe import Batch, Recipe

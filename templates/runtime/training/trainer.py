@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import keras
 
-from ..keras_fixes.tensors import Tensor
+from ..keras_fixes.operations import Tensor
 from ..loading.draws import Shapes, taking_draws, with_draws
 from ..loading.recipe import Batch, Recipe, Step
 from .comparison import Losses

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...examples.examples import Picks
 from ...io.threads import BATCHES_AHEAD, in_threads
-from ...keras_fixes.tensors import Tensor
+from ...keras_fixes.operations import Tensor
 from ...loading.loader import Loader, seconds_per_streamed_batch
 from ...loading.recipe import BatchParts, Recipe
 from .layout import Layout, ReadRows, placed

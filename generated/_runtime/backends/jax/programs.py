@@ -3,7 +3,8 @@
 import jax
 import keras
 
-from ...keras_fixes.tensors import Tensor, Variables
+from ...keras_fixes.operations import Tensor
+from ...keras_fixes.tensors import Variables
 from ...loading.recipe import Batch, Recipe, Step
 from .layout import Layout
 from .loader import Stretch, gather_rows, make_batch

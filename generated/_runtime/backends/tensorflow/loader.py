@@ -17,7 +17,7 @@ import tensorflow as tf
 from ...errors import ScriptError
 from ...examples.examples import Values
 from ...io.threads import BATCHES_AHEAD, Done, in_threads
-from ...keras_fixes.tensors import Tensor
+from ...keras_fixes.operations import Tensor
 from ...loading.loader import Loader, seconds_per_streamed_batch
 from ...loading.recipe import BatchParts, Recipe
 

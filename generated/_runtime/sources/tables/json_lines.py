@@ -43,13 +43,13 @@ def json_object(value: object) -> object:
 @dataclasses.dataclass(eq=False, kw_only=True)
 class JsonTable(Table):
     nested: dict[int, list[object]]  # the cells of columns that hold lists or objects
-    with_returns: dict[
+    respelled: dict[
         int, dict[int, str]
-    ]  # by column and row: texts that hold a carriage return
+    ]  # by column and row: truth values, and texts that hold a carriage return
 
     def exact_texts(self, column: str) -> np.ndarray:
         texts = super().exact_texts(column)
-        for row, text in self.with_returns[self.position(column)].items():
+        for row, text in self.respelled[self.position(column)].items():
             texts[row] = text
         return texts
 
@@ -113,13 +113,13 @@ def json_table(
     rows: np.ndarray,
 ) -> Table:
     columns, typed, nested, truths = {}, {}, {}, []
-    with_returns = {}
+    respelled = {}
     for at, name in enumerate(names):
         cells = [record.get(name) for record in records]
-        with_returns[at] = {
-            row: own
+        respelled[at] = {
+            row: own if isinstance(own, str) else json.dumps(own)
             for row, own in enumerate(cells)
-            if isinstance(own, str) and "\r" in own
+            if isinstance(own, bool) or (isinstance(own, str) and "\r" in own)
         }
         columns[at] = pa.chunked_array([list(map(json_text, cells))], pa.string())
         typed[at] = np.array([isinstance(cell, Numeral) for cell in cells], bool)
@@ -136,5 +136,5 @@ def json_table(
         truths=truths,
         is_a_sheet=False,
         nested=nested,
-        with_returns=with_returns,
+        respelled=respelled,
     )

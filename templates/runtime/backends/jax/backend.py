@@ -16,8 +16,9 @@ from ...errors import ScriptError
 from ...flags import DeviceFlags
 from ...io.libraries import tensorflow_for
 from ...io.process_group import PROCESSES
+from ...keras_fixes.operations import Tensor
 from ...keras_fixes.private import inner_optimizer, leave_tensorflow_unimported
-from ...keras_fixes.tensors import Tensor, Variables
+from ...keras_fixes.tensors import Variables
 from ...loading.loader import Loader
 from ...loading.recipe import BatchParts, Recipe, Step
 from ...model.borrowed import variables_read_by

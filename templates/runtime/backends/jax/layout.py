@@ -8,7 +8,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ...examples.examples import Picks
-from ...keras_fixes.tensors import Tensor, Variables
+from ...keras_fixes.operations import Tensor
+from ...keras_fixes.tensors import Variables
 from ...model.divided import ReadPart, at_home
 
 ReadRows: TypeAlias = Callable[[Picks], np.ndarray]

@@ -14,13 +14,14 @@ import tensorflow as tf
 from ...errors import ScriptError
 from ...fields.collection import Packed
 from ...flags import DeviceFlags
+from ...keras_fixes.operations import Tensor
 from ...keras_fixes.private import (
     all_layers,
     inner_optimizer,
     seed_generators,
     update_without_merging,
 )
-from ...keras_fixes.tensors import Function, Tensor, Variables
+from ...keras_fixes.tensors import Function, Variables
 from ...loading.loader import Loader
 from ...loading.recipe import Batch, BatchParts, Recipe, Step
 from ..hardware import advise_on_unused_gpu
