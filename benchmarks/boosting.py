@@ -117,7 +117,8 @@ def compare(problem: Problem) -> Comparison:
         problem.test.to_csv("test.csv", index=False)
     run_from_init("--from", "train.csv", "--target", problem.target, *["--test", "test.csv"] * has_test)
     plan: Any = tpugen.check("first.tpuspec").plan
-    rows = pd.concat(map(pd.read_csv, ["train.csv", *["test.csv"] * has_test]), ignore_index=True)
+    paths = ["train.csv", *["test.csv"] * has_test]
+    rows = pd.concat((pd.read_csv(path, skipinitialspace=True) for path in paths), ignore_index=True)
     ours, key = pd.read_csv("guesses.csv"), plan.dataset.source["id"].value
     places = pd.Index(rows[key]).get_indexer(ours.id) if key else ours.id.to_numpy() + len(problem.rows) * has_test
     is_test, truth = np.isin(rows.index, places), rows.pop(problem.target).to_numpy()

@@ -17,6 +17,7 @@ from tpugen.scripts import load
 from .measure import built, example, interleaved, report, seconds
 
 _WIDTH, _READ, _WRITTEN, _EPOCHS = 96, 8, 12, 12
+_SEEDS = (0, 1, 2)
 _START, _END = "<start>", "<end>"
 
 
@@ -49,10 +50,10 @@ def _network(keras: Any, english_size: int, french_size: int) -> Any:
     return keras.Model([english, previous], layers.Dense(french_size)(layers.Dropout(0.3)(y)))
 
 
-def _plain_translator(rows: pd.DataFrame) -> Callable[[list[str], int], list[str]]:
+def _plain_translator(rows: pd.DataFrame, seed: int) -> Callable[[list[str], int], list[str]]:
     """A French token keeps the space before it, so that the text is put together exactly."""
     keras = importlib.import_module("keras")
-    keras.utils.set_random_seed(0)
+    keras.utils.set_random_seed(seed)
 
     def words(text: str) -> list[str]:
         return re.findall(r"\w+|[^\w\s]", text.lower())
@@ -88,31 +89,38 @@ def _plain_translator(rows: pd.DataFrame) -> Callable[[list[str], int], list[str
     return translate
 
 
-def translation() -> None:
-    folder, chrf = Path(os.environ["TPUGEN_DATA"], "tatoeba"), importlib.import_module("sacrebleu").corpus_chrf
-    rows, test = (pd.read_json(folder / f"{split}.jsonl", lines=True) for split in ("train", "test"))
+def _ways(folder: Path, test: pd.DataFrame, seed: int) -> dict[str, Callable[[], list[str]]]:
+    """Each translates the test's sentences."""
     trained: dict[int, Any] = {}
-    with contextlib.redirect_stdout(io.StringIO()):
-        for beams in (1, 4):
-            changes = f'param folder = "{folder}";infer {{;beams = {beams};}}'
-            path = built("translation", example("translation", changes))
-            if not trained:
-                load(path).main([])
-            trained[beams] = load(path.with_name("infer.py")).load()
-    translate, texts = _plain_translator(rows), test.english.tolist()
-    ways: dict[str, Callable[[], list[str]]] = {
+    for beams in (1, 4):
+        changes = f'param folder = "{folder}";seed = {seed};infer {{;beams = {beams};}}'
+        path = built(f"translation_{seed}", example("translation", changes))
+        if not trained:
+            load(path).main([])
+        trained[beams] = load(path.with_name("infer.py")).load()
+    translate = _plain_translator(pd.read_json(folder / "train.jsonl", lines=True), seed)
+    return {
         "tpugen": lambda: trained[1].predict(test[["english"]]).french.tolist(),
         "tpugen with 4 beams": lambda: trained[4].predict(test[["english"]]).french.tolist(),
-        "a loop by sentence": lambda: translate(texts, 1),
-        "a loop by batch": lambda: translate(texts, 64),
+        "a loop by batch": lambda: translate(test.english.tolist(), 64),
+        "a loop by sentence": lambda: translate(test.english.tolist(), 1),
     }
 
+
+def translation() -> None:
+    folder, chrf = Path(os.environ["TPUGEN_DATA"], "tatoeba"), importlib.import_module("sacrebleu").corpus_chrf
+    test, scores = pd.read_json(folder / "test.jsonl", lines=True), dict[str, list[float]]()
+
     def pace(way: Callable[[], object]) -> Callable[[], float]:
-        return lambda: len(texts) / seconds(way)
+        return lambda: len(test) / seconds(way)
 
     with contextlib.redirect_stdout(io.StringIO()):
-        scores = {name: chrf(way(), [test.french.tolist()]).score for name, way in ways.items()}
+        for seed in _SEEDS:
+            ways = _ways(folder, test, seed)
+            for name in list(ways)[:3]:  # as both loops give the same
+                scores.setdefault(name, []).append(chrf(ways[name](), [test.french.tolist()]).score)
         found = interleaved({name: pace(way) for name, way in ways.items()}, 3)
-    for name, score in scores.items():
-        print(f"| tatoeba | {name} | chrF {score:.2f} | | |")
-    report("tatoeba: translations", found, [("tpugen", name) for name in list(ways)[2:]], "a second")
+    for name, own in scores.items():
+        print(f"| tatoeba | {name} | chrF {np.mean(own):.2f} | {', '.join(f'{each:.2f}' for each in own)} | |")
+    pairs = [(ours, theirs) for ours in list(ways)[:2] for theirs in list(ways)[2:]]
+    report("tatoeba: translations", found, pairs, "a second")

@@ -59,3 +59,15 @@ def test_the_guide_to_large_data(tmp_path):
     said = subprocess.check_output(["sh", "-e", "-c", commands], cwd=tmp_path, env=variables, text=True)
     assert re.search("Training (waits|does not wait) on its input", said)
     assert list(pd.read_parquet(tmp_path / "predictions.parquet").id) == [f"val{at:08}" for at in range(6)]
+
+
+@pytest.mark.full
+def test_the_guide_to_shipping(tmp_path):
+    page = ROOT / "docs/guides/shipping.md"
+    save_specs(page, tmp_path)
+    variables = os.environ | {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]}
+    said = subprocess.check_output(
+        ["sh", "-e", "-c", "".join(blocks("sh", [page]))], cwd=tmp_path, env=variables, text=True
+    )
+    for line in without_fractions("".join(blocks("text", [page]))).splitlines():
+        assert line == "..." or line in without_fractions(said).splitlines()
