@@ -16,6 +16,8 @@ from sklearn.inspection import permutation_importance
 from tests.specs import spec
 from tpugen.templates.runtime.decisions.thresholds import Threshold
 from tpugen.templates.runtime.examples.examples import Examples
+from tpugen.templates.runtime.fields.one_class import OneClass
+from tpugen.templates.runtime.sources.arrays import as_column
 
 INPUTS = 'input sizes = numbers(["age", "noise", "rooms"]); input kinds = one_hot({"plan": 3, "rooms": 4})'
 CHURN = f'{INPUTS}; output left = label("left", classes=["no", "yes"], metrics=["auc", "accuracy", "macro_f1"])'
@@ -210,3 +212,24 @@ def test_with_folds_a_threshold_is_chosen_on_all_of_their_rows(project):
     assert 0.9 <= report["recall"] == is_found.mean() < 0.9 + 1 / len(is_found)
     assert [own["recall"] for own in report["folds"]] == is_found.groupby(found.fold).mean().tolist()
     assert Path(job.run, "threshold.json").exists()
+
+
+def test_the_row_that_sets_a_threshold_keeps_its_class_however_a_device_rounds():
+    output = OneClass(2)
+    output.threshold = 0.12326553463935852
+    seconds = np.float32([0.123265535, 0.123265445, 0.12326])
+    assert output.top_classes(np.stack([1 - seconds, seconds], 1)).tolist() == [1, 1, 0]
+
+
+def test_a_truth_value_stays_one_beside_a_number():
+    assert as_column([True, 0])[0] is True
+
+
+@pytest.mark.full
+def test_an_export_that_a_new_threshold_outdates_is_named_and_moved(project, capsys):
+    write_customers()
+    project(job_text(infer="threshold = 0.2", save='export = ["tflite"]')).train()
+    job = project(job_text(infer="threshold = 0.7", save='export = ["saved_model"]')).infer()
+    assert "exports have the threshold 0.2000" in capsys.readouterr().out
+    job.train()
+    assert not (job.run / "model.tflite").exists() and (job.run / "model.tflite.old-1").exists()

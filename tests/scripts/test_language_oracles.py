@@ -158,7 +158,7 @@ def test_the_exports_give_our_logits_and_our_answers_alone_and_in_a_batch(projec
     trained = job.infer_script.load()
     assert trained.generate(chats, length=12) == wanted and trained.generate(["a"], length=12) == wanted[:1]
     pipeline = transformers.pipeline("text-generation", "runs/job/transformers", max_new_tokens=12)
-    assert pipeline.generation_config.do_sample is False
+    assert [pipeline(own)[0]["generated_text"][-1]["content"] for own in chats] == wanted
     alike = [[{"role": "system", "content": "A start that all share."}, *own] for own in chats]
     wanted = their_answers(merged, transformers.AutoTokenizer.from_pretrained("runs/job/transformers"), alike, 12)
     assert trained.generate(alike, length=12) == wanted

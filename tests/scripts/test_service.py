@@ -81,7 +81,13 @@ def test_a_table_with_gaps_unseen_values_and_photos(project):
         assert_same(service.predictions(asked), records(wanted.astype({"id": int})))
         assert "unseen" in str(service.post(asked[:1])[1]["notes"]) and service.predictions([]) == []
         path = str(Path(f"photos/{rows.id[10]}.png").absolute())
-        for column, cell in [("area", "big"), ("area", 1e300), ("listed", "never"), ("photo", path), ("photo", "AAAA")]:
+        for column, cell in [
+            ("area", "big"),
+            ("area", 10**400),
+            ("listed", "never"),
+            ("photo", path),
+            ("photo", "AAAA"),
+        ]:
             status, reply = service.post([asked[3], asked[4] | {column: cell}])
             assert (status, reply["row"], reply["column"]) == (422, 1, column), reply
         status, reply = service.post([{key: cell for key, cell in asked[3].items() if key != "area"}])
@@ -93,6 +99,9 @@ def test_a_table_with_gaps_unseen_values_and_photos(project):
             422,
             422,
         ]
+        pair = [asked[3] | {"id": 2**63 + 1, "area": "1.125"}, asked[4] | {"id": 2, "area": 38}]
+        assert [str(own["id"]) for own in service.predictions(pair)] == [str(2**63 + 1), "2"]
+        assert service.post([pair[0], pair[1] | {"area": "38,5"}])[0] == 422
         assert service.post([{}] * 10_001)[0] == 413
         connection = http.client.HTTPConnection("127.0.0.1", service.port, timeout=5)
         connection.request("POST", "/predict", headers={"Content-Length": str(2**40)})

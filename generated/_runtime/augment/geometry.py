@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from keras import ops
 
-from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, ops, take_for_each
 from ..keras_fixes.tensors import draw, fused, resample
 
 

@@ -1,8 +1,6 @@
 """Augmentations that cover part of an example, or blend two."""
 
-from keras import ops
-
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import draw, draw_gamma, draw_order, shaped_like, split_seed
 
 

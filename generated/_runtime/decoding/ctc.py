@@ -2,11 +2,10 @@
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..backends.interface import Backend
 from ..examples.examples import Examples
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..loading.batches import EvalBatches
 from ..training.whole_outputs import Predict, compiled_pass, given_for
 from .search import END_OF_TEXT, best_path, prefix_search

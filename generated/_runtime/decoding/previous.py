@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
@@ -17,7 +16,7 @@ from ..examples.gathered import Gathered
 from ..fields.derived import Derived
 from ..fields.input import Port
 from ..fields.text_masks import text_mask
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..loading.batches import EvalBatches
 from ..loading.recipe import BatchParts, Recipe
 from ..sources.rows import Rows

@@ -1,9 +1,8 @@
 """A detector's loss: the quality focal loss of its scores, and the generalized IoU of its boxes."""
 
 import keras
-from keras import ops
 
-from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, ops, take_for_each
 from .grid import cells_of_grid, logits_and_boxes
 from .overlaps import TINY_AREA, area_of, overlap_of
 

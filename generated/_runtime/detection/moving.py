@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from keras import ops
 
 from ..augment.geometry import (
     Motion,
@@ -18,7 +17,7 @@ from ..augment.geometry import (
     warp,
     zooming,
 )
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .overlaps import within_image
 
 MOTIONS: dict[object, Callable[..., Motion]] = {

@@ -7,7 +7,6 @@ from unittest import mock
 import keras
 import numpy as np
 import onnx
-import tensorflow as tf
 import tf2onnx.convert
 import tf2onnx.optimizer
 
@@ -17,6 +16,7 @@ from ..fields.collection import Fields
 from ..flags import InferenceFlags, Params
 from ..keras_fixes.layers import fix_layers, without_cudnn
 from ..keras_fixes.operations import Tensor
+from ..keras_fixes.tensors import framework
 from ..predict.stored_run import StoredRun
 from ..runs.record import Spec, has_first_rules
 from .onnx_files import (
@@ -74,7 +74,7 @@ def with_what_tf2onnx_leaves(
 
 
 def as_onnx(
-    forward: Callable[..., Tensor], specs: list[tf.TensorSpec], model: keras.Model
+    forward: Callable[..., Tensor], specs: list[Tensor], model: keras.Model
 ) -> onnx.ModelProto:
     # It would try every order of an einsum's axes, which may take hours. onnxruntime has einsum itself.
     einsum = mock.patch.object(
@@ -82,13 +82,13 @@ def as_onnx(
     )
     converted: onnx.ModelProto
     with without_cudnn(model), einsum:
-        function = tf.function(forward, autograph=False)
+        function = framework.function(forward, autograph=False)
         converted, _ = tf2onnx.convert.from_function(function, specs, ONNX_DOMAINS[""])
     captures = function.get_concrete_function(*specs).graph.captures
     captured = {
         inner.name: np.asarray(outer)
         for outer, inner in captures
-        if outer.dtype != tf.resource
+        if outer.dtype != framework.resource
     }
     with_what_tf2onnx_leaves(converted.graph, captured)
     if lacking := sorted(set(lacking_operations(converted.graph))):
@@ -121,7 +121,7 @@ def convert_to_onnx(
     with np.load(os.path.join(folder, RAW_SAMPLE_FILE)) as file:
         sample = list(file.values())
     specs = [
-        tf.TensorSpec((None, *own.shape[1:]), own.dtype, f"raw/{at}")
+        framework.TensorSpec((None, *own.shape[1:]), own.dtype, f"raw/{at}")
         for at, own in enumerate(sample)
     ]
 
@@ -130,7 +130,7 @@ def convert_to_onnx(
         return list(fields.predictions(inputs, model(inputs, training=False)).values())
 
     converted = as_onnx(forward, specs, model)
-    both = run_onnx(converted, sample), forward(*map(tf.constant, sample))
+    both = run_onnx(converted, sample), forward(*map(framework.constant, sample))
     for output, got, wanted in zip(fields.outputs.values(), *both, strict=True):
         if got.dtype.kind == "f":
             require_agreement(

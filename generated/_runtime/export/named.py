@@ -143,7 +143,7 @@ class Signature:
             if form == "class":
                 top = tf.argmax(values, -1, tf.int32)
                 if output.threshold is not None:
-                    top = tf.cast(values[..., 1] >= output.threshold, tf.int32)
+                    top = tf.cast(values[..., 1] >= output.least_second, tf.int32)
                 found[key] = tf.gather(output.classes(), top)
         return found
 

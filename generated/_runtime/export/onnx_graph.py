@@ -76,7 +76,7 @@ class EdgeNodes(OnnxNodes):
         if output.threshold is None:
             top = self.add("ArgMax", values, axis=-1, keepdims=0)
         else:
-            bound = np.array(output.threshold, "float32")
+            bound = np.array(output.least_second)
             top = self.cast(self.add("GreaterOrEqual", last_axis_at(1), bound), "int64")
         return self.add("Gather", np.array(output.classes(), object), top)
 

@@ -1,12 +1,11 @@
 """The output `next_token`, and a text file as pieces for it."""
 
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values, in_chunks
 from ..examples.gathered import Gathered
-from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, ops, take_for_each
 from ..sources.rows import Rows, Wanted
 from .collection import Fields
 from .output import Columns

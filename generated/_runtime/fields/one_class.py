@@ -98,7 +98,7 @@ class OneClass(Output):
     def top_classes(self, predictions: np.ndarray) -> np.ndarray:
         if self.threshold is None:
             return super().top_classes(predictions)
-        return (predictions[..., 1] >= self.threshold).astype(int)
+        return (predictions[..., 1] >= self.least_second).astype(int)
 
     def columns(self, heading: str, content: str, predictions: np.ndarray) -> Columns:
         if content == "probabilities":

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -45,7 +46,7 @@ class Sound(Input):
                 samples = self.mono(*self.decoded(cell))
             except (RuntimeError, ValueError, TypeError, OSError) as error:
                 raise ScriptError(
-                    f"Could not read the sound {name}: {one_line(error)}"
+                    f"Could not read the sound in {name}: {re.sub(r'<_io[^>]*>', 'it', one_line(error))}"
                 ) from error
             if len(samples) > self.shape[0] and not has_warned:
                 has_warned = True

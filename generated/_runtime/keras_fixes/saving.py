@@ -11,9 +11,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 import keras
-from keras import KerasTensor, layers, ops
+from keras import KerasTensor, layers
 
-from .operations import Tensor
+from .operations import Tensor, ops
 from .private import all_layers, attach_mask, forces_training, keras_mask, run_graph
 
 NO_FLOOR = 1e9  # in decibels

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..model.borrowed import variables_read_by
 from .decoder import decoder_of
 from .transformer import KeysAndValues, Sight, sight_within_texts

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from keras import ops
-
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import IS_JAX, framework
 
 

@@ -1,10 +1,10 @@
 """The loss `dpo`: Direct Preference Optimization, after Rafailov and others (2023)."""
 
 import keras
-from keras import ops
 
 from ..backends.interface import Backend
 from ..fields.collection import Fields
+from ..keras_fixes.operations import ops
 from ..loading.recipe import Batch
 from ..training.criterion import Outcome, Update
 from .token_loss import TokenCriterion

@@ -4,13 +4,12 @@ import json
 from collections.abc import Sequence
 
 import keras
-from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..fields.collection import Fields
 from ..fields.text import Text
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..loading.recipe import Batch
 from ..training.comparison import SHARE, add_loss, both_weights
 from ..training.criterion import Outcome, PlainLoss, Update

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import keras
-from keras import layers, ops
+from keras import layers
 
 from ..fields.text_masks import ids_for, segments_of, text_mask, where_text
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .position_masks import never_empty
 
 # These mix positions and take no mask, so they get zeros for padding.

@@ -4,10 +4,10 @@ import math
 from typing import NoReturn
 
 import keras
-from keras import KerasTensor, ops
+from keras import KerasTensor
 
 from ..errors import ScriptError
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.private import snake_case
 from .position_masks import (
     Padding,

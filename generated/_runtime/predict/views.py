@@ -3,9 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from keras import ops
-
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 # Each view, and what undoes it.
 TURNS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {

@@ -33,7 +33,14 @@ def as_column(values: Iterable[object]) -> np.ndarray:
         return values if isinstance(values, np.memmap) else np.asarray(values)
     cells = np.fromiter(values, object)
     if all(isinstance(cell, int | np.integer) for cell in cells):
-        return np.array(cells.tolist())
+        whole = np.array(cells.tolist())
+        # NumPy would make floats of very long numbers, and numbers of truth values beside others.
+        has_truths = any(isinstance(cell, bool) for cell in cells)
+        return (
+            whole
+            if whole.dtype.kind in ("b" if has_truths else "iu") or not len(cells)
+            else cells
+        )
     return cells
 
 

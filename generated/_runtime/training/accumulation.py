@@ -1,11 +1,10 @@
 """Accumulated gradients that add up to those of the larger batch."""
 
 import keras
-from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.private import accumulators_of, calls_of, inner_optimizer
 from ..keras_fixes.tensors import Variables
 from ..loading.recipe import Batch

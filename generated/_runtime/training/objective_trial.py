@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.private import attach_mask, keras_mask
 from ..keras_fixes.tensors import IS_JAX, graphed, stretched
 from ..loading.batches import TrainBatches

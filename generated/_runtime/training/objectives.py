@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import keras
-from keras import ops
 
 from ..backends.interface import Backend
 from ..errors import ScriptError
 from ..fields.collection import Fields, packed, unpacked
 from ..fields.output import Output
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.private import added_losses
 from ..loading.recipe import Batch
 from ..model.draws import random_normal, random_uniform

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-from keras import ops
 
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 
 @keras.saving.register_keras_serializable("tpugen")

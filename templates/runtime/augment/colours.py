@@ -2,9 +2,7 @@
 
 import math
 
-from keras import ops
-
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import draw, draw_noise, split_seed
 from .geometry import Motion, warp
 

@@ -1,8 +1,6 @@
 """Augmentations of sound."""
 
-from keras import ops
-
-from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, ops, take_for_each
 from ..keras_fixes.tensors import draw, draw_noise
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import sklearn.metrics
 
+from ..account import tell
 from ..errors import ScriptError
 from ..examples.examples import Examples
 from ..io.files import path_exists, reading
@@ -35,6 +36,19 @@ def stored_thresholds(trained: Trained) -> dict[str, float]:
     with reading(path, "Remove it.") as local:
         stored = json.loads(Path(local).read_bytes())
         return {key: float(value) for key, value in stored.items()}
+
+
+def tell_of_other_exports(trained: Trained, threshold: float | None) -> None:
+    if trained.run.flags.weights or not path_exists(
+        path := trained.run.path("export.json")
+    ):
+        return
+    with reading(path, "Remove it.") as local:
+        exported = json.loads(Path(local).read_bytes()).get("threshold", 0.5)
+    if threshold is not None and abs(exported - threshold) > 1e-4:
+        tell(
+            f"Warning: this run's exports have the threshold {exported:.4f}. Run train.py to export it again."
+        )
 
 
 @dataclasses.dataclass
@@ -99,6 +113,7 @@ class Threshold:
 
     def keep(self, trained: Trained) -> None:
         """So that predicting needs no validation rows."""
+        tell_of_other_exports(trained, trained.fields.outputs[self.of].threshold)
         if self.goal and trained.backend.is_chief:
             own = {self.key_for(trained): trained.fields.outputs[self.of].threshold}
             write_json(

@@ -7,7 +7,6 @@ from typing import NoReturn
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..account import tell
 from ..backends.interface import Backend
@@ -20,7 +19,7 @@ from ..fields.token_classes import TokenClasses
 from ..fields.tokenized import Tokenized, are_ids
 from ..fields.tokenizing import SPECIAL_TOKENS, learn_tokenizer, with_limit
 from ..fields.whole_output import text_column
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..loading.batches import EvalBatches
 from ..names import counted
 from ..sources.rows import Rows

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import layers
 
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 FIRST_SCORE = 0.01  # as nearly every cell holds nothing
 

@@ -33,6 +33,7 @@ def unpacked(names: Mapping[str, object], value: Packed) -> dict[str, Tensor]:
 
 class Fields:
     reads_as_stored = False
+    keeps_point = False  # whether rows in memory must have training's decimal mark
     shown: Sequence[str] = ()  # columns that examples carry along, where rows have them
     regroups = False  # whether a batch's rows are others than the examples
     run_folders: Sequence[

@@ -16,6 +16,8 @@ from ..names import Case, counted, means_missing, name_key, shortened
 from .base import Field
 from .spellings import tell_of_missing_words
 
+ROUNDING_OF_LOGITS = 1e-5
+
 
 @dataclasses.dataclass(eq=False)
 class Picture:
@@ -43,6 +45,14 @@ class Output(Field, abc.ABC):
     gives_probabilities = False  # whether that is what `prediction` gives
     # Near the targets' mean, so that sums of squares stay exact.
     centre: float | np.floating | np.ndarray = 0.0
+
+    @property
+    def least_second(self) -> np.float32:
+        """The threshold, less what devices round by. A chosen one is some row's very probability."""
+        assert self.threshold is not None
+        return np.float32(
+            self.threshold * (1 - ROUNDING_OF_LOGITS * (1 - self.threshold))
+        )
 
     @property
     def needs_float64(self) -> bool:

@@ -11,9 +11,8 @@ from typing import TypeAlias, TypeVar, cast
 
 import keras
 import numpy as np
-from keras import ops
 
-from .operations import Tensor
+from .operations import Tensor, ops
 
 Variables: TypeAlias = Sequence[keras.Variable]
 Function = TypeVar("Function", bound=Callable[..., object])

@@ -9,10 +9,8 @@ import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from keras import ops
-
 from ..backends.interface import Backend
-from ..keras_fixes.operations import Tensor, take_for_each
+from ..keras_fixes.operations import Tensor, ops, take_for_each
 from ..keras_fixes.tensors import IS_JAX
 from .transformer import Transformer
 

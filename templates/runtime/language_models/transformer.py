@@ -10,9 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from keras import ops
 
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import IS_JAX, framework
 from .architecture import Architecture
 from .own_gradients import adapter_product, recomputed

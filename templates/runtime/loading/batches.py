@@ -8,12 +8,11 @@ from collections.abc import Callable, Mapping
 from typing import Self, TypeAlias
 
 import numpy as np
-from keras import ops
 
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.collection import Fields, Packed, packed, unpacked
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import (
     draw_normal,
     seed_of_step,

@@ -91,6 +91,7 @@ def read_fields(
     others = wanted_by(outputs.values(), rows).names + ([rows.id] if rows.id else [])
     is_whole = targets == "needed"
     rows.reads_as_stored, rows.is_new = fields.reads_as_stored, not is_whole
+    rows.keeps_point = fields.keeps_point
     rows.open(needed + others * is_whole, [*others * (not is_whole), *fields.shown])
 
     if is_in_order and not fields.reads_as_stored and rows.has(BY_ORDER):

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import keras
-from keras import KerasTensor, layers, ops
+from keras import KerasTensor, layers
 
 from ..errors import ScriptError
 from ..fields.text_masks import ids_for
 from ..keras_fixes.layers import recurrent_layers
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.private import nodes_of, run_graph
 from ..keras_fixes.saving import input_like
 from .mask_tracker import Given, MaskTracker

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import keras
-from keras import KerasTensor, layers, ops
+from keras import KerasTensor, layers
 
 from ..fields.text_masks import text_mask
+from ..keras_fixes.operations import ops
 
 Padding: TypeAlias = KerasTensor | None  # None where there is no padding
 Shape: TypeAlias = tuple[int, ...]

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 
 import keras
-from keras import layers, ops
+from keras import layers
 
 from ..errors import ScriptError, one_line
 from ..fields.text_masks import ids_for, segments_of, text_mask
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from .applications import layer_outputs
 from .backbones import keras_hub_for, open_backbone, with_activation
 from .origins import Origin, recalled_now

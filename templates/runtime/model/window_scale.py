@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import keras
 import numpy as np
-from keras import ops
 
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 # A past that never changes still has a spread: this share of its level, and a little more.
 LEAST_SPREAD_SHARE, LEAST_SPREAD = 1e-4, 1e-9

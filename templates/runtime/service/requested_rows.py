@@ -19,11 +19,13 @@ LACKING_COLUMN = re.compile(r"no columns? (?:named )?'(.*?)'[;,.]")
 class BadRows(ScriptError):
     """`row` counts from 0. It and `column` are None where the fault is no one's."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, columns: Collection[str] = ()) -> None:
         super().__init__(message)
         cell, lacking = PLACE_OF_CELL.search(message), LACKING_COLUMN.search(message)
         self.row = int(cell[1]) if cell else 0 if lacking else None
         self.column = cell[2] if cell else lacking[1] if lacking else None
+        named = (own for own in re.findall(r"'(.*?)'", message) if own in columns)
+        self.column = self.column or next(named, None)
 
 
 def whole_cell(cell: object, takes_files: bool) -> bytes | np.ndarray:

@@ -46,6 +46,8 @@ class ServiceFolder:
     def teach(self, fields: Fields) -> None:
         fields.follow(self.record)
         fields.restore(self.record["learned"])
+        # Or one row's "1,5" would make another's "1.125" a thousand.
+        fields.keeps_point = True
         for name, threshold in self.record["thresholds"].items():
             fields.outputs[name].threshold = threshold
 
@@ -137,7 +139,7 @@ class Served:
             try:
                 columns = self.columns_for(self.examples_of(rows)) if rows else {}
             except (ValueError, TypeError, OverflowError, RecursionError) as error:
-                raise BadRows(one_line(error)) from error
+                raise BadRows(one_line(error), rows[0]) from error
             cells = zip(*map(plain_cells, columns.values()), strict=True)
         predictions = [dict(zip(columns, row, strict=True)) for row in cells]
         return {"predictions": predictions} | ({"notes": notes} if notes else {})

@@ -43,12 +43,15 @@ class ColumnRows(ArrayRows):
             is_number = np.array([isinstance(cell, Real | Decimal) for cell in cells])
             is_duration = [isinstance(cell, np.timedelta64) for cell in cells]
             self.refuse(name, is_duration, "is a duration; give it as a number")
+            is_huge = [isinstance(cell, int) and abs(cell) > 3e38 for cell in cells]
+            self.refuse(name, is_huge, "is too large")
             stored[name] = is_number, cells[is_number].astype(float)
             written[name][is_number] = "0"
         if not names:
             return {}
         table = text_table(self.source, written, self.point)
-        found, self.units = parse_numbers(table, names), table.units
+        point = (self.point or ".") if self.keeps_point else None
+        found, self.units = parse_numbers(table, names, point), table.units
         parsed = {name: values.copy() for name, values in found.items()}
         for name, (is_number, values) in stored.items():
             parsed[name][is_number] = values

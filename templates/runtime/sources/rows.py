@@ -99,6 +99,7 @@ class Rows(NumberedRows):
     parts: Sequence[tuple[str, int]] = ()  # the files that it joins, with their rows
     file_column: str | None = None  # one that surely holds paths, not text
     point: str | None = None  # the decimal mark that it has, or that training had
+    keeps_point = False  # whether it must have training's
     units: Mapping[str, str] = {}  # "%" or a currency's sign, once they are gathered
     homes: Sequence[str] = ("",)  # folders that a cell's path may start from
     has_indices = False  # whether its labels are known to be class indices

@@ -1,9 +1,8 @@
 """The loss of a `span`."""
 
 import keras
-from keras import ops
 
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 
 
 class SpanLoss(keras.Loss):

@@ -6,12 +6,11 @@ from typing import TypeAlias
 
 import keras
 import numpy as np
-from keras import ops
 
 from ..backends.interface import Backend
 from ..fields.collection import Fields, unpacked
 from ..fields.output import Output
-from ..keras_fixes.operations import Tensor
+from ..keras_fixes.operations import Tensor, ops
 from ..keras_fixes.tensors import stretched
 from ..loading.recipe import Batch
 from .losses import losses_and_share, with_penalties

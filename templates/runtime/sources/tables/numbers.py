@@ -199,12 +199,14 @@ def point_beside_types(table: Table, columns: Sequence[str]) -> str:
     return "." if has_typed_point else point or ""
 
 
-def parse_numbers(table: Table, columns: Sequence[str]) -> dict[str, np.ndarray]:
-    """Each column as floats, where a gap is NaN."""
+def parse_numbers(
+    table: Table, columns: Sequence[str], point: str | None = None
+) -> dict[str, np.ndarray]:
+    """Each column as floats, where a gap is NaN. `point` is the decimal mark, if that is settled."""
     stored = ((name, table.stored_numbers(name)) for name in columns)
     parsed = {name: values for name, values in stored if values is not None}
     if written := [name for name in columns if name not in parsed]:
-        point = None if table.typed is None else point_beside_types(table, written)
+        point = point if table.typed is None else point_beside_types(table, written)
         if table.typed is not None and table.reads_as_stored:
             point = "." if any(map(table.has_point, columns)) else point
         parsed |= parse_texts(table, written, point or None)
