@@ -70,6 +70,8 @@ class AnswerPredictor(Predictor):
 
 
 class TrainedLanguageModel(Trained):
+    has_both_sizes = True  # as generation sizes its batches itself
+
     @property
     def text(self) -> TokenInput:
         assert isinstance(self.fields, LanguageFields)

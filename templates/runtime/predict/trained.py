@@ -54,6 +54,8 @@ class Trained:
     With several `members`, it predicts their mean, and its model is the first one's.
     """
 
+    has_both_sizes = False
+
     def __init__(
         self,
         run: StoredRun,
@@ -264,6 +266,15 @@ class Trained:
             keras.tree.flatten(self.model.compute_output_spec(self.fed.blank_specs()))
         )
 
+    def compile_both_sizes(self, examples: Examples) -> None:
+        """A lone row has a batch of its own, which is quicker. No later call waits for either."""
+        if not self.has_both_sizes:
+            with accounting(is_printed=False):
+                _ = self.on(
+                    examples.take(slice(1)), None if len(examples) == 1 else 1
+                ).predictions
+            self.has_both_sizes = True
+
     def predict(self, rows: object) -> Any:  # pandas may not be installed
         """The prediction file's columns as a DataFrame, or a ValueError that says why not.
 
@@ -275,7 +286,8 @@ class Trained:
         if feeder := feeder_of(examples):
             examples = self.run.checked(feeder.whole(), self.fed)
         columns: dict[str, np.ndarray | list[np.ndarray]] = {}
-        size = 1 if len(examples) == 1 else None  # or a whole batch would be computed
+        self.compile_both_sizes(examples)
+        size = 1 if len(examples) == 1 else None
         for heading, values in self.on(examples, size).columns(self.columns).items():
             if isinstance(values[0], Picture):
                 columns[heading] = list(
