@@ -78,6 +78,7 @@ def _server(*command: str) -> Iterator[tuple[http.client.HTTPConnection, int]]:
                 time.sleep(0.2)
                 with contextlib.suppress(ConnectionError):
                     connection.connect()
+            connection.close()  # it opens again when it is used, as the server closes an idle one
             yield connection, running.pid
         finally:
             running.terminate()
@@ -141,7 +142,7 @@ def table_job() -> None:
     _adult()
     spec = Path("first.tpuspec")
     spec.write_text(spec.read_text().replace(', "baselines"', ""))
-    commands = {"tpugen run": ("-m", "tpugen", "run", spec, "--fresh"), "import keras": ("-c", "import keras")}
+    commands = {"tpugen run": ("-m", "tpugen", "run", spec, "--", "--fresh"), "import keras": ("-c", "import keras")}
     os.environ["KERAS_BACKEND"] = "tensorflow"
     timers = {
         name: functools.partial(lambda own: process(sys.executable, *own)[0], own) for name, own in commands.items()

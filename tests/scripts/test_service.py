@@ -66,7 +66,7 @@ def test_a_table_with_gaps_unseen_values_and_photos(project):
     job = project(named(EVERY_KIND, model=model, save=BOTH, infer=f'{COLUMNS}; threshold = highest("f1")')).train()
     rows = frame[10:50].drop(columns=["price", "sold"])
     rows.loc[10, ["city", "heating"]], rows.loc[11, ["area", "1st floor (m²)"]] = "unseen", np.nan
-    rows.loc[12, ["city", "listed"]], rows.loc[13, "city"] = None, "KÖLN"
+    rows.loc[12, ["city", "listed"]], rows.loc[13, "city"] = None, " KÖLN"
     rows.to_csv("new.csv", index=False)
     wanted = pd.DataFrame(inferred(job, "new.csv"))
 

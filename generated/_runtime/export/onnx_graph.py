@@ -34,7 +34,11 @@ class EdgeNodes(OnnxNodes):
     def read(self, name: str, port: Port, dtype: str) -> str:
         """From what the export is given to what the port's input joins."""
         if port.ids is not None:
-            ids = {"": 0} | port.ids
+            # ONNX can't strip a text, and many files have a space after each comma.
+            forms = ("{}", " {}", "{} ", " {} ")
+            ids = {"": 0} | {
+                form.format(text): id for form in forms for text, id in port.ids.items()
+            }
             table = {
                 "keys_strings": list(ids),
                 "values_int64s": list(ids.values()),
