@@ -4,13 +4,15 @@ import argparse
 import asyncio
 import importlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
 MOST_BODY_BYTES = 16 * 2**20
+SMALL_BODY_BYTES = (
+    1024  # larger ones get a thread, so that the server stays free to answer
+)
 MOST_CONNECTIONS = 128  # as each may hold a body. More get a 503.
 
 
@@ -48,8 +50,7 @@ async def body_within_limit(request: Request) -> bytearray | None:
 def make_app() -> FastAPI:
     served = importlib.import_module("predictor").load()
     app = FastAPI(openapi_url=None)
-    # onnxruntime uses every core, and the server's own thread stays free to answer.
-    worker = ThreadPoolExecutor(1)
+    turn = asyncio.Lock()  # one request at a time, as onnxruntime uses every core
 
     @app.post("/predict")
     async def predict(request: Request) -> Response:
@@ -57,7 +58,10 @@ def make_app() -> FastAPI:
             return json_reply(
                 413, {"detail": f"Send {MOST_BODY_BYTES:,} bytes at most."}
             )
-        return await asyncio.wrap_future(worker.submit(reply_to, body, served))
+        async with turn:
+            if len(body) <= SMALL_BODY_BYTES:
+                return reply_to(body, served)
+            return await asyncio.to_thread(reply_to, body, served)
 
     @app.get("/health")
     async def health() -> Response:
