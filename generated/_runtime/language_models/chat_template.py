@@ -152,9 +152,9 @@ class ChatTemplate:
 
     def prompt_ids(self, messages: Sequence[Message]) -> list[int]:
         """An answer is learned after these, and generated after them."""
-        for role in sorted({own["role"] for own in messages} & self.unwritten_roles):
+        if unwritten := {own["role"] for own in messages} & self.unwritten_roles:
             raise ScriptError(
-                f"the chat template leaves out {role} messages: have it write them, or take them away"
+                f"the chat template leaves out {min(unwritten)} messages: have it write them, or take them away"
             )
         prompt = self.prompt_text(messages)
         return self.split_before_answer(prompt) or self.ids_of(prompt)

@@ -30,8 +30,8 @@ def as_json(cell: object, has_fillers: bool) -> object:
 
 def content_of(content: object) -> str:
     """It may be a list of parts."""
-    if isinstance(content, bool | np.bool_):
-        return json.dumps(bool(content))
+    if isinstance(content, bool):
+        return json.dumps(content)
     if isinstance(content, str | int | float):
         return str(content)
     parts = content if isinstance(content, list) else [{}]
