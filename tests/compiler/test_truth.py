@@ -12,6 +12,7 @@ OWN = "import keras\nclass Mine(keras.Layer):\n    pass\ndef nll(y, outputs):\n 
 TABLE = 'source = csv("t.csv", target="y", numbers=["a"], categories={"b": ["u", "v"]}); batch = 4'
 ONE_HOT = {"dataset": f'{DIGITS}; labels = "one_hot"', "model": 'Flatten(); Dense(classes, activation="softmax")'}
 REGRESSION = {"top": 'task = "regression"', "dataset": TABLE}
+YES_OR_NO = {"top": 'task = "binary"', "dataset": TABLE, "model": 'Dense(1, activation="sigmoid")'}
 
 
 def trained(settings):
@@ -27,6 +28,24 @@ CASES = {
     "AUC on one-hot": (spec(**ONE_HOT, train=trained("metrics = [AUC(), Precision(), Recall()]")), []),
     "AUC on indices": (spec(train=trained("metrics = [AUC()]")), ["E305"]),
     "BinaryAccuracy on one-hot": (spec(**ONE_HOT, train=trained("metrics = [BinaryAccuracy()]")), ["W301"]),
+    "F1 of one-hot": (spec(**ONE_HOT, train=trained('metrics = [F1Score(average="macro")]')), []),
+    "F1 with a threshold": (spec(**YES_OR_NO, train=trained("metrics = [F1Score(threshold=0.5)]")), []),
+    "F1 that always says yes": (spec(**YES_OR_NO, train=trained("metrics = [F1Score()]")), ["E305"]),
+    "F1 that cuts logits at 0.5": (
+        spec(**YES_OR_NO | {"model": "Dense(1)"}, train=trained("metrics = [FBetaScore(threshold=0.5)]")),
+        ["E305"],
+    ),
+    "F1 of numbers": (spec(**REGRESSION, model="Dense(1)", train=trained("metrics = [F1Score()]")), ["E305"]),
+    "correlations within one value": (
+        spec(
+            **REGRESSION, model="Dense(1)", train=trained("metrics = [PearsonCorrelation(), ConcordanceCorrelation()]")
+        ),
+        ["E305", "E305"],
+    ),
+    "the angle of one value": (
+        spec(**REGRESSION, model="Dense(1)", train=trained("loss = CosineSimilarity()")),
+        ["E304"],
+    ),
     "shares": (
         spec(**REGRESSION, model='Dense(1, activation="sigmoid")', train=trained("loss = BinaryCrossentropy()")),
         [],

@@ -23,7 +23,7 @@ ARGUMENTS = {
     "TensorBoard": '"board"',
     "Dice": "axis=-1",
     "Tversky": "axis=-1",
-    "F1Score": 'average="macro"',
+    "F1Score": 'average="macro", threshold=0.5',
     "FBetaScore": 'average="macro"',
     "IoU": "3, [0, 1], sparse_y_pred=false",
     "MeanIoU": "3, sparse_y_pred=false",

@@ -41,6 +41,9 @@ _ERRORS = {
 }
 _THRESHOLDED = re.compile(r"Binary(Accuracy|IoU)|Precision|Recall|(True|False)(Positives|Negatives)")
 _SWEEPING = re.compile(r"AUC|\w+At\w+")
+_F_SCORES = ("F1Score", "FBetaScore")
+# These compare the values of one example with each other, and not the examples.
+_WITHIN_A_ROW = ("PearsonCorrelation", "ConcordanceCorrelation", "CosineSimilarity")
 _LOGGED_NAMES = {
     "AUC": "auc",
     "R2Score": "r2_score",
@@ -184,6 +187,15 @@ class Scoring:
             problem, hint = "gives a figure for each threshold", "list it once for each, with a `name=`"
         elif name == "R2Score" and argument(val.value, "class_aggregation") is None:
             problem, hint = "gives a figure for each output", "remove `class_aggregation`"
+        elif name in _F_SCORES and not self._classifies:
+            problem, hint = f"is for classes, but {task}", "remove it"
+        elif name in _F_SCORES and not self._is_exclusive and argument(val.value, "threshold") is None:
+            problem, hint = "would take each example's highest score for a yes", "add `threshold=0.5`"
+        elif (
+            name in _WITHIN_A_ROW and argument(val.value, "axis") == -1 and (self._head.tensor.shape or ())[-1:] == (1,)
+        ):
+            problem = "compares the values within one example, which has only one"
+            hint = 'use "r2"' if self.output.kind == "number" and code == codes.METRIC else "remove it"
         elif name in ("IoU", "MeanIoU") and self._is_sparse and argument(val.value, "sparse_y_pred"):
             problem, hint = "takes the outputs for class indices", "set `sparse_y_pred=false`"
         elif name in ("IoU", "MeanIoU"):
@@ -242,6 +254,7 @@ class Scoring:
             if (
                 is_halfway
                 or _SWEEPING.fullmatch(name)
+                or (name in _F_SCORES and argument(val.value, "threshold") is not None)
                 or name in ("KLDivergence", "CategoricalGeneralizedCrossEntropy")
             ):
                 hint = "give the head its activation" + (", or set the threshold to 0" if is_halfway else "")
@@ -278,7 +291,7 @@ class Scoring:
         name = argument(made, "name") or _LOGGED_NAMES.get(own, snake)
         if isinstance(expr, e.KerasCall) and self._fits_labels(val, codes.METRIC):
             self._check_logits(val, codes.METRIC)
-            if own in ("F1Score", "FBetaScore") and made.get("average") is None and self.output.kind != "binary_label":
+            if own in _F_SCORES and made.get("average") is None and self.output.kind != "binary_label":
                 self._report.add(
                     codes.METRIC, f"`{own}` gives a figure for each class", val.span, 'add average="macro"'
                 )
