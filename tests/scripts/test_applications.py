@@ -26,6 +26,7 @@ def file_asked_for(build):
         pytest.raises(Asked) as asked,
     ):
         build()
+    keras.backend.clear_session()  # or a later scope would fill all these weights, and keep them
     return asked.value.args
 
 
