@@ -1,13 +1,14 @@
 """Places in a spec, and what the compiler has to say about them."""
 
 import json
-from dataclasses import dataclass
 from typing import Literal
+
+from .frozen import frozen
 
 Severity = Literal["error", "warning", "note"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Span:
     """Lines and columns count characters from 1; the end column is exclusive."""
 
@@ -18,13 +19,13 @@ class Span:
     end_column: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Label:
     span: Span
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Fix:
     """An edit that is certainly what the user meant."""
 
@@ -33,7 +34,7 @@ class Fix:
     replacement: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Diagnostic:
     code: str
     severity: Severity

@@ -2,11 +2,11 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Literal, TypeAlias
 
 from ..code import call, comment_text, comments, expression, literal, statement
+from ..frozen import frozen
 from ..plan.plan import Plan
 from . import runtime
 from .imports import import_groups, imports_of
@@ -20,7 +20,7 @@ Form: TypeAlias = Literal["copy", "shared", "inline"]
 RUNTIME_FOLDERS = {"copy": runtime.PACKAGE, "shared": f"../{runtime.PACKAGE}"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     title: str
     text: str
@@ -33,7 +33,7 @@ class Section:
         return f"# {self.title}\n\n\n{self.text}" if is_definition else f"# {self.title}\n\n{self.text}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     """A script's own code, and all that it imports."""
 

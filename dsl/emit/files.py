@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from ..code import docstring
+from ..frozen import frozen
 from ..plan.plan import PLAIN, Plan
 from . import runtime
 from .compose import Draft, Form, Section, draft_of, module_sections, sections_of, spec_statement
@@ -24,7 +24,7 @@ _FOR_PREDICT = runtime.Import("pandas")  # which is imported only when that is c
 _RUN = 'if __name__ == "__main__":\n    main(sys.argv[1:])'
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     line_length: int = 88
     notebook: bool = False

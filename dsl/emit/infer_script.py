@@ -1,9 +1,9 @@
 """Writes infer.py."""
 
 import ast
-from dataclasses import dataclass
 
 from ..code import assign, call, expression, list_of, literal, statement, unless
+from ..frozen import frozen
 from ..plan.reach import applied_at_two_depths
 from ..plan.settings import Source, Split
 from .compiling import loss_code, loss_weights_code, metric_items
@@ -17,7 +17,7 @@ from .script import Script
 from .training import batch_size
 
 
-@dataclass(frozen=True)
+@frozen
 class _Report(Template):
     path = "script/report.j2"
     parameters: ast.arguments
@@ -26,7 +26,7 @@ class _Report(Template):
     scoring: ast.expr
 
 
-@dataclass(frozen=True)
+@frozen
 class _Load(Template):
     path = "script/load.j2"
     params: list[ast.stmt]
@@ -37,7 +37,7 @@ class _Load(Template):
     decorator: ast.expr
 
 
-@dataclass(frozen=True)
+@frozen
 class _Main(Template):
     path = "script/infer_main.j2"
     flags: ast.expr

@@ -3,9 +3,10 @@
 import ast
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..code import Noted, assign, call, comments, expression, list_of, literal, one_or_dict, statement, unless
+from ..frozen import frozen
 from ..kinds.future import window_scale_of
 from ..kinds.past import is_by_window
 from ..plan import expressions as e
@@ -20,7 +21,7 @@ _KERAS_MODEL = expression("keras.Model")
 _HOLDS_LAYERS = re.compile(r"Bidirectional|TimeDistributed|(Head|Query)Attention|\.RNN|ConvLSTM|SpectralNorm|Pipeline")
 
 
-@dataclass(frozen=True)
+@frozen
 class _LayerList(Template):
     path = "model/layer_list.j2"
     parameters: ast.arguments
@@ -29,7 +30,7 @@ class _LayerList(Template):
     layers: list[Noted]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Subclass(Template):
     path = "model/subclass.j2"
     base: ast.expr

@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import resolve_name
 from typing import NamedTuple
 
+from ..frozen import frozen
 from .rendering import TEMPLATES
 
 PACKAGE = "_runtime"
@@ -36,39 +36,48 @@ class Import(NamedTuple):
         return self.alias or self.member or self.package
 
 
-@dataclass(frozen=True)
+@frozen
 class Module:
+    """A script needs few of them, so each is parsed only when it is asked for its parts."""
+
     name: str  # dotted, from PACKAGE
     text: str
-    body: str  # the text after its docstring and imports
-    defines: frozenset[str]
-    imports: tuple[Import, ...]
 
     @property
     def path(self) -> str:
         return f"{self.name.replace('.', '/')}.py"
 
+    @property
+    def defines(self) -> frozenset[str]:
+        return frozenset(map("".join, _DEFINITION.findall(self.text)))
 
-def _module(name: str, text: str) -> Module:
-    head = text[: max(found.end() for found in _HEAD.finditer(text))]
-    imports = []
-    for node in ast.parse(head).body:
-        if isinstance(node, ast.Import):
-            imports += [Import(alias.name, None, alias.asname) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
-            imports += [Import(source, alias.name, alias.asname) for alias in node.names]
-    body = text.removeprefix(head)
-    return Module(name, text, body.strip("\n"), frozenset(map("".join, _DEFINITION.findall(body))), tuple(imports))
+    @cached_property
+    def _head(self) -> str:
+        return self.text[: max(found.end() for found in _HEAD.finditer(self.text))]
+
+    @property
+    def body(self) -> str:
+        """The text after its docstring and imports."""
+        return self.text.removeprefix(self._head).strip("\n")
+
+    @cached_property
+    def imports(self) -> tuple[Import, ...]:
+        imports = []
+        for node in ast.parse(self._head).body:
+            if isinstance(node, ast.Import):
+                imports += [Import(alias.name, None, alias.asname) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), self.name.rpartition(".")[0])
+                imports += [Import(source, alias.name, alias.asname) for alias in node.names]
+        return tuple(imports)
 
 
 @cache
 def modules() -> dict[str, Module]:
-    root, found = TEMPLATES / "runtime", {}
-    for path in sorted(root.rglob("*.py"), key=lambda path: path.parts):
-        name = ".".join([PACKAGE, *path.relative_to(root).with_suffix("").parts])
-        found[name] = _module(name, path.read_text(encoding="utf-8"))
-    return found
+    root = TEMPLATES / "runtime"
+    paths = {(*path.parts[len(root.parts) : -1], path.stem): path for path in root.rglob("*.py")}
+    found = (Module(".".join([PACKAGE, *parts]), paths[parts].read_text(encoding="utf-8")) for parts in sorted(paths))
+    return {module.name: module for module in found}
 
 
 @cache

@@ -3,10 +3,11 @@
 import ast
 import symtable
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from ..frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     text: str
     defines: frozenset[str]

@@ -2,10 +2,10 @@
 
 import ast
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..code import call, mentions, statement
+from ..frozen import frozen
 from ..plan.expressions import Value
 from ..plan.plan import Plan
 from .printer import Printer
@@ -16,7 +16,7 @@ from .settings import Settings
 PARAMS = ast.Name("params")
 
 
-@dataclass(frozen=True)
+@frozen
 class Function(Template):
     path = "function.j2"
     name: ast.Name

@@ -1,10 +1,10 @@
 """The values that a script names at its top."""
 
 import ast
-from dataclasses import dataclass
 from typing import Any
 
 from ..code import assign, comments, expression, literal, statement
+from ..frozen import frozen
 from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.settings import Duration
@@ -13,14 +13,14 @@ from .rendering import Template, rendered
 from .scopes import Piece, piece
 
 
-@dataclass(frozen=True)
+@frozen
 class _Param:
     name: ast.expr
     default: ast.expr
     comments: list[ast.stmt]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Params(Template):
     path = "script/params.j2"
     params: list[_Param]

@@ -1,9 +1,9 @@
 """Writes train.py."""
 
 import ast
-from dataclasses import dataclass
 
 from ..code import assign, call, expression, unless
+from ..frozen import frozen
 from ..plan import expressions as e
 from .augment import add_augment
 from .data import add_fields, add_load_data, folds_code, load_data_call
@@ -17,7 +17,7 @@ from .script import Script
 from .training import add_train
 
 
-@dataclass(frozen=True)
+@frozen
 class _Main(Template):
     path = "script/train_main.j2"
     flags: ast.expr

@@ -1,9 +1,9 @@
 """The function `train`: batches, the model, and each phase's `compile` and loop."""
 
 import ast
-from dataclasses import dataclass
 
 from ..code import Noted, assign, call, comments, expression, list_of, literal, statement, unless
+from ..frozen import frozen
 from ..plan import expressions as e
 from ..plan.plan import Plan
 from ..plan.reach import applied_at_two_depths
@@ -19,7 +19,7 @@ from .streams import crops_code
 _MODEL, _BATCHES, _DECAY = ast.Name("model"), ast.Name("batches"), ast.Name("decay")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Phase:
     before: list[ast.stmt]
     arguments: list[tuple[ast.Name, Noted]]  # of `compile`
@@ -31,7 +31,7 @@ class _Phase:
         return [*self.before, *(each.code for each in (*dict(self.arguments).values(), *self.updates)), self.loop]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Train(Template):
     path = "training/train.j2"
     parameters: ast.arguments
@@ -43,7 +43,7 @@ class _Train(Template):
     ending: list[ast.stmt]
 
 
-@dataclass(frozen=True)
+@frozen
 class _CustomLoop(Template):
     path = "training/custom_loop.j2"
     has_tape: bool

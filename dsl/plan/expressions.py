@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import field, fields, is_dataclass
+from functools import cache
 from typing import Generic, TypeAlias, TypeVar
 
 from ..diagnostics import Span
@@ -235,13 +236,18 @@ class Value(Generic[T_co]):
     comments: tuple[str, ...] = field(default=(), compare=False)
 
 
+@cache
+def _fields_last_first(kind: type) -> list[str] | None:
+    return [each.name for each in reversed(fields(kind))] if is_dataclass(kind) else None
+
+
 def walk(root: object) -> Iterator[object]:
     """Yield every part of a plan, or of a piece of one, in reading order."""
     pending = [root]
     while pending:
-        part = pending.pop()
+        kind: type = type(part := pending.pop())
         if isinstance(part, tuple | list):
             pending.extend(reversed(part))
-        elif is_dataclass(part):
+        elif (names := _fields_last_first(kind)) is not None:
             yield part
-            pending.extend(getattr(part, each.name) for each in reversed(fields(part)))
+            pending += [getattr(part, name) for name in names]
