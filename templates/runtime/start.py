@@ -4,9 +4,12 @@ A plain import would fail in a script that is loaded by its path, and two genera
 folders in one process would share whichever runtime came first.
 """
 
+import gc
 import importlib.util
 import sys
 from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
 
 
 def bind_runtime(folder: Path) -> None:
@@ -22,5 +25,20 @@ def bind_runtime(folder: Path) -> None:
     sys.modules["_runtime"] = importlib.util.module_from_spec(spec)
 
 
-bind_runtime(Path(__file__).resolve().parent)
-importlib.import_module("_runtime.io.quiet").import_quietly("keras")
+def import_keras(folder: Path) -> None:
+    """Its many objects all stay, so searching them for garbage would waste two seconds of a run."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        importlib.import_module("_runtime.io.quiet").import_quietly("keras")
+    finally:
+        if collects:
+            gc.enable()
+    # Where another program imports the script, that one's objects must stay collectable.
+    program = getattr(sys.modules["__main__"], "__file__", None)
+    if program and folder.parent in Path(program).resolve().parents[:2]:
+        gc.freeze()
+
+
+bind_runtime(FOLDER)
+import_keras(FOLDER)

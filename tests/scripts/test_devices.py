@@ -116,6 +116,17 @@ def test_a_dilated_transposed_convolution_trains_on_any_cpu(project):
     assert "smoke run passed" in project(spec(model=model)).execute("--smoke", env=variables)
 
 
+@pytest.mark.full
+def test_only_a_script_that_is_the_program_keeps_objects_from_the_collector(project):
+    Path("own.py").write_text(
+        "import gc\nprint('collects', gc.isenabled(), 'frozen', gc.get_freeze_count() > 0)\ndef same(x):\n    return x\n"
+    )
+    job = project(spec(augment='python("own.py:same")'))
+    assert "collects True frozen True" in job.execute("--help")
+    importing = f"import runpy; runpy.run_path({str(job.folder / 'train.py')!r})"
+    assert "collects True frozen False" in subprocess.check_output([sys.executable, "-c", importing], text=True)
+
+
 @pytest.mark.both_backends
 @pytest.mark.full
 def test_tensorflow_s_chatter_is_off_unless_a_level_is_set(project):
