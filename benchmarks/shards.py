@@ -21,7 +21,7 @@ from tpugen.scripts import load
 from .measure import built, interleaved, report, require_alike
 
 _FILES = importlib.import_module("tests.scripts.shard_files")  # which has no annotations
-_SIDE, _BATCH, _PHOTOS = 224, 64, 2048
+_SIDE, _BATCH, _PHOTOS = 224, 64, 8192  # several times what either pipeline reads before its first batch
 _SPEC = """
 dataset {{; source = shards("{pattern}"); batch = {batch}; }}
 input photo = image("jpg", shape=({side}, {side}, 3), rescale=1)

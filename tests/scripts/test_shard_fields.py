@@ -15,6 +15,7 @@ from tests.scripts.project import first_batches
 from tests.scripts.shard_files import encoded, numbered_rows, numbered_spec, write_shard, write_shards
 from tests.specs import spec
 from tpugen.templates.runtime.shards.plain_jpeg import as_plain_jpeg
+from tpugen.templates.runtime.shards.stored_crop import StoredCrop
 
 COUNT = 96
 FIELDS = """
@@ -186,6 +187,18 @@ def test_a_crop_has_its_area_and_its_shape_in_the_upright_photo(project, orienta
     shares, shapes = widths * heights / (120 * 240), widths / heights
     assert 0.095 < shares.min() < 0.12 and 0.28 < shares.max() < 0.31 and 0.72 < shapes.min() < shapes.max() < 1.55
     assert np.ptp(crops[:, 8, 8, 0]) > 120 and len({crop.tobytes() for crop in crops}) == len(crops)
+
+
+@pytest.mark.parametrize("sides", [(70, 40), (40, 70), (96, 96), (97, 40), (300, 200)])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_large_crop_skips_no_pixel_and_is_not_shifted(sides, dtype):
+    crop, (down, across) = StoredCrop(32, 32, (1, 1), (1, 1)), np.indices(sides)
+    slopes = np.stack([down * 255 / sides[0], across * 255 / sides[1], down * 0], -1).astype("uint8")
+    wanted = np.asarray(Image.fromarray(slopes).resize((32, 32), Image.Resampling.BILINEAR), float)
+    assert np.abs(crop.resized(slopes.astype(dtype)) - wanted)[1:-1, 1:-1].max() <= 1.5
+    for line in range(20, 30):
+        for places in (down, across):
+            assert crop.resized((255 * (places == line)).astype(dtype)[..., None]).max() > 10
 
 
 @pytest.mark.parametrize("subsampling", [0, 1, 2])

@@ -19,7 +19,7 @@ from .formats.base import joined_tables
 
 GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples spread evenly between 0 and 1
 PIECES_AHEAD = 4
-LARGE_ROW_BYTES = 2**15
+LARGE_CELL_BYTES = 2**15
 MOST_EMPTY_EPOCHS = 100
 
 
@@ -112,10 +112,17 @@ def share_of_rows(
 
 
 def in_order(rows: pa.Table, order: np.ndarray) -> pa.Table:
-    """Large rows are pointed to, and not copied."""
-    if rows.nbytes < LARGE_ROW_BYTES * len(rows):
-        return rows.take(order)
-    return pa.concat_tables([rows.slice(at, 1) for at in order])
+    """Large cells are pointed to, and not copied."""
+
+    def ordered(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if column.nbytes < LARGE_CELL_BYTES * len(column):
+            return column.take(order)
+        cells = [
+            chunk.slice(at, 1) for chunk in column.chunks for at in range(len(chunk))
+        ]
+        return pa.chunked_array([cells[at] for at in order.tolist()], column.type)
+
+    return pa.table(list(map(ordered, rows.columns)), schema=rows.schema)
 
 
 class Lane:
@@ -204,7 +211,7 @@ class LaneReader:
         self, lane: Lane, row: int, end: float, threads: futures.Executor
     ) -> None:
         self.windows, self.threads, self.left = lane.windows(row), threads, end - row
-        self.rows = pa.table({})
+        self.rows, self.taken = pa.table({}), 0
         self.ask()
 
     def ask(self) -> None:
@@ -213,10 +220,10 @@ class LaneReader:
 
     def take(self, count: int) -> Iterator[pa.Table]:
         while count:
-            if not len(self.rows):
-                self.rows = self.coming.result()
+            if self.taken == len(self.rows):
+                self.rows, self.taken = self.coming.result(), 0
                 self.left -= len(self.rows)
                 self.ask()
-            some, self.rows = self.rows[:count], self.rows[min(count, len(self.rows)) :]
-            count -= len(some)
+            some = self.rows.slice(self.taken, count)
+            count, self.taken = count - len(some), self.taken + len(some)
             yield some

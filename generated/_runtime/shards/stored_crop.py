@@ -48,10 +48,13 @@ class StoredCrop:
         return left, top, min(left + across, 1), min(top + down, 1)
 
     def resized(self, pixels: np.ndarray) -> np.ndarray:
-        """OpenCV takes a ninth of Pillow's time. From twice the size on, it must average, or it would skip pixels."""
-        is_large = pixels.shape[0] > 2 * self.height or pixels.shape[1] > 2 * self.width
+        """OpenCV takes a ninth of Pillow's time. From twice the size on, it would skip pixels."""
+        factors = pixels.shape[1] / self.width, pixels.shape[0] / self.height
         values = pixels if pixels.dtype == np.uint8 else pixels.astype("float32")
-        method = cv2.INTER_AREA if is_large else cv2.INTER_LINEAR
+        method = cv2.INTER_AREA if max(factors) > 3 else cv2.INTER_LINEAR
+        if 2 < max(factors) <= 3:  # where a slight blur is far quicker than averaging
+            taps = [3 if factor > 2 else 1 for factor in factors]
+            values = cv2.GaussianBlur(values, taps, 0)
         resized = cv2.resize(values, (self.width, self.height), interpolation=method)
         return np.reshape(resized, (self.height, self.width, *pixels.shape[2:]))
 

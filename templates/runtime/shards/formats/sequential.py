@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ...errors import ScriptError
@@ -46,6 +47,13 @@ def unpacking(
     return io.BufferedReader(pa.CompressedInputStream(buffered, packing), 2**16)
 
 
+def binary_column(cells: Sequence[bytes]) -> pa.Array:
+    """`pa.array` would copy them several times as it grows, while all other threads wait."""
+    offsets = np.cumsum([0, *map(len, cells)], dtype="int64")
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))]
+    return pa.Array.from_buffers(pa.large_binary(), len(cells), buffers)
+
+
 class SequentialFormat(ShardFormat):
     """A row's place is its first byte, once the file is unpacked."""
 
@@ -70,7 +78,10 @@ class SequentialFormat(ShardFormat):
         return list(row.cells)
 
     def as_column(self, cells: list[object]) -> pa.Array:
-        return pa.array(cells, pa.large_binary())
+        files = [cell for cell in cells if isinstance(cell, bytes)]
+        if len(files) < len(cells):
+            return pa.array(cells, pa.large_binary())
+        return binary_column(files)
 
     def named_packing(self, shard: int) -> str | None:
         return PACKED_ENDINGS.get(os.path.splitext(self.shards[shard].path)[1].lower())

@@ -1,9 +1,11 @@
 """TFRecord shards, where each feature is a column."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +16,7 @@ from ...sources.tfrecord_format import (
     records_in,
     starts_with_a_record,
 )
-from .sequential import SEARCHED_BYTES, SequentialFormat, StoredRow
+from .sequential import SEARCHED_BYTES, SequentialFormat, StoredRow, binary_column
 
 FEATURE_TYPES = {bytes: pa.large_binary(), int: pa.int64(), float: pa.float32()}
 RECORD_HEAD, RECORD_FRAME = 12, 16  # a length and its checksum; and the content's too
@@ -50,13 +52,19 @@ class RecordShards(SequentialFormat):
         return None
 
     def as_column(self, cells: list[object]) -> pa.Array:
-        first = next(
-            (cell[0] for cell in cells if isinstance(cell, list) and cell), None
-        )
+        lists = [cell for cell in cells if isinstance(cell, list)]
+        values = list(itertools.chain(*lists))
+        kind = FEATURE_TYPES[type(values[0])] if values else pa.null()
         with failing_as(
             f"The records of {self.shards[0].path} and others differ in a feature's type"
         ):
-            return pa.array(cells, pa.list_(FEATURE_TYPES.get(type(first), pa.null())))
+            flat = (
+                binary_column(values)
+                if kind == pa.large_binary()
+                else pa.array(values, kind)
+            )
+        offsets = np.cumsum([0, *map(len, lists)], dtype="int32")
+        return pa.ListArray.from_arrays(offsets, flat)
 
     def typed_column(self, rows: pa.Table, name: str) -> pa.ChunkedArray:
         """Every feature is stored as a list, even if it has one value."""
