@@ -17,6 +17,10 @@ import numpy as np
 from PIL import Image
 
 from tpugen.scripts import load
+from tpugen.templates.runtime.examples.streams import stacked
+from tpugen.templates.runtime.io.images import Decoder
+from tpugen.templates.runtime.io.threads import in_threads
+from tpugen.templates.runtime.shards.stored_crop import StoredCrop
 
 from .measure import built, interleaved, report, require_alike
 
@@ -62,6 +66,18 @@ def _ours(pattern: str, crops: bool) -> Callable[[], Iterable[Any]]:
     options = {"crops": {"photo": script.StoredCrop(_SIDE, _SIDE, (0.08, 1.0), (3 / 4, 4 / 3))}} if crops else {}
     recipe = run.train_batches(script.load_data(run.fields), _BATCH, **options).recipe()
     return lambda: (x for x, _ in recipe.stream(0, recipe.per_epoch, np.arange(_BATCH)))
+
+
+def _crops_alone(rows: list[dict[str, Any]]) -> Callable[[], Iterable[Any]]:
+    """From photos in memory, to show what is left for reading, checking and shuffling."""
+    crop = StoredCrop(_SIDE, _SIDE, (0.08, 1.0), (3 / 4, 4 / 3))
+    decoder, draws = Decoder((_SIDE, _SIDE, 3)), np.random.RandomState(0).rand(len(rows), 4).tolist()
+
+    def batch_from(first: int) -> Any:
+        crops = (crop.of_file(decoder, rows[at]["jpg"], "", draws[at]) for at in range(first, first + _BATCH))
+        return stacked(crops, _BATCH)
+
+    return lambda: in_threads(batch_from, range(0, len(rows), _BATCH), 3)
 
 
 def _tf_data(pattern: str, crops: bool, smooths: bool = False) -> Callable[[], Iterable[Any]]:
@@ -118,7 +134,7 @@ def _compare(work: str, ours: Callable[[], Iterable[Any]], name: str, theirs: Ca
 
         return timed
 
-    found = interleaved({"tpugen": pace(ours), name: pace(theirs)}, 5)
+    found = interleaved({"tpugen": pace(ours), name: pace(theirs)}, 3)
     require_alike(brightness, 0.03)
     report(work, found, [("tpugen", name)], "a second")
 
@@ -132,6 +148,7 @@ def shard_photos() -> None:
     _compare(f"{work} TFRecord shards", resized, "tf.data", _tf_data(records, False))
     _compare(f"{work} TFRecord shards", resized, "tf.data, smoothing as tpugen does", _tf_data(records, False, True))
     _compare(f"{work} TFRecord shards, cropped at random", cropped, "tf.data", _tf_data(records, True))
+    _compare(f"{work} memory, cropped at random", _crops_alone(rows), "tf.data on shards", _tf_data(records, True))
     _compare(f"{work} Parquet shards", of_tables, "`datasets`", _hugging_face(tables))
 
 

@@ -79,7 +79,7 @@ def test_it_takes_a_few_steps(project, task, settings, loop):
         x_train=dice.rand(14, 4),
         index=shares.argmax(1),
         flag=shares[:, 0] > 0.5,
-        flags=shares > 0.5,
+        flags=shares > shares.mean(1, keepdims=True),  # a yes and a no in each, or it has no correlation
         shares=shares,
     )
     history = project(text_of(task, loop, settings)).train().json("history")
