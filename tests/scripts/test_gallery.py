@@ -1,5 +1,7 @@
 """Every spec of the gallery, and every example, passes `--smoke` on made-up data."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,8 @@ def test_a_smoke_run_passes(project, path, request, monkeypatch, capsys):
     plan = on_a_small_batch(path, BACKEND)
     write_data_for(plan)
     with built(plan) as folder:  # with random weights in place of ImageNet's
-        script = load(folder / "train.py")
-        script.main(["--smoke"])
+        if "language_model(" in path.read_text():  # whose gigabytes this process would keep
+            print(subprocess.check_output([sys.executable, folder / "train.py", "--smoke"], text=True))
+        else:
+            load(folder / "train.py").main(["--smoke"])
     assert "The smoke run passed." in capsys.readouterr().out and not Path("runs").exists()
