@@ -1,9 +1,12 @@
-"""Padding never reaches a metric, whichever of Keras's it is."""
+"""Padding never reaches a metric, whichever of Keras's it is, and a user's own may branch."""
+
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 
+from tests.specs import spec
 from tpugen.catalog import signatures
 from tpugen.templates.runtime.training.sums import add_batch
 
@@ -44,3 +47,34 @@ def test_masked_rows_do_not_count(name):
         y, outputs, mask = map(keras.ops.convert_to_tensor, (y, outputs, mask))
         add_batch(masked, y, outputs, mask)
         assert float(masked.result()) == pytest.approx(float(plain.result()), rel=1e-5, nan_ok=True), shape
+
+
+BRANCHING = """
+import keras
+
+
+class Doubled(keras.Loss):
+    def call(self, y, outputs):
+        errors = keras.ops.mean((y - outputs) ** 2, -1)
+        if keras.ops.sum(errors) > 0:
+            errors *= 2
+        return errors
+
+
+class Errors(keras.metrics.Mean):
+    def update_state(self, y, outputs, sample_weight=None):
+        errors = keras.ops.mean((y - outputs) ** 2, -1)
+        if keras.ops.sum(errors) < 0:
+            errors *= 0
+        super().update_state(errors, sample_weight)
+"""
+
+
+def test_tensorflow_lets_a_user_s_loss_and_metric_branch_on_a_tensor(project):
+    Path("own.py").write_text(BRANCHING)
+    np.savez("data.npz", x_train=np.random.RandomState(0).rand(16, 4), y_train=np.ones((16, 1)))
+    train = 'length = 2 steps; loss = python("own.py:Doubled"); metrics = [python("own.py:Errors"), "mse"]'
+    dataset = 'source = npz("data.npz"); shape = (4,); batch = 8'
+    text = spec('task = "regression"', dataset=dataset, model="Dense(1)", train=train)
+    history = project(text).train().json("history")
+    assert history["errors"] == pytest.approx(history["mse"]) == [history["loss"][0] / 2]

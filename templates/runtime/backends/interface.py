@@ -2,7 +2,7 @@
 
 import abc
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Self, TypeAlias, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from ..fields.collection import Packed
 from ..flags import DeviceFlags
 from ..keras_fixes.operations import Tensor
-from ..keras_fixes.tensors import Variables
+from ..keras_fixes.tensors import Function, Variables
 from ..loading.loader import Loader
 from ..loading.recipe import BatchParts, Recipe, Step
 
@@ -123,6 +123,10 @@ class Backend(abc.ABC):
     def whole_batch_size(self, share: Tensor) -> Tensor:
         """Inside a step: the number of examples on all replicas together."""
         return share.shape[0]
+
+    def as_traced(self, function: Function, called: Iterable[object]) -> Function:
+        """For a part of a step that calls these losses or metrics, and no other code of a user's."""
+        return function
 
     def adapt_model(self, model: keras.Model) -> None:  # noqa: B027
         """Mend what Keras's layers do wrongly on several replicas."""

@@ -179,6 +179,9 @@ class PlainLoss(Criterion):
     def study(self, backend: Backend, model: keras.Model, fields: Fields) -> None:
         super().study(backend, model, fields)
         self.comparison = Comparison(backend, fields, self.loss, self.loss_weights)
+        self.compare = backend.as_traced(
+            self.comparison.losses, self.comparison.loss.values()
+        )
 
     def choose_weights(self) -> None:
         self.updates[0].weights = self.model.trainable_variables
@@ -200,18 +203,19 @@ class PlainLoss(Criterion):
             return Outcome(self.training_losses(batch, outputs, penalties), outputs)
         # Keras skips frozen weights' regularizers, so a frozen phase would look best.
         penalties += [w.regularizer(w) for w in self.frozen_weights if w.regularizer]
-        return Outcome(self.comparison.losses(batch, outputs, penalties), outputs)
+        return Outcome(self.compare(batch, outputs, penalties), outputs)
 
     def training_losses(
         self, batch: Batch, outputs: Tensor, penalties: Sequence[Tensor]
     ) -> Losses:
-        return self.comparison.losses(batch, outputs, penalties, self.class_weights)
+        return self.compare(batch, outputs, penalties, self.class_weights)
 
     def measure(
         self, metrics: Metrics, batch: Batch, outcomes: Sequence[Outcome]
     ) -> None:
         [(losses, outputs)] = outcomes
-        self.comparison.measure(metrics, batch, outputs, losses)
+        measure = self.backend.as_traced(self.comparison.measure, metrics)
+        measure(metrics, batch, outputs, losses)
 
 
 def criterion_type(loss: object) -> type[PlainLoss]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Self
 
@@ -254,6 +254,12 @@ class TensorFlow(Backend):
         for name in CLIPPING:
             if bound := getattr(optimizer, name):
                 setattr(optimizer, name, bound / self.replicas)
+
+    def as_traced(self, function: Function, called: Iterable[object]) -> Function:
+        """AutoGraph takes a second to convert it, which only a user's own `if` or `for` needs."""
+        if all(type(each).__module__.startswith("keras.") for each in called):
+            function = tf.autograph.experimental.do_not_convert(function)
+        return function
 
     def adapt_model(self, model: keras.Model) -> None:
         """Left alone, Keras draws the same dropout mask on every replica."""
