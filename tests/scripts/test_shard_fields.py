@@ -165,6 +165,18 @@ def cropping_job(project, pixels, crop, **options):
 
 
 @pytest.mark.both_backends
+@pytest.mark.parametrize("ending", ["parquet", "jsonl", "tfrecord", "tar"])
+def test_a_pattern_finds_the_columns_of_numbers(project, ending):
+    photo = {} if ending == "jsonl" else {"file": encoded(np.zeros((2, 2), "uint8"))}
+    rows = [{"f1": at, "f2": at / 2, "other": 7, "fare": at * 3.0} | photo for at in range(24)]
+    dataset = f'source = shards("{write_shards("p", ending, rows, [10, 14])}"); batch = 8'
+    fields = 'input row = numbers("f*", count=2)\noutput fare = number("fare")'
+    job = project(spec(fields, dataset=dataset, model="Dense(1)"))
+    found = np.concatenate([x for x, _ in first_batches(job.batches(), 3)])
+    wanted = (np.arange(24) - 11.5) / np.arange(24).std()
+    np.testing.assert_allclose(np.sort(found, 0), np.stack([wanted, wanted], 1), atol=1e-5)
+
+
 def test_a_crop_has_detail_that_the_shrunk_photo_has_lost(project):
     stripes = np.zeros((256, 256, 3), "uint8")
     stripes[:, np.arange(256) // 4 % 2 == 1] = 255

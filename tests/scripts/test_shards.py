@@ -61,6 +61,25 @@ def test_each_row_comes_once_an_epoch_and_any_host_can_start_at_any_step(project
     assert np.mean([len(set(batch * 10 // COUNT)) for batch in rows]) > 9
 
 
+@pytest.mark.parametrize(("sizes", "size"), [([1000], 128), ([300, 700], 600), ([250] * 4, 7)])
+def test_a_dropped_last_batch_has_other_rows_in_each_epoch_from_all_over_the_data(project, monkeypatch, sizes, size):
+    frame = pd.DataFrame(numbered_rows(1000, ballast=0))
+    for at, rows in enumerate(np.split(np.arange(1000), np.cumsum(sizes)[:-1])):
+        frame.iloc[rows].to_parquet(f"{at}.parquet")  # in one row group
+    job = project(numbered_spec('shards("*.parquet")', f"batch = {size}"))
+    assert job.script
+    monkeypatch.setattr(sys.modules["_runtime.shards.feed"], "WINDOW_ROWS", 7)
+    batches = batches_of(job, size)
+    rows = rows_of_steps(batches, 0, 12 * batches.per_epoch)
+    dropped = [set(range(1000)) - set(epoch) for epoch in rows.reshape(12, -1)]
+    assert {len(own) for own in dropped} == {1000 % size} and not set.intersection(*dropped)
+    assert max(np.bincount(np.array(list(own)) // 100).max() for own in dropped) <= 1000 % size / 10 + 3
+    for first in range(1, len(rows), len(rows) // 5):
+        assert (rows_of_steps(batches_of(job, size), first, first + 1) == rows[first]).all()
+    in_order = rows_of_steps(batches_of(job, size, shuffle=False), 0, 2 * batches.per_epoch)
+    assert in_order.ravel().tolist() == [*range(1000 - 1000 % size)] * 2
+
+
 @pytest.mark.parametrize("size", [5, 48, 100, 1000, 1024])
 def test_a_kept_last_batch_has_the_rest_and_then_padding(project, size):
     batches = batches_of(job_on(project), size, keep_last=True)

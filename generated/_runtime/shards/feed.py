@@ -85,12 +85,15 @@ class LaneFeed(Feed):
             order.size, is_whole or (order.seed is None and not order.is_exact)
         )
         shares = self.seating.filled(source, self.seating.period, edges)
-        ends = shares.cumsum()
+        ends, spares = shares.cumsum(), np.zeros_like(shares)
         if (
             is_mixed or not deck.is_counted
         ):  # each lane that is used has something to read
             used = (shares > 0).cumsum()
             ends = np.round(ends / ends[-1] * (total - used[-1])).astype(int) + used
+        else:
+            spares = np.diff(ends * (total - ends[-1]) // ends[-1], prepend=0)
+            ends += spares.cumsum()
         room = (
             max(FEWEST_LANES // len(shares), 1)
             * self.weights[source]
@@ -102,9 +105,11 @@ class LaneFeed(Feed):
             else math.ceil(room * min(WINDOW_BYTES / supply.row_bytes, WINDOW_ROWS))
         )
         deal = Deal(deck, None if order.seed is None else [order.seed, source])
-        stretches = itertools.pairwise([0, *ends.tolist()])
+        stretches = zip(
+            itertools.pairwise([0, *ends.tolist()]), spares.tolist(), strict=True
+        )
         return SourceLanes(
-            edges, [Lane(deal, *stretch, window) for stretch in stretches]
+            edges, [Lane(deal, *stretch, window, spare) for stretch, spare in stretches]
         )
 
     def bookmarks(self, step: int) -> list[list[int]]:

@@ -47,6 +47,7 @@ class Cut(NamedTuple):
     piece: int
     low: int
     high: int
+    dropped: tuple[int, ...] = ()  # rows among those, which this epoch leaves out
 
 
 class Bookmark(NamedTuple):
@@ -73,14 +74,27 @@ class Deal:
             pieces = np.random.RandomState([*self.seed, epoch]).permutation(pieces)
         return pieces, np.append(0, self.deck.weights[pieces].cumsum())
 
-    def cuts(self, epoch: int, low: int, high: int) -> list[Cut]:
+    def dropped(self, epoch: int, low: int, high: int, count: int) -> list[int]:
+        """One from each of so many equal parts, so that sorted rows lose no whole class."""
+        if self.seed is None or not count:
+            return list(range(high - count, high))
+        ends = low + np.arange(count + 1) * (high - low) // count
+        dice = np.random.RandomState([*self.seed, epoch, *divmod(low, 2**32), count])
+        return list(map(int, dice.randint(ends[:-1], ends[1:], dtype="int64")))
+
+    def cuts(self, epoch: int, low: int, high: int, spare: int) -> list[Cut]:
         pieces, sums = self.order(epoch)
+        dropped: dict[int, tuple[int, ...]] = {}
+        for row in self.dropped(epoch, low, high, spare):
+            at = int(sums.searchsorted(row, "right")) - 1
+            dropped[at] = (*dropped.get(at, ()), row - int(sums[at]))
         first, end = sums.searchsorted(low, "right") - 1, sums.searchsorted(high)
         cuts = [
             Cut(
                 int(pieces[at]),
                 int(max(low - sums[at], 0)),
                 int(min(high, sums[at + 1]) - sums[at]),
+                dropped.get(at, ()),
             )
             for at in range(first, end if low < high else 0)
         ]
@@ -97,6 +111,16 @@ def rows_between(
         position += len(table)
         if high is not None and position >= high:
             return
+
+
+def without_rows(
+    tables: Iterator[pa.Table], dropped: Sequence[int]
+) -> Iterator[pa.Table]:
+    position = 0
+    for table in tables:
+        places = np.arange(position, position := position + len(table))
+        kept = np.isin(places, dropped, invert=True)
+        yield table if kept.all() else table.filter(kept)
 
 
 def share_of_rows(
@@ -126,11 +150,16 @@ def in_order(rows: pa.Table, order: np.ndarray) -> pa.Table:
 
 
 class Lane:
-    """It has the stretch from `low` to `high` of each epoch, in the units of the weights."""
+    """It has the stretch from `low` to `high` of each epoch, in the units of the weights.
 
-    def __init__(self, deal: Deal, low: int, high: int, window: int) -> None:
+    It leaves out `spare` of those rows, which are its part of a dropped last batch.
+    """
+
+    def __init__(
+        self, deal: Deal, low: int, high: int, window: int, spare: int = 0
+    ) -> None:
         self.deal, self.deck = deal, deal.deck
-        self.low, self.high, self.window = low, high, window
+        self.low, self.high, self.window, self.spare = low, high, window, spare
         # Of the windows that were read last. A checkpoint holds the one for its step.
         self.bookmarks: collections.deque[Bookmark] = collections.deque(maxlen=256)
 
@@ -140,27 +169,29 @@ class Lane:
                 (mark for mark in self.bookmarks.copy() if mark.row <= row),
                 default=Bookmark(),
             )
-        epoch, taken = divmod(row, self.high - self.low)
+        epoch, taken = divmod(row, self.high - self.low - self.spare)
         skip = taken - taken % self.window
-        for at, cut in enumerate(self.deal.cuts(epoch, self.low, self.high)):
-            if skip < cut.high - cut.low:
+        for at, cut in enumerate(
+            self.deal.cuts(epoch, self.low, self.high, self.spare)
+        ):
+            if skip < (count := cut.high - cut.low - len(cut.dropped)):
                 return Bookmark(row - taken % self.window, epoch, at, skip)
-            skip -= cut.high - cut.low
+            skip -= count
         raise AssertionError("a lane's cuts hold all of its rows")
 
     def rows_of(self, cut: Cut, skip: int) -> Iterator[pa.Table]:
         tables, weight = self.deck.read(cut.piece), self.deck.weights[cut.piece]
         if self.deck.is_counted:
-            return rows_between(
-                tables, cut.low + skip, None if cut.high == weight else cut.high
-            )
+            end = None if cut.high == weight else cut.high - len(cut.dropped)
+            kept = without_rows(tables, cut.dropped) if cut.dropped else tables
+            return rows_between(kept, cut.low + skip, end)
         if cut.high - cut.low < weight:
             tables = share_of_rows(tables, cut.low / weight, cut.high / weight)
         return rows_between(tables, skip, None)
 
     def windows_of_epoch(self, start: Bookmark) -> Iterator[tuple[Bookmark, pa.Table]]:
         """From that one on, in the order of reading."""
-        cuts = self.deal.cuts(start.epoch, self.low, self.high)
+        cuts = self.deal.cuts(start.epoch, self.low, self.high, self.spare)
         held: list[pa.Table] = []
         room, taken = self.window, start.skip
         for at in range(start.cut, len(cuts)):

@@ -1,6 +1,8 @@
 """Some rows of shards, as the fields read them."""
 
+import functools
 import io
+import itertools
 import os
 from collections.abc import Callable, Sequence
 
@@ -12,6 +14,7 @@ from ..sources.indexed import Indexed
 from ..sources.lazy_column import LazyColumn
 from ..sources.rows import Wanted
 from ..sources.table import TableRows
+from ..sources.tables.columns import Table
 from ..sources.tables.numbers import parse_numbers
 from .formats.base import ShardFormat
 
@@ -42,6 +45,20 @@ class ShardRows(TableRows):
     def open(self, needed: Sequence[str], optional: Sequence[str]) -> None:
         for name in needed:
             self.name_of(name)
+
+    @functools.cached_property
+    def first_rows(self) -> Table:
+        """With every column, for a pattern to choose among."""
+        pieces = itertools.chain.from_iterable(
+            map(self.format.whole_pieces, range(len(self.format.shards)))
+        )
+        for piece in pieces:
+            for rows in filter(len, self.format.read(piece, self.names)):
+                return self.format.table(self.source, rows, self.names)
+        raise ScriptError(f"{self.source} has no rows.")
+
+    def holds_text(self, column: str) -> bool:
+        return self.first_rows.holds_text(column)
 
     def gather(self, wanted: Wanted) -> None:
         columns = list(dict.fromkeys(map(self.name_of, wanted.names)))
