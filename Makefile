@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-install test-oldest test-jax test-hub test-oracle gallery matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-install test-setup test-oldest test-jax test-hub test-oracle gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/demo.tpuspec
@@ -23,6 +23,10 @@ test-full: $(VENV)/.all
 # What a user gets today, with no constraints. Unless PYTHON is given, it takes the newest that it finds.
 test-install:
 	$(PYTHON) -m tests.fresh_install $(if $(filter file,$(origin PYTHON)),,$(PYTHON))
+
+# Whether pip can resolve what sky.yaml installs. It downloads several GB, and installs nothing.
+test-setup: $(VENV)/.all
+	$(VENV)/bin/python -m tests.resolve_setup $(if $(filter file,$(origin PYTHON)),,$(PYTHON))
 
 # Colab's versions. The catalog, `verify` and packaging need the newest, so their tests are left out.
 OLDEST = .venv-oldest
