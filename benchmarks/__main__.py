@@ -40,7 +40,7 @@ os.environ |= {"TPUGEN_DATA": os.path.abspath(os.environ["TPUGEN_DATA"]), "PYTHO
 os.environ["JAX_ALONE"] = os.path.abspath(os.environ.get("JAX_ALONE", ROOT / ".venv-jax"))
 print("| work | ratio | median | spread | median figures |\n|---|---|---|---|---|", flush=True)
 for row in sys.argv[1:] or [row for row in KNOWN if row not in RUN_ONLY_BY_NAME]:
-    # The baselines get the kernels that a script with convolutions turns on.
+    # So that the baselines have the same kernels.
     kernels = {"TF_ENABLE_ONEDNN_OPTS": "1"} if row == "network_steps" else {}
     # A process for each row, so that none inherits another's threads or memory.
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,6 +11,7 @@ from ..plan.plan import Plan
 from . import runtime
 from .imports import import_groups, imports_of
 from .names import names_taken, with_safe_names
+from .onednn import onednn_lines
 from .rendering import formatted, rendered
 from .runtime import Import, Module
 from .scopes import Piece, piece
@@ -86,13 +87,10 @@ def draft_of(
     return with_safe_names(written, taken_in)
 
 
-def environment(plan: Plan) -> list[ast.stmt]:
+def import_settings(plan: Plan, is_plain: bool = False) -> list[ast.stmt]:
     """What the libraries read while they are imported."""
-    lines = [statement('os.environ["KERAS_BACKEND"] = name', name=literal(plan.strategy.backend))]
-    if plan.strategy.backend == "tensorflow" and plan.graph.has("convolution"):
-        lines += comments(["Quicker convolutions, which TensorFlow leaves off on many CPUs."])
-        lines.append(statement('os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")'))
-    return lines
+    backend = statement('os.environ["KERAS_BACKEND"] = name', name=literal(plan.strategy.backend))
+    return [backend, *onednn_lines(plan, is_plain)]
 
 
 def _imports(plan: Plan, draft: Draft, form: Form) -> str:
@@ -101,12 +99,12 @@ def _imports(plan: Plan, draft: Draft, form: Form) -> str:
         defined = set().union(*(module.defines for module in draft.modules))  # as its `ops` stands for Keras's
         imports = {entry for entry in draft.outside_imports - draft.own_imports if entry.name not in defined}
         standard, *others = import_groups(imports | set(quiet.imports))
-        before = [rendered(standard), rendered(environment(plan)), quiet.body, 'import_quietly("keras")']
+        before = [rendered(standard), rendered(import_settings(plan)), quiet.body, 'import_quietly("keras")']
     else:
         standard, *others = import_groups(draft.imports - draft.own_imports)
         start = literal(f"{RUNTIME_FOLDERS[form]}/start.py")
         binding = statement("runpy.run_path(str(Path(__file__).parent / start))", start=start)
-        before = [rendered(standard), rendered([*environment(plan), binding])]
+        before = [rendered(standard), rendered([*import_settings(plan), binding])]
     return "# ruff: noqa: E402\n" + "\n\n".join([*before, *map(rendered, filter(None, others))])
 
 

@@ -203,8 +203,29 @@ def test_counts_are_taken_once_and_travel_with_the_run(project, monkeypatch, tmp
 def test_a_run_does_not_go_on_with_other_shards(project):
     job = job_on(project, "tar", save="checkpoints = every(11 steps)").stop_at(20)
     write_shard("data/part-002.tar", [row | {"label": 0} for row in numbered_rows(COUNT, ballast=400)[531:538]], 531)
-    with pytest.raises(SystemExit, match="this has changed: examples"):
+    with pytest.raises(
+        SystemExit, match=r"this has changed: examples.* The shard part-002.tar has another hash or date.$"
+    ):
         job.train()
+    Path("data/part-001.tar").rename("data/part-009.tar")
+    with pytest.raises(SystemExit, match=r"The shard part-001.tar is gone, and 2 more differ.$"):
+        job.train()
+
+
+@pytest.mark.parametrize("endings", [("jsonl", "parquet"), ("parquet", "tar"), ("tfrecord", "jsonl.zst")])
+def test_shards_of_two_formats_are_named(project, endings):
+    for name, ending in zip("ab", endings, strict=True):
+        write_shard(f"{name}.{ending}", numbered_rows(70))
+    with pytest.raises(ValueError, match=f"a.{endings[0]} and b.{endings[1]} differ in format"):
+        project(numbered_spec('shards("[ab].*")')).data()
+
+
+def test_a_missing_member_is_named_once(project):
+    rows = numbered_rows(70)
+    del rows[5]["row"]
+    write_shard("a.tar", rows)
+    with pytest.raises(SystemExit, match=r"^a.tar, row '000005' of a.tar, column 'row': there is nothing in it.$"):
+        project(numbered_spec('shards("a.tar")')).train()
 
 
 @pytest.mark.parametrize("pattern", ["data", "data/part-{000..004}.tar", "data/**/*.tar"])

@@ -1,12 +1,11 @@
 """The three files of a plain folder, and its notebook."""
 
-import ast
 import builtins
 from collections.abc import Callable
 
-from ...code import docstring, literal, statement
+from ...code import docstring
 from ...plan.plan import Plan
-from ..compose import Section, unplaced_notes
+from ..compose import Section, import_settings, unplaced_notes
 from ..header import with_short_header
 from ..imports import import_groups
 from ..names import names_taken, with_safe_names
@@ -59,18 +58,10 @@ def _imports(sections: dict[str, list[Piece]]) -> set[Import]:
     return {_IMPORTS[name] for name in free | {"os"} if not hasattr(builtins, name)}
 
 
-def _environment(plan: Plan) -> list[ast.stmt]:
-    """What the libraries read while they are imported."""
-    lines = [statement('os.environ["KERAS_BACKEND"] = name', name=literal(plan.strategy.backend))]
-    if plan.strategy.backend == "tensorflow" and any(node.layer.get("dilation_rate") for node in plan.graph.nodes):
-        # On a CPU, only oneDNN has every kernel for these.
-        lines.append(statement('os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")'))
-    return lines
-
-
 def _sections(plan: Plan, written: dict[str, list[Piece]], line_length: int, trains: bool) -> list[Section]:
     standard, others, _ = import_groups(_imports(written))
-    found = [Section("Imports", formatted(rendered([*standard, *_environment(plan), *others]), line_length))]
+    environment = import_settings(plan, is_plain=True)
+    found = [Section("Imports", formatted(rendered([*standard, *environment, *others]), line_length))]
     for title, pieces in written.items():
         texts = [part.text for part in pieces]
         if title == "Settings":

@@ -36,8 +36,9 @@ def read_arrays(rows: Rows, column: str, shape: tuple[int, ...], dtype: str) -> 
         return values.astype(dtype) if values.itemsize > 4 else values
 
     def fetch(index: int) -> Fetched:
+        cell = cells[index]  # whose errors name its place already
         try:
-            values = array_in(cells[index], shape, rows.homes[0])
+            values = array_in(cell, shape, rows.homes[0])
         except (OSError, ValueError, EOFError) as error:
             raise ScriptError(
                 f"{rows.place(index, column)}: {one_line(error)}."

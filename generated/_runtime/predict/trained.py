@@ -77,7 +77,8 @@ class Trained:
         self.run, self.backend, self.model, self.fields = run, backend, model, fields
         self.read, self.columns, self.views = read, columns, views
         self.load_data, self.threshold = load_data, threshold
-        self.size = math.ceil(batch_size / backend.replicas) * backend.replicas
+        self.fewest_rows = backend.fewest_quick_rows(model)
+        self.size = self.padded_batch(math.ceil(batch_size / backend.replicas))
         self.fed = fields.for_model()
         if run.flags.weights:
             self.require_fitting_model()
@@ -103,6 +104,10 @@ class Trained:
         self.compiled_shares = backend.predicting(viewed, model)
         self.members, self.has_views = [self], bool(views)
         self.latest: Predictor | None = None
+
+    def padded_batch(self, rows: int) -> int:
+        """For so many rows on each replica."""
+        return max(rows, self.fewest_rows) * self.backend.replicas
 
     def require_fitting_model(self) -> None:
         """A file that `--weights` names may hold any model."""
@@ -152,7 +157,7 @@ class Trained:
 
     def batches_of(self, examples: Examples, size: int | None = None) -> EvalBatches:
         self.run.require_same_order(examples, self.fed)
-        size = size * self.backend.replicas if size else self.size
+        size = self.padded_batch(size) if size else self.size
         return EvalBatches(examples, self.fields, size)
 
     def shares_of(self, examples: Examples, size: int | None = None) -> Predictor:

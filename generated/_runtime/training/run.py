@@ -93,6 +93,19 @@ class Run(RunState):
             problem = f"A batch of {batch_size} does not divide"
             raise ScriptError(f"{problem} among {self.replicas} replicas.")
 
+    def advise_on_lone_examples(
+        self, model: keras.Model, batches: TrainBatches
+    ) -> None:
+        """Where the spec could not tell, as with `--set` or several replicas."""
+        sizes = [split.size // self.replicas for split in self.splits]
+        if batches.keep_last and not batches.pads_last:
+            sizes.append(batches.count % batches.size or batches.size)
+        if min(sizes, default=2) < self.backend.fewest_quick_rows(model):
+            print(
+                "Some batch has one example on a replica, where convolutions may be "
+                "very slow: if so, set TF_ENABLE_ONEDNN_OPTS=0, or change the batch."
+            )
+
     def train_batches(
         self,
         examples: Examples,
@@ -168,6 +181,7 @@ class Run(RunState):
             self.period = self.log_steps or self.log_epochs * batches.per_epoch
             blanks, as_stored = self.fields.blank_inputs(1), self.fields.reads_as_stored
             fix_layers(model, blanks, self.backend.device, self.backend.jit, as_stored)
+            self.advise_on_lone_examples(model, batches)
             self.open([*self.phase_steps.values()] or [steps])
         if self.checkpoint and index < self.checkpoint.state.get("index", 0):
             yield EndedLoop(self)

@@ -36,6 +36,10 @@ class Backend(abc.ABC):
     ) -> Self:
         """Find the devices. `jit` is "always", "on_gpu" or "never"."""
 
+    def fewest_quick_rows(self, model: keras.Model) -> int:
+        """On a replica. A smaller batch may take a slow kernel."""
+        return 1
+
     @abc.abstractmethod
     def scope(self) -> AbstractContextManager[object]:
         """Variables that are made inside it are copied to every replica."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..examples.examples import Examples, Picks
 from ..runs.record import Record
+from ..runs.shard_list import Listing
 
 COUNTS_FILE = "shard-counts.json"
 # From some examples, and each one's step and place in its batch, to a recipe's arrays.
@@ -48,6 +49,10 @@ class Feeder(abc.ABC):
     """All of the rows that a sample stands for."""
 
     is_mixed = False
+
+    @property
+    @abc.abstractmethod
+    def listings(self) -> list[Listing]: ...
 
     @property
     @abc.abstractmethod

@@ -1,5 +1,6 @@
 """The examples of `shards` and of `mix`. In memory they are only a sample."""
 
+import functools
 import itertools
 import mmap
 import tempfile
@@ -16,6 +17,7 @@ from ..examples.examples import Examples
 from ..fields.collection import Fields
 from ..loading.fed_examples import FedExamples, Feeder, FeedOrder
 from ..runs.record import Record
+from ..runs.shard_list import Listing
 from .counts import digest_of
 from .feed import LaneFeed
 from .formats.base import joined_tables
@@ -35,6 +37,25 @@ class ShardFeeder(Feeder):
         self.supplies, self.shares, self.is_mixed = supplies, shares, len(supplies) > 1
         self.of_shards = [own for own in supplies if isinstance(own, ShardSupply)]
         self.copy: Examples | None = None
+
+    @functools.cached_property
+    def stamps(self) -> list[str]:
+        return stamps_of(
+            [shard for own in self.of_shards for shard in own.shards.files]
+        )
+
+    @property
+    def listings(self) -> list[Listing]:
+        stamps = iter(self.stamps)
+        return [
+            {
+                name: [shard.size, next(stamps)]
+                for name, shard in zip(
+                    own.shards.file_names, own.shards.files, strict=True
+                )
+            }
+            for own in self.of_shards
+        ]
 
     def behind(self, sample: Examples) -> FedExamples:
         sample.identity = zlib.crc32(
@@ -59,7 +80,7 @@ class ShardFeeder(Feeder):
             "rows": self.count() if self.is_counted else None,
             "files": len(files),
             "bytes": sum(shard.size for shard in files),
-            "stamps": digest_of(stamps_of(files)),
+            "stamps": digest_of(self.stamps),
         }
 
     def counts(self) -> dict[str, object]:

@@ -14,7 +14,7 @@ from ..io.process_group import PROCESSES
 from ..names import id_column_among
 from .counts import StoredCounts, counted_pieces, digest_of, uncounted_pieces
 from .formats.base import PLACE_COLUMN, SHARD_COLUMN, Piece
-from .formats.choice import format_of
+from .formats.choice import format_of, require_one_format
 from .holdout import Holdout, scrambled, text_keys
 from .lanes import Deck
 from .listing import QUICKLY_READ_BYTES, list_shards
@@ -29,6 +29,7 @@ class Shards:
             raise ScriptError(
                 f"{self.files[0].path} is not a {formats} file, or is damaged at its start."
             )
+        require_one_format(pattern, self.files)
         self.format = format
         self.size = sum(shard.size for shard in self.files)
         self.names = format.column_names()

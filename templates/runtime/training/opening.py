@@ -34,6 +34,7 @@ from ..runs.folder import (
 )
 from ..runs.identity import require_own
 from ..runs.record import RECORD_FORMAT, Record, read_record, write_record
+from ..runs.shard_list import LIST_FILE, Listing, naming_changed_shards
 from ..runs.weights_metadata import record_of_weights
 from .resuming import bring_weights, newest_checkpoint
 from .starting_weights import (
@@ -162,6 +163,16 @@ def require_one_job(run: RunState) -> None:
         )
 
 
+def shards_read(run: RunState) -> list[Listing]:
+    feeders = filter(None, (feeder_of(split.examples) for split in run.splits))
+    return [listing for feeder in feeders for listing in feeder.listings]
+
+
+def require_same_data(run: RunState, folder: str, old: Record) -> None:
+    with naming_changed_shards(folder, shards_read(run)):
+        require_same_contents(folder, old, run.record, run.flags.trust_shards)
+
+
 def write_first_files(
     run: RunState, listeners: Sequence[Listener], is_resumed: bool
 ) -> None:
@@ -174,6 +185,8 @@ def write_first_files(
         key: entry for feeder in feeders for key, entry in feeder.counts().items()
     }:
         texts[COUNTS_FILE] = json.dumps(counts)
+    if listings := shards_read(run):
+        texts[LIST_FILE] = json.dumps(listings)
     later = [name for listener in listeners for name in listener.files]
     later += filter(None, [run.spec.weights])
     # The best weights that a run goes on from have checks of their own.
@@ -207,14 +220,15 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
             "--resume-from needs `checkpoints` in the spec's `save` section."
         )
     old = run.earlier_record = read_record(source)
-    holds_weights = require_own_run(source, old, record, run.spec)
+    with naming_changed_shards(source, shards_read(run)):
+        holds_weights = require_own_run(source, old, record, run.spec)
     checkpoint = newest_checkpoint(source) if resumes else None
     require_one_start(source, old, checkpoint)
     if old.get("finished"):
         require_same_start(source, old, record)
     if is_finished(source, old, record, can_extend=bool(checkpoint)):
         read_data_ahead(run, caches=False)
-        require_same_contents(source, old, record, run.flags.trust_shards)
+        require_same_data(run, source, old)
         print(f"The run in {source} is finished. {FINISHED_ADVICE}")
         if run.backend.is_chief:
             note_chosen_weights(run, source)
@@ -230,10 +244,11 @@ def find_start(run: RunState, listeners: Sequence[Listener]) -> Checkpoint | Non
         if not checkpoint:
             raise ScriptError(f"{other} has no checkpoint to resume from.")
         stored = run.spec.as_today(checkpoint.state["fingerprint"])
-        require_same(other, stored, record["fingerprint"])
+        with naming_changed_shards(other, shards_read(run)):
+            require_same(other, stored, record["fingerprint"])
     read_data_ahead(run)
     if checkpoint:
-        require_same_contents(source, old, record, run.flags.trust_shards)
+        require_same_data(run, source, old)
         if source == other or not old.get("finished"):
             require_same_start(source, old, record)
         prefix = prefix_of(f"{source}/checkpoints", checkpoint.state["step"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -93,6 +94,12 @@ class TensorFlow(Backend):
             found = "gpu" if tf.config.get_visible_devices("GPU") else "cpu"
         advise_on_unused_gpu(flags.device, found, "tensorflow[and-cuda]")
         return cls(strategy, device, jit)
+
+    def fewest_quick_rows(self, model: keras.Model) -> int:
+        """oneDNN's convolutions are hundreds of times slower on one example than on two."""
+        is_off = self.device != "cpu" or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0"
+        convolves = any(hasattr(layer, "kernel_size") for layer in all_layers(model))
+        return 2 if convolves and not is_off else 1
 
     def scope(self) -> AbstractContextManager[object]:
         scope: AbstractContextManager[object] = self.strategy.scope()

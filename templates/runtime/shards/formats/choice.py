@@ -1,11 +1,13 @@
 """Telling the shards' format, by the content of the first."""
 
 import contextlib
+import os
 import re
 from collections.abc import Sequence
 
 import pyarrow as pa
 
+from ...errors import ScriptError
 from ...sources.tables.formats import PARQUET
 from ...sources.tfrecord_format import starts_with_a_record
 from ..listing import Shard, shards_there
@@ -16,6 +18,8 @@ from .parquet import ParquetShards
 from .sequential import SEARCHED_BYTES, packing_of, unpacking
 from .tar import TAR_BLOCK, TarShards
 from .tfrecord import RecordShards
+
+MOST_ENDINGS = 8  # with more, they tell nothing of formats
 
 
 def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
@@ -37,6 +41,23 @@ def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
         if re.match(rb"(\xef\xbb\xbf)?\s*\{", start)
         else None
     )
+
+
+def require_one_format(pattern: str, shards: Sequence[Shard]) -> None:
+    """By one file of each ending. A stray file of another is named when it is read."""
+    by_ending = {
+        re.sub(r"\d", "", os.path.splitext(own.path)[1]): own
+        for own in reversed(shards)
+    }
+    if 1 < len(by_ending) <= MOST_ENDINGS:
+        formats = ((format_of([own]), own.path) for own in by_ending.values())
+        paths = sorted(
+            {type(format): path for format, path in formats if format}.values()
+        )
+        if len(paths) > 1:
+            raise ScriptError(
+                f"{paths[0]} and {paths[1]} differ in format: narrow {pattern}, or join the two with `mix`."
+            )
 
 
 def holds_shards(given: object) -> bool:
