@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import tpugen
 from tests.docs import as_whole_spec, blocks
 from tests.scripts.listings import named
+from tests.scripts.made_up import write_data_for
 from tests.scripts.project import assert_weights, in_turn
 from tests.specs import spec
 from tpugen.templates.runtime.model.draws import drawing, random_uniform
@@ -266,9 +268,10 @@ def test_an_objective_an_optimizer_a_schedule_and_a_model_in_python(project, row
     "text", [each for each in blocks("tpuspec") if "own.py" in each or "ops." in each or "shared" in each]
 )
 def test_the_manual_s_python_and_arithmetic_run(project, tmp_path, text, capsys):
-    project(
-        as_whole_spec(text, tmp_path).replace('"mnist"', '"digits"').replace("28, 28", "8, 8").replace("784", "64")
-    ).train("--smoke")
+    text = as_whole_spec(text, tmp_path).replace('"mnist"', '"digits"').replace("28, 28", "8, 8").replace("784", "64")
+    if "source = table(" in text:
+        write_data_for(tpugen.check(text=text).plan, 200)
+    project(text).train("--smoke")
     assert "The smoke run passed." in capsys.readouterr().out
 
 

@@ -35,6 +35,11 @@ def baseline(job, model):
     return (fitted.predict(np.asarray(validation.x).reshape(len(validation), -1)), validation.y.ravel())
 
 
+def on_validation(job, metric):
+    """The rows that `baseline` scores. A report's plain figures are of the test rows."""
+    return job.json("report")[f"val_{metric}"]
+
+
 def test_the_first_example_learns_and_is_never_overwritten(started, cli):
     assert started()[0].json("report")["accuracy"] > 0.95
     assert "exists already" in cli("init", "mine", status=2)
@@ -51,7 +56,7 @@ def test_breast_cancer(started):
     guess, y = baseline(job, linear_model.LogisticRegression())
     print(f"RESULT breast cancer: {job.json('report')}, logistic regression {np.mean(guess == y)}")
     assert "The target is 'diagnosis', by its name" in said and "binary" in said
-    assert job.json("report")["accuracy"] > np.mean(guess == y) - 0.03
+    assert on_validation(job, "accuracy") > np.mean(guess == y) - 0.03
     assert [row["id"] for row in read_rows(job.infer("--input", "cancer.csv").run / "predictions.csv")] == [
         row[0] for row in rows
     ]
@@ -66,7 +71,7 @@ def test_diabetes(started):
     linear = np.mean((guess - y) ** 2) ** 0.5
     print(f"RESULT diabetes: {job.json('report')}, linear regression's rmse {linear}")
     assert "as it is the last column" in said and "regression" in said
-    assert job.json("report")["rmse"] < 1.05 * linear
+    assert on_validation(job, "rmse") < 1.05 * linear
 
 
 @pytest.mark.parametrize("count", [600, pytest.param(10_000, marks=pytest.mark.full)])
