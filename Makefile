@@ -16,9 +16,14 @@ test: $(VENV)/.all
 test-fast: $(VENV)/.dev
 	$(PYTEST) tests/compiler -m "not full and not slow"
 
+# In parts, as a process keeps gigabytes of what it has compiled. A red part stops no other.
+FULL_PARTS = a-e f-h i-m n-r s-z
 test-full: $(VENV)/.all
-	$(PYTEST) -rP -m full
-	KERAS_BACKEND=jax $(PYTEST) -rP tests/scripts -m "both_backends and full"
+	status=0; $(PYTEST) -rP -m full tests/compiler || status=1; \
+	for part in $(FULL_PARTS); do \
+	  $(PYTEST) -rP -m full tests/scripts/test_[$$part]*.py || status=1; \
+	  KERAS_BACKEND=jax $(PYTEST) -rP -m "both_backends and full" tests/scripts/test_[$$part]*.py || status=1; \
+	done; exit $$status
 
 # What a user gets today, with no constraints. Unless PYTHON is given, it takes the newest that it finds.
 test-install:

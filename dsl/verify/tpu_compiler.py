@@ -66,7 +66,11 @@ class Steps:
             memory, costs = executable.get_compiled_memory_stats(), executable.cost_analysis()
             found.append((memory.peak_memory_in_bytes, costs["flops"], costs.get("optimal_seconds", 0)))
 
-        (fields := script.make_fields()).learn(self._made_up(2))
+        fields = script.make_fields()
+        for field in fields.inputs.values():
+            if getattr(field, "has_patterns", False):  # which only a real table's header can fill
+                field.learned["columns"] = [f"column {at}" for at in range(field.shape[0])]
+        fields.learn(self._made_up(2))
         splits = [self._made_up(max(job["classes"], job["batch_size"]))] * job["splits"]
         backend = self._backend.make_backend(script, job, self._devices)
         with keras_as_on("tpu", self._devices), self._backend.while_building():

@@ -21,7 +21,7 @@ full = pytest.mark.full
 
 
 def downloads(example):
-    return "pretrained(" in example.read_text()
+    return "pretrained(" in example.read_text() or "hf://" in example.read_text()
 
 
 @needs_libtpu
@@ -127,7 +127,9 @@ def test_sharding_divides_what_a_chip_must_hold(project):
 @pytest.mark.parametrize(
     "example",
     [
-        pytest.param(each, id=each.stem, marks=[] if each.stem in ("listings", "autoencoder") else [full])
+        pytest.param(
+            each, id=each.stem, marks=[] if each.stem in ("listings", "autoencoder", "house_prices") else [full]
+        )
         for each in sorted(ROOT.glob("specs/*.tpuspec"))
         if not downloads(each)
     ],
@@ -141,6 +143,13 @@ def test_the_whole_step_compiles_from_shapes_alone(project, example):
 @needs_hub
 @pytest.mark.parametrize("name", ["cifar_resnet18", "questions_minilm"])
 def test_a_pretrained_model_s_step_compiles(project, hub, name):
+    test_the_whole_step_compiles_from_shapes_alone(project, ROOT / f"specs/{name}.tpuspec")
+
+
+@full
+@pytest.mark.both_backends
+@pytest.mark.parametrize("name", ["sql", "restaurants", "preferences"])
+def test_a_tuned_language_model_s_step_compiles(project, hub, name):
     test_the_whole_step_compiles_from_shapes_alone(project, ROOT / f"specs/{name}.tpuspec")
 
 
