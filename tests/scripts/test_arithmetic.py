@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 
 import keras
@@ -14,6 +15,16 @@ from tests.specs import plan, spec
 
 pytestmark = [pytest.mark.both_backends, pytest.mark.filterwarnings("ignore")]
 ROWS = 11  # which no axis has
+REFLECTED = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "truediv",
+    "**": "pow",
+    "@": "matmul",
+    "%": "mod",
+    "//": "floordiv",
+}
 # What Keras would run, and a spec may not say.
 STRICTER = (
     "out of range",
@@ -36,7 +47,13 @@ def with_lines(shape, lines, is_shared):
 
 def computed(lines, x):
     names = {"ops": keras.ops, "x": x, "skip": x}
-    exec("\n".join(lines), names)
+    for line in lines:
+        # A JAX array's own operators refuse a symbolic tensor, so that is asked in their place.
+        if found := re.fullmatch(r"x = (ops\.(?:ones|arange)\(.*\)) (\S+) x", line):
+            line = (
+                f"x = x.__r{REFLECTED[found[2]]}__({found[1]})" if isinstance(names["x"], keras.KerasTensor) else line
+            )
+        exec(line, names)
     return names["x"]
 
 

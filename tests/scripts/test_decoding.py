@@ -107,7 +107,7 @@ def test_decoding_is_that_of_a_plain_loop_and_its_figures_are_the_libraries(proj
         translating(
             model,
             f"length=13, vocabulary=24, {SCORES}",
-            25,
+            epochs := 25 if model == ATTENDING else 50,
         )
     ).train()
     job.infer("--output", "out.jsonl")
@@ -129,7 +129,7 @@ def test_decoding_is_that_of_a_plain_loop_and_its_figures_are_the_libraries(proj
     chances = []
     for beams in (1, 8):
         again = project(
-            translating(model, f"length=13, vocabulary=24, {SCORES}", 25, infer=f"beams = {beams}; {columns}")
+            translating(model, f"length=13, vocabulary=24, {SCORES}", epochs, infer=f"beams = {beams}; {columns}")
         )
         chances.append(again.infer_script.load().predict(held[["english"]]).chance)
     assert (chances[1] >= chances[0] - 1e-6).all()
