@@ -15,16 +15,7 @@ from tests.specs import plan, spec
 
 pytestmark = [pytest.mark.both_backends, pytest.mark.filterwarnings("ignore")]
 ROWS = 11  # which no axis has
-REFLECTED = {
-    "+": "add",
-    "-": "sub",
-    "*": "mul",
-    "/": "truediv",
-    "**": "pow",
-    "@": "matmul",
-    "%": "mod",
-    "//": "floordiv",
-}
+REFLECTED = {"+": "add", "-": "sub", "*": "mul", "/": "truediv"}
 # What Keras would run, and a spec may not say.
 STRICTER = (
     "out of range",

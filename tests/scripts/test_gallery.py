@@ -32,9 +32,10 @@ def test_a_smoke_run_passes(project, path, request, monkeypatch, capsys):
     plan = on_a_small_batch(path, BACKEND)
     write_data_for(plan)
     with built(plan) as folder:  # with random weights in place of ImageNet's
-        # This process would keep a language model's gigabytes, and it can't turn oneDNN off.
+        # This process would keep a large model's gigabytes, and it can't turn oneDNN off.
+        is_large = "language_model(" in path.read_text() or plan.dataset.batch.size.value == 1
         wants_onednn = BACKEND == "jax" or 'ONEDNN_OPTS", "1"' in (folder / "train.py").read_text()
-        if "language_model(" in path.read_text() or (plan.graph.has("convolution") and not wants_onednn):
+        if is_large or (plan.graph.has("convolution") and not wants_onednn):
             monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
             print(subprocess.check_output([sys.executable, folder / "train.py", "--smoke"], text=True))
         else:
