@@ -251,8 +251,10 @@ def on_a_small_batch(path, backend):
     batch = min(2, dataset.batch.size.value)
     streamed = [name for name in ("source", "validation", "test") if getattr(getattr(dataset, name), "is_fed", False)]
     local = "".join(f'; {name} = shards("{name}-*.parquet")' for name in streamed)
+    # At its own size, XLA's step for a CPU takes more than 10 GB.
+    smaller = "; let side = 96" * (Path(path).stem == "cyclegan" and backend == "jax")
     changes = spec(
-        f'extends "{path}"',
+        f'extends "{path}"{smaller}',
         dataset=f"batch = {batch}; validation_batch = none{local}",
         model=None,
         train=None,

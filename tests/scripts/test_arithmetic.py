@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tpugen
+from tests.scripts.project import BACKEND
 from tests.scripts.random_arithmetic import Arithmetic
 from tests.specs import plan, spec
 
@@ -71,6 +72,10 @@ def disagreement(project, seed, tally):
         found = in_keras(start, [*lines, line], batch)
         if errors := [each for each in analysis.diagnostics if each.severity == "error"]:
             is_meant = errors[0].code == "E208" or any(words in errors[0].message for words in STRICTER)
+            # Only JAX stretches an axis of 1 in an equation, and a spec must run on either backend.
+            is_meant |= BACKEND == "jax" and bool(
+                re.search(r"equation is both (1 and \d+|\d+ and 1)$", errors[0].message)
+            )
             tally["refused" if isinstance(found, str) else "refused on purpose"] += 1
             if not isinstance(found, str) and not is_meant:
                 return f"only the checker refuses {line} on {shape} after {lines}: {errors[0].message}"
