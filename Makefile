@@ -31,7 +31,7 @@ test-install:
 
 # Whether pip can resolve what sky.yaml installs. It downloads several GB, and installs nothing.
 test-setup: $(VENV)/.all
-	$(VENV)/bin/python -m tests.resolve_setup $(if $(filter file,$(origin PYTHON)),,$(PYTHON))
+	$(BIN)/python -m tests.resolve_setup $(if $(filter file,$(origin PYTHON)),,$(PYTHON))
 
 # Colab's versions. The catalog, `verify` and packaging need the newest, so their tests are left out.
 OLDEST = .venv-oldest

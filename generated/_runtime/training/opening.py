@@ -14,7 +14,7 @@ from ..flags import TrainingFlags
 from ..io.files import path_exists
 from ..io.ledger import ledger_of, write_texts
 from ..io.process_group import PROCESSES
-from ..loading.fed_examples import COUNTS_FILE, feeder_of
+from ..loading.fed_examples import COUNTS_FILE, Feeder, feeder_of
 from ..model.divided import whole_value
 from ..model.origins import origins_in
 from ..runs.best_file import BEST_FILE
@@ -163,9 +163,12 @@ def require_one_job(run: RunState) -> None:
         )
 
 
+def feeders_of(run: RunState) -> list[Feeder]:
+    return list(filter(None, (feeder_of(split.examples) for split in run.splits)))
+
+
 def shards_read(run: RunState) -> list[Listing]:
-    feeders = filter(None, (feeder_of(split.examples) for split in run.splits))
-    return [listing for feeder in feeders for listing in feeder.listings]
+    return [listing for feeder in feeders_of(run) for listing in feeder.listings]
 
 
 def require_same_data(run: RunState, folder: str, old: Record) -> None:
@@ -180,9 +183,10 @@ def write_first_files(
     ledger, texts = ledger_of(run.folder), spec_copy(run.spec)
     for field in run.fields.all.values():
         texts |= field.files()
-    feeders = filter(None, (feeder_of(split.examples) for split in run.splits))
     if counts := {
-        key: entry for feeder in feeders for key, entry in feeder.counts().items()
+        key: entry
+        for feeder in feeders_of(run)
+        for key, entry in feeder.counts().items()
     }:
         texts[COUNTS_FILE] = json.dumps(counts)
     if listings := shards_read(run):

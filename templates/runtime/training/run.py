@@ -96,7 +96,7 @@ class Run(RunState):
     def advise_on_lone_examples(
         self, model: keras.Model, batches: TrainBatches
     ) -> None:
-        """Where the spec could not tell, as with `--set` or several replicas."""
+        """Where the spec could not tell, as with a `param`'s flag or several replicas."""
         sizes = [split.size // self.replicas for split in self.splits]
         if batches.keep_last and not batches.pads_last:
             sizes.append(batches.count % batches.size or batches.size)
