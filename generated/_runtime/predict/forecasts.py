@@ -9,7 +9,7 @@ from ..examples.seasons import season_of
 from ..fields.quantiles import Quantiles
 from ..fields.windows import Future, Windows
 from ..io.ledger import writing
-from ..loading.series import any_within
+from ..loading.window_flaws import any_within
 from .predictor import Predictor
 
 SHOWN_FORECASTS, SHOWN_COLUMNS = 3, 4

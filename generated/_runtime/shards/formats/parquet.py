@@ -11,14 +11,9 @@ import pyarrow.parquet
 
 from ...errors import ScriptError, failing_as
 from ...io.files import is_local
+from ...sources.tables.arrow_cells import PRINTED_TYPES, extension_of, is_text, printed
 from ...sources.tables.formats import PARQUET
-from ...sources.tables.parquet import (
-    PRINTED_TYPES,
-    counted_indexes,
-    extension_of,
-    is_text,
-    printed,
-)
+from ...sources.tables.pandas_indexes import counted_indexes
 from ..listing import Shard
 from ..ranges import ShardFile, shard_bytes
 from .base import PLACE_COLUMN, TABLE_BYTES, TABLE_ROWS, Piece, ShardFormat, with_places

@@ -1,10 +1,7 @@
 """Parquet files and folders. Only the columns that are asked for are read."""
 
-import contextlib
 import dataclasses
-import json
 import re
-import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO
 
@@ -16,116 +13,26 @@ import pyarrow.parquet
 
 from ...errors import ScriptError, failing_as
 from ...io.files import file_system
-from ...io.libraries import library_for
 from ...names import fold
+from .arrow_cells import (
+    PRINTED_TYPES,
+    as_objects,
+    as_strings,
+    extension_of,
+    is_fractional,
+    is_text,
+    printed,
+)
 from .columns import Table
 from .header import TableRequest
+from .pandas_indexes import (
+    counted_column,
+    counted_indexes,
+    counting_columns_of,
+    indexes_in,
+)
 from .quotes import BLANKS
 from .tidying import EMPTY_ROW, tell_of_skipped
-
-PRINTED_TYPES = ("pandas.period", "arrow.uuid")
-
-
-def is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def number_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """One number has one text: a long code has no exponent, and 0.10 is 0.1."""
-    strings = column.cast(pa.string())
-    if pa.types.is_decimal(column.type):
-        return pc.replace_substring_regex(strings, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
-    values = column.cast(pa.float64())
-    is_code = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 1e18))
-    codes = pc.if_else(is_code, values, 0.0).cast(pa.int64()).cast(pa.string())
-    return pc.if_else(is_code, codes, pc.if_else(pc.is_nan(values), "", strings))
-
-
-def is_fractional(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
-
-
-def without_nulls(lists: pa.ChunkedArray) -> pa.ChunkedArray:
-    """One null among a list's texts would make null of them all, once they are joined."""
-    filled = (
-        pa.ListArray.from_arrays(chunk.offsets, chunk.values.fill_null(""))
-        for chunk in lists.chunks
-    )
-    return pc.if_else(lists.is_null(), None, pa.chunked_array(filled, lists.type))
-
-
-def as_strings(column: pa.ChunkedArray, as_stored: bool) -> pa.ChunkedArray | None:
-    """As a CSV file would have it. None for bytes, records and lists of lists.
-
-    Likewise for durations, whose numbers depend on the unit that they were stored in.
-    """
-    if pa.types.is_duration(column.type):
-        return None
-    try:
-        if pa.types.is_nested(column.type):
-            lists = column.cast(pa.list_(pa.string()))
-            column = pc.binary_join(lists if as_stored else without_nulls(lists), ";")
-        elif is_fractional(column.type) and not as_stored:
-            column = number_strings(column)
-        strings = column.cast(pa.string()).fill_null("")
-    except pa.ArrowException:
-        return None
-    return pc.replace_substring_regex(strings, "\r\n?", "\n")
-
-
-def as_objects(column: pa.ChunkedArray) -> np.ndarray:
-    """Bytes stay bytes, a record becomes a dict, and a list of numbers an array."""
-    leaf = column.type
-    while hasattr(leaf, "value_type"):
-        leaf = leaf.value_type
-    is_numeric = pa.types.is_integer(leaf) or pa.types.is_floating(leaf)
-
-    is_flat = pa.types.is_list(column.type) and column.type.value_type == leaf
-    if (
-        is_numeric
-        and is_flat
-        and not (column.null_count or (flat := pc.list_flatten(column)).null_count)
-    ):
-        ends = pc.list_value_length(column).to_numpy().cumsum()
-        return np.fromiter(
-            np.split(flat.to_numpy().copy(), ends[:-1]), object, len(column)
-        )
-
-    def as_object(cell: pa.Scalar) -> object:
-        value = cell.as_py()
-        with contextlib.suppress(TypeError, ValueError):  # its field names a ragged one
-            if is_numeric and value is not None:
-                return np.array(value, leaf.to_pandas_dtype())
-        return value
-
-    return np.fromiter(map(as_object, column), object, len(column))
-
-
-def extension_of(field: pa.Field) -> tuple[str, bytes]:
-    """The name and the settings of a type that Parquet stores as another."""
-    if isinstance(field.type, pa.BaseExtensionType):
-        describe = getattr(field.type, "__arrow_ext_serialize__", bytes)
-        return field.type.extension_name, describe()
-    notes = field.metadata or {}
-    name = notes.get(b"ARROW:extension:name", b"").decode()
-    return name, notes.get(b"ARROW:extension:metadata", b"")
-
-
-def printed(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    """pandas's periods are stored as counts, and UUIDs as bytes."""
-    name, settings = extension_of(field)
-    stored = column.cast(getattr(column.type, "storage_type", column.type)).to_pylist()
-
-    def shown(cell: int | bytes) -> object:
-        if isinstance(cell, bytes):
-            return uuid.UUID(bytes=cell)
-        return period(ordinal=cell, **json.loads(settings))
-
-    if name == "pandas.period":
-        period = library_for("Reading periods", "pandas").Period
-    texts = [None if cell is None else str(shown(cell)) for cell in stored]
-    return pa.chunked_array([texts], pa.string())
 
 
 class StoredColumns(dict[int, pa.ChunkedArray]):
@@ -256,49 +163,6 @@ class ParquetTable(Table):
         kept = self.columns.kept = pa.array(~is_empty)
         self.columns.update({at: own.filter(kept) for at, own in self.columns.items()})
         self.as_text, self.encoded = {}, {}
-
-
-def indexes_in(schema: pa.Schema) -> list[object]:
-    return list((schema.pandas_metadata or {}).get("index_columns", ()))
-
-
-def counted_indexes(schema: pa.Schema, count: int) -> dict[str, range]:
-    """pandas stores an index that counts as its first and last numbers.
-
-    Those are stale in a table that was sliced since, so pyarrow too passes over them.
-    """
-    ranges = {
-        str(index["name"]): range(index["start"], index["stop"], index["step"])
-        for index in indexes_in(schema)
-        if isinstance(index, dict) and index["name"]
-    }
-    return {
-        name: own
-        for name, own in ranges.items()
-        if len(own) == count and name not in schema.names
-    }
-
-
-def counted_column(index: range) -> pa.ChunkedArray:
-    return pa.chunked_array([np.arange(index.start, index.stop, index.step)])
-
-
-def counting_columns_of(folder: pyarrow.dataset.Dataset) -> dict[str, pa.ChunkedArray]:
-    """An index may count in one part, and be a stored column in another."""
-    parts = list(folder.get_fragments())
-    indexes = [
-        counted_indexes(part.physical_schema, part.count_rows()) for part in parts
-    ]
-
-    def joined(name: str) -> pa.ChunkedArray:
-        schema = pa.schema([(name, pa.int64())])
-        cells = (
-            counted_column(own[name]) if name in own else part.to_table(schema)[name]
-            for part, own in zip(parts, indexes, strict=True)
-        )
-        return pa.chunked_array([chunk for own in cells for chunk in own.chunks])
-
-    return {name: joined(name) for name in sorted(set().union(*indexes))}
 
 
 def parquet_folder(path: str) -> pyarrow.dataset.Dataset:
