@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import safetensors.numpy
+from PIL import Image
 
 from tests.scripts.datasets import photo_folder, write_records
 from tests.scripts.project import ARRAYS, assert_weights, jax_only, read_rows, save_arrays
@@ -151,6 +152,15 @@ def test_each_process_opens_only_its_share_of_the_photos(project):
         opened = {int(line[-7:-4]) for line in output.splitlines() if line.endswith(".png")}
         checked = {row for row in range(30) if row // 15 == index}
         assert opened == checked | {row for row in range(24) if row % 8 // 4 == index}
+
+
+@jax_only
+@full
+def test_deep_photos_have_one_scale_though_each_process_looks_at_its_share(project):
+    job = team_job(project, steps=1, dataset=DATASETS["photos"].replace("split(0.2)", "none"))
+    for path in Path("photos").glob("*/*.png"):
+        Image.fromarray(np.full((8, 8), 4000 if path.stem == "029" else 900, "uint16")).save(path)
+    assert all("0 is black and 4095 is white" in output for output in finished(job))
 
 
 @jax_only

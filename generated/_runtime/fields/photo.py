@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -25,6 +25,7 @@ from ..io.images import (
     orientation_of,
     upright_size,
 )
+from ..io.process_group import PROCESSES
 from ..io.threads import in_threads
 from ..sources.file_columns import (
     PLACEHOLDER,
@@ -79,15 +80,19 @@ def find_ranges(home: str, cells: Indexed) -> PixelRanges:
                 return deep_extremes(cell, "")
         return None
 
-    rows: Sequence[int] = range(len(cells))
-    if are_paths(cells):
-        rows = [
+    def of_share(rows: range) -> Iterable[tuple[str, float, float]]:
+        if not are_paths(cells):
+            return filter(None, in_threads(extremes, rows))
+        unsure = (
             at for at in rows if not str(cells[at]).lower().endswith(EIGHT_BIT_ENDINGS)
-        ]
-    elif not isinstance(cells, np.ndarray):
+        )
+        return filter(None, in_threads(extremes, unsure))
+
+    rows = range(len(cells))
+    if not are_paths(cells) and not isinstance(cells, np.ndarray):
         sample = rows[:: max(len(rows) // CELLS_TO_JUDGE, 1)]
-        rows = rows if any(map(extremes, sample)) else []
-    return ranges_of(filter(None, in_threads(extremes, rows)))
+        rows = rows if any(map(extremes, sample)) else range(0)
+    return ranges_of(PROCESSES.divide(of_share, rows))
 
 
 class PhotoOptions(TypedDict, total=False):
