@@ -135,7 +135,11 @@ def test_sharding_divides_what_a_chip_must_hold(project):
     ],
 )
 def test_the_whole_step_compiles_from_shapes_alone(project, example):
-    answer = measured_on_cpus(plan(f'extends "{example}"\nstrategy {{ backend = "{BACKEND}" }}\n'))
+    # Plain scripts have no custom loop on JAX.
+    runtime = 'runtime = "copy"' * (
+        BACKEND == "jax" and example.stem in ("mnist_checkpoints", "mnist_mlp", "mnist_mlp_tpu")
+    )
+    answer = measured_on_cpus(plan(f'extends "{example}"\n{runtime}\nstrategy {{ backend = "{BACKEND}" }}\n'))
     assert answer["bytes"] > 0 and answer["flops"] > 0
 
 
