@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.scripts.listings import named
 from tests.scripts.project import assert_weights, peak_megabytes
+from tests.scripts.test_resume import wait_for
 
 pytestmark = pytest.mark.both_backends
 MADE_AS_NEEDED = """
@@ -72,7 +73,12 @@ def test_a_lazy_source_larger_than_memory(project):
     peak = peak_megabytes(job, "--out", "whole")
     print(f"RESULT {count * row / 1e9:.0f} GB from a lazy source, peak MB: {peak:.0f}")
     assert peak < 2000 and job.json("history", "whole")["val_accuracy"][-1] > 0.95
-    assert_weights(job.stop_at(250).train().weights(), job.weights("whole"))
+    # In processes of their own, like the first: this one has more threads, so its sums round otherwise.
+    with job.spawn() as process:
+        wait_for(lambda: 200 in job.checkpoints(), process)
+        process.kill()
+    assert "Resuming from step" in job.execute()
+    assert_weights(job.weights(), job.weights("whole"))
 
 
 def many_files(kind, count):
@@ -87,7 +93,7 @@ def many_files(kind, count):
         for folder in (f"{kind}/a", f"{kind}/b"):
             Path(folder).mkdir(parents=True, exist_ok=True)
             if kind == "masks":
-                Image.new("L", (8, 8)).save(f"{folder}/{index}.png")
+                Image.new("L", (8, 8), index % 2).save(f"{folder}/{index}.png")
             elif index % 2 == folder.endswith("b"):
                 soundfile.write(f"{folder}/{index}.wav", np.zeros(80), 8000)
     if kind == "clips":
