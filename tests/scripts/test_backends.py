@@ -54,19 +54,38 @@ def test_a_notebook_runs_from_top_to_bottom(tmp_path):
 
 @jax_only
 @pytest.mark.parametrize(
-    ("shape", "size", "options"),
+    ("kind", "shape", "size", "options"),
     [
-        ((6, 20, 21, 3), (3, 2), {"padding": "same", "strides": (2, 1)}),
-        pytest.param((7, 9, 8, 2), 3, {"strides": 3}, marks=pytest.mark.full),
-        pytest.param((2, 40, 40, 1), (2, 3), {"padding": "same", "dilation_rate": (3, 2)}, marks=pytest.mark.full),
+        ("Conv2D", (6, 20, 21, 3), (3, 2), {"padding": "same", "strides": (2, 1)}),
+        ("Conv2DTranspose", (6, 20, 21, 3), (3, 4), {"padding": "same", "strides": (2, 1)}),
+        *(
+            pytest.param(*case, marks=pytest.mark.full)
+            for case in [
+                ("Conv2D", (7, 9, 8, 2), 3, {"strides": 3}),
+                ("Conv2D", (2, 40, 40, 1), (2, 3), {"padding": "same", "dilation_rate": (3, 2)}),
+                *(
+                    (
+                        "Conv2DTranspose",
+                        (3, 5, 4, 2),
+                        size,
+                        {"padding": padding, "strides": strides, "use_bias": size != (1, 2)},
+                    )
+                    for size in [(1, 2), (3, 4), (5, 6)]
+                    for strides in [(1, 2), (2, 3), (3, 1), 4]
+                    for padding in ("same", "valid")
+                ),
+            ]
+        ),
     ],
 )
-def test_a_cpu_s_kernel_gradient_is_xla_s(shape, size, options):
+def test_a_cpu_s_kernel_gradient_is_xla_s(kind, shape, size, options):
     import jax
 
     from tpugen.templates.runtime.backends.jax.convolutions import quick_kernel_gradients
 
-    model = keras.Sequential([keras.Input(shape[1:]), keras.layers.Conv2D(4, size, activation="tanh", **options)])
+    model = keras.Sequential(
+        [keras.Input(shape[1:]), getattr(keras.layers, kind)(4, size, activation="tanh", **options)]
+    )
     given = [own.value for own in model.weights], np.float32(np.random.RandomState(0).randn(*shape))
 
     def slopes():

@@ -1,4 +1,4 @@
-"""A kernel's gradient on a CPU, where XLA's own is up to ten times slower than the convolution.
+"""A kernel's gradient on a CPU, where XLA's own is up to 25 times slower than the convolution.
 
 It is one product of each window with the result's slope, for a few examples at a time.
 """
@@ -7,7 +7,9 @@ import contextlib
 import functools
 import itertools
 import math
+import types
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import jax
 import keras
@@ -15,6 +17,7 @@ import keras
 from ...keras_fixes.operations import Tensor, ops
 from ...keras_fixes.private import all_layers
 
+OfTwo: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 WINDOWS_AT_ONCE = 1024  # which stay in a core's cache
 MOST_KERNEL_PLACES = 49  # each is an operation to compile
 
@@ -48,8 +51,8 @@ def kernel_gradient(layer: keras.Layer, x: Tensor, slopes: Tensor) -> Tensor:
     return total.T.reshape(*layer.kernel_size, x.shape[-1], -1)
 
 
-def with_quick_gradient(layer: keras.Layer) -> Callable[[Tensor, Tensor], Tensor]:
-    as_keras_does = functools.partial(type(layer).convolution_op, layer)
+def with_quick_gradient(as_keras_does: OfTwo, of_kernel: OfTwo) -> OfTwo:
+    """`as_keras_does` takes an input and a kernel; `of_kernel`, that input and the result's slopes."""
 
     def forward(x: Tensor, kernel: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         return as_keras_does(x, kernel), (x, kernel)
@@ -57,28 +60,52 @@ def with_quick_gradient(layer: keras.Layer) -> Callable[[Tensor, Tensor], Tensor
     def backward(kept: tuple[Tensor, Tensor], slopes: Tensor) -> tuple[Tensor, Tensor]:
         x, kernel = kept
         [of_x] = jax.vjp(lambda x: as_keras_does(x, kernel), x)[1](slopes)
-        return of_x, kernel_gradient(layer, x, slopes)
+        return of_x, of_kernel(x, slopes)
 
     convolve = jax.custom_vjp(lambda x, kernel: as_keras_does(x, kernel))
     convolve.defvjp(forward, backward)
     return lambda *given: convolve(*map(ops.convert_to_tensor, given))
 
 
+def transposed_call(layer: keras.Layer) -> Callable[[Tensor], Tensor]:
+    """It is the gradient of a convolution from its result to its input, so the two swap places."""
+    convolve = with_quick_gradient(
+        lambda x, kernel: ops.conv_transpose(x, kernel, layer.strides, layer.padding),
+        lambda x, slopes: kernel_gradient(layer, slopes, x),
+    )
+
+    def call(inputs: Tensor) -> Tensor:
+        sums = convolve(inputs, layer.kernel)
+        return layer.activation(ops.add(sums, layer.bias) if layer.use_bias else sums)
+
+    return call
+
+
+def quicker_methods(layer: keras.Layer) -> dict[str, Callable[..., Tensor]]:
+    kind = type(layer)
+    if not (
+        kind in (keras.layers.Conv2D, keras.layers.Conv2DTranspose)
+        and (layer.data_format, layer.compute_dtype) == ("channels_last", "float32")
+        and 1 < math.prod(layer.kernel_size) <= MOST_KERNEL_PLACES
+    ):
+        return {}
+    if kind is keras.layers.Conv2DTranspose:
+        is_unwrapped = layer.call == types.MethodType(kind.call, layer)
+        is_usual = layer.output_padding is None and max(layer.dilation_rate) == 1
+        return {"call": transposed_call(layer)} if is_unwrapped and is_usual else {}
+    convolve = with_quick_gradient(
+        functools.partial(kind.convolution_op, layer),
+        functools.partial(kernel_gradient, layer),
+    )
+    return {"convolution_op": convolve} if layer.groups == 1 else {}
+
+
 @contextlib.contextmanager
 def quick_kernel_gradients(model: keras.Model) -> Iterator[None]:
     """For what is differentiated inside it."""
-    layers = [
-        layer
-        for layer in all_layers(model)
-        if type(layer) is keras.layers.Conv2D
-        and (layer.data_format, layer.groups) == ("channels_last", 1)
-        and layer.compute_dtype == "float32"
-        and 1 < math.prod(layer.kernel_size) <= MOST_KERNEL_PLACES
-    ]
-    for layer in layers:
-        vars(layer)["convolution_op"] = with_quick_gradient(layer)
-    try:
+    with contextlib.ExitStack() as undo:
+        for layer in all_layers(model):
+            for name, method in quicker_methods(layer).items():
+                vars(layer)[name] = method
+                undo.callback(vars(layer).pop, name, None)
         yield
-    finally:
-        for layer in layers:
-            del vars(layer)["convolution_op"]
