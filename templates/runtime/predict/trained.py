@@ -6,7 +6,7 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import keras
 import numpy as np
@@ -18,6 +18,7 @@ from ..examples.examples import Examples
 from ..fields.collection import Fields, unpacked
 from ..fields.output import Columns, Picture
 from ..fields.whole_output import WholeOutput
+from ..flags import InferenceFlags, Params
 from ..io.ledger import open_ledger, write_json
 from ..io.libraries import library_for
 from ..keras_fixes.layers import fix_layers
@@ -25,14 +26,17 @@ from ..keras_fixes.operations import Tensor
 from ..loading.batches import EvalBatches
 from ..loading.fed_examples import feeder_of
 from ..runs.identity import MAY_LEAK
-from ..runs.record import has_first_rules, read_history
+from ..runs.record import Spec, has_first_rules, read_history
 from ..training.sums import Metrics
 from .averaging import Averaged, Part
+from .chosen_runs import runs_to_average
 from .mistakes import write_mistakes
 from .predictions import refuse_to_replace, stage_predictions
 from .predictor import Loss, LossWeights, Predictor, Scores
 from .report_files import move_earlier_report
 from .stored_run import StoredRun
+
+PathName: TypeAlias = str | os.PathLike[str]
 
 
 class Deciding(Protocol):
@@ -308,3 +312,55 @@ class Trained:
         return pandas.DataFrame(
             columns, list(first) if isinstance(first, Mapping) else first.index
         )
+
+
+def opening_runs(
+    spec: Spec, folder: str, params: Params | None = None, folds: int = 0
+) -> Callable[[Callable[[StoredRun], Trained]], Callable[..., Trained]]:
+    """Lets `load` take a run's folder, as a program gives it, or the script's flags."""
+
+    def decorate(load_run: Callable[[StoredRun], Trained]) -> Callable[..., Trained]:
+        def load_all(flags: InferenceFlags) -> Trained:
+            trained = load_joined(flags)
+            if trained.threshold:
+                trained.threshold.settle(trained)
+            return trained
+
+        def load_joined(flags: InferenceFlags) -> Trained:
+            runs = [
+                StoredRun(own, spec, params) for own in runs_to_average(flags, folds)
+            ]
+            first = load_run(runs[0])
+            if flags.weights and folds:
+                # The folder's own oof.csv and report are those of all its folds.
+                return first.joined_by(
+                    [first], os.path.join(flags.run, "other-weights")
+                )
+            if len(runs) == 1:
+                return first
+            for run in runs[1:]:
+                run.backend = first.backend
+            home = os.path.join(flags.run, "ensemble") if flags.more_runs else flags.run
+            return first.joined_by([first, *map(load_run, runs[1:])], home)
+
+        def load(
+            run: PathName | Sequence[PathName] | InferenceFlags = folder,
+            weights: PathName | None = None,
+            device: str = "auto",
+        ) -> Trained:
+            """The model of a run folder, a list of them, or a weights file, on one device."""
+            if isinstance(run, InferenceFlags):
+                return load_all(run)
+            first, *others = map(str, run if isinstance(run, list | tuple) else [run])
+            flags = InferenceFlags(
+                run=first,
+                more_runs=tuple(others),
+                weights=str(weights) if weights else None,
+                device=device,
+                replicas=1,
+            )
+            return load_all(flags)
+
+        return load
+
+    return decorate
