@@ -152,8 +152,8 @@ def test_a_pretrained_model_s_step_compiles(project, hub, name):
 
 @full
 @pytest.mark.both_backends
-@pytest.mark.parametrize("name", ["sql", "restaurants", "preferences"])
-def test_a_tuned_language_model_s_step_compiles(project, hub, name):
+@pytest.mark.parametrize("name", ["sql", "restaurants", "preferences", "small_gpt"])
+def test_a_language_model_s_step_compiles(project, hub, name):
     test_the_whole_step_compiles_from_shapes_alone(project, ROOT / f"specs/{name}.tpuspec")
 
 
