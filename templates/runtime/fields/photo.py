@@ -80,13 +80,14 @@ def find_ranges(home: str, cells: Indexed) -> PixelRanges:
                 return deep_extremes(cell, "")
         return None
 
-    def of_share(rows: range) -> Iterable[tuple[str, float, float]]:
-        if not are_paths(cells):
-            return filter(None, in_threads(extremes, rows))
-        unsure = (
-            at for at in rows if not str(cells[at]).lower().endswith(EIGHT_BIT_ENDINGS)
-        )
-        return filter(None, in_threads(extremes, unsure))
+    def of_share(rows: Iterable[int]) -> Iterable[tuple[str, float, float]]:
+        if are_paths(cells):
+            rows = (
+                at
+                for at in rows
+                if not str(cells[at]).lower().endswith(EIGHT_BIT_ENDINGS)
+            )
+        return filter(None, in_threads(extremes, rows))
 
     rows = range(len(cells))
     if not are_paths(cells) and not isinstance(cells, np.ndarray):

@@ -68,7 +68,7 @@ def with_quick_gradient(as_keras_does: OfTwo, of_kernel: OfTwo) -> OfTwo:
 
 
 def transposed_call(layer: keras.Layer) -> Callable[[Tensor], Tensor]:
-    """It is the gradient of a convolution from its result to its input, so the two swap places."""
+    """The layer is a convolution run backwards, so its input and its slopes swap places."""
     convolve = with_quick_gradient(
         lambda x, kernel: ops.conv_transpose(x, kernel, layer.strides, layer.padding),
         lambda x, slopes: kernel_gradient(layer, slopes, x),
