@@ -245,7 +245,7 @@ def write_builtin(source, count):
     np.savez(name, x_train=x, y_train=y, x_test=x[:8], y_test=y[:8])
 
 
-def on_a_small_batch(path, backend):
+def small_batch_spec(path, backend, device="cpu"):
     """And with shards on this disk, in place of a bucket's."""
     dataset = tpugen.check(path).plan.dataset
     batch = min(2, dataset.batch.size.value)
@@ -253,14 +253,17 @@ def on_a_small_batch(path, backend):
     local = "".join(f'; {name} = shards("{name}-*.parquet")' for name in streamed)
     # At its own size, XLA's step for a CPU takes more than 10 GB.
     smaller = "; let side = 96" * (Path(path).stem == "cyclegan" and backend == "jax")
-    changes = spec(
+    return spec(
         f'extends "{path}"{smaller}',
         dataset=f"batch = {batch}; validation_batch = none{local}",
         model=None,
         train=None,
-        strategy=f'device = "cpu"; replicas = 1; backend = "{backend}"',
+        strategy=f'device = "{device}"; replicas = 1; backend = "{backend}"',
     )
-    return tpugen.check("small.tpuspec", text=changes, runtime="copy").plan
+
+
+def on_a_small_batch(path, backend):
+    return tpugen.check("small.tpuspec", text=small_batch_spec(path, backend), runtime="copy").plan
 
 
 def write_data_for(plan, count=40):
