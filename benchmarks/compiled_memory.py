@@ -1,4 +1,4 @@
-"""XLA's own account of a spec's compiled step on JAX, with this CPU's compiler.
+"""XLA's own account of a spec's compiled step on JAX, with the compiler of JAX's default device.
 
 `python -m benchmarks.compiled_memory SPEC CHIPS NAME FILE` adds it to the file, as a line of JSON.
 """
@@ -35,7 +35,8 @@ def account_of(spec: str, chips: int = 1) -> dict[str, int]:
     """Of one chip, in the phase that needs most. It writes made-up data in the current folder."""
     plan = tpugen.api.plan_of(tpugen.check(spec))
     size, found = global_batch(plan.dataset.batch, chips) // chips, []
-    devices = jax.devices("cpu")[:chips]
+    devices = jax.devices()[:chips]
+    kind, job = ("gpu", {"options": {}}) if devices[0].platform == "gpu" else ("tpu", _QUICK)
     small = _MADE_UP.on_a_small_batch(spec, "jax")
     _MADE_UP.write_data_for(small)
 
@@ -45,7 +46,7 @@ def account_of(spec: str, chips: int = 1) -> dict[str, int]:
         of_optimizers = [each for own in optimizers for each in own.variables if each.shape]
         others = {id(each) for own in optimizers for each in own.variables}
         weights = [each for each in held if id(each) not in others and "seed_generator_state" not in each.path]
-        memory = tpu_step_jax.compile_step(loop, step, _QUICK, devices, size).get_compiled_memory_stats()
+        memory = tpu_step_jax.compile_step(loop, step, job, devices, size).get_compiled_memory_stats()
         results = memory.output_size_in_bytes - memory.alias_size_in_bytes
         found.append(
             {
@@ -57,7 +58,7 @@ def account_of(spec: str, chips: int = 1) -> dict[str, int]:
 
     with built(small) as folder, contextlib.redirect_stdout(io.StringIO()), tpu_step_jax.while_building(large=2):
         script = load(folder / "train.py")
-        fields, backend = script.make_fields(), script.Jax(devices, "tpu", plan.strategy.sharding)
+        fields, backend = script.make_fields(), script.Jax(devices, kind, plan.strategy.sharding)
         splits = script.load_data(fields, *[0] * bool(plan.dataset.folds))
         backend.replicas = 1  # the small batch need not divide
         rehearse(script, backend, fields, splits if isinstance(splits, tuple) else (splits,), measure)

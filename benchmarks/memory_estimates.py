@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tpugen
@@ -50,3 +51,24 @@ def memory_estimates() -> None:
             f"| {name} | peak_bytes / XLA's | {ratio:.2f} | {note} | {account['peak_bytes'] / 1e6:.4g} MB |", flush=True
         )
     print(f"Of {len(specs)} specs, {near} are from 0.8 to 1.5, and {exact} have the exact weights and slots.")
+
+
+def gpu_memory() -> None:
+    """The larger examples, with the GPU's compiler."""
+    names = "cifar cifar_efficientnet flowers kaggle membrane resnet shakespeare small_gpt translation vae vit"
+    texts = {name: example(name) for name in names.split()}
+    texts["imagenet"] = example("imagenet", 'dataset { batch = 256 }; strategy { device = "gpu" }')
+    accounts = Path("accounts.jsonl").absolute()
+
+    def compile_one(name: str) -> None:
+        Path(f"{name}.tpuspec").write_text(texts[name])
+        command = [sys.executable, "-Pm", "benchmarks.compiled_memory", f"{name}.tpuspec", "1", name, str(accounts)]
+        subprocess.run(command, check=False)
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(compile_one, texts))
+    for name, account in sorted(_stored(accounts).items()):
+        ratio = tpugen.explain(f"{name}.tpuspec", on="H100")["cost"]["peak_bytes"] / account["peak_bytes"]
+        print(f"| {name} | peak_bytes / XLA's | {ratio:.2f} | | {account['peak_bytes'] / 1e6:.4g} MB |")
+    if failed := texts.keys() - _stored(accounts).keys():
+        raise SystemExit(f"These did not compile: {sorted(failed)}")

@@ -33,7 +33,7 @@ class GpuJob:
         with open("said.log", "a") as log:
             log.write(f"$ {' '.join(command[1:])}\n{ended.stdout}")
         assert ended.returncode == 0, ended.stdout
-        assert script == "infer" or re.search("Device: gpu|on GPU", ended.stdout), ended.stdout
+        assert script == "infer" or "cpu" in flags or re.search("Device: gpu|on GPU", ended.stdout), ended.stdout
         return ended.stdout
 
     def self_test(self):

@@ -29,7 +29,7 @@ CASES = [(name, "float32") for name in LAYERS] + [(name, "mixed_bfloat16") for n
 CASES += [("lstm", "mixed_float16"), ("attention", "mixed_float16")]
 
 
-def job_of(name, precision, runtime="copy"):
+def job_of(name, precision="float32", runtime="copy"):
     dice = np.random.RandomState(0)
     x = dice.randn(64, 16, 16) * (np.arange(16) < dice.randint(4, 17, (64, 1)))[..., None]
     np.savez("data.npz", x_train=x.astype("float32"), y_train=np.arange(64) % 3)
@@ -51,8 +51,20 @@ def test_the_gpu_takes_the_cpu_s_steps(name, precision):
 @pytest.mark.parametrize("runtime", ["copy", "none"])
 @pytest.mark.parametrize("name", ["lstm_backwards", "lstm_both_ways", "lstm_both_ways_dropout"])
 def test_a_model_from_the_gpu_predicts_the_same_on_a_cpu(name, runtime):
-    job = job_of(name, "float32", runtime)
+    job = job_of(name, runtime=runtime)
     job.execute("train")
     for device in ("gpu", "cpu"):
         job.execute("infer", "--input", "new.npy", "--output", f"{device}.csv", on_gpu=device == "gpu")
     pd.testing.assert_frame_equal(pd.read_csv("gpu.csv"), pd.read_csv("cpu.csv"), atol=0.005)
+
+
+@pytest.mark.parametrize("runtime", ["copy", "none"])
+def test_an_lstm_trains_on_the_cpu_of_a_machine_with_a_gpu(runtime):
+    said = job_of("lstm", runtime=runtime).execute("train", "--device", "cpu")
+    assert "Device: cpu" in said or "on CPU" in said
+
+
+def test_a_plain_lstm_trains_in_mixed_precision():
+    (job := job_of("lstm", "mixed_bfloat16", "none")).execute("train")
+    first, *_, last = job.json("history")["loss"]
+    assert last < first

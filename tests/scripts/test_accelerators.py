@@ -8,9 +8,10 @@ from unittest import mock
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.scripts.project import BACKEND, assert_weights, read_rows, save_arrays, tf
+from tests.scripts.project import BACKEND, assert_weights, jax_only, read_rows, save_arrays, tf
 from tests.specs import spec
 from tpugen.templates.runtime.keras_fixes.branches import keras_as_on
 
@@ -234,3 +235,41 @@ def test_muon_keeps_its_own_weight_decay_when_gradients_accumulate(project, repl
     )
     kernel, bias = job.train("--replicas", replicas).weights()
     assert bias.tolist() == [1] and kernel.ravel() == pytest.approx([0.95**2] * 2)
+
+
+def reference_lstm(x, h, c, weights, lengths, input_size, hidden_size, num_layers, dropout, bidirectional):
+    """JAX's own statement of what cuDNN computes."""
+    from jax.experimental import rnn
+
+    sizes = (input_size, hidden_size, num_layers)
+    parts = rnn.unpack_lstm_weights(weights, *sizes, bidirectional)
+    return rnn.lstm_ref(x, h, c, *parts, lengths, *sizes, dropout, bidirectional)
+
+
+@jax_only
+@pytest.mark.parametrize("runtime", ["copy", "none"])
+@pytest.mark.parametrize(
+    "layer",
+    ["LSTM(4, return_sequences=true, go_backwards=true)", "Bidirectional(LSTM(4, return_sequences=true, dropout=0.1))"],
+)
+@pytest.mark.ci_takes(2)
+def test_a_backward_lstm_keeps_its_order_on_a_gpu(project, monkeypatch, layer, runtime):
+    """Keras's branch for cuDNN turns its steps around once more than the CPU's does."""
+    from jax.experimental import rnn
+
+    monkeypatch.setitem(sys.modules, rnn.__name__, rnn)  # to be put back
+    monkeypatch.setattr(rnn, "lstm", reference_lstm)
+    np.save("new.npy", save_arrays(count=16, shape=(3, 2))["x_train"])
+    dataset = 'source = npz("data.npz"); shape = (3, 2); classes = 3; standardize = true; batch = 16'
+    model, train = f"{layer}; Flatten(); Dense(classes)", "length = 1 epoch; optimizer = SGD(0.5)"
+    job = project(spec(dataset=dataset, model=model, train=train, strategy="replicas = 1"), runtime=runtime)
+    job.train("--out", "cpu").infer("--run", "cpu", "--input", "new.npy", "--output", "cpu.csv")
+    if runtime == "copy":
+        monkeypatch.setattr(job.script.Jax, "device", property(lambda _: "gpu", lambda *_: None), raising=False)
+    with keras_as_on("gpu"):
+        sys.modules[rnn.__name__] = rnn  # each script is a process of its own
+        job.train()
+        sys.modules[rnn.__name__] = rnn
+        job.infer("--input", "new.npy", "--output", "gpu.csv")
+    assert_weights(job.weights(), job.weights("cpu"), 1e-5)
+    pd.testing.assert_frame_equal(pd.read_csv("gpu.csv"), pd.read_csv("cpu.csv"), atol=1e-5)

@@ -95,8 +95,6 @@ def _layer(plan: Plan, node: Node) -> str | None:
         return "hand a mask on from `TimeDistributed`, which Keras 3.16 does not"
     if "recurrent" in node.traits and plan.strategy.jit and plan.strategy.backend == "tensorflow":
         return "compile a recurrent layer with `jit = true`"
-    if "recurrent" in node.traits and plan.strategy.backend == "jax" and plan.strategy.precision != "float32":
-        return "keep JAX's cuDNN from a recurrent layer in mixed precision"
     if "Embedding" in node.layer.path.partition("layers.")[2] and plan.strategy.precision != "float32":
         return "keep mixed precision from rounding ids"
     return None

@@ -7,16 +7,24 @@ from ...plan.plan import Plan
 from ...plan.settings import Duration, Phase, Split
 
 
-def _argument_names(value: object) -> Iterator[str]:
-    """Of a layer, and of those that it wraps."""
+def _with_wrapped(value: object) -> Iterator[e.Made]:
+    """A layer, and those that it wraps."""
     if isinstance(value, e.Made):
-        for name, inner in value.arguments:
-            yield name
-            yield from _argument_names(inner)
+        yield value
+        for _, inner in value.arguments:
+            yield from _with_wrapped(inner)
+
+
+def _layers(plan: Plan) -> Iterator[e.Made]:
+    return (made for node in plan.graph.nodes for made in _with_wrapped(node.layer))
 
 
 def has_penalties(plan: Plan) -> bool:
-    return any(name.endswith("_regularizer") for node in plan.graph.nodes for name in _argument_names(node.layer))
+    return any(name.endswith("_regularizer") for made in _layers(plan) for name, _ in made.arguments)
+
+
+def has_lstm(plan: Plan) -> bool:
+    return any(made.path == "layers.LSTM" for made in _layers(plan))
 
 
 def trains_statistics(plan: Plan) -> bool:

@@ -19,7 +19,7 @@ from .infer_script import write_infer
 from .script import PlainScript
 from .train_script import write_train
 
-_STANDARD = "argparse contextlib csv fnmatch functools io json math os re time warnings zipfile zlib"
+_STANDARD = "argparse contextlib csv fnmatch functools io json math os re sys time warnings zipfile zlib"
 _IMPORTS = {
     entry.name: entry
     for entry in (

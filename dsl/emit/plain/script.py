@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
 
-from ...code import call, expression, literal, statement
+from ...code import call, comments, expression, literal, statement
 from ...plan import expressions as e
 from ...plan.plan import Plan
 from ..rendering import Line, Printed, macros_of, rendered
 from ..scopes import Piece, piece
 from ..script import Script
-from .facts import has_fixed_data
+from .facts import has_fixed_data, has_lstm
 
 BLANK = Printed("")
 SECTIONS = ("Settings", "Devices", "Augmentation", "Model", "Data", "Training", "Main")
@@ -196,3 +196,11 @@ class PlainScript(Script):
         if is_short and "Model" in found:
             found["Model"] = list(map(_with_last_layer_returned, found["Model"]))
         return {title: list(map(_without_annotations, found[title])) for title in SECTIONS if found.get(title)}
+
+
+def avoiding_cudnn(script: PlainScript) -> list[Line]:
+    """A saved model forgets `use_cudnn`, so Keras is kept from importing the kernel."""
+    if not (script.is_jax and has_lstm(script.plan)):
+        return []
+    why = comments(["With cuDNN, Keras gives a backward LSTM's steps in the wrong order."])
+    return [*why, statement('sys.modules["jax.experimental.rnn"] = None')]

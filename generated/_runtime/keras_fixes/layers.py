@@ -117,6 +117,12 @@ def without_cudnn(model: keras.Model) -> Iterator[None]:
             layer.use_cudnn = use_cudnn
 
 
+def fails_in_cudnn_of_jax(layer: keras.Layer) -> bool:
+    """It takes only float32, and Keras gives its backward steps in the wrong order."""
+    is_turned = layer.go_backwards and layer.return_sequences
+    return bool(IS_JAX and (layer.compute_dtype != "float32" or is_turned))
+
+
 def fix_layers(
     model: keras.Model,
     blank_inputs: object,
@@ -144,7 +150,6 @@ def fix_layers(
             widen_float16_attention(layer)
     # cuDNN can't be compiled by XLA, and stops at a mask that has holes.
     for layer in recurrent_layers(model):
-        is_too_narrow = IS_JAX and layer.compute_dtype != "float32"  # for JAX's cuDNN
-        if device != "gpu" or jit or has_masks or is_too_narrow:
+        if device != "gpu" or jit or has_masks or fails_in_cudnn_of_jax(layer):
             layer.use_cudnn = False
     keep_ids_exact(model, blank_inputs)
