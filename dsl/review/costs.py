@@ -10,7 +10,8 @@ _PARTS = ("weights", "optimizer", "gradients", "activations")
 
 def cost_lines(cost: dict[str, Any]) -> list[str]:
     rows = -(-cost["batch"] // cost["chips"])
-    lines = [f"on {cost['on']}: a batch of {cost['batch']:,} is {rows:,} for each of {cost['chips']} chip(s)"]
+    share = "up to " * bool(cost["batch"] % cost["chips"]) + f"{rows:,}"
+    lines = [f"on {cost['on']}: a batch of {cost['batch']:,} is {share} for each of {cost['chips']} chip(s)"]
     if cost["peak_bytes"] is None:
         why = "a layer's weights, or the optimizer's, are not known from the spec alone"
         return [*lines, f"memory and time: unknown, as {why}", *cost["advice"]]

@@ -156,3 +156,9 @@ def test_a_plain_spec_is_not_told_to_divide_its_weights():
     text = spec('runtime = "none"', model="Flatten(); Dense(40000); Dense(40000); Dense(classes)")
     [advice] = tpugen.explain(text=text, on="v5e-8")["cost"]["advice"]
     assert "sharding" not in advice and "an optimizer that keeps less" in advice
+
+
+@pytest.mark.parametrize(("batch", "share"), [(64, "8"), (60, "up to 8")])
+def test_a_chip_s_share_of_the_batch(cli, batch, share):
+    Path("a.tpuspec").write_text(spec(dataset=DIGITS.replace("64", str(batch))))
+    assert f"a batch of {batch} is {share} for each of 8" in cli("explain", "a.tpuspec", "--on", "v5e-8")

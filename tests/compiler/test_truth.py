@@ -54,6 +54,14 @@ CASES = {
         spec(**REGRESSION, model="Dense(1)", train=trained("loss = BinaryCrossentropy(from_logits=true)")),
         ["E304"],
     ),
+    "several targets after a layer of unknown shape": (
+        spec(
+            'task = "regression"',
+            dataset='source = npz("d.npz"); shape = (4,); batch = 4',
+            model='python("own.py:Mine"); Dense(2)',
+        ),
+        ["N200"],
+    ),
     "mean and variance": (spec(**REGRESSION, model="Dense(2)", train=trained('loss = python("own.py:nll")')), []),
     "and Keras's metric": (
         spec(**REGRESSION, model="Dense(2)", train=trained('loss = python("own.py:nll"); metrics = ["mae"]')),

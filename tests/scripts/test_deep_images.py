@@ -178,3 +178,20 @@ def test_a_deep_target_comes_back_on_its_own_scale(project):
     job.train().infer("--input", "noisy", "--output", "out.csv")
     found = [np.asarray(Image.open(path)) for path in sorted(Path("out-images").iterdir())]
     assert np.abs(np.array(found, int) - scans).max() < 20
+
+
+def test_dark_images_and_floats_of_whole_numbers_are_read_on_the_training_scale(project, capsys):
+    dark, bright = np.uint16(RAMP * 200), np.uint16(RAMP * 60000)
+    save_files("scans/dark", [dark] * 2), save_files("scans/bright", [bright] * 2)
+    dataset = 'source = image_folder("scans"); shape = (6, 10, 1); classes = 2; rescale = 1 / 255; batch = 4'
+    job = project(spec(dataset=dataset, train="length = 1 step")).train()
+    predict = job.infer_script.load().predict
+    for pixels, forms in ((dark, ["scans/dark", dark[None]]), (bright, [np.float32([bright]), [np.float64(bright)]])):
+        scores = np.exp(job.model()(pixels[None, ..., None] / 65535))
+        for given in forms:
+            assert np.allclose(predict(given).iloc[:, -1], scores.max() / scores.sum(), atol=1e-6)
+    said = "Warning: scans/dark has values from 0 to 200, but the model was trained on values from 0 to 60000."
+    assert said in capsys.readouterr().out
+    for scaled in (bright / 65535, bright / 257, bright // 257 * 1.0):
+        with pytest.raises(ValueError, match="on a scale that no training image has"):
+            predict(scaled[None])

@@ -75,9 +75,11 @@ def check_width(report: Report, output: OutputField, head: Head) -> None:
     if output.kind == "result" or (output.whole and output.whole.loss):
         return
     shape, layer = head.tensor.shape, head.widening
-    wanted, hint = _wanted_shape(output, shape)
-    if shape is None and head.last.layer.path == "layers.Dense":
-        shape = (*wanted[:-1], layer.value.get("units"))  # its width is known all the same
+    # A `Dense` has a known width, even where its input has none.
+    width = (layer.value.get("units"),) if shape is None and head.last.layer.path == "layers.Dense" else None
+    wanted, hint = _wanted_shape(output, shape or width)
+    if width:
+        shape = (*wanted[:-1], *width)
     if shape is None or shape == wanted:
         return
     needs = f"`{output.name}` needs" if output.declared else "the labels need"

@@ -1,5 +1,6 @@
 """What the training data looked like, and whether new input looks like it."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias, TypedDict
@@ -14,6 +15,7 @@ Range: TypeAlias = Sequence[float | None]  # the lowest value and the highest, i
 Ends: TypeAlias = tuple[float, float]  # the same to reckon with, where none is NaN
 SMALLEST_PICTURE = 8  # pixels a side
 FEWEST_TO_JUDGE = 20  # examples, before a narrow range means anything
+SAMPLED_FILES = 64  # from all through them, as they are often sorted
 FAR = 4  # times the width of the training range, beyond either end of it
 
 
@@ -85,20 +87,33 @@ def has_other_scale(x: np.ndarray, now: Ends, seen: Ends) -> bool:
     return bool(is_centred or (0 < now[1] <= 1 and seen[1] > 8))
 
 
-def check_new_input(examples: Examples, profile: DataProfile, is_picture: bool) -> None:
-    """Stop at pictures that the model can't have been meant for; warn of other data."""
+def check_new_input(
+    examples: Examples,
+    profile: DataProfile,
+    is_picture: bool,
+    file_scale: Sequence[float] | None = None,
+) -> None:
+    """Stop at pictures that the model can't have been meant for; warn of other data.
+
+    `file_scale` has black and white, where whole numbers were brought to 0 to 255.
+    """
     x, seen = examples.x, ends_of(profile["range"])
     if not isinstance(x, np.ndarray):
         if x.dtype == "uint8" and seen[1] > 255 / (FAR + 1):
             return
-        x = np.asarray(x[:64])
+        x = np.asarray(x[:: math.ceil(len(x) / SAMPLED_FILES)])
     rows, now = x.reshape(len(x), -1), ends_of(plain_range(x))
-    far = lie_far(rows.min(1), rows.max(1), seen)
-    problem = f"{examples.source} has values from {now[0]:g} to {now[1]:g}"
-    problem += f", but the model was trained on {profile['dtype']} from {seen[0]:g} to {seen[1]:g}"
-    if is_picture and (far.mean() > 0.5 or has_other_scale(x, now, seen)):
+    far, ends = lie_far(rows.min(1), rows.max(1), seen), np.array([*now, *seen])
+    is_odd, kind = is_picture and has_other_scale(x, now, seen), profile["dtype"]
+    if file_scale:
+        black, white = file_scale
+        ends, kind = (black + ends * (white - black) / 255).round(), "values"
+    problem = f"{examples.source} has values from {ends[0]:g} to {ends[1]:g}"
+    problem += f", but the model was trained on {kind} from {ends[2]:g} to {ends[3]:g}"
+    # Whole numbers can't have been scaled to 1, so such a picture is only dark.
+    if (is_picture and far.mean() > 0.5) or (is_odd and not file_scale):
         raise ScriptError(
             f"{problem}: give it raw values as in training, which it scales itself."
         )
-    if far.any() or (len(x) >= FEWEST_TO_JUDGE and is_shrunk(now, seen)):
+    if is_odd or far.any() or (len(x) >= FEWEST_TO_JUDGE and is_shrunk(now, seen)):
         tell(f"Warning: {problem}.")

@@ -12,6 +12,7 @@ from PIL import Image
 from ..account import tell
 from ..errors import ScriptError, failing_as
 from ..examples.array_checks import checked_batch, fits_shape, is_in_memory
+from ..examples.data_profile import DataProfile, check_new_input
 from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..examples.streams import Fetched, Stream
@@ -150,7 +151,7 @@ class Photo(Pixels):
         if not scale.ranges or batch.dtype == np.uint8:
             return batch
         with failing_as(f"Could not read the images of {rows.source}"):
-            return scale.scaled(batch, rows.source)
+            return scale.scaled(scale.as_in_files(batch), rows.source)
 
     def read(self, rows: Rows) -> Values:
         home, cells = cells_or_paths(self.column, rows)
@@ -179,6 +180,13 @@ class Photo(Pixels):
             return data, place
 
         return dataclasses.replace(stream, fetch=fetch_alike, dtype=dtype, cells=cells)
+
+    def check_new(self, examples: Examples, profile: DataProfile) -> None:
+        ranges = self.learned.get("pixel_ranges", {})
+        if profile and list(ranges) == ["whole"]:
+            check_new_input(examples, profile, True, ranges["whole"])
+        else:
+            super().check_new(examples, profile)
 
     def own_form(self, images: Values, index: int) -> tuple[tuple[int, int], int]:
         """An image's upright width and height before it was fitted, and its orientation."""
@@ -227,7 +235,9 @@ class Photo(Pixels):
             grey = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
             return decoder.fitted(Image.fromarray(grey), place)
         if decoder.scale.ranges and not is_bytes and (is_resizable or pixels.ndim == 2):
-            return decoder.from_deep(np.atleast_3d(pixels), place)
+            return decoder.from_deep(
+                np.atleast_3d(decoder.scale.as_in_files(pixels)), place
+            )
         [pixels] = checked_batch(
             pixels[None], self.shape, "float32", rows, self.column, index
         )

@@ -128,6 +128,13 @@ class PixelScale:
             self.told.add(fate)
             tell(f"Warning: {name}, like any other {fate}.")
 
+    def as_in_files(self, array: np.ndarray) -> np.ndarray:
+        """Floats may hold the files' whole numbers. Up to 255, they may also be scaled."""
+        is_cast = number_kind(array) == "float" and list(self.ranges or ()) == ["whole"]
+        if is_cast and 255 < array.max() < 2**31 and (array == array.round()).all():
+            return array.astype("int64")
+        return array
+
     def range_for(self, pixels: np.ndarray, name: str) -> list[float]:
         kind = number_kind(pixels)
         if not self.ranges or kind not in self.ranges:
