@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -n 2
 
-.PHONY: demo test test-fast test-full test-install test-setup test-oldest test-jax test-hub test-oracle gallery matrix lint libtpu bench
+.PHONY: demo test test-fast test-full test-install test-setup test-oldest test-jax test-gpu test-hub test-oracle gallery matrix lint libtpu bench
 
 demo: $(VENV)/.train
 	$(BIN)/tpugen run specs/demo.tpuspec
@@ -57,6 +57,15 @@ $(JAX_ALONE)/.installed: pyproject.toml $(JAX_PINS) generated/vit/requirements.t
 	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) --editable ".[dev]" \
 		$(addprefix --requirement ,$(filter generated/%,$^)) matplotlib openpyxl pandas pyarrow scikit-learn tensorboard \
 		opencv-python-headless huggingface_hub jiwer pycocotools pyyaml regex sacrebleu safetensors sentencepiece simplejpeg soundfile tokenizers
+	touch $@
+
+# The JAX scripts on one NVIDIA GPU, which the tests share.
+GPU ?= 0
+test-gpu: $(JAX_ALONE)/.cuda
+	KERAS_BACKEND=jax TPUGEN_TEST_GPU=$(GPU) $(JAX_ALONE)/bin/pytest -n auto -rP tests/gpu
+
+$(JAX_ALONE)/.cuda: $(JAX_ALONE)/.installed
+	$(JAX_ALONE)/bin/pip install --quiet --constraint $(JAX_PINS) "jax[cuda12]"
 	touch $@
 
 # KerasHub does not import on the newest Keras. These tests fetch two small models, and skip where they can't.
