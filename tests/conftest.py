@@ -1,5 +1,9 @@
+import functools
 import os
+import subprocess
 import tempfile
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -20,6 +24,29 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 # Scripts keep JAX's compilations there.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["XDG_CACHE_HOME"] = (_caches := tempfile.TemporaryDirectory()).name
+
+
+@functools.cache
+def commit_number():
+    """From the commit's hash, so that the same commit always runs the same cases."""
+    found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=Path(__file__).parent, capture_output=True, check=False)
+    return int(found.stdout.strip() or b"0", 16)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what `make test` has no time for."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("full_on_jax") and os.environ.get("KERAS_BACKEND") == "jax":
+            item.add_marker("full")
+        if (marker := item.get_closest_marker("ci_takes")) and not item.get_closest_marker("full"):
+            cases[marker.kwargs.get("among", item.function)].append(item)
+    for group in cases.values():
+        marker = group[0].get_closest_marker("ci_takes")
+        [count], first = marker.args, commit_number() if marker.kwargs.get("rotating") else 0
+        for item in set(group) - {group[(first + at * len(group) // count) % len(group)] for at in range(count)}:
+            item.add_marker("full")
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ def test_every_pair_is_in_an_accepted_spec_or_is_refused(specs):
 
 @pytest.mark.slow
 @each_matrix
+@pytest.mark.ci_takes(1, rotating=True)
 def test_every_accepted_spec_lints(specs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text(matrix.OWN_SOURCE)

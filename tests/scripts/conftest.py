@@ -1,9 +1,7 @@
-import functools
+import gc
 import os
 import socket
-import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import keras
@@ -30,27 +28,8 @@ else:
     tf.config.list_logical_devices()
 
 
-@functools.cache
-def commit_number():
-    """From the commit's hash, so that the same commit always runs the same cases."""
-    found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=Path(__file__).parent, capture_output=True, check=False)
-    return int(found.stdout.strip() or b"0", 16)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Marks what `make test` has no time for."""
-    cases = defaultdict(list)
-    for item in items:
-        if item.get_closest_marker("full_on_jax") and keras.backend.backend() == "jax":
-            item.add_marker("full")
-        if (marker := item.get_closest_marker("ci_takes")) and not item.get_closest_marker("full"):
-            cases[marker.kwargs.get("among", item.function)].append(item)
-    for group in cases.values():
-        marker = group[0].get_closest_marker("ci_takes")
-        [count], first = marker.args, commit_number() if marker.kwargs.get("rotating") else 0
-        for item in set(group) - {group[(first + at * len(group) // count) % len(group)] for at in range(count)}:
-            item.add_marker("full")
+def pytest_collection_finish():
+    gc.freeze()  # as a script does, so that no collection walks through the frameworks
 
 
 @pytest.fixture(autouse=True)

@@ -142,7 +142,7 @@ def test_a_chat_has_the_template_s_ids_and_only_its_answers_are_scored(project, 
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.ci_takes(2, rotating=True)
+@pytest.mark.ci_takes(1, rotating=True)
 def test_the_exports_give_our_logits_and_our_answers_alone_and_in_a_batch(project, family):
     write_family(family), write_rows("chats.jsonl", made_up_chats(16))
     train, save = "length = 4 steps; optimizer = Adam(0.03)", 'export = ["transformers", "peft"]'

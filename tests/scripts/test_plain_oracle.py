@@ -131,7 +131,7 @@ def save_data(text):
 
 
 @pytest.mark.both_backends
-@pytest.mark.ci_takes(6, rotating=True)
+@pytest.mark.ci_takes(3, rotating=True)
 @pytest.mark.parametrize("replicas", [1, 4])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_plain_script_and_the_runtime_end_alike(project, name, replicas):

@@ -17,7 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tpugen
 from tests.scripts.plain import dying_at_row, each_loop, stored_weights
-from tests.scripts.project import ARRAYS, BACKEND, assert_weights, on_backend, read_rows, save_arrays, tf
+from tests.scripts.project import ARRAYS, BACKEND, assert_weights, in_turn, on_backend, read_rows, save_arrays, tf
 from tests.specs import DIGITS, RELEASES, ROOT, plan, spec
 from tpugen.plan.fingerprint import plain_fingerprint
 
@@ -45,7 +45,7 @@ def refusal(capsys, action, *flags):
 
 
 @each_loop
-@pytest.mark.parametrize("replicas", [1, 4])
+@pytest.mark.parametrize("replicas", [1, pytest.param(4, marks=in_turn)])
 def test_a_resumed_run_has_its_optimizer_schedule_and_batches(plain, loop, replicas):
     train = f'loop = "{loop}"; length = 4 epochs; optimizer = Adam(0.01); schedule = cosine(warmup=3 steps)'
     # On several replicas Keras's `fit` starts the data twice, so a resumed run shuffles in another way.
@@ -309,7 +309,7 @@ def test_a_released_run_is_scored_and_its_checkpoints_are_left_to_the_runtime(pr
     assert "Resuming from step 43." in capsys.readouterr().out
 
 
-@pytest.mark.ci_takes(2)
+@pytest.mark.ci_takes(1)
 @pytest.mark.parametrize("name", ["mnist_mlp", "mnist_convnet", "mnist_checkpoints", "mnist_mlp_tpu", "cifar"])
 def test_the_six_score_what_their_released_specs_trained(project, tmp_path, monkeypatch, name):
     monkeypatch.setenv("TPUGEN_DATA", str(tmp_path))

@@ -88,6 +88,7 @@ def kill_repeatedly(job, flags, kills, seed):
     ],
 )
 @pytest.mark.ci_takes(1, rotating=True)
+@pytest.mark.full_on_jax  # where test_jax_processes.py kills a run
 def test_kill_nine_then_resume_is_bit_identical(project, loop, replicas, kills):
     save_arrays()
     job, flags = project(demanding(loop, f"{20 + 10 * kills} epochs")), ("--replicas", replicas)

@@ -46,6 +46,7 @@ def as_if_large(job, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", FORMATS)
+@pytest.mark.ci_takes(3, rotating=True)
 def test_each_row_comes_once_an_epoch_and_any_host_can_start_at_any_step(project, ending):
     job = job_on(project, ending)
     batches = batches_of(job)
@@ -100,7 +101,7 @@ def test_with_no_shuffling_rows_keep_their_order(project):
     assert list(rows_of_steps(batches_of(job_on(project, "tar"), shuffle=False), 0, 31).ravel()) == list(range(992))
 
 
-@pytest.mark.ci_takes(3, rotating=True)
+@pytest.mark.ci_takes(1, rotating=True)
 @pytest.mark.parametrize("ending", FORMATS[1:])
 def test_rows_that_were_not_counted_come_once_a_pass_and_resume_by_bookmarks(project, monkeypatch, ending):
     job = job_on(project, ending, train="length = 99 steps")
@@ -175,6 +176,7 @@ def test_a_mix_has_its_shares_in_every_batch_and_a_source_starts_again(project, 
 
 @pytest.mark.both_backends
 @pytest.mark.parametrize(("ending", "is_large"), [("parquet", False), ("tar", True)])
+@pytest.mark.ci_takes(1, rotating=True)
 def test_a_stopped_run_ends_as_an_unbroken_one_and_validation_counts_each_row_once(
     project, monkeypatch, ending, is_large
 ):
@@ -251,6 +253,7 @@ def test_a_damaged_shard_is_named(project, ending, harm):
     ("ending", "place"),
     [("parquet", "21"), ("jsonl", "21"), ("jsonl.zst", "21"), ("tfrecord", "21"), ("tar", "'000558'")],
 )
+@pytest.mark.ci_takes(2, rotating=True)
 def test_a_bad_row_beyond_the_sample_is_named_and_checkpoints_stay_whole(project, monkeypatch, ending, place):
     rows = numbered_rows(COUNT)
     rows[558]["label"] = 77
