@@ -12,7 +12,7 @@ import black
 import pytest
 
 import tpugen
-from tests.specs import DIGITS, ROOT, spec
+from tests.specs import DIGITS, HEAD, ROOT, spec
 from tpugen.cli.run import route
 
 SIX = ["cifar", "cifar_efficientnet", "mnist_checkpoints", "mnist_convnet", "mnist_mlp", "mnist_mlp_tpu"]
@@ -113,6 +113,8 @@ REFUSED = [
     ({"model": "Flatten(); Dense(4, activity_regularizer=L2()); Dense(classes)"}, "Dense(4"),
     ({"model": "Masking(); LSTM(2, return_sequences=true); Flatten(); Dense(classes)"}, "LSTM"),
     ({"model": "Masking(); TimeDistributed(Dense(2)); LSTM(2); Dense(classes)"}, "TimeDistributed"),
+    ({"model": f"MultiHeadAttention(2, 4, flash_attention=true)(x, x); {HEAD}", "strategy": JAX}, "MultiHead"),
+    ({"model": f"Reshape((8, 2, 4)); x = ops.dot_product_attention(x, x, x); {HEAD}", "strategy": JAX}, "x = ops"),
     ({"train": f"{SHORT}; optimizer = Adam(use_ema=true)"}, "optimizer"),
     ({"train": f"{SHORT}; optimizer = Adam(gradient_accumulation_steps=2)"}, "optimizer"),
     ({"train": f'{SHORT}; loop = "custom"', "strategy": JAX}, "loop"),

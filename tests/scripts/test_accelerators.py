@@ -1,7 +1,9 @@
 """What Keras does only on a GPU or a TPU, and what differs between its versions."""
 
 import ast
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -11,8 +13,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.scripts.faulty_kernels import on_a_tpu_s_attention_kernel, reference_lstm
 from tests.scripts.project import BACKEND, assert_weights, jax_only, read_rows, save_arrays, tf
-from tests.specs import spec
+from tests.specs import ROOT, spec
 from tpugen.templates.runtime.keras_fixes.branches import keras_as_on
 
 both = pytest.mark.both_backends
@@ -78,15 +81,10 @@ def test_an_accelerator_s_branch_gives_the_cpu_s_result(project, name, platform)
 def test_the_simulation_does_reach_keras_s_branches():
     x = np.float32(np.random.RandomState(0).randn(1, 128, 2, 8))
     if BACKEND == "jax":
-        module = next(
-            module for name, module in sys.modules.items() if re.fullmatch(r"keras.src.backend.jax.(ops.)?nn", name)
-        )
-        with (
-            keras_as_on("tpu"),
-            mock.patch.object(module, "wrap_flash_attention", side_effect=KeyboardInterrupt),
-            pytest.raises(KeyboardInterrupt),
-        ):
-            keras.ops.dot_product_attention(x, x, x)
+        with on_a_tpu_s_attention_kernel():
+            assert not np.allclose(
+                *(keras.ops.dot_product_attention(x, x, x, flash_attention=own) for own in (None, False))
+            )
     else:
         (layer := keras.layers.LSTM(4)).build((1, 128, 8))
         with keras_as_on("gpu"):
@@ -237,15 +235,6 @@ def test_muon_keeps_its_own_weight_decay_when_gradients_accumulate(project, repl
     assert bias.tolist() == [1] and kernel.ravel() == pytest.approx([0.95**2] * 2)
 
 
-def reference_lstm(x, h, c, weights, lengths, input_size, hidden_size, num_layers, dropout, bidirectional):
-    """JAX's own statement of what cuDNN computes."""
-    from jax.experimental import rnn
-
-    sizes = (input_size, hidden_size, num_layers)
-    parts = rnn.unpack_lstm_weights(weights, *sizes, bidirectional)
-    return rnn.lstm_ref(x, h, c, *parts, lengths, *sizes, dropout, bidirectional)
-
-
 @jax_only
 @pytest.mark.parametrize("runtime", ["copy", "none"])
 @pytest.mark.parametrize(
@@ -273,3 +262,29 @@ def test_a_backward_lstm_keeps_its_order_on_a_gpu(project, monkeypatch, layer, r
         job.infer("--input", "new.npy", "--output", "gpu.csv")
     assert_weights(job.weights(), job.weights("cpu"), 1e-5)
     pd.testing.assert_frame_equal(pd.read_csv("gpu.csv"), pd.read_csv("cpu.csv"), atol=1e-5)
+
+
+@jax_only
+@pytest.mark.parametrize(
+    ("layer", "runtime"),
+    [
+        ("Flatten(); Reshape((8, 2, 4)); x = ops.dot_product_attention(x, x, x)", "copy"),
+        ("MultiHeadAttention(2, 4)(x, x)", "none"),
+    ],
+)
+@pytest.mark.ci_takes(1, rotating=True)
+def test_no_script_reaches_the_faulty_attention_kernel(project, layer, runtime):
+    np.save("new.npy", save_arrays(count=16, shape=(8, 8))["x_train"])
+    dataset = 'source = npz("data.npz"); shape = (8, 8); classes = 3; standardize = true; batch = 16'
+    model, train = f"{layer}; Flatten(); Dense(classes)", "length = 1 epoch; optimizer = SGD(0.5)"
+    job = project(spec(dataset=dataset, model=model, train=train, strategy="replicas = 1"), runtime=runtime)
+    job.train("--out", "cpu").infer("--run", "cpu", "--input", "new.npy", "--output", "cpu.csv")
+    for script, flags in (("train.py", []), ("infer.py", ["--input", "new.npy", "--output", "tpu.csv"])):
+        # Each is a process of its own, which has only its own guards.
+        subprocess.run(
+            [sys.executable, "-m", "tests.scripts.faulty_kernels", job.folder / script, *flags],
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            check=True,
+        )
+    assert_weights(job.weights(), job.weights("cpu"), 1e-5)
+    pd.testing.assert_frame_equal(pd.read_csv("tpu.csv"), pd.read_csv("cpu.csv"), atol=1e-5)

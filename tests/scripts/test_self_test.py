@@ -1,19 +1,17 @@
 """`train.py --self-test` passes where a machine trains rightly, and names the part where it does not."""
 
 import re
-import sys
 from pathlib import Path
-from unittest import mock
 
 import keras
 import pytest
 
+from tests.scripts.faulty_kernels import on_a_tpu_s_attention_kernel
 from tests.scripts.made_up import on_a_small_batch, write_data_for
 from tests.scripts.project import ARRAYS, BACKEND, jax_only, save_arrays, tf
 from tests.scripts.test_jax_processes import finished, team_job
 from tests.scripts.tiny_language import chat_spec, made_up_chats, write_model, write_rows
 from tests.specs import ROOT, spec
-from tpugen.templates.runtime.keras_fixes.branches import keras_as_on
 
 both, full = pytest.mark.both_backends, pytest.mark.full
 PARTS = ("layers", "losses", "gradients", "new weights", "checkpoint in --out")
@@ -79,13 +77,7 @@ def test_it_passes_on_two_processes_and_both_fail_where_out_is_not_shared(projec
 
 @jax_only
 def test_keras_s_faulty_attention_kernel_is_named(project, capsys):
-    """As on a TPU it is causal and unscaled. A user's own layer can reach it, as the scripts turn it off only in Keras's."""
-    import jax
-
-    def splash(query, key, value, *_, **__):
-        given = (own.transpose(0, 2, 1, 3) for own in (query, key, value))
-        return jax.nn.dot_product_attention(*given, scale=1.0, is_causal=True).transpose(0, 2, 1, 3)
-
+    """As if a later Keras had a way past the scripts' guard."""
     Path("own.py").write_text(
         "import keras\n\n\nclass Attend(keras.Layer):\n    def call(self, x):\n"
         "        return keras.ops.dot_product_attention(x, x, x)\n"
@@ -96,8 +88,8 @@ def test_keras_s_faulty_attention_kernel_is_named(project, capsys):
         'Reshape((128, 1, 2)); Dense(8); python("own.py:Attend", output_shape=(128, 1, 8)); Flatten(); Dense(classes)'
     )
     job = project(spec(dataset=dataset, model=model))
-    module = next(own for name, own in sys.modules.items() if re.fullmatch(r"keras.src.backend.jax.(ops.)?nn", name))
-    with keras_as_on("tpu"), mock.patch.object(module, "wrap_flash_attention", splash):
+    _ = job.script  # which sets its guard as it is loaded
+    with on_a_tpu_s_attention_kernel():
         parts, said = failed_parts(job, capsys)
     assert parts[0] == "layers" and "the values of attend (Attend) differ" in said
 

@@ -75,6 +75,12 @@ def _has_masks(plan: Plan) -> bool:
     return any(node.layer.path == "layers.Masking" or node.layer.get("mask_zero") for node in plan.graph.nodes)
 
 
+def _may_take_flash_attention(part: e.Made) -> bool:
+    """The operation does unless it is told not to. A script can turn it off only in layers."""
+    asked = part.get("flash_attention")
+    return asked is not False if part.path == "ops.dot_product_attention" else bool(asked)
+
+
 def _layer(plan: Plan, node: Node) -> str | None:
     made = [part for part in parts(node.layer) if isinstance(part, e.Made)]
     if node.network:
@@ -95,6 +101,8 @@ def _layer(plan: Plan, node: Node) -> str | None:
         return "hand a mask on from `TimeDistributed`, which Keras 3.16 does not"
     if "recurrent" in node.traits and plan.strategy.jit and plan.strategy.backend == "tensorflow":
         return "compile a recurrent layer with `jit = true`"
+    if plan.strategy.backend == "jax" and any(map(_may_take_flash_attention, made)):
+        return "keep this from Keras's faulty attention kernel on a TPU, unless it has `flash_attention=false`"
     if "Embedding" in node.layer.path.partition("layers.")[2] and plan.strategy.precision != "float32":
         return "keep mixed precision from rounding ids"
     return None

@@ -23,8 +23,9 @@ def has_penalties(plan: Plan) -> bool:
     return any(name.endswith("_regularizer") for made in _layers(plan) for name, _ in made.arguments)
 
 
-def has_lstm(plan: Plan) -> bool:
-    return any(made.path == "layers.LSTM" for made in _layers(plan))
+def has_layer(plan: Plan, ending: str) -> bool:
+    """By its class's name, also inside a wrapper."""
+    return any(made.path.endswith(ending) for made in _layers(plan))
 
 
 def trains_statistics(plan: Plan) -> bool:

@@ -12,7 +12,7 @@ from . import data
 from .facts import checks_weights, has_fixed_data, is_cramped
 from .predictions import writing
 from .report import reporting, scoring_aloud
-from .script import PlainScript, avoiding_cudnn, block, macro, needs, refusal
+from .script import PlainScript, avoiding_faulty_kernels, block, macro, needs, refusal
 
 
 def _loading(script: PlainScript) -> list[Line]:
@@ -149,7 +149,7 @@ def write_infer(script: PlainScript) -> None:
     data.define_sizes(script)
     # In a notebook train.py may have set one, under which an uneven batch would raise.
     alone = [statement("keras.distribution.set_distribution(None)")] * script.is_jax
-    body = [*alone, *avoiding_cudnn(script), *_loading(script), *_results(script)]
+    body = [*alone, *avoiding_faulty_kernels(script), *_loading(script), *_results(script)]
     hashes = {part: value for part, value in plain_fingerprint(plan).items() if part != "training"}
     script.settings.define("HASHES", literal(hashes))
     # A pattern of TFRecords is no path, and their reader says if it finds none.

@@ -13,7 +13,7 @@ from ...plan.plan import Plan
 from ..rendering import Line, Printed, macros_of, rendered
 from ..scopes import Piece, piece
 from ..script import Script
-from .facts import has_fixed_data, has_lstm
+from .facts import has_fixed_data, has_layer
 
 BLANK = Printed("")
 SECTIONS = ("Settings", "Devices", "Augmentation", "Model", "Data", "Training", "Main")
@@ -198,9 +198,13 @@ class PlainScript(Script):
         return {title: list(map(_without_annotations, found[title])) for title in SECTIONS if found.get(title)}
 
 
-def avoiding_cudnn(script: PlainScript) -> list[Line]:
-    """A saved model forgets `use_cudnn`, so Keras is kept from importing the kernel."""
-    if not (script.is_jax and has_lstm(script.plan)):
-        return []
-    why = comments(["With cuDNN, Keras gives a backward LSTM's steps in the wrong order."])
-    return [*why, statement('sys.modules["jax.experimental.rnn"] = None')]
+def avoiding_faulty_kernels(script: PlainScript) -> list[Line]:
+    """Both scripts need these, as a saved model forgets its layers' choice of kernel."""
+    lines: list[Line] = []
+    if script.is_jax and has_layer(script.plan, "Attention"):
+        lines += comments(["On a TPU that kernel is causal and unscaled."])
+        lines.append(statement("keras.config.disable_flash_attention()"))
+    if script.is_jax and has_layer(script.plan, ".LSTM"):
+        lines += comments(["With cuDNN, Keras gives a backward LSTM's steps in the wrong order."])
+        lines.append(statement('sys.modules["jax.experimental.rnn"] = None'))
+    return lines

@@ -27,7 +27,7 @@ from .facts import (
 from .fit_loop import FitLoop, best_callback
 from .phase import opening_board
 from .pictures import curves, preview
-from .script import BLANK, PlainScript, avoiding_cudnn, block, macro, needs, refusal
+from .script import BLANK, PlainScript, avoiding_faulty_kernels, block, macro, needs, refusal
 
 _GIVEN_TO_TRAIN = ("strategy", "replicas", "out", "hashes", "args")
 
@@ -180,10 +180,7 @@ def _model(script: PlainScript) -> list[Line]:
         lines.append(block("with strategy.scope():", [building, *objects]))
         lines.append(statement('print(f"Replicas: {replicas}, on {model.weights[0].value.device}")'))
     else:
-        if any("Attention" in node.layer.path for node in script.plan.graph.nodes):
-            lines += comments(["On a TPU that kernel is causal and unscaled."])
-            lines.append(statement("keras.config.disable_flash_attention()"))
-        lines += [*avoiding_cudnn(script), building]
+        lines += [*avoiding_faulty_kernels(script), building]
     guard: list[Line] = [macro("main.require_file")] * (not has_fixed_data(script.plan))
     guard += [macro("main.require_same_model")] * has_twin_branches(script.plan)
     if isinstance(script.plan.dataset.validation, Split):

@@ -1,10 +1,12 @@
-"""Has Keras take the branches of one kind of device, on a machine that has another."""
+"""Steers the branches that Keras takes for one kind of device."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from .operations import Tensor
 from .private import modules_of_operations
 
 
@@ -39,3 +41,21 @@ def keras_as_on(platform: str, devices: Sequence[Any] = ()) -> Iterator[None]:
             patches.callback(names.update, before)
             names.update({name: stand_ins[name] for name in before})
         yield
+
+
+def close_attention_kernel_of_tpus() -> None:
+    """It is causal and unscaled. Keras's setting does not reach a direct call."""
+    for names in map(vars, modules_of_operations()):
+        attend = names.get("dot_product_attention")
+        if "wrap_flash_attention" in names and not hasattr(attend, "__wrapped__"):
+            names["dot_product_attention"] = never_flash_on_tpus(names)
+
+
+def never_flash_on_tpus(names: dict[str, Any]) -> Callable[..., Tensor]:
+    @functools.wraps(attend := names["dot_product_attention"])
+    def guarded(*given: Tensor, **options: object) -> Tensor:
+        if names["jax"].devices()[0].platform == "tpu":
+            options["flash_attention"] = False
+        return attend(*given, **options)
+
+    return guarded

@@ -16,7 +16,7 @@ from ...errors import ScriptError
 from ...flags import DeviceFlags
 from ...io.libraries import tensorflow_for
 from ...io.process_group import PROCESSES
-from ...keras_fixes.branches import keras_as_on
+from ...keras_fixes.branches import close_attention_kernel_of_tpus, keras_as_on
 from ...keras_fixes.operations import Tensor
 from ...keras_fixes.private import inner_optimizer, leave_tensorflow_unimported
 from ...keras_fixes.tensors import Variables
@@ -41,6 +41,7 @@ from .programs import Programs
 
 # On a TPU it is causal and unscaled. This also holds for a model that a program loads.
 keras.config.disable_flash_attention()
+close_attention_kernel_of_tpus()
 leave_tensorflow_unimported()
 
 
