@@ -28,7 +28,8 @@ class _Body:
         self._has_target = not self._outputs[0].is_the_input
         self.lines: list[ast.stmt] = []
         operations = field.augment
-        # On JAX, any Keras layers in the user's own function need a seed too.
+        # Any Keras layers in the user's own function need a seed too. On TensorFlow that one is
+        # not in the split, so that the other operations of a stored run keep their seeds.
         is_jax = script.plan.strategy.backend == "jax"
         takes_seed = [operation.random or (is_jax and operation.name == "python") for operation in operations]
         count = sum(takes_seed)
@@ -36,8 +37,9 @@ class _Body:
         if count > 1:
             self.lines.append(statement("seeds = split_seed(seed, count)", count=literal(count)))
             seeds = (expression("seeds[index]", index=literal(index)) for index in range(count))
-        for operation, is_seeded in zip(operations, takes_seed, strict=True):
-            self._add(operation, next(seeds) if is_seeded else None)
+        for place, (operation, is_seeded) in enumerate(zip(operations, takes_seed, strict=True)):
+            apart = expression("tf.random.fold_in(seed, place)", place=literal(place))
+            self._add(operation, next(seeds) if is_seeded else apart if operation.name == "python" else None)
         if self._has_target:
             self.lines.append(statement("return inputs, y", inputs=self._prepared()))
         else:

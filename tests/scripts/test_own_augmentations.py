@@ -43,7 +43,13 @@ def test_a_keras_layer_draws_anew_for_each_batch_and_each_use(project, capsys):
     (first, _), (second, _) = first_batches(batches, 2)
     assert first.var() == pytest.approx(2, abs=0.2) and np.abs(first - second).mean() > 1
     assert "Warning" not in capsys.readouterr().out
-    assert BACKEND != "jax" or np.array_equal(first_batches(batches, first_step=1)[0][0], second)
+    assert np.array_equal(first_batches(batches, first_step=1)[0][0], second)
+
+
+@pytest.mark.skipif(BACKEND == "jax", reason="a loop of JAX has no state")
+def test_a_keras_layer_draws_anew_in_each_turn_of_a_loop(project):
+    batches = batches_with(project, "keras.ops.map(lambda image: noise(image, training=True), x)")
+    assert len({image.tobytes() for x, _ in first_batches(batches, 4) for image in x}) == 64
 
 
 @jax_only

@@ -71,11 +71,19 @@ def refuse_augmentation(function: OwnFunction, error: Exception) -> NoReturn:
 
 @contextlib.contextmanager
 def layers_drawing_from(seed: Tensor) -> Iterator[None]:
-    """A layer's own generator is no part of a JAX step, and would never move on."""
+    """A layer's own generator is no part of a JAX step, and would never move on.
+
+    On TensorFlow, batches that are made side by side could read the same state of it.
+    """
     counter, usual = itertools.count(), keras.random.SeedGenerator.next
+    graph = getattr(seed, "graph", None)
 
     def next_seed(*_: object, **__: object) -> Tensor:
-        return framework.random.fold_in(seed, next(counter))
+        drawn = framework.random.fold_in(seed, next(counter))
+        if getattr(drawn, "graph", None) is graph:
+            return drawn
+        # The body of a loop is traced once, and each of its turns needs another seed.
+        return drawn ^ framework.random.uniform([2], 0, 2**30, drawn.dtype)
 
     keras.random.SeedGenerator.next = next_seed
     try:
@@ -146,13 +154,14 @@ def own_augmentation(
     /,
     **options: object,
 ) -> Tensor:
-    """`layers_seed` is for JAX, where the function takes no `seed` itself."""
+    """`layers_seed` is given where the function takes no `seed` itself."""
     seeded = {"seed": options.pop("seed")} if "seed" in options else {}
+    seed = seeded.get("seed", layers_seed)
     try:
         with watching_draws(function, field.reads_as_stored):
             if not IS_JAX:
-                return shaped_like(function(x, **seeded, **options), x)
-            seed = seeded["seed"] if layers_seed is None else layers_seed
+                with layers_drawing_from(seed):
+                    return shaped_like(function(x, **seeded, **options), x)
             return shaped_like(in_jax_step(function, x, seed, seeded, options), x)
     except ScriptError:
         raise
