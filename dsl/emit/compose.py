@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Literal, TypeAlias
 
-from ..code import call, comment_text, comments, expression, literal, statement
+from ..code import assign, call, comment_text, comments, expression, literal, statement
 from ..frozen import frozen
 from ..plan.plan import Plan
 from . import runtime
@@ -19,6 +19,8 @@ from .script import Script
 
 Form: TypeAlias = Literal["copy", "shared", "inline"]
 RUNTIME_FOLDERS = {"copy": runtime.PACKAGE, "shared": f"../{runtime.PACKAGE}"}
+
+_OWN_IMPORTERS = {"look_beside", "own_module"}
 
 
 @frozen
@@ -57,7 +59,7 @@ def _draft(script: Script, extra_names: set[str]) -> Draft:
     free = {name for part in pieces for name in part.needs} - defined
     own = {rename(f"{module.name}.py"): module.name for module in script.plan.user_modules}
     own_imports = imports_of(free & own.keys(), own)
-    imports = imports_of(free | extra_names | ({"look_beside"} if own_imports else set()), own)
+    imports = imports_of(free | extra_names | (_OWN_IMPORTERS if own_imports else set()), own)
     return Draft(sections, imports, own_imports, runtime.needed_by(imports))
 
 
@@ -82,7 +84,7 @@ def draft_of(
 
     def taken_in(draft: Draft) -> set[str]:
         own = names_taken(part for section in draft.sections.values() for part in section)
-        return around | {"look_beside"} | own | (_names_of_runtime(draft) if form == "inline" else set())
+        return around | _OWN_IMPORTERS | own | (_names_of_runtime(draft) if form == "inline" else set())
 
     return with_safe_names(written, taken_in)
 
@@ -109,11 +111,14 @@ def _imports(plan: Plan, draft: Draft, form: Form) -> str:
 
 
 def _own_imports(plan: Plan, draft: Draft, is_notebook: bool) -> str:
-    _, statements, _ = import_groups(draft.own_imports)
     if is_notebook:  # which has no path, and writes those files where it runs
-        return rendered(statements)
+        return rendered(import_groups(draft.own_imports)[1])
     names = [literal(module.name) for module in plan.user_modules]
-    return f"{rendered([ast.Expr(call('look_beside', ast.Name('__file__'), *names))])}\n\n{rendered(statements)}"
+    modules = [
+        assign(entry.name, call("own_module", literal(entry.module), ast.Name("__name__")))
+        for entry in sorted(draft.own_imports)
+    ]
+    return rendered([ast.Expr(call("look_beside", ast.Name("__file__"), *names)), *modules])
 
 
 def _joined_runtime(draft: Draft, line_length: int) -> str:

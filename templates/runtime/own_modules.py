@@ -1,7 +1,13 @@
-"""Finding the user's own Python files, which are copied beside the scripts."""
+"""Importing the user's own Python files, which are copied beside the scripts."""
 
+import importlib
 import sys
 from pathlib import Path
+from typing import Any
+
+from .keras_fixes.operations import ImportedOnUse
+
+WAITING_MODULES: list[str] = []
 
 
 def look_beside(script: str, *names: str) -> None:
@@ -14,3 +20,19 @@ def look_beside(script: str, *names: str) -> None:
             del sys.modules[name]
     if sys.path[:1] != [str(folder)]:
         sys.path.insert(0, str(folder))
+
+
+def own_module(name: str, importer: str) -> Any:
+    """A program imports it once its devices are set up.
+
+    A layer or a tensor at its top starts the backend, and then it is too late for that.
+    """
+    if importer != "__main__":
+        return importlib.import_module(name)
+    WAITING_MODULES.append(name)
+    return ImportedOnUse(name)
+
+
+def import_waiting_modules() -> None:
+    while WAITING_MODULES:
+        importlib.import_module(WAITING_MODULES.pop(0))

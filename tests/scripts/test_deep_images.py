@@ -195,3 +195,29 @@ def test_dark_images_and_floats_of_whole_numbers_are_read_on_the_training_scale(
     for scaled in (bright / 65535, bright / 257, bright // 257 * 1.0):
         with pytest.raises(ValueError, match="on a scale that no training image has"):
             predict(scaled[None])
+
+
+def test_twelve_bit_colours_in_a_pillow_image_keep_their_depth_or_are_named(project):
+    photos = np.random.RandomState(0).randint(0, 4096, (4, 6, 10, 3))
+    save_files("scans/a", map(deep_png, photos[:2])), save_files("scans/b", map(deep_png, photos[2:]))
+    dataset = 'source = image_folder("scans"); shape = (6, 10, 3); classes = 2; rescale = 1 / 255; batch = 4'
+    job = project(spec(dataset=dataset, train="length = 1 step")).train()
+    predict, scores = job.infer_script.load().predict, np.exp(job.model()(photos[:1] / 4095))
+    with Image.open("scans/a/00.png") as image:
+        for given in ([image], [{"file": image}]):
+            assert np.allclose(predict(given).iloc[:, -1], scores.max() / scores.sum(), atol=1e-6)
+        for cut in ([image.convert("RGB")], [image], np.asarray(image)[None]):
+            with pytest.raises(ValueError, match="0 to 15, as if only the top 8 bits"):
+                predict(cut)
+
+
+def test_a_pillow_image_keeps_its_palette_and_orientation(project):
+    greys = np.random.RandomState(0).randint(0, 256, (4, 6, 6), "uint8")
+    save_files("scans/a", greys[:2]), save_files("scans/b", greys[2:])
+    dataset = 'source = image_folder("scans"); shape = (6, 6, 1); classes = 2; rescale = 1 / 255; batch = 4'
+    job = project(spec(dataset=dataset, train="length = 1 step")).train()
+    (indexed := Image.fromarray(255 - greys[0])).putpalette(np.arange(256, dtype="uint8")[::-1].repeat(3).tobytes())
+    Path("turned.png").write_bytes(encoded(AS_STORED[6](greys[0]), exif=exif(6)))
+    scores = np.exp(job.model()(greys[:1, ..., None] / 255))
+    found = job.infer_script.load().predict([indexed, Image.open("turned.png")])
+    assert np.allclose(found.iloc[:, -1], scores.max() / scores.sum(), atol=1e-6)

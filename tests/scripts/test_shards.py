@@ -358,3 +358,18 @@ def test_the_folders_of_partitioned_parquet_are_columns_and_part_of_the_ids(proj
     top = NUMBERED.replace("classes=10", f"classes={classes}")
     _, held_out = project(numbered_spec('shards("parts")', "validation = split(0.5); batch = 8", top=top)).data()
     assert (held_out.y.ravel() == held_out.x.ravel() // 20).all() and len(set(held_out.ids)) == len(held_out) > 60
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"", r"Every file of \*\.jsonl is empty"),
+        (b'[{"row": 1}]', r"b\.jsonl is not .* it starts with '\[.* one object on each line"),
+        (b'{"row": 1}\r{"row": 2}\r', "one object on each line, and a line feed after it"),
+        (b'{\n  "row": 1\n}\n', "one object on each line"),
+    ],
+)
+def test_json_that_is_not_in_lines_is_named(project, content, said):
+    Path("a.jsonl").touch(), Path("b.jsonl").write_bytes(content)
+    with pytest.raises(ValueError, match=said):
+        project(numbered_spec('shards("*.jsonl")')).data()

@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-import itertools
 import random
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from ..fields.input import Input
 from ..io.libraries import tensorflow_for
 from ..keras_fixes.operations import Tensor
 from ..keras_fixes.tensors import IS_JAX, framework, shaped_like
+from .layer_draws import layers_drawing_from, layers_in_training
 
 OwnFunction = Callable[..., Tensor]
 SEEDED_DRAWS = "keras.random" if IS_JAX else "tf.random.stateless_uniform or its kin"
@@ -63,33 +64,11 @@ def refuse_augmentation(function: OwnFunction, error: Exception) -> NoReturn:
     lines = [f", line {frame.lineno}" for frame in frames if frame.filename == file]
     problem = f"{function.__name__}{''.join(lines[-1:])} can't be compiled"
     advice = f"Write it in keras.ops; for random numbers, {HOW_TO_DRAW}."
-    # TensorFlow puts a traceback before the cause.
+    # TensorFlow puts a traceback before the cause, and Keras puts it in bold among other lines.
     cause = str(error).strip().splitlines() or [""]
     said = cause[-1 if cause[0].startswith("in user code") or not IS_JAX else 0].strip()
+    said = [said, *re.findall(r"\x1b\[1m([^\x1b\n]+)", str(error))][-1]
     raise ScriptError(f"{problem} ({said or type(error).__name__}). {advice}")
-
-
-@contextlib.contextmanager
-def layers_drawing_from(seed: Tensor) -> Iterator[None]:
-    """A layer's own generator is no part of a JAX step, and would never move on.
-
-    On TensorFlow, batches that are made side by side could read the same state of it.
-    """
-    counter, usual = itertools.count(), keras.random.SeedGenerator.next
-    graph = getattr(seed, "graph", None)
-
-    def next_seed(*_: object, **__: object) -> Tensor:
-        drawn = framework.random.fold_in(seed, next(counter))
-        if getattr(drawn, "graph", None) is graph:
-            return drawn
-        # The body of a loop is traced once, and each of its turns needs another seed.
-        return drawn ^ framework.random.uniform([2], 0, 2**30, drawn.dtype)
-
-    keras.random.SeedGenerator.next = next_seed
-    try:
-        yield
-    finally:
-        keras.random.SeedGenerator.next = usual
 
 
 @functools.cache
@@ -121,7 +100,11 @@ def in_tensorflow(
 
     # Traced now, as a failure inside the step could not be named.
     blank_seeds = dict.fromkeys(seeded, np.zeros(2, "int64"))
-    graph.get_concrete_function(np.zeros(x.shape, x.dtype), **blank_seeds, **options)
+    traced = graph.get_concrete_function(
+        np.zeros(x.shape, x.dtype), **blank_seeds, **options
+    )
+    if not traced.output_shapes.is_compatible_with(x.shape):
+        raise ValueError(f"it gives the shape {traced.output_shapes}, not {x.shape}")
     like_x = framework.ShapeDtypeStruct(x.shape, x.dtype)
     return framework.pure_callback(call, like_x, x, seeded)
 
@@ -157,8 +140,9 @@ def own_augmentation(
     """`layers_seed` is given where the function takes no `seed` itself."""
     seeded = {"seed": options.pop("seed")} if "seed" in options else {}
     seed = seeded.get("seed", layers_seed)
+    mode = contextlib.nullcontext() if field.reads_as_stored else layers_in_training()
     try:
-        with watching_draws(function, field.reads_as_stored):
+        with watching_draws(function, field.reads_as_stored), mode:
             if not IS_JAX:
                 with layers_drawing_from(seed):
                     return shaped_like(function(x, **seeded, **options), x)

@@ -17,7 +17,7 @@ from ..examples.examples import Examples, Values
 from ..examples.limits import Limit
 from ..examples.streams import Fetched, Stream
 from ..io.data_files import file_bytes, passing_over_damage, path_from
-from ..io.deep_images import PixelRanges, PixelScale, ranges_of
+from ..io.deep_images import PixelRanges, PixelScale, ranges_of, with_all_bits
 from ..io.images import (
     Decoder,
     deep_extremes,
@@ -63,6 +63,8 @@ CELLS_TO_JUDGE = 128  # where looking at all would mean reading a source once mo
 
 def image_cell(cell: object) -> object:
     """Hugging Face's datasets store an image as a record of its bytes and its path."""
+    if isinstance(cell, Image.Image):
+        return with_all_bits(cell)
     return cell.get("bytes") or cell.get("path") if isinstance(cell, Mapping) else cell
 
 
@@ -148,9 +150,11 @@ class Photo(Pixels):
         """Arrays that hold deep files' values are scaled as those files were."""
         batch = np.asanyarray(Pixels.read(self, rows))
         scale = PixelScale(self.settled_ranges(dict))
-        if not scale.ranges or batch.dtype == np.uint8:
-            return batch
         with failing_as(f"Could not read the images of {rows.source}"):
+            if rows.is_new:
+                scale.require_uncut(batch)
+            if not scale.ranges or batch.dtype == np.uint8:
+                return batch
             return scale.scaled(scale.as_in_files(batch), rows.source)
 
     def read(self, rows: Rows) -> Values:
@@ -217,6 +221,8 @@ class Photo(Pixels):
         if isinstance(cell, str | os.PathLike):
             return read_image_file(rows.homes[0], os.fspath(cell))
         with failing_as(f"Could not read the image in {place}"):
+            if rows.is_new:
+                decoder.scale.require_uncut(cell)
             if isinstance(cell, Image.Image):
                 return decoder.fitted(cell.copy(), place), place
             return self.from_array(np.asarray(cell), decoder, rows, index), place

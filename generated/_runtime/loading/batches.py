@@ -9,6 +9,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from ..augment.layer_draws import BATCH_DRAWS
 from ..errors import ScriptError
 from ..examples.examples import Examples, Values
 from ..fields.collection import Fields, Packed, packed, unpacked
@@ -216,6 +217,7 @@ class TrainBatches(Batches):
         x = {
             n: field.prepare(raw[n]) for n, field in inputs.items() if n not in augments
         }
+        BATCH_DRAWS.clear()
         for (name, augment), seed in zip(augments.items(), seeds, strict=True):
             x[name], y = augment(raw[name], y, seed, inputs[name])
         return packed(x), y

@@ -14,7 +14,7 @@ from ..io.process_group import PROCESSES
 from ..names import id_column_among
 from .counts import StoredCounts, counted_pieces, digest_of, uncounted_pieces
 from .formats.base import PLACE_COLUMN, SHARD_COLUMN, Piece
-from .formats.choice import format_of, require_one_format
+from .formats.choice import format_of, refuse_format, require_one_format
 from .holdout import Holdout, scrambled, text_keys
 from .lanes import Deck
 from .listing import QUICKLY_READ_BYTES, list_shards
@@ -25,16 +25,15 @@ class Shards:
     def __init__(self, pattern: str, id: str | None = None) -> None:
         self.source, self.files = pattern, list_shards(pattern)
         if not (format := format_of(self.files)):
-            formats = "Parquet, JSON Lines, TFRecord or tar"
-            raise ScriptError(
-                f"{self.files[0].path} is not a {formats} file, or is damaged at its start."
-            )
+            refuse_format(pattern, self.files)
         require_one_format(pattern, self.files)
         self.format = format
         self.size = sum(shard.size for shard in self.files)
         self.names = format.column_names()
         if not self.names:
-            raise ScriptError(f"{pattern} has no rows with named columns.")
+            raise ScriptError(
+                f"{pattern} has no rows with named columns. {format.row_rule}".strip()
+            )
         self.id = id or format.default_id or id_column_among(self.names)
         self.holdout: Holdout | None = None
         self.run_folders: Sequence[str] = ()  # that may hold its counts

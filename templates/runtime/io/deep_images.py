@@ -4,6 +4,7 @@ import dataclasses
 import io
 import math
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from typing import NoReturn, TypeAlias
 
@@ -16,6 +17,7 @@ from ..account import tell
 PixelRanges: TypeAlias = dict[str, list[float]]
 USUAL_WHITES = {"whole": (255, 1023, 4095, 65535), "float": (1, 255)}
 OVERSHOOT = 0.1  # of a range, which filters add to floats
+SEEKING = threading.Lock()  # as two rows may hold one image
 
 
 def raw_mode(tile: Sequence[object]) -> str:
@@ -32,6 +34,16 @@ def is_deep(image: Image.Image) -> bool:
         return 16 in np.ravel(image.getexif().get(ExifTags.Base.BitsPerSample, 8))
     tiles = getattr(image, "tile", ()) if image.format == "PNG" else ()
     return any(";16" in raw_mode(tile) for tile in tiles)
+
+
+def with_all_bits(image: Image.Image) -> Image.Image | bytes:
+    """Its file instead, where Pillow would cut the colours on loading it."""
+    file = getattr(image, "fp", None)
+    if not file or image.mode.startswith(("I", "F")) or not is_deep(image):
+        return image
+    with SEEKING:
+        file.seek(0)
+        return bytes(file.read())
 
 
 def unpacked_as(data: bytes, mode: str) -> np.ndarray:
@@ -94,9 +106,14 @@ def ranges_of(extremes: Iterable[tuple[str, float, float]]) -> PixelRanges:
     }
 
 
-def refuse_scale(pixels: np.ndarray, problem: str) -> NoReturn:
-    held = f"its {pixels.dtype} values run from {pixels.min():g} to {pixels.max():g}"
-    raise ValueError(f"{held}, {problem}; save it as those are")
+def refuse_scale(
+    pixels: np.ndarray, problem: str, advice: str = "save it as those are"
+) -> NoReturn:
+    kind = (
+        "whole" if pixels.dtype == "int64" else pixels.dtype
+    )  # which may have been floats
+    held = f"its {kind} values run from {pixels.min():g} to {pixels.max():g}"
+    raise ValueError(f"{held}, {problem}; {advice}")
 
 
 def require_16_bits(pixels: np.ndarray) -> None:
@@ -135,8 +152,22 @@ class PixelScale:
             return array.astype("int64")
         return array
 
+    def require_uncut(self, image: object) -> None:
+        """Pillow and OpenCV keep the top 8 of 16 bits, which leaves 12-bit colours nearly black."""
+        _, white = (self.ranges or {}).get("whole", (0, 0))
+        if 255 < white < 2**14 and (pixels := np.asarray(image)).dtype == np.uint8:
+            colours = pixels[..., :3] if pixels.shape[-1] == 4 else pixels
+            if 0 < colours.max(initial=0) <= white // 256:
+                problem = "as if only the top 8 bits of a training image were kept"
+                refuse_scale(colours, problem, "give its path or its bytes")
+
     def range_for(self, pixels: np.ndarray, name: str) -> list[float]:
         kind = number_kind(pixels)
+        if kind == "float" and list(self.ranges or ()) == ["whole"]:
+            advice = (
+                "save it as those are, or give a file's own numbers an integer type"
+            )
+            refuse_scale(pixels, "on a scale that no training image has", advice)
         if not self.ranges or kind not in self.ranges:
             require_16_bits(pixels)
             if not self.ranges:

@@ -42,8 +42,13 @@ def python_pair_rows(source: str, arrays: object) -> ArrayRows:
     return ArrayRows(source, columns, "ids" if "ids" in columns else None)
 
 
-def given_array_rows(given: object, column: str, stored: str = "x") -> ArrayRows:
-    """Inputs to predict on: in memory, or the `stored` array of a NumPy file."""
+def given_array_rows(
+    given: object, column: str, stored: str = "x", files: tuple[type, ...] = ()
+) -> ArrayRows:
+    """Inputs to predict on: in memory, or the `stored` array of a NumPy file.
+
+    Rows of the types in `files` are read as files are.
+    """
     if isinstance(given, str):
         return ArrayRows(given, {column: input_array(given, stored)})
     if has_columns(given):
@@ -53,7 +58,7 @@ def given_array_rows(given: object, column: str, stored: str = "x") -> ArrayRows
     if (
         isinstance(given, list)
         and given
-        and isinstance(given[0], bytes | str | os.PathLike)
+        and isinstance(given[0], (bytes, str, os.PathLike, *files))
     ):
         return ArrayRows(GIVEN_ROWS, {column: given})
     return ArrayRows(GIVEN_ROWS, {column: np.asarray(given)})

@@ -24,6 +24,7 @@ from ...loading.loader import Loader
 from ...loading.recipe import BatchParts, Recipe, Step
 from ...model.borrowed import variables_read_by
 from ...model.divided import at_home, placing_with
+from ...own_modules import import_waiting_modules
 from ..hardware import advise_on_unused_gpu, tpu_mark
 from ..interface import Backend, Beside, Forward, Steps
 from .convolutions import quick_kernel_gradients
@@ -82,8 +83,6 @@ class Jax(Backend):
             raise ScriptError(
                 "JAX runs on the TPU's own host: start it there, with no --tpu."
             )
-        if sys.modules.get("tensorflow"):
-            tensorflow_for("Your own code")
         devices, device = find_devices(flags, flags.replicas or replicas)
         keep_compilations()
         if len({each.process_index for each in devices}) > 1:
@@ -93,6 +92,9 @@ class Jax(Backend):
         if sharding == "weights" and device != "cpu":
             # Such a model may not fit on one device, so it is built and loaded on the host.
             jax.config.update("jax_default_device", "cpu")
+        import_waiting_modules()
+        if sys.modules.get("tensorflow"):
+            tensorflow_for("Your own code")
         notes = ["JAX", *[f"{PROCESSES.size} processes"] * (PROCESSES.size > 1)]
         notes += ["sharded weights"] * (sharding == "weights")
         print(f"Device: {device}, replicas: {len(devices)} ({', '.join(notes)})")

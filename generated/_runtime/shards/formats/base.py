@@ -49,6 +49,7 @@ def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 class ShardFormat(abc.ABC):
     default_id: str | None = None
+    row_rule = ""  # what to say where none is found
     has_counts = False  # whether a shard says how many rows its pieces have
 
     def __init__(self, shards: Sequence[Shard]) -> None:

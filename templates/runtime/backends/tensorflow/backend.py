@@ -26,6 +26,7 @@ from ...keras_fixes.private import (
 from ...keras_fixes.tensors import Function, Variables
 from ...loading.loader import Loader
 from ...loading.recipe import Batch, BatchParts, Recipe, Step
+from ...own_modules import import_waiting_modules
 from ..hardware import advise_on_unused_gpu, tpu_mark
 from ..interface import Backend, Beside, Forward, Steps
 from .loader import (
@@ -87,6 +88,7 @@ class TensorFlow(Backend):
         strategy, device = make_strategy(
             flags.device, flags.replicas or replicas, flags.tpu, is_program
         )
+        import_waiting_modules()
         count, kind = strategy.num_replicas_in_sync, type(strategy).__name__
         print(f"Device: {device}, replicas: {count} ({kind})")
         found = device

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
+from typing import NoReturn
 
 import pyarrow as pa
 
@@ -41,6 +42,14 @@ def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
         if re.match(rb"(\xef\xbb\xbf)?\s*\{", start)
         else None
     )
+
+
+def refuse_format(pattern: str, shards: Sequence[Shard]) -> NoReturn:
+    if not (first := next((shard for shard in shards if shard.size), None)):
+        raise ScriptError(f"Every file of {pattern} is empty.")
+    problem = f"{first.path} is not a Parquet, JSON Lines, TFRecord or tar file"
+    start = f"it starts with {str(shard_bytes(first, 0, 16))[1:]}"
+    raise ScriptError(f"{problem}, or is damaged: {start}. {JsonShards.row_rule}")
 
 
 def require_one_format(pattern: str, shards: Sequence[Shard]) -> None:

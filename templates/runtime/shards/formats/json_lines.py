@@ -26,6 +26,7 @@ def line_record(line: bytes) -> dict[str, object] | None:
 
 class JsonShards(SequentialFormat):
     title = "a JSON Lines file"
+    row_rule = "JSON Lines has one object on each line, and a line feed after it."
 
     def rows_in(
         self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
