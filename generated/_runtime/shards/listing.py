@@ -1,5 +1,6 @@
 """Which files are a source's shards."""
 
+import fnmatch
 import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,6 +51,17 @@ def numbered_names(pattern: str) -> list[str]:
     ]
 
 
+def is_left_behind(path: str, pattern: str) -> bool:
+    """Such as Spark's _SUCCESS, and the copies in its _temporary. A pattern may name such a folder."""
+    *folders, name = path.split("/")
+    stated = [part for part in pattern.split("/") if part.startswith((".", "_"))]
+    return name.startswith((".", "_")) or any(
+        not any(folder == part or fnmatch.fnmatchcase(folder, part) for part in stated)
+        for folder in folders
+        if folder.startswith((".", "_")) and "=" not in folder
+    )
+
+
 def shards_matching(pattern: str) -> Iterator[Shard]:
     """A bucket's listing has the sizes, so no file is asked for by itself."""
     if (info := path_info(pattern)).get("type") == "file":
@@ -67,10 +79,9 @@ def shards_matching(pattern: str) -> Iterator[Shard]:
             f"{scheme}://{whole(path).partition('://')[2]}": listed[path]
             for path in listed
         }
+        pattern = whole(pattern)
     for path in sorted(found):
-        # Spark and others leave marks such as _SUCCESS beside their parts.
-        is_a_mark = os.path.basename(path)[:1] in "._"
-        if found[path].get("type") == "file" and not is_a_mark:
+        if found[path].get("type") == "file" and not is_left_behind(path, pattern):
             yield shard_of(path, found[path])
 
 

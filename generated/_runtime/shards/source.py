@@ -35,6 +35,7 @@ class Shards:
                 f"{pattern} has no rows with named columns. {format.row_rule}".strip()
             )
         self.id = id or format.default_id or id_column_among(self.names)
+        format.first_names, format.lacks_ids = set(self.names), not self.id
         self.holdout: Holdout | None = None
         self.run_folders: Sequence[str] = ()  # that may hold its counts
         self.entries: dict[str, object] = {}  # for those

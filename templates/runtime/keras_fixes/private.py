@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import importlib
+import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn, Protocol
 
 import keras
@@ -299,6 +300,18 @@ def leave_tensorflow_unimported() -> None:
     for name in ASK_FOR_TENSORFLOW:
         if hasattr(module := sys.modules.get(f"keras.src.{name}"), "tf"):
             vars(module)["tf"] = TensorFlowIfImported()
+
+
+def keep_seeds_apart() -> None:
+    """Keras seeds weights from `random`, from which a bucket's library draws its pauses too."""
+    seeding = importlib.import_module("keras.src.utils.rng_utils")
+    drawing = importlib.import_module("keras.src.random.seed_generator")
+
+    def seed(number: int) -> None:
+        random.seed(number)
+        vars(drawing)["python_random"] = random.Random(number)
+
+    vars(seeding)["random"] = SimpleNamespace(seed=seed)
 
 
 def scale_each_clip_alone(layer: keras.Layer) -> None:

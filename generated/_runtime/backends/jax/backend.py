@@ -18,7 +18,11 @@ from ...io.libraries import tensorflow_for
 from ...io.process_group import PROCESSES
 from ...keras_fixes.branches import close_attention_kernel_of_tpus, keras_as_on
 from ...keras_fixes.operations import Tensor
-from ...keras_fixes.private import inner_optimizer, leave_tensorflow_unimported
+from ...keras_fixes.private import (
+    inner_optimizer,
+    keep_seeds_apart,
+    leave_tensorflow_unimported,
+)
 from ...keras_fixes.tensors import Variables
 from ...loading.loader import Loader
 from ...loading.recipe import BatchParts, Recipe, Step
@@ -92,6 +96,7 @@ class Jax(Backend):
         if sharding == "weights" and device != "cpu":
             # Such a model may not fit on one device, so it is built and loaded on the host.
             jax.config.update("jax_default_device", "cpu")
+        keep_seeds_apart()
         import_waiting_modules()
         if sys.modules.get("tensorflow"):
             tensorflow_for("Your own code")

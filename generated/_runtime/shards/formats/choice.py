@@ -1,6 +1,7 @@
 """Telling the shards' format, by the content of the first."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -21,18 +22,29 @@ from .tar import TAR_BLOCK, TarShards
 from .tfrecord import RecordShards
 
 MOST_ENDINGS = 8  # with more, they tell nothing of formats
+MOST_BLANK_SHARDS = 64
 
 
-def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
-    if not (first := next((shard for shard in shards if shard.size), None)):
-        return None
-    start = shard_bytes(first, 0, TAR_BLOCK)
-    if start.startswith(PARQUET):
-        return ParquetShards(shards)
+def unpacked_start(shard: Shard) -> tuple[bytes, str | None]:
+    start = shard_bytes(shard, 0, TAR_BLOCK)
     # A tar file starts with a name, which may look like zlib's mark.
     if packing := None if start[257:262] == b"ustar" else packing_of(start):
         with contextlib.suppress(OSError, pa.ArrowException):
-            start = unpacking(ShardFile(first), packing, SEARCHED_BYTES).read(TAR_BLOCK)
+            start = unpacking(ShardFile(shard), packing, SEARCHED_BYTES).read(TAR_BLOCK)
+    return start, packing
+
+
+def format_of(shards: Sequence[Shard]) -> ShardFormat | None:
+    """A tar or packed file with no rows still has a size, and tells nothing."""
+    starts = map(
+        unpacked_start,
+        itertools.islice((own for own in shards if own.size), MOST_BLANK_SHARDS),
+    )
+    start, packing = next(
+        (own for own in starts if own[0].strip(b"\0\r\n")), (b"", None)
+    )
+    if start.startswith(PARQUET) and not packing:
+        return ParquetShards(shards)
     if starts_with_a_record(start):
         return RecordShards(shards, packing)
     if start[257:262] == b"ustar":

@@ -29,7 +29,11 @@ class JsonShards(SequentialFormat):
     row_rule = "JSON Lines has one object on each line, and a line feed after it."
 
     def rows_in(
-        self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
+        self,
+        file: IO[bytes],
+        columns: Sequence[str] | None,
+        first: int,
+        ends_file: bool,
     ) -> Iterator[StoredRow]:
         start = 0
         for line in file:
@@ -62,6 +66,8 @@ class JsonShards(SequentialFormat):
                 raise ScriptError(
                     f"{source}, row {name}: this is not one JSON object in UTF-8."
                 )
+            if not record.keys() <= self.first_names:
+                self.look_at_names(record, columns, f"{source}, row {name}")
             records.append(record)
         for column in columns:
             if lacking := [

@@ -66,9 +66,16 @@ class SequentialFormat(ShardFormat):
 
     @abc.abstractmethod
     def rows_in(
-        self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
+        self,
+        file: IO[bytes],
+        columns: Sequence[str] | None,
+        first: int,
+        ends_file: bool,
     ) -> Iterator[StoredRow]:
-        """With None, every column. It raises EOFError where it meets anything but a whole row."""
+        """With None, every column. It raises EOFError where it meets anything but a whole row.
+
+        `first` is the byte of the shard at which `file` starts.
+        """
 
     @abc.abstractmethod
     def search_row(self, file: IO[bytes]) -> int | None:
@@ -130,7 +137,7 @@ class SequentialFormat(ShardFormat):
                 file = self.opened(ShardFile(shard), piece.shard, buffer)
             else:
                 file = io.BytesIO(shard_bytes(shard, start, stop))
-            for row in self.rows_in(file, columns, stop == shard.size):
+            for row in self.rows_in(file, columns, start, stop == shard.size):
                 reached = start + row.start + row.size
                 yield StoredRow(start + row.start, row.size, row.cells)
         except (EOFError, OSError, zlib.error, pa.ArrowException) as error:
@@ -177,7 +184,7 @@ class SequentialFormat(ShardFormat):
         file, count = ShardFile(self.shards[piece.shard]), 0
         with contextlib.suppress(EOFError, OSError):  # which reading it will name
             for _ in self.rows_in(
-                self.opened(file, piece.shard, SEARCHED_BYTES), (), True
+                self.opened(file, piece.shard, SEARCHED_BYTES), (), 0, True
             ):
                 count += 1
                 if file.position > 4 * TABLE_BYTES:

@@ -46,15 +46,21 @@ def tar_header(block: bytes) -> tarfile.TarInfo:
         raise EOFError from None
 
 
-def tar_members(file: IO[bytes], ends_file: bool) -> Iterator[TarMember]:
+def require_archive_end(blanks: int, position: int) -> None:
+    """Two blank blocks, or those that fill tar's last record. Others are a hole in the file."""
+    if blanks not in (0, 2) and position % tarfile.RECORDSIZE:
+        raise EOFError
+
+
+def tar_members(file: IO[bytes], first: int, ends_file: bool) -> Iterator[TarMember]:
     """`tarfile` takes a damaged header, or a file that is cut between members, for its end."""
     start = position = 0
     long_name, blanks = b"", 0
     while block := file.read(TAR_BLOCK):
+        if not (is_blank := block == bytes(TAR_BLOCK)):
+            require_archive_end(blanks, first + position)
         position += len(block)
-        if blanks := (blanks + 1) * (
-            block == bytes(TAR_BLOCK)
-        ):  # another archive may be joined on
+        if blanks := (blanks + 1) * is_blank:  # another archive may be joined on
             if blanks > MOST_BLANK_BLOCKS:
                 raise EOFError
             start = position
@@ -81,7 +87,9 @@ def tar_members(file: IO[bytes], ends_file: bool) -> Iterator[TarMember]:
                 key = posixpath.join(folder, stem).removeprefix("./")
                 yield TarMember(start, position, key, ending.lower(), content)
             start, long_name = position, b""
-    if ends_file and not blanks:
+    if not ends_file:
+        require_archive_end(blanks, first + position)
+    elif not blanks:
         raise EOFError
 
 
@@ -98,11 +106,15 @@ class TarShards(SequentialFormat):
     has_told_of_photos = False
 
     def rows_in(
-        self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
+        self,
+        file: IO[bytes],
+        columns: Sequence[str] | None,
+        first: int,
+        ends_file: bool,
     ) -> Iterator[StoredRow]:
         kept = {"json" if name.startswith("json.") else name for name in columns or ()}
         for key, grouped in itertools.groupby(
-            tar_members(file, ends_file), lambda member: member.key
+            tar_members(file, first, ends_file), lambda member: member.key
         ):
             members = list(grouped)
             cells = {KEY_COLUMN: key.encode()} | {
@@ -154,7 +166,7 @@ class TarShards(SequentialFormat):
                     break
             position += len(block)
         file.seek(position)
-        members = itertools.islice(tar_members(file, False), 1, None)
+        members = itertools.islice(tar_members(file, position, False), 1, None)
         first = next(members, None)
         return next(
             (position + own.start for own in members if first and own.key != first.key),

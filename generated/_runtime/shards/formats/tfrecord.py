@@ -26,13 +26,19 @@ class RecordShards(SequentialFormat):
     title = "a TFRecord file of examples"
 
     def rows_in(
-        self, file: IO[bytes], columns: Sequence[str] | None, ends_file: bool
+        self,
+        file: IO[bytes],
+        columns: Sequence[str] | None,
+        first: int,
+        ends_file: bool,
     ) -> Iterator[StoredRow]:
         start = 0
         for record in records_in(file):
             features = {} if columns == () else features_of(record)
             if record and not features and columns != ():
                 raise EOFError
+            if columns and not features.keys() <= self.first_names:
+                self.look_at_names(features, columns, "A later record")
             cells = {
                 name: feature_values(features[name]) if name in features else []
                 for name in (features if columns is None else columns)

@@ -20,6 +20,7 @@ from ...keras_fixes.operations import Tensor
 from ...keras_fixes.private import (
     all_layers,
     inner_optimizer,
+    keep_seeds_apart,
     seed_generators,
     update_without_merging,
 )
@@ -88,6 +89,7 @@ class TensorFlow(Backend):
         strategy, device = make_strategy(
             flags.device, flags.replicas or replicas, flags.tpu, is_program
         )
+        keep_seeds_apart()
         import_waiting_modules()
         count, kind = strategy.num_replicas_in_sync, type(strategy).__name__
         print(f"Device: {device}, replicas: {count} ({kind})")

@@ -4,13 +4,15 @@ Rows travel in Arrow tables, still encoded. Each has two more columns for its pl
 """
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...errors import failing_as
+from ...account import tell
+from ...errors import ScriptError, failing_as
+from ...names import fold, id_column_among
 from ...sources.tables.columns import Table
 from ...sources.tables.parquet import ParquetTable, StoredColumns
 from ..listing import Shard
@@ -54,6 +56,26 @@ class ShardFormat(abc.ABC):
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         self.shards = shards
+        self.first_names: set[str] = set()  # of the columns, once they are known
+        self.lacks_ids = False
+
+    def look_at_names(
+        self, names: Collection[str], columns: Sequence[str], place: str
+    ) -> None:
+        """For those of a later row or shard, which may have some that the first one lacks."""
+        if not (
+            new := {fold(name): name for name in names if name not in self.first_names}
+        ):
+            return
+        for column in columns:
+            if column not in names and fold(column) in new:
+                problem = f"{place} has {new[fold(column)]!r} where the first shard has {column!r}"
+                raise ScriptError(f"{problem}: spell it alike in all.")
+        if self.lacks_ids and id_column_among(new):
+            self.lacks_ids = False
+            tell(
+                f"Warning: {place} has ids, but the first shard has none, so every row is named by its place."
+            )
 
     @abc.abstractmethod
     def column_names(self) -> list[str]:

@@ -176,6 +176,7 @@ class ParquetShards(ShardFormat):
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
+            self.look_at_names(file.schema_arrow.names, columns, shard.path)
             self.require_like_the_first(shard.path, file.schema_arrow, columns)
             # Arrow's threads may abort the process at its exit, if they hold Python's files.
             for batch in file.iter_batches(
