@@ -71,7 +71,8 @@ def _generated_in(folder: Path) -> Iterator[tuple[Path, str, bool]]:
 
 def _modules_of(script: Path) -> list[Path]:
     """Where the copies of the Python files that it imports would be."""
-    names = re.findall(r"^\s*(?:from|import) (\w+(?:(?: as \w+)?, *\w+)*)", _read(script), re.MULTILINE)
+    names = re.findall(r"^\s*(?:from|import) (\w+(?:(?: as \w+)?, *\w+)*)", text := _read(script), re.MULTILINE)
+    names += re.findall(r'own_module\(\s*"(\w+)"', text)
     return [script.with_name(f"{name}.py") for name in dict.fromkeys(re.findall(r"\w+", " ".join(names)))]
 
 

@@ -98,6 +98,7 @@ def test_a_layer_at_the_top_of_the_file_leaves_the_devices_to_be_set_up(project)
     assert "replicas: 2" in job_with(project, "noise(x)").execute("--device", "cpu", "--replicas", 2)
 
 
+@pytest.mark.full
 def test_the_cause_inside_a_keras_layer_is_named(project):
     said, _ = job_with(project, "keras.layers.Lambda(lambda x: x + 1 / 0)(x)").spawn().communicate()
     assert re.search(r"can't be compiled \(.*division by zero", said) and "Traceback" not in said

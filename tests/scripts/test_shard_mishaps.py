@@ -65,6 +65,7 @@ def test_late_ids_and_another_letter_case_are_named(ending, capsys):
 
 
 @pytest.mark.both_backends
+@pytest.mark.full_on_jax
 def test_a_request_that_is_tried_again_changes_no_weight(project):
     write_shards("bucket/train", "parquet", numbered_rows(64), [32, 32])
     job, answers = project(numbered_spec('shards("gs://b/train-*")', train="length = 1 step")), iter([503])
