@@ -122,7 +122,7 @@ def test_only_a_script_that_is_the_program_keeps_objects_from_the_collector(proj
         "import gc\nprint('collects', gc.isenabled(), 'frozen', gc.get_freeze_count() > 0)\ndef same(x):\n    return x\n"
     )
     job = project(spec(augment='python("own.py:same")'))
-    assert "collects True frozen True" in job.execute("--help")
+    assert "collects True frozen True" in job.execute("--smoke")
     importing = f"import runpy; runpy.run_path({str(job.folder / 'train.py')!r})"
     assert "collects True frozen False" in subprocess.check_output([sys.executable, "-c", importing], text=True)
 
