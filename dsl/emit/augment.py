@@ -38,8 +38,10 @@ class _Body:
             self.lines.append(statement("seeds = split_seed(seed, count)", count=literal(count)))
             seeds = (expression("seeds[index]", index=literal(index)) for index in range(count))
         for place, (operation, is_seeded) in enumerate(zip(operations, takes_seed, strict=True)):
-            apart = expression("tf.random.fold_in(seed, place)", place=literal(place))
-            self._add(operation, next(seeds) if is_seeded else apart if operation.name == "python" else None)
+            seed = next(seeds) if is_seeded else None
+            if not is_seeded and operation.name == "python":
+                seed = expression("tf.random.fold_in(seed, place)", place=literal(place))
+            self._add(operation, seed)
         if self._has_target:
             self.lines.append(statement("return inputs, y", inputs=self._prepared()))
         else:

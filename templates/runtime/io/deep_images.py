@@ -17,6 +17,8 @@ from ..account import tell
 PixelRanges: TypeAlias = dict[str, list[float]]
 USUAL_WHITES = {"whole": (255, 1023, 4095, 65535), "float": (1, 255)}
 OVERSHOOT = 0.1  # of a range, which filters add to floats
+SAVE_ALIKE = "save it as those are"
+OR_CAST = ", or give a file's own numbers an integer type"
 SEEKING = threading.Lock()  # as two rows may hold one image
 
 
@@ -107,20 +109,19 @@ def ranges_of(extremes: Iterable[tuple[str, float, float]]) -> PixelRanges:
 
 
 def refuse_scale(
-    pixels: np.ndarray, problem: str, advice: str = "save it as those are"
+    pixels: np.ndarray, problem: str, advice: str = SAVE_ALIKE
 ) -> NoReturn:
-    kind = (
-        "whole" if pixels.dtype == "int64" else pixels.dtype
-    )  # which may have been floats
+    # `as_in_files` makes int64 of floats, so that may not be the type that was given.
+    kind = "whole" if pixels.dtype == "int64" else pixels.dtype
     held = f"its {kind} values run from {pixels.min():g} to {pixels.max():g}"
     raise ValueError(f"{held}, {problem}; {advice}")
 
 
-def require_16_bits(pixels: np.ndarray) -> None:
+def require_16_bits(pixels: np.ndarray, advice: str = SAVE_ALIKE) -> None:
     """On their scale, an image of 12 bits would be nearly black."""
     low, high = float(pixels.min()), float(pixels.max())
     if number_kind(pixels) == "float" or low < 0 or high > 65535 or 0 < high < 4096:
-        refuse_scale(pixels, "on a scale that no training image has")
+        refuse_scale(pixels, "on a scale that no training image has", advice)
 
 
 @dataclasses.dataclass
@@ -163,13 +164,9 @@ class PixelScale:
 
     def range_for(self, pixels: np.ndarray, name: str) -> list[float]:
         kind = number_kind(pixels)
-        if kind == "float" and list(self.ranges or ()) == ["whole"]:
-            advice = (
-                "save it as those are, or give a file's own numbers an integer type"
-            )
-            refuse_scale(pixels, "on a scale that no training image has", advice)
         if not self.ranges or kind not in self.ranges:
-            require_16_bits(pixels)
+            has_whole = "whole" in (self.ranges or ())
+            require_16_bits(pixels, SAVE_ALIKE + OR_CAST * has_whole)
             if not self.ranges:
                 self.tell_once(
                     name, "16-bit image among 8-bit ones, is rounded to 8 bits"
